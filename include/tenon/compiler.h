@@ -25,12 +25,16 @@ struct AvailableWeight {
   std::string file_name;
 };
 
+enum class Sanitizer : uint8_t { None, Address };
+
 struct CompileOptions {
   std::vector<std::string> targets;  // empty means "host"
   std::vector<AvailableWeight> weights;
   bool strict = false;         // no rewrite that changes more than the order of a sum
   bool fold_constants = true;  // off, the generated code does all of the arithmetic
   bool inline_calls = true;    // off, each function is compiled on its own
+  std::string max_isa;         // caps "host"; empty means TENON_MAX_ISA, if that is set
+  Sanitizer sanitizer = Sanitizer::None;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };
@@ -38,5 +42,15 @@ enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };
 // Returns the bytes of a .tenon file, or the text of an earlier stage.
 std::string compile(std::vector<ProgramSource> programs, const CompileOptions& options = {},
                     Artifact artifact = Artifact::Module);
+
+// A module to link into a program, together with the runtime.
+struct LinkedModule {
+  std::string object;  // an ELF or Mach-O object file
+  std::string header;  // C that declares `const tenon_linked_module NAME_module`
+};
+
+// `name` is a C identifier. The native targets must all be for one platform.
+LinkedModule compile_object(std::vector<ProgramSource> programs, const std::string& name,
+                            const CompileOptions& options = {});
 
 }  // namespace tenon

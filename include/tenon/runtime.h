@@ -100,6 +100,12 @@ TENON_API TENON_MUST_USE tenon_status* tenon_weights_read(const tenon_weights* w
 // Code and packed weights. It never changes once loaded. Load only modules that you trust.
 typedef struct tenon_module tenon_module;
 
+// What places a module's native code in memory.
+typedef enum tenon_loader {
+  TENON_LOADER_EMBEDDED,  // the runtime itself, which needs no file
+  TENON_LOADER_SYSTEM,    // dlopen, so that debuggers and profilers see the kernels
+} tenon_loader;
+
 // Zero is the default of each field.
 typedef struct tenon_load_options {
   const tenon_weights* weights;  // the set and its arrays may be freed after the load
@@ -109,6 +115,11 @@ typedef struct tenon_load_options {
   bool guard;         // code sees each buffer end against an unmapped page; calls are slower
   bool verify_data;   // check the hash of the data section even if it is large
   bool inspect_only;  // load no code and no weights: plans work on any machine, and calls fail
+  tenon_loader loader;
+  // Use nothing beyond this level, such as "x86-64-v3". NULL means TENON_MAX_ISA, if that is set.
+  const char* max_isa;
+  // Where workers run, such as "4-7" or "0,2". NULL prefers the big cores.
+  const char* cpus;
 } tenon_load_options;
 
 // `options` may be NULL. The bytes are copied.
@@ -118,6 +129,21 @@ TENON_API TENON_MUST_USE tenon_status* tenon_module_load_file(const char* path,
 TENON_API TENON_MUST_USE tenon_status* tenon_module_load_memory(const void* bytes, size_t size,
                                                                 const tenon_load_options* options,
                                                                 tenon_module** module);
+
+// A module that is part of the program. The object of `tenon compile --emit object` defines one,
+// and its header declares it. The fields are for the runtime.
+typedef struct tenon_linked_module {
+  const void* file_data;  // a module whose native variants hold no code
+  size_t file_bytes;
+  void (*const* entries)(void);  // the functions of those variants
+  size_t entry_count;
+} tenon_linked_module;
+
+// Nothing is copied, and no executable memory is made.
+TENON_API TENON_MUST_USE tenon_status* tenon_module_load_linked(const tenon_linked_module* linked,
+                                                                const tenon_load_options* options,
+                                                                tenon_module** module);
+
 // Its contexts keep a module alive, so the two may be freed in either order.
 TENON_API void tenon_module_free(tenon_module* module);
 

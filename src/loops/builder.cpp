@@ -22,16 +22,19 @@ BufferId Builder::add_buffer(Buffer buffer) {
   return static_cast<BufferId>(function_.buffers.size() - 1);
 }
 
+Location Builder::move_to(const Location& location) { return std::exchange(location_, location); }
+
 Value Builder::append(InstructionKind kind, std::vector<Value> operands, Type result) {
   const auto value = static_cast<Value>(function_.value_types.size());
   function_.value_types.push_back(result);
-  block_->push_back({std::move(kind), std::move(operands), value});
+  block_->push_back({std::move(kind), std::move(operands), value, {}, location_});
   return value;
 }
 
 void Builder::append(InstructionKind kind, std::vector<Value> operands,
                      std::vector<Block> regions) {
-  block_->push_back({std::move(kind), std::move(operands), kNoValue, std::move(regions)});
+  block_->push_back(
+      {std::move(kind), std::move(operands), kNoValue, std::move(regions), location_});
 }
 
 Value Builder::constant(Scalar scalar, int lanes) {

@@ -27,6 +27,9 @@ class Builder {
   Dim split_into_tiles(const Dim& tiles);
   BufferId add_buffer(Buffer buffer);
 
+  // What is written next computes the source op at `location`. Returns the location before.
+  Location move_to(const Location& location);
+
   Value append(InstructionKind kind, std::vector<Value> operands, Type result);
   void append(InstructionKind kind, std::vector<Value> operands = {},
               std::vector<Block> regions = {});
@@ -81,6 +84,7 @@ class Builder {
   Function& function_;
   Block* block_;
   Facts facts_;
+  Location location_;
   int lanes_ = 1;
   Dim active_ = 1;
   std::vector<Symbol> varying_;  // bound to vectors

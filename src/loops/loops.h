@@ -145,6 +145,7 @@ struct Instruction {
   std::vector<Value> operands;
   Value result = kNoValue;
   std::vector<Block> regions;
+  Location location;  // of the source op that it computes, if that is not just the function's
 
   template <typename Kind>
   const Kind* as() const {

@@ -4,9 +4,7 @@
 
 namespace tenon {
 
-std::string LineIndex::name(const Location& location) {
-  if (location.file == nullptr) return "";
-  if (!location.file->is_text) return location.file->name;
+LineIndex::Position LineIndex::position(const Location& location) {
   const std::string& text = location.file->contents;
   std::vector<size_t>& starts = line_starts_[location.file];
   if (starts.empty()) {
@@ -16,7 +14,14 @@ std::string LineIndex::name(const Location& location) {
   }
   const size_t offset = std::min<size_t>(location.offset, text.size());
   const auto next = std::ranges::upper_bound(starts, offset);
-  return fmt::format("{}:{}:{}", location.file->name, next - starts.begin(), offset - next[-1] + 1);
+  return {static_cast<size_t>(next - starts.begin()), offset - next[-1] + 1};
+}
+
+std::string LineIndex::name(const Location& location) {
+  if (location.file == nullptr) return "";
+  if (!location.file->is_text) return location.file->name;
+  const auto [line, column] = position(location);
+  return fmt::format("{}:{}:{}", location.file->name, line, column);
 }
 
 }  // namespace tenon

@@ -9,6 +9,12 @@ namespace tenon {
 
 class LineIndex {
  public:
+  struct Position {
+    size_t line, column;  // from 1
+  };
+
+  // The location is in a text file.
+  Position position(const Location& location);
   // The same as to_string(location).
   std::string name(const Location& location);
 

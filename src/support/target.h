@@ -20,7 +20,7 @@ struct Target {
   Architecture architecture = X86;
 
   // For LLVM. `cpu` is the architecture's baseline, so that only `features` enable instructions.
-  std::string triple;
+  std::string triple;  // of an object file; a module's image is ELF on every platform
   std::string cpu;
   std::string tune_cpu;
   std::vector<std::string> features;  // in LLVM's spelling, without the "+"

@@ -37,11 +37,17 @@ void set_backend(Options& options, const std::string& value) {
 }
 
 void set_emit(Options& options, const std::string& value) {
+  options.emit_object = value == "object";
   options.emit = choose<Artifact>(value, {{"module", Artifact::Module},
+                                          {"object", Artifact::Module},
                                           {"graph", Artifact::Graph},
                                           {"loops", Artifact::Loops},
                                           {"llvm", Artifact::Llvm},
                                           {"asm", Artifact::Assembly}});
+}
+
+void set_sanitizer(Options& options, const std::string& value) {
+  options.sanitizer = choose<Sanitizer>(value, {{"address", Sanitizer::Address}});
 }
 
 void set_threads(Options& options, const std::string& value) {
@@ -94,7 +100,10 @@ constexpr auto kFlags = std::to_array<Flag>({
      append<&Options::targets>},
     {"--strict", nullptr, Flag::Once, "Change no arithmetic but the order of sums",
      enable<&Options::strict>},
-    {"--emit", "STAGE", Flag::Once, "module (default), graph, loops, llvm or asm", set_emit},
+    {"--emit", "STAGE", Flag::Once, "module (default), object, graph, loops, llvm or asm",
+     set_emit},
+    {"--sanitize", "KIND", Flag::Once, "address: instrument the code for AddressSanitizer",
+     set_sanitizer},
     {"--function", "NAME", Flag::Repeated, "What to call (default: main); several run in turn",
      append<&Options::functions>},
     {"--input", "VALUE", Flag::Repeated, "The next input: a.npy, 2x2xf32=1,2,3,4 or i32=7",

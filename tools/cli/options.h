@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tenon/compiler.h"
+#include "tenon/runtime.h"
 
 namespace tenon::tools {
 
@@ -26,6 +27,8 @@ struct Options {
   std::vector<std::string> targets;
   bool strict = false;
   Artifact emit = Artifact::Module;
+  bool emit_object = false;
+  Sanitizer sanitizer = Sanitizer::None;
   std::string output_file;
 
   std::vector<std::string> functions;
@@ -38,6 +41,9 @@ struct Options {
 
   Backend backend = Backend::Unspecified;
   int threads = 0;
+  std::string cpus;
+  std::string max_isa;
+  tenon_loader loader = TENON_LOADER_EMBEDDED;
   bool guard = false;
   uint64_t memory_limit = 0;
 
