@@ -23,6 +23,9 @@ const Features kX86Known = join(
 const Features kArmBaseline = {"fp-armv8", "neon"};
 const Features kArmKnown =
     join(kArmBaseline, {"crc", "lse", "fullfp16", "rdm", "dotprod", "fp16fml", "i8mm", "bf16"});
+// What every Mac with an Arm processor has.
+const Features kAppleSilicon =
+    join(kArmBaseline, {"crc", "lse", "fullfp16", "rdm", "dotprod", "fp16fml"});
 
 // LLVM turns on what a feature implies, so the variant has to ask the machine for that too.
 const std::vector<std::pair<std::string, Features>> kImplied = {
@@ -34,9 +37,10 @@ Target x86(std::string name, Features features) {
           "x86-64",        "generic",   std::move(features)};
 }
 
-Target aarch64(std::string name, Features features) {
-  return {std::move(name), Target::AArch64, "aarch64-unknown-linux",
-          "generic",       "generic",       std::move(features)};
+Target aarch64(std::string name, Features features, std::string triple = "aarch64-unknown-linux",
+               std::string tune_cpu = "generic") {
+  return {std::move(name), Target::AArch64,     std::move(triple),
+          "generic",       std::move(tune_cpu), std::move(features)};
 }
 
 const Features& known_features(const Target& target) {
@@ -58,18 +62,23 @@ Target host() {
 }
 
 std::vector<Target> named(const std::string& name) {
-  std::vector<Target> x86_levels = {x86("x86-64-v4", kX86V4), x86("x86-64-v3", kX86V3),
-                                    x86("x86-64-v2", kX86V2)};
+  if (name == "host") return {host()};
+  std::vector<Target> x86_levels = {x86("x86-64-v2", kX86V2), x86("x86-64-v3", kX86V3),
+                                    x86("x86-64-v4", kX86V4)};
   if (name == "x86-64") return x86_levels;
   const std::vector<Target> all = join(
-      x86_levels, {host(), aarch64("aarch64-linux", kArmBaseline), {"portable", Target::Portable}});
-  const auto found = name == "host" ? all.begin() + std::ssize(x86_levels)
-                                    : std::ranges::find(all, name, &Target::name);
+      x86_levels,
+      {aarch64("aarch64-linux", kArmBaseline),
+       aarch64("aarch64-android", kArmBaseline, "aarch64-unknown-linux-android24"),
+       aarch64("arm64-macos", kAppleSilicon, "arm64-apple-macos11.0", "apple-m1"),
+       aarch64("arm64-ios", kArmBaseline, "arm64-apple-ios13.0", "apple-a14"),
+       aarch64("arm64-ios-simulator", kAppleSilicon, "arm64-apple-ios14.0-simulator", "apple-m1"),
+       {"portable", Target::Portable}});
+  const auto found = std::ranges::find(all, name, &Target::name);
   if (found != all.end()) return {*found};
-  fail({},
-       "unknown target '{}'; expected host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64-linux "
-       "or portable",
-       name);
+  std::string names = "host, x86-64";
+  for (const Target& target : all) names += ", " + target.name;
+  fail({}, "unknown target '{}'; expected one of {}", name, names);
 }
 
 void add_feature(Target& target, const std::string& feature) {
