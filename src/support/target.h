@@ -29,6 +29,8 @@ struct Target {
   // The first is for bulk work. The others, with fewer and fewer rows, take what it leaves.
   std::vector<RegisterTile> matmul_tiles;
 
+  bool sanitize_address = false;  // the process has AddressSanitizer, and code reports to it
+
   bool has(const std::string& feature) const;
 };
 
