@@ -136,7 +136,7 @@ class Writer {
   }
 
   Offset<schema::Variant> write(const CompiledVariant& variant) {
-    const auto& [target, lowered, accesses, image] = variant;
+    const auto& [target, lowered, accesses, image, is_linked] = variant;
     const bool is_portable = target.architecture == Target::Portable;
     const auto name = text(target.name);
     const auto architecture = text(is_portable                          ? "portable"
@@ -156,10 +156,10 @@ class Writer {
     auto frame = lowered.frames.begin();
     const auto functions = table_of(
         module_.entries, [&](const graph::Entry& entry) { return write(entry, *frame++); });
-    return schema::CreateVariant(
-        b_, name, architecture, features,
-        is_portable ? schema::CodeFormat::Bytecode : schema::CodeFormat::Elf, code, addresses,
-        imports, failures, kernels, accesses.proved, accesses.checked, functions);
+    const auto format = is_portable ? schema::CodeFormat::Bytecode : is_linked ? schema::CodeFormat::Linked : schema::CodeFormat::Elf;
+    const auto sanitizer = target.sanitize_address ? schema::Sanitizer::Address : schema::Sanitizer::None;
+    return schema::CreateVariant(b_, name, architecture, features, format, code, addresses,
+        imports, failures, kernels, accesses.proved, accesses.checked, functions, sanitizer);
   }
 
   const graph::Module& module_;

@@ -13,6 +13,7 @@ struct CompiledVariant {
   lower::Lowered lowered;
   loops::ProofCounts accesses;
   codegen::Image image;
+  bool is_linked = false;  // the code is in an object file, and not in the image
 };
 
 // Equal input gives equal bytes.

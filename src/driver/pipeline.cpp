@@ -36,7 +36,25 @@ std::string listing(const CompiledVariant& variant, Artifact artifact) {
   return codegen::emit_bytecode_listing(program);
 }
 
+// A sanitized image needs the system's loader, and Apple's does not read ELF.
+void require_loadable(const Target& target) {
+  if (!target.sanitize_address || target.triple.find("-apple-") == std::string::npos) return;
+  fail({}, "sanitized code for '{}' cannot be loaded from a module; emit an object", target.name);
+}
+
 }  // namespace
+
+std::vector<Target> targets_of(const CompileOptions& options) {
+  std::vector<Target> targets = resolve_targets(options.targets);
+  if (options.sanitizer == Sanitizer::None) return targets;
+  for (Target& target : targets) {
+    if (target.architecture == Target::Portable) {
+      fail({}, "portable code cannot be sanitized: build the runtime, which interprets it, with the sanitizer");
+    }
+    target.sanitize_address = true;
+  }
+  return targets;
+}
 
 graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOptions& options) {
   graph::Module module;
@@ -101,7 +119,8 @@ CompiledVariant lower_and_prove(const graph::Module& module,
 }
 
 std::string compile_module(graph::Module module, const CompileOptions& options, Artifact artifact) {
-  const std::vector<Target> targets = resolve_targets(options.targets);
+  const std::vector<Target> targets = targets_of(options);
+  if (artifact == Artifact::Module) std::ranges::for_each(targets, require_loadable);
   const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options);
   if (artifact == Artifact::Graph) return graph::to_string(module);
 

@@ -5,6 +5,7 @@
 
 #include "loops/hoisting.h"
 #include "loops/integer_sets.h"
+#include "support/line_index.h"
 #include "support/checked.h"
 #include "support/hash.h"
 
@@ -82,6 +83,7 @@ class Prover {
   void prove_instructions(Block& block, const Hoist& hoist = {}) {
     for (size_t k = 0; k < block.size(); ++k) {
       Instruction& instruction = block[k];
+      location_ = instruction.location.file != nullptr ? instruction.location : function_.location;
       const Checks needed = std::visit(
           [&](const auto& kind) { return this->prove(kind, instruction); }, instruction.kind);
       for (const Check& check : needed) {
@@ -122,7 +124,9 @@ class Prover {
   }
 
   Check object(std::vector<Dim> nonnegative, const std::string& problem) {
-    objections.push_back(fmt::format("in {}, {}", function_.name, problem));
+    const std::string place = lines_.name(location_);
+    objections.push_back(
+        fmt::format("{}{}in {}, {}", place, place.empty() ? "" : ": ", function_.name, problem));
     return {std::move(nonnegative), objections.back()};
   }
 
@@ -261,6 +265,8 @@ class Prover {
   const Program& program_;
   Facts facts_;
   Facts assumed_;  // only the program's assumptions
+  Location location_;  // of the instruction being proved
+  LineIndex lines_;
   Checks masked_checks_;
   std::vector<Symbol> vector_symbols_;
   std::unordered_set<Claim, ClaimHash> proved_claims_;

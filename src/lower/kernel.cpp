@@ -56,7 +56,10 @@ Value Kernel::element(graph::Value tensor, const Index& index) {
   for (const Made& made : std::views::reverse(known)) {
     if ((!made.index || made.index == simple) && is_open(made.scope)) return made.element;
   }
+  const graph::Op* op = definition(tensor);
+  const Location user = op ? move_to(op->location) : Location();
   const Value element = make(tensor, simple);
+  if (op) move_to(user);
   known.push_back({simple, element, scope()});
   return element;
 }

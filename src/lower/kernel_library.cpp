@@ -39,6 +39,7 @@ std::string_view run_generator(Kernel& k) {
                            : op.is<TopK>()        ? generate_top_k
                                                   : nullptr;
     if (!generator) continue;
+    k.function().location = op.location;
     generator(k, op);
     return op.is<Dot>() ? "matmul" : op.name();
   }

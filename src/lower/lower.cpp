@@ -50,6 +50,7 @@ class HostFunction {
                                  bool is_entry) {
     HostFunction host(entry, id, is_entry);
     host.lower_block(host.source_.body, false);
+    if (!host.function_.body.empty()) host.function_.location = host.function_.body[0].location;
     host.function_.name = fmt::format("{}_{}", name, entry.program.functions.size());
     entry.program.functions.push_back(std::move(host.function_));
     return static_cast<loops::FunctionId>(entry.program.functions.size() - 1);
@@ -112,7 +113,9 @@ class HostFunction {
   }
 
   void lower_block(const graph::Block& block, bool in_loop) {
+    const Location enclosing = b_.move_to({});
     for (const Op& op : block.ops) {
+      b_.move_to(op.location);
       if (op.is<graph::Fusion, graph::Copy>()) {
         launch(entry_.kernels.kernel_for(source_, op, in_loop), op);
       } else if (const auto* call = op.as<graph::Call>()) {
@@ -129,6 +132,7 @@ class HostFunction {
         TENON_ASSERT(op.is<graph::Weight>());
       }
     }
+    b_.move_to(enclosing);
   }
 
   EntryState& entry_;
@@ -148,7 +152,7 @@ Lowered lower_module(const graph::Module& module, const std::vector<MemoryPlan>&
   KernelLibrary kernels(lowered.program, target, facts);
   for (const graph::Entry& entry : module.entries) {
     EntryState state = {module, plans, facts, kernels, lowered.program};
-    lowered.program.entries.push_back(HostFunction::lower(state, entry.function, "entry", true));
+    lowered.program.entries.push_back(HostFunction::lower(state, entry.function, entry.name, true));
     state.frame.scratch_bytes = largest_scratch(lowered.program, state.launched);
     lowered.frames.push_back(std::move(state.frame));
   }

@@ -78,6 +78,17 @@ TEST(Prover, ChecksEachAxisOnItsOwn) {
               ElementsAre("in f, a load of m[0, 4] is outside axis 1 of [4, 4]"));
 }
 
+TEST(Prover, ACheckNamesItsPlaceInTheSourceProgram) {
+  const SourceFile source = {"model.mlir", "first line\n  second line\n"};
+  Program program = kernel("%0: i32 = load x[3] %1: i32 = load y[3]");
+  Function& function = program.functions[0];
+  function.location = {&source, 0};
+  function.body[1].location = {&source, 13};
+  EXPECT_THAT(objections(program),
+              ElementsAre("model.mlir:1:1: in f, a load of x[3] is outside axis 0 of [s0]",
+                          "model.mlir:2:3: in f, a load of y[3] is outside axis 0 of [s1]"));
+}
+
 TEST(Prover, ChecksThatALaunchPassesEnoughMemory) {
   const auto launch_with = [](std::string_view buffer) {
     return objections(

@@ -1,9 +1,12 @@
 #include "tests/native/trials.h"
 
+#include "codegen/llvm/llvm_backend.h"
 #include "diff/fault.h"
 #include "diff/isolation.h"
 #include "driver/pipeline.h"
+#include "driver/targets.h"
 #include "graph/printer.h"
+#include "loops/printer.h"
 #include "tests/native/loaded_module.h"
 
 namespace tenon::testing {
@@ -12,8 +15,21 @@ namespace {
 // Only a hang comes near it.
 constexpr std::chrono::minutes kProcessorTime{2};
 
+// AVX-512's loops, with its 16 lanes and its register tiles, for the many machines that lack it.
+const std::string kWideLoopsOnAvx2 = "x86-64-v4's loops on x86-64-v3";
+
+std::string compile_for_trial(graph::Module module, const CompileOptions& options, Artifact artifact) {
+  if (options.targets[0] != kWideLoopsOnAvx2) return compile_module(std::move(module), options, artifact);
+  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options);
+  CompiledVariant variant = lower_and_prove(module, plans, resolve_targets({"x86-64-v4"})[0]);
+  if (artifact == Artifact::Loops) return loops::to_string(variant.lowered.program);
+  variant.target = resolve_targets({"x86-64-v3"})[0];
+  variant.image = codegen::compile_native(variant.lowered.program, variant.target);
+  return write_module(module, {variant});
+}
+
 std::string first_check(const graph::Module& module, const CompileOptions& options) {
-  const std::string loops = compile_module(module, options, Artifact::Loops);
+  const std::string loops = compile_for_trial(module, options, Artifact::Loops);
   const size_t begin = loops.find("check (");
   return loops.substr(begin, loops.find('\n', begin) - begin);
 }
@@ -35,7 +51,7 @@ std::optional<std::string> run_all(const std::string& bytes,
 
 std::optional<std::string> find_symptom(std::span<const diff::Example> examples,
                                         const CompileOptions& options, Checks checks) try {
-  const std::string bytes = compile_module(examples[0].module, options, Artifact::Module);
+  const std::string bytes = compile_for_trial(examples[0].module, options, Artifact::Module);
   const LoadedModule inspected(bytes, {.inspect_only = true});
   if (inspected.info().selected_variant >= 0) {
     if (auto symptom = run_all(bytes, examples)) return symptom;
@@ -61,8 +77,7 @@ std::string describe_reduced(diff::Fault fault, const diff::Trial& trial) {
 }  // namespace
 
 std::span<const std::string> targets() {
-  static const std::string all[] = {"x86-64-v3", "x86-64-v4", "portable", "x86-64-v2",
-                                    "aarch64-linux"};
+  static const std::string all[] = {"x86-64-v3", "x86-64-v4", "portable", "x86-64-v2", "aarch64-linux", kWideLoopsOnAvx2};
   return all;
 }
 

@@ -1,9 +1,44 @@
+#include <filesystem>
+#include <fstream>
+
+#include "codegen/identifier.h"
+#include "driver/c_header.h"
 #include "tools/compiler/commands.h"
 #include "tools/compiler/toolchain.h"
 #include "tools/data/files.h"
 
 namespace tenon::tools {
 namespace {
+
+namespace fs = std::filesystem;
+
+OutputFile file_of(const std::string& path, const std::string& contents) {
+  return {.path = path, .body = std::as_bytes(std::span(contents))};
+}
+
+// The user named only the object, so a header of their own that lies beside it must survive.
+std::string header_path(const std::string& object) {
+  const std::string path = fs::path(object).replace_extension(".h");
+  if (object == "-" || path == object) {
+    throw UsageError("--emit object writes NAME.h beside the object, so -o must be like NAME.o");
+  }
+  std::string line;
+  if (std::getline(std::ifstream(path), line) && !line.starts_with(kGeneratedHeaderMark)) {
+    fail({}, "the object's header would replace {}, which tenon did not write", path);
+  }
+  return path;
+}
+
+void write_object(std::vector<ProgramSource> sources, const Options& options,
+                  const tenon_weights& weights) {
+  const std::string header = header_path(options.output_file);
+  std::string name = codegen::to_identifier(fs::path(header).stem());
+  if (std::isdigit(name[0]) != 0) name.insert(0, "m");
+  const LinkedModule linked =
+      compile_object(std::move(sources), name, compile_options(options, &weights));
+  write_files(
+      std::array{file_of(options.output_file, linked.object), file_of(header, linked.header)});
+}
 
 ExitStatus compile(const Options& options) {
   const bool is_text = options.emit != Artifact::Module;
@@ -13,10 +48,13 @@ ExitStatus compile(const Options& options) {
   std::vector<ProgramSource> sources = read_sources(options);
   for (const ProgramSource& source : sources) refuse_to_overwrite("-o", path, source.file_name);
   for (const std::string& params : options.params) refuse_to_overwrite("-o", path, params);
-  const std::string output =
-      Toolchain().compile(std::move(sources), options, *open_weights(options.params));
-  const OutputFile file = {.path = path, .body = std::as_bytes(std::span(output))};
-  write_files({&file, 1});
+  const auto weights = open_weights(options.params);
+  if (options.emit_object) {
+    write_object(std::move(sources), options, *weights);
+  } else {
+    const std::string output = Toolchain().compile(std::move(sources), options, *weights);
+    write_files(std::array{file_of(path, output)});
+  }
   return ExitStatus::Success;
 }
 
@@ -24,8 +62,8 @@ ExitStatus compile(const Options& options) {
 
 Command compile_command() {
   return {"compile",
-          "Compile programs into one .tenon module",
-          {"-o", "--params", "--target", "--strict", "--emit"},
+          "Compile programs into one .tenon module, or into an object file",
+          {"-o", "--params", "--target", "--strict", "--emit", "--sanitize"},
           compile};
 }
 

@@ -29,7 +29,7 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
     throw UsageError(error.message());
   }
   CompileOptions result = {
-      .targets = options.targets, .weights = available_weights(weights), .strict = options.strict};
+      .targets = options.targets, .weights = available_weights(weights), .strict = options.strict, .sanitizer = options.sanitizer};
   if (result.targets.empty() && options.backend == Backend::Portable) result.targets = {"portable"};
   return result;
 }

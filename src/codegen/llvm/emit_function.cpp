@@ -8,6 +8,7 @@
 #include "codegen/llvm/emit_compute.h"
 #include "codegen/llvm/emit_memory.h"
 #include "codegen/llvm/launch_table.h"
+#include "codegen/llvm/line_table.h"
 #include "runtime/abi.h"
 
 namespace tenon::codegen {
@@ -25,6 +26,7 @@ llvm::Function* declare_kernel(const Compilation& compilation, FunctionId id,
 // What a function shares with those that are inlined into it.
 struct Shared {
   const Compilation& compilation;
+  LineTable& lines;
   Frame frame;
   LaunchTable launches{frame};
   // Two launches of one function never overlap in time, so they use the same slots.
@@ -59,11 +61,18 @@ class BodyEmitter {
   }
 
   void emit_block(const Block& block) {
+    const llvm::DebugLoc enclosing = ir_.getCurrentDebugLocation();
     for (const Instruction& instruction : block) {
       if (instruction.as<Launch>() == nullptr) shared_.launches.flush();
+      move_to(instruction.location.file != nullptr ? instruction.location : function_.location);
       std::visit([&](const auto& kind) { emit(kind, instruction); }, instruction.kind);
     }
     shared_.launches.flush();
+    ir_.SetCurrentDebugLocation(enclosing);
+  }
+
+  void move_to(const Location& location) {
+    ir_.SetCurrentDebugLocation(shared_.lines.at(frame_.function(), location));
   }
 
   void emit(const Constant& constant, const Instruction& at) {
@@ -357,14 +366,16 @@ class BodyEmitter {
 
 }  // namespace
 
-void emit_function(const Compilation& compilation, FunctionId id, llvm::Module& module) {
+llvm::Function& emit_function(const Compilation& compilation, FunctionId id, llvm::Module& module, LineTable& lines) {
   llvm::Function* kernel = declare_kernel(compilation, id, module);
   if (llvm::is_contained(compilation.program.entries, id)) {
     kernel->setVisibility(llvm::Function::ProtectedVisibility);
   }
   const Function& function = compilation.program.function(id);
-  Shared shared{compilation, Frame(*kernel, compilation.target)};
+  lines.add_function(*kernel, function.location);
+  Shared shared{compilation, lines, Frame(*kernel, compilation.target)};
   Frame& frame = shared.frame;
+  frame.ir.SetCurrentDebugLocation(lines.at(*kernel, function.location));
   BodyEmitter body(shared, function, std::nullopt);
   if (function.tiles == Dim(1)) {
     body.emit_tile(frame.ir.getInt64(0));
@@ -373,6 +384,7 @@ void emit_function(const Compilation& compilation, FunctionId id, llvm::Module& 
                [&](llvm::Value* tile) { body.emit_tile(tile); });
   }
   frame.ir.CreateRet(frame.ir.getInt32(0));
+  return *kernel;
 }
 
 }  // namespace tenon::codegen

@@ -6,10 +6,13 @@
 #include "support/target.h"
 
 namespace llvm {
+class Function;
 class Module;
 }
 
 namespace tenon::codegen {
+
+class LineTable;
 
 // What all of a program's units share.
 struct Compilation {
@@ -20,6 +23,6 @@ struct Compilation {
 };
 
 // Defines the function as an abi::Kernel, and declares those that it launches.
-void emit_function(const Compilation& compilation, loops::FunctionId id, llvm::Module& module);
+llvm::Function& emit_function(const Compilation& compilation, loops::FunctionId id, llvm::Module& module, LineTable& lines);
 
 }  // namespace tenon::codegen

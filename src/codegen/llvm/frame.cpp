@@ -3,6 +3,8 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "codegen/llvm/machine.h"
+
 namespace tenon::codegen {
 
 llvm::Type* llvm_type(llvm::LLVMContext& context, loops::Type type) {
@@ -27,8 +29,11 @@ llvm::Function* declare_function(llvm::Module& module, const Target& target,
   llvm::AttrBuilder attributes(module.getContext());
   attributes.addAttribute(llvm::Attribute::NoUnwind);
   attributes.addAttribute(llvm::Attribute::NoRedZone);
+  attributes.addUWTableAttr(llvm::UWTableKind::Async);  // for profilers and crash reports
   attributes.addAttribute("no-builtins");
   attributes.addAttribute("probe-stack", "inline-asm");
+  attributes.addAttribute("target-cpu", target.cpu);
+  attributes.addAttribute("target-features", feature_list(target));
   if (!target.tune_cpu.empty()) attributes.addAttribute("tune-cpu", target.tune_cpu);
   if (target.architecture == Target::X86) {
     const std::string vector_bits = std::to_string(8 * target.vector_bytes);
@@ -36,6 +41,10 @@ llvm::Function* declare_function(llvm::Module& module, const Target& target,
     attributes.addAttribute("min-legal-vector-width", vector_bits);
   } else {
     attributes.addAttribute("frame-pointer", "non-leaf");  // Apple's platforms require it
+  }
+  if (target.sanitize_address) {
+    attributes.addAttribute(llvm::Attribute::SanitizeAddress);
+    attributes.addAttribute("frame-pointer", "all");  // its reports follow them
   }
   function->addFnAttrs(attributes);
   return function;

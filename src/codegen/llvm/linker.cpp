@@ -100,15 +100,17 @@ std::string link_image(const std::vector<std::string>& objects, const Target& ta
   std::vector<std::string> arguments = {"ld.lld",
                                         "--shared",
                                         is_x86 ? "-melf_x86_64" : "-maarch64elf",
-                                        "--no-undefined",
-                                        "--no-rosegment",
-                                        "-zrodynamic",
-                                        "-znorelro",
+                                        "--eh-frame-hdr", "--build-id=fast",
                                         is_x86 ? "-zmax-page-size=4096" : "-zmax-page-size=16384",
                                         "--hash-style=gnu",
                                         "--threads=1",
                                         "--no-mmap-output-file",
                                         "--output=" + output.path()};
+  // Sanitized code is left to the system's loader, which finds the sanitizer in the process.
+  const bool stands_alone = !target.sanitize_address;
+  if (stands_alone) {
+    llvm::append_values(arguments, "--no-undefined", "--no-rosegment", "-zrodynamic", "-znorelro");
+  }
   std::deque<InputFile> inputs;
   for (const std::string& object : objects) arguments.push_back(inputs.emplace_back(object).path());
 
@@ -120,7 +122,7 @@ std::string link_image(const std::vector<std::string>& objects, const Target& ta
     TENON_BUG("linking the generated code failed: {}", messages);
   }
   std::string image = output.finish();
-  verify_self_contained(image);
+  if (stands_alone) verify_self_contained(image);
   return image;
 }
 

@@ -1,6 +1,5 @@
 #include "codegen/llvm/llvm_backend.h"
 
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/Host.h>
@@ -9,6 +8,8 @@
 #include <shared_mutex>
 
 #include "codegen/llvm/emit_function.h"
+#include "codegen/llvm/line_table.h"
+#include "codegen/llvm/linked_module.h"
 #include "codegen/llvm/linker.h"
 #include "codegen/llvm/machine.h"
 #include "support/parallel.h"
@@ -16,51 +17,74 @@
 namespace tenon::codegen {
 namespace {
 
-// Units compile side by side, but a link has LLVM to itself.
+// Modules compile side by side, but a link has LLVM to itself.
 std::shared_mutex llvm_mutex;
 
-std::string compile_unit(const Compilation& compilation, const Unit& unit, Machine::Output output) {
-  const std::shared_lock lock(llvm_mutex);
-  Machine machine(compilation.target, unit.optimize);
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module module("tenon", context);
-  machine.prepare(module);
-  for (loops::FunctionId id : unit.functions) emit_function(compilation, id, module);
-  return machine.compile(module, output);
+// One LLVM module, from empty to translated.
+class Translation {
+ public:
+  Translation(const Target& target, Machine::Format format, const SourceLines& lines,
+              bool optimize = true)
+      : machine_(target, format, optimize), line_table_(module_, lines) {
+    context_.setDiscardValueNames(true);
+    machine_.prepare(module_);
 }
+
+llvm::Module& module() { return module_; }
+
+  void add(const Compilation& compilation, const Unit& unit) {
+    for (const loops::FunctionId id : unit.functions) {
+      llvm::Function& function = emit_function(compilation, id, module_, line_table_);
+      if (unit.optimize) continue;
+      function.addFnAttr(llvm::Attribute::OptimizeNone);
+      function.addFnAttr(llvm::Attribute::NoInline);
+    }
+  }
+
+  void add_all(const Compilation& compilation) {
+    for (const Unit& unit : compilation.partition.units) add(compilation, unit);
+  }
+
+  std::string finish(Machine::Output output) {
+    line_table_.finish();
+    return machine_.compile(module_, output);
+  }
+
+ private:
+  std::shared_lock<std::shared_mutex> lock_{llvm_mutex};
+  Machine machine_;
+  llvm::LLVMContext context_;
+  llvm::Module module_{"tenon", context_};
+  LineTable line_table_;
+};
 
 Compilation plan(const loops::Program& program, const Target& target) {
   return {program, target, partition(program), Externals(program)};
 }
 
-std::vector<std::string> compile_units(const Compilation& compilation, Machine::Output output) {
-  const std::vector<Unit>& units = compilation.partition.units;
-  std::vector<std::string> results(units.size());
-  parallel_for(units.size(),
-               [&](size_t i) { results[i] = compile_unit(compilation, units[i], output); });
-  return results;
-}
-
-// As one unit, so that the text is a file which LLVM's tools accept.
+// As one module, so that the text is a file which LLVM's tools accept.
 std::string compile_to_text(const loops::Program& program, const Target& target,
                             Machine::Output output) {
-  const Compilation compilation = plan(program, target);
-  Unit whole;
-  for (const Unit& unit : compilation.partition.units) {
-    llvm::append_range(whole.functions, unit.functions);
-    whole.optimize &= unit.optimize;
-  }
-  llvm::sort(whole.functions);
-  return compile_unit(compilation, whole, output);
+  const SourceLines lines;
+  Translation translation(target, Machine::Image, lines);
+  translation.add_all(plan(program, target));
+  return translation.finish(output);
 }
 
 }  // namespace
 
 Image compile_native(const loops::Program& program, const Target& target) {
-  const Compilation compilation = plan(program, target);
-  std::vector<std::string> objects = compile_units(compilation, Machine::Object);
-  if (objects.empty()) objects.push_back(compile_unit(compilation, {}, Machine::Object));
+  Compilation compilation = plan(program, target);
+  std::vector<Unit>& units = compilation.partition.units;
+  if (units.empty()) units.emplace_back();  // the linker wants an input
+
+  const SourceLines lines;
+  std::vector<std::string> objects(units.size());
+  parallel_for(units.size(), [&](size_t i) {
+    Translation translation(target, Machine::Image, lines, units[i].optimize);
+    translation.add(compilation, units[i]);
+    objects[i] = translation.finish(Machine::Object);
+  });
 
   Image image = compilation.externals.empty_image();
   {
@@ -79,6 +103,24 @@ std::string emit_llvm(const loops::Program& program, const Target& target) {
 
 std::string emit_assembly(const loops::Program& program, const Target& target) {
   return compile_to_text(program, target, Machine::Assembly);
+}
+
+// As one module, since no linker at hand joins Mach-O objects into an object.
+std::string compile_object(const Target& platform, std::span<const LinkedVariant> variants,
+                           const std::string& symbol, std::string_view file) {
+  const SourceLines lines;
+  Translation translation(platform, Machine::Platform, lines);
+  llvm::Module& module = translation.module();
+  std::vector<llvm::Constant*> entries;
+  for (const auto& [program, target] : variants) {
+    translation.add_all(plan(program, target));
+    for (const loops::FunctionId id : program.entries) {
+      entries.push_back(module.getFunction(symbol_name(program, id)));
+    }
+    seal_variant(module, target.name);
+  }
+  define_linked_module(module, symbol, file, entries);
+  return translation.finish(Machine::Object);
 }
 
 std::string host_tune_cpu() { return llvm::sys::getHostCPUName().str(); }

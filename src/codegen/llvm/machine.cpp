@@ -8,6 +8,7 @@
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Instrumentation/AddressSanitizer.h>
 
 #include <map>
 #include <mutex>
@@ -40,20 +41,17 @@ void initialize_llvm() {
       [](void*, const char* reason, bool) { TENON_BUG("LLVM failed: {}", reason); });
 }
 
-std::string feature_list(const Target& target) {
-  std::vector<std::string> features;
-  for (const std::string& feature : target.features) features.push_back("+" + feature);
-  if (target.architecture == Target::AArch64) features.emplace_back("+reserve-x18");
-  return llvm::join(features, ",");
+llvm::Triple triple_of(const Target& target, Machine::Format format) {
+  llvm::Triple triple(target.triple);
+  if (format == Machine::Platform || triple.isOSBinFormatELF()) return triple;
+  return {llvm::Triple::getArchTypeName(triple.getArch()), "unknown", "linux"};
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target, bool optimize) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const llvm::Triple& triple, const Target& target,
+                                                  bool optimize) {
   static std::once_flag initialized;
   std::call_once(initialized, initialize_llvm);
 
-  // Every platform loads the same kind of image, with a loader of our own.
-  llvm::Triple triple(target.triple);
-  if (!triple.isOSBinFormatELF()) triple = llvm::Triple(triple.getArchName(), "unknown", "linux");
   std::string error;
   const llvm::Target* description = llvm::TargetRegistry::lookupTarget(triple, error);
   if (description == nullptr) TENON_BUG("LLVM lacks the target {}: {}", target.triple, error);
@@ -80,17 +78,25 @@ IdleMachines& idle_machines() {
 
 }  // namespace
 
-Machine::Machine(const Target& target, bool optimize)
-    : optimize_(optimize),
-      description_(
-          fmt::format("{} {} {} {}", target.triple, target.cpu, feature_list(target), optimize)) {
+std::string feature_list(const Target& target) {
+  std::vector<std::string> features;
+  for (const std::string& feature : target.features) features.push_back("+" + feature);
+  if (target.architecture == Target::AArch64) features.emplace_back("+reserve-x18");
+  return llvm::join(features, ",");
+}
+
+Machine::Machine(const Target& target, Format format, bool optimize)
+    : optimize_(optimize), sanitize_(target.sanitize_address) {
+  const llvm::Triple triple = triple_of(target, format);
+  description_ =
+      fmt::format("{} {} {} {}", triple.str(), target.cpu, feature_list(target), optimize);
   {
     const std::scoped_lock lock(idle_machines().mutex);
     if (auto idle = idle_machines().by_description.extract(description_)) {
       machine_ = std::move(idle.mapped());
     }
   }
-  if (!machine_) machine_ = make_machine(target, optimize);
+  if (!machine_) machine_ = make_machine(triple, target, optimize);
 }
 
 Machine::~Machine() {
@@ -136,6 +142,10 @@ void Machine::run_passes(llvm::Module& module) {
 
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, optimize_ ? kPasses : kQuickPasses));
+  if (sanitize_) {
+    // Every global is used, so the linker need not collect them.
+    passes.addPass(llvm::AddressSanitizerPass({}, /*UseGlobalGC=*/false));
+  }
   passes.run(module, module_analyses);
 }
 

@@ -13,12 +13,18 @@ class TargetMachine;
 
 namespace tenon::codegen {
 
+// The value of a function's "target-features".
+std::string feature_list(const Target& target);
+
 // One thread uses a Machine at a time. They are costly to make, so the idle ones are kept.
 class Machine {
  public:
   enum Output : uint8_t { Object, Assembly, LlvmIr };
 
-  Machine(const Target& target, bool optimize);
+  // Every platform loads the same kind of image, which is ELF. An object file is the platform's own.
+  enum Format : uint8_t { Image, Platform };
+
+  Machine(const Target& target, Format format, bool optimize);
   Machine(const Machine&) = delete;
   ~Machine();
 
@@ -31,6 +37,7 @@ class Machine {
   void run_passes(llvm::Module& module);
 
   bool optimize_;
+  bool sanitize_;
   std::string description_;
   std::unique_ptr<llvm::TargetMachine> machine_;
 };

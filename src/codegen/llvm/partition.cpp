@@ -1,7 +1,8 @@
 #include "codegen/llvm/partition.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "codegen/identifier.h"
 
 namespace tenon::codegen {
 namespace {
@@ -151,9 +152,9 @@ class Partitioner {
 Partition partition(const Program& program) { return Partitioner(program).run(); }
 
 std::string symbol_name(const Program& program, FunctionId id) {
-  std::string name = program.function(id).name;
-  std::ranges::replace_if(name, [](unsigned char c) { return c > 127 || !std::isalnum(c); }, '_');
-  return fmt::format("tenon_{}_{}", static_cast<uint32_t>(id), name);
+  const std::string name = "tenon_" + to_identifier(program.function(id).name);
+  const std::string number = fmt::format("_{}", static_cast<uint32_t>(id));
+  return name.ends_with(number) ? name : name + number;
 }
 
 }  // namespace tenon::codegen

@@ -102,6 +102,7 @@ class Legalizer {
       if (is_legal(instruction)) {
         rewritten.push_back(std::move(instruction));
       } else {
+        builder.move_to(instruction.location);
         replacement(instruction.result) = expand(builder, instruction).value();
       }
     }
