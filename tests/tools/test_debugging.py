@@ -24,7 +24,9 @@ def layer(monkeypatch, tmp_path):
 def test_gdb_stops_at_a_line_of_the_program_and_unwinds_to_the_caller():
     script = ["set breakpoint pending on", "break layer.mlir:4", "run", "backtrace"]
     command = [BUILD / "tenon-run", "run", *WITH_SYSTEM_LOADER]
-    outcome = execute("gdb", "-nx", "-batch", *(f"-ex={line}" for line in script), "--args", *command)
+    outcome = execute(
+        "gdb", "-nx", "-batch", *(f"-ex={line}" for line in script), "--args", *command
+    )
     if "ptrace" in outcome.stderr:
         pytest.skip("this machine does not let gdb trace a process")
     session = outcome.stdout.decode()

@@ -78,7 +78,9 @@ def test_an_object_is_for_its_platform_and_needs_nothing(target, facts, ledger_w
 
     globals_ = output_of("llvm-nm-22", "--extern-only", "--format=just-symbols", "model.o")
     assert globals_.split() == ["_model_module" if is_apple else "model_module"]
-    assert not re.search("GOT|TLS|TLV|MOVW", " ".join(re.findall(r"\w*(?:ARM64|AARCH64)_\w+", report)))
+    assert not re.search(
+        "GOT|TLS|TLV|MOVW", " ".join(re.findall(r"\w*(?:ARM64|AARCH64)_\w+", report))
+    )
 
     # Position-independent, with nothing left for the platform's libraries to supply.
     if is_apple:
