@@ -95,6 +95,13 @@ tenon_status* tenon_module_load_memory(const void* bytes, size_t size,
   return load_module(std::span(static_cast<const std::byte*>(bytes), size), options, *module);
 }
 
+tenon_status* tenon_module_load_linked(const tenon_linked_module* linked,
+                                       const tenon_load_options* options, tenon_module** module) {
+  REQUIRE(linked != nullptr && module != nullptr && linked->file_data != nullptr);
+  REQUIRE(linked->entries != nullptr || linked->entry_count == 0);
+  return load_module(*linked, options, *module);
+}
+
 void tenon_module_free(tenon_module* module) { release(module); }
 
 bool tenon_is_module(const void* bytes, size_t size) {

@@ -24,7 +24,7 @@ Text missing_for(const schema::Variant& variant) {
     return Text("a newer runtime");
   }
   const std::string_view architecture = variant.architecture()->c_str();
-  if (variant.format() == CodeFormat::Elf && architecture != cpu_architecture()) {
+  if (variant.format() != CodeFormat::Bytecode && architecture != cpu_architecture()) {
     return Text("an {} processor", architecture);
   }
   Text missing;
@@ -38,18 +38,21 @@ uint64_t reserved_scratch_bytes(const schema::Variant& variant) {
   return variant.format() == CodeFormat::Bytecode ? portable::frames_bytes(code_of(variant)) : 0;
 }
 
-Status Code::load(const schema::Variant& variant, size_t symbol_count) {
+Status Code::load(const schema::Variant& variant, size_t symbol_count,
+                  const tenon_linked_module* linked) {
   variant_ = &variant;
   TENON_TRY(resolve_imports());
-  return variant.format() == CodeFormat::Bytecode ? check_bytecode(symbol_count) : load_native();
+  if (variant.format() == CodeFormat::Bytecode) return check_bytecode(symbol_count);
+  TENON_TRY(heap_.allocate(variant.entry_addresses()->size(), entries_));
+  return variant.format() == CodeFormat::Linked ? find_linked(linked) : load_native();
 }
 
 int32_t Code::run(size_t function, const abi::Env& env, void* scratch) const {
-  const uint64_t entry = variant_->entry_addresses()->Get(function);
   if (variant_->format() == CodeFormat::Bytecode) {
+    const uint64_t entry = variant_->entry_addresses()->Get(function);
     return portable::run(code_of(*variant_), entry, &env, scratch);
   }
-  return reinterpret_cast<abi::Kernel>(native_.data() + entry)(&env, nullptr, 0, 1, scratch);
+  return entries_[function](&env, nullptr, 0, 1, scratch);
 }
 
 Status Code::resolve_imports() {
@@ -76,10 +79,29 @@ Status Code::check_bytecode(size_t symbol_count) const {
   return fault == nullptr ? Status() : damaged(Text("in its portable code, {}", fault).view());
 }
 
+Status Code::find_linked(const tenon_linked_module* linked) {
+  if (linked == nullptr) {
+    return error(TENON_UNSUPPORTED,
+                 "the code of variant {} is in the object file that this module came from; link "
+                 "that, and call tenon_module_load_linked",
+                 variant_->name()->c_str());
+  }
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const uint64_t position = variant_->entry_addresses()->Get(i);
+    if (position >= linked->entry_count || linked->entries[position] == nullptr) {
+      return damaged("a function is not among the linked ones");
+    }
+    entries_[i] = reinterpret_cast<abi::Kernel>(linked->entries[position]);
+  }
+  return {};
+}
+
 Status Code::load_native() {
   TENON_TRY(load_elf_image(code_of(*variant_), native_));
-  for (const uint64_t address : *variant_->entry_addresses()) {
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const uint64_t address = variant_->entry_addresses()->Get(i);
     if (address >= native_.size()) return damaged("a function lies outside the code");
+    entries_[i] = reinterpret_cast<abi::Kernel>(native_.data() + address);
   }
   return {};
 }

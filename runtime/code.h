@@ -16,8 +16,9 @@ uint64_t reserved_scratch_bytes(const schema::Variant& variant);
 
 class Code {
  public:
-  // The variant must outlive this.
-  Status load(const schema::Variant& variant, size_t symbol_count);
+  // The variant must outlive this. `linked` is null unless the module is part of the program.
+  Status load(const schema::Variant& variant, size_t symbol_count,
+              const tenon_linked_module* linked);
 
   void* const* imports() const { return imports_.data(); }
 
@@ -26,12 +27,14 @@ class Code {
 
  private:
   Status resolve_imports();
+  Status find_linked(const tenon_linked_module* linked);
   Status load_native();
   Status check_bytecode(size_t symbol_count) const;
 
   const schema::Variant* variant_ = nullptr;
   Heap heap_;
   std::span<void*> imports_;
+  std::span<abi::Kernel> entries_;  // of native code, by function
   Mapping native_;
 };
 

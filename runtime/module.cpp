@@ -20,7 +20,14 @@ Status Module::load(std::span<const std::byte> bytes, const tenon_load_options& 
   return load_weights(options.weights);
 }
 
-Status Module::load_code(const tenon_load_options& options) {
+Status Module::load(const tenon_linked_module& linked, const tenon_load_options& options) {
+  const std::span bytes(static_cast<const std::byte*>(linked.file_data), linked.file_bytes);
+  TENON_TRY(file_.borrow(bytes, options));
+  TENON_TRY(load_code(options, &linked));
+  return load_weights(options.weights);
+}
+
+Status Module::load_code(const tenon_load_options& options, const tenon_linked_module* linked) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return error(TENON_INVALID_ARGUMENT, "the number of threads is {}, expected 1 to {}",
                  options.threads, kMaxThreads);
@@ -29,7 +36,8 @@ Status Module::load_code(const tenon_load_options& options) {
   TENON_TRY(describe_module(file_, heap_, info_));
   TENON_TRY(select_variant(options.variant));
   TENON_TRY(describe_functions(*variant_, heap_, info_));
-  return is_runnable_ ? code_.load(*variant_, file_.description().symbol_count()) : Status();
+  if (!is_runnable_) return {};
+  return code_.load(*variant_, file_.description().symbol_count(), linked);
 }
 
 Status Module::load_weights(const WeightSet* set) {

@@ -19,6 +19,7 @@ class Module {
 
   Status load(const char* path, const tenon_load_options& options);
   Status load(std::span<const std::byte> bytes, const tenon_load_options& options);
+  Status load(const tenon_linked_module& linked, const tenon_load_options& options);
 
   void retain() const { ++references_; }
   // Whether that was the last reference.
@@ -38,7 +39,7 @@ class Module {
   Status check_memory_limit(std::string_view what, uint64_t bytes) const;
 
  private:
-  Status load_code(const tenon_load_options& options);
+  Status load_code(const tenon_load_options& options, const tenon_linked_module* linked = nullptr);
   Status load_weights(const WeightSet* set);
   Status select_variant(const char* name);
 

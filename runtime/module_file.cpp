@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "runtime/module_format.h"
+#include "runtime/slab.h"
 #include "runtime/validate.h"
 
 namespace tenon::runtime {
@@ -56,7 +57,7 @@ Status ModuleFile::read(const char* path, const tenon_load_options& options) {
   TENON_TRY(file.open(path));
   Status status = read_contents(file, options.inspect_only);
   file.close();
-  return status.failed() ? std::move(status) : verify(options.verify_data);
+  return status.failed() ? std::move(status) : seal(options.verify_data);
 }
 
 // A module that will run is copied, not mapped: its constants get huge pages, and overwriting the
@@ -75,11 +76,25 @@ Status ModuleFile::read_contents(const File& file, bool is_sparse_use) {
 Status ModuleFile::copy(std::span<const std::byte> bytes, const tenon_load_options& options) {
   TENON_TRY(memory_.allocate(bytes.size()));
   std::ranges::copy(bytes, memory_.data());
+  return seal(options.verify_data);
+}
+
+Status ModuleFile::borrow(std::span<const std::byte> bytes, const tenon_load_options& options) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % Slab::kAlignment != 0) {
+    return error(TENON_INVALID_ARGUMENT, "the data of a linked module must be aligned to {} bytes",
+                 Slab::kAlignment);
+  }
+  bytes_ = bytes;
   return verify(options.verify_data);
 }
 
-Status ModuleFile::verify(bool hash_any_size) {
+Status ModuleFile::seal(bool hash_any_size) {
   TENON_TRY(memory_.protect(Access::Read));
+  bytes_ = memory_.bytes();
+  return verify(hash_any_size);
+}
+
+Status ModuleFile::verify(bool hash_any_size) {
   Header header{};
   TENON_TRY(read_header(bytes(), bytes().size(), header));
   const auto body = bytes().first(header.data_offset).subspan(sizeof header);

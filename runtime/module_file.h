@@ -10,18 +10,22 @@ class ModuleFile {
  public:
   Status read(const char* path, const tenon_load_options& options);
   Status copy(std::span<const std::byte> bytes, const tenon_load_options& options);
+  // Uses the bytes in place, so they must outlive this.
+  Status borrow(std::span<const std::byte> bytes, const tenon_load_options& options);
 
   const schema::Module& description() const { return *description_; }
-  std::span<const std::byte> bytes() const { return memory_.bytes(); }
+  std::span<const std::byte> bytes() const { return bytes_; }
   std::span<const std::byte> data(const schema::DataRange& range) const {
     return data_.subspan(range.offset(), range.bytes());
   }
 
  private:
   Status read_contents(const File& file, bool is_sparse_use);
+  Status seal(bool hash_any_size);
   Status verify(bool hash_any_size);
 
-  Mapping memory_;
+  Mapping memory_;  // empty if the bytes are borrowed
+  std::span<const std::byte> bytes_;
   const schema::Module* description_ = nullptr;
   std::span<const std::byte> data_;
 };
