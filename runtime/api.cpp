@@ -45,6 +45,7 @@ uint64_t tenon_memory_available() { return available_memory(); }
 
 tenon_status* tenon_weights_create(tenon_weights** weights) {
   REQUIRE(weights != nullptr);
+  *weights = nullptr;
   return create(*weights).release();
 }
 

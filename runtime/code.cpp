@@ -76,6 +76,7 @@ Status Code::check_bytecode(size_t symbol_count) const {
   const char* fault =
       portable::validate(code_of(*variant_), {entries.data(), entries.size()},
                          {buffers, symbol_count, imports_.size(), variant_->failures()->size()});
+  if (fault == portable::kNoMemoryToValidate) return Status::out_of_memory();
   return fault == nullptr ? Status() : damaged(Text("in its portable code, {}", fault).view());
 }
 

@@ -131,6 +131,7 @@ class Pool {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare);
     if (size >= std::min(std::max(threads, cpu_count_), kMaxThreads)) return false;
+    if (!watch_for_forks()) return false;
     pthread_mutex_lock(&growth_);
     if (size_ < size && start_thread(*new (&workers_[size_]) Worker)) ++size_;
     pthread_mutex_unlock(&growth_);
@@ -138,21 +139,29 @@ class Pool {
   }
 
   static void prepare();
+  bool watch_for_forks();
 
   std::array<Worker, kMaxThreads - 1> workers_;
   std::atomic<size_t> size_ = 0;
   pthread_mutex_t growth_ = PTHREAD_MUTEX_INITIALIZER;
+  std::atomic<bool> watches_for_forks_ = false;
   int cpu_count_ = 0;
 };
 
 constinit Pool pool;
 
-void Pool::prepare() {
-  pool.cpu_count_ = usable_cpu_count();
-  pthread_atfork(nullptr, nullptr, [] {  // the child has none of the threads
+void Pool::prepare() { pool.cpu_count_ = usable_cpu_count(); }
+
+// It can fail for lack of memory. Threads that race here each add the handler, which is harmless.
+bool Pool::watch_for_forks() {
+  const auto forget_workers = [] {  // the child has none of the threads
     pool.size_ = 0;
     pthread_mutex_init(&pool.growth_, nullptr);
-  });
+  };
+  if (!watches_for_forks_ && pthread_atfork(nullptr, nullptr, forget_workers) == 0) {
+    watches_for_forks_ = true;
+  }
+  return watches_for_forks_;
 }
 
 }  // namespace

@@ -14,6 +14,9 @@ struct Limits {
   size_t buffers, sizes, imports, failures;
 };
 
+// The one answer of `validate` that says nothing against the code.
+inline constexpr char kNoMemoryToValidate[] = "there is no memory to check it";
+
 // Returns null, or what is wrong. In valid code, control stays on instructions, launches never
 // recurse, and each operand lies in its frame or table. The addresses that the code computes are
 // trusted, as those of native code are: the compiler proved them.

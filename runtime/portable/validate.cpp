@@ -128,7 +128,7 @@ const char* validate(std::span<const std::byte> code, std::span<const uint64_t> 
 
   const std::span words(reinterpret_cast<const Word*>(code.data()), code.size() / sizeof(Word));
   auto* marks = static_cast<Validator::Mark*>(std::calloc(words.size(), sizeof(Validator::Mark)));
-  if (marks == nullptr) return "there is no memory to check it";
+  if (marks == nullptr) return kNoMemoryToValidate;
   Validator validator(words, marks, limits);
   const char* fault = validator.check_functions();
   for (const uint64_t address : entry_addresses) {
