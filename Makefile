@@ -22,7 +22,7 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(shell nproc)
 
 # The libraries that read users' files. `make test` repeats their tests under ASan and UBSan.
 READERS := tenon_runtime;tenon_import_mlir;tenon_loops;tenon_tools;tenon_compiler_tools
-READER_TESTS := runtime embed import/mlir loops
+READER_TESTS := runtime robustness embed import/mlir loops
 
 # Lets checkouts in different folders share their cached objects.
 export CCACHE_BASEDIR ?= $(CURDIR)

@@ -36,6 +36,7 @@ target_link_libraries(test_embed PRIVATE $<TARGET_FILE:tenon_runtime> Threads::T
 add_dependencies(test_embed tenon_runtime)
 add_test(NAME embed COMMAND test_embed "${stored_module}")
 add_subdirectory(fuzz)
+add_subdirectory(robustness)
 
 tenon_test(import/stablehlo tenon_import)
 target_compile_definitions(test_import_stablehlo

@@ -178,16 +178,6 @@ TEST_F(Api, ANewerFormatIsNotCalledDamaged) {
   EXPECT_THAT(load({}, resealed(bytes)), HasSubstr("format version 99"));
 }
 
-TEST_F(Api, DamageAnywhereIsDetected) {
-  const std::string whole = stored_module();
-  for (size_t at = 0; at < whole.size(); at += at < sizeof(Header) ? 1 : 29) {
-    std::string bytes = whole;
-    bytes[at] ^= 4;
-    EXPECT_NE(load({}, bytes), "") << at;
-    EXPECT_NE(load({}, whole.substr(0, at)), "") << at;
-  }
-}
-
 // As a faulty writer would make it. The sanitizers are the judge of those that load.
 TEST_F(Api, AnInconsistentDescriptionIsSafeToLoadAndPlan) {
   const std::string whole = stored_module();

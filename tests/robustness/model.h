@@ -1,0 +1,87 @@
+// The module of model.mlir, and a user of the C API who knows what it must compute.
+#pragma once
+
+#include <memory>
+#include <ostream>
+#include <string>
+
+#include "tests/runtime/harness.h"
+
+namespace tenon::runtime {
+
+struct Free {
+  void operator()(tenon_status* status) const { tenon_status_free(status); }
+  void operator()(tenon_weights* weights) const { tenon_weights_free(weights); }
+  void operator()(tenon_module* module) const { tenon_module_free(module); }
+  void operator()(tenon_context* context) const { tenon_context_free(context); }
+};
+
+template <typename T>
+using Owned = std::unique_ptr<T, Free>;
+
+// The files, which `tenon` compiles when they are first wanted.
+struct Model {
+  ScratchFolder folder;
+  std::string weights_path;
+  std::string path;
+  std::string bytes;
+
+  static const Model& get();
+
+ private:
+  Model();
+};
+
+// A way to run the module's code.
+struct Engine {
+  const char* name;
+  bool is_portable;
+  tenon_loader loader;
+};
+
+inline constexpr Engine kEngines[] = {
+    {"embedded", false, TENON_LOADER_EMBEDDED},
+    {"portable", true, TENON_LOADER_EMBEDDED},
+};
+
+inline void PrintTo(const Engine& engine, std::ostream* out) { *out << engine.name; }
+
+// A test that runs once for each engine.
+class EngineTest : public testing::TestWithParam<Engine> {
+ protected:
+  const Model& model_ = Model::get();
+};
+
+#define TENON_FOR_EACH_ENGINE(Suite) \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kEngines), testing::PrintToStringParamName())
+
+inline constexpr int kThreads = 3;
+// A call with this many rows has work for all those threads.
+inline constexpr int64_t kManyRows = 100;
+
+enum class Source : uint8_t { File, Memory };
+
+// Each step returns the runtime's status. One that fails must make no object, and may be repeated.
+struct Client {
+  explicit Client(const Engine& engine);
+
+  tenon_status* create_weights();
+  tenon_status* add_weights();
+  tenon_status* load(Source source);
+  tenon_status* create_context(const tenon_module* of);
+  // Fails the test if the call succeeds with wrong results.
+  tenon_status* call(int64_t rows);
+
+  // All the steps before a call, which must succeed.
+  void open(Source source = Source::File);
+
+  tenon_load_options options;
+  Owned<tenon_weights> weights;
+  Owned<tenon_module> module;
+  Owned<tenon_context> context;
+  int calls = 0;            // that have changed the context's global
+  float scale = 1;          // of the inputs, to tell one client's numbers from another's
+  bool is_in_call = false;  // other threads read it through std::atomic_ref
+};
+
+}  // namespace tenon::runtime
