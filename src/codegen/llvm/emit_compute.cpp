@@ -35,6 +35,11 @@ class ComputeEmitter {
       return ir_.CreateIntrinsic(id, {a->getType()}, operands);
     };
     const bool x86 = frame_.target.architecture == Target::X86;
+    if (x86 && !frame_.target.has("sse4.1")) {
+      if (op_ == ScalarOp::RoundEven) return sse2_round_even(a);
+      if (op_ == ScalarOp::Floor) return sse2_floor(a);
+      if (op_ == ScalarOp::Ceil) return ir_.CreateFNeg(sse2_floor(ir_.CreateFNeg(a)));
+    }
     // clang-format off
     switch (op_) {
       case ScalarOp::Add:         return ir_.CreateFAdd(a, b);
@@ -58,6 +63,20 @@ class ComputeEmitter {
       default:                    not_legalized();
     }
     // clang-format on
+  }
+
+  // LLVM would call the C library. Adding a number that has no fraction bits rounds just as well.
+  Value* sse2_round_even(Value* x) {
+    Value* whole = llvm::ConstantFP::get(x->getType(), from_ == kF32 ? 0x1p23 : 0x1p52);
+    Value* magnitude = ir_.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+    Value* rounded = ir_.CreateFSub(ir_.CreateFAdd(magnitude, whole), whole);
+    return ir_.CreateSelect(ir_.CreateFCmpOLT(magnitude, whole), ir_.CreateCopySign(rounded, x), x);
+  }
+
+  Value* sse2_floor(Value* x) {
+    Value* nearest = sse2_round_even(x);
+    Value* below = ir_.CreateFSub(nearest, llvm::ConstantFP::get(x->getType(), 1));
+    return ir_.CreateSelect(ir_.CreateFCmpOGT(nearest, x), below, nearest);
   }
 
   // x86's min and max return their second operand for a NaN, and for two zeros. Taking them both
