@@ -1,8 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
 project(tenon VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TENON_TESTS "Build the tests" ON)
-option(TENON_PYTHON "Build the Python package" OFF)
+# The runtime library is always built, and each further part needs the one before it.
+include(CMakeDependentOption)
+cmake_dependent_option(TENON_PROGRAMS "Build the programs" ON "NOT IOS" OFF)
+cmake_dependent_option(TENON_COMPILER "Build the compiler, which needs LLVM and isl" ON
+                       "TENON_PROGRAMS;NOT CMAKE_CROSSCOMPILING" OFF)
+cmake_dependent_option(TENON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL} TENON_COMPILER OFF)
+cmake_dependent_option(TENON_PYTHON "Build the Python package" OFF TENON_COMPILER OFF)
 option(TENON_WERROR "Treat warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "What to build with ASan and UBSan: all, or a list of libraries")
 
@@ -20,13 +25,15 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                     -ffp-contract=off $<$<BOOL:${TENON_WERROR}>:-Werror>)
 
+include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
 
 add_subdirectory(runtime)
-add_subdirectory(src)
-add_subdirectory(tools)
+
+if(TENON_PROGRAMS)
+  add_subdirectory(src)
+  add_subdirectory(tools)
+endif()
 
 if(TENON_TESTS)
   enable_testing()

@@ -5,6 +5,7 @@
 #   make gpt2 [ARGS=--help]   write text with GPT-2
 #   make finetune             train a small GPT-2
 #   make python               the Python package, for .venv/bin/python to import
+#   make cross-aarch64        a static build/aarch64/tenon-run, for Arm Linux
 #   make test [CASES=DIR]     the tests, with samples of the big suites; DIR holds outside cases
 #   make test-full            the big suites whole, and again under the sanitizers
 #   make fuzz [ARGS=--help]   fuzz each reader for a minute; without ARGS, random programs too
@@ -14,10 +15,11 @@
 PYTHON := .venv/bin/python
 
 # A build folder remembers WERROR=ON or OFF, since changing it compiles everything again.
-CMAKE := cmake -S . -G Ninja --log-level=WARNING \
-  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+ANY_CMAKE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  $(if $(WERROR),-DTENON_WERROR=$(WERROR))
+CMAKE := $(ANY_CMAKE) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
   -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22 -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld-22 \
-  $(if $(WERROR),-DTENON_WERROR=$(WERROR)) -DTENON_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
+  -DTENON_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(shell nproc)
 
 # The libraries that read users' files. `make test` repeats their tests under ASan and UBSan.
@@ -32,7 +34,7 @@ ifdef CASES
   $(if $(TENON_CASES),,$(error CASES names no folder))
 endif
 
-.PHONY: all setup configure python everything run gpt2 finetune lint bench clean
+.PHONY: all setup configure python everything cross-aarch64 run gpt2 finetune lint bench clean
 .PHONY: test test-plain test-full sanitize-readers sanitize-all fuzz
 .NOTPARALLEL:
 
@@ -50,6 +52,11 @@ python: configure
 
 everything: configure
 	@ninja -C build
+
+cross-aarch64: setup
+	@$(ANY_CMAKE) -B build/aarch64 --toolchain "$(CURDIR)/cmake/toolchains/aarch64-linux-gnu.cmake" \
+	  -DCMAKE_EXE_LINKER_FLAGS=-static >/dev/null
+	@ninja -C build/aarch64 tenon-run
 
 run: all
 	@examples/speller/run.sh $(ARGS)

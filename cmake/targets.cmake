@@ -17,8 +17,8 @@ function(tenon_test folder)
   add_test(NAME ${folder} COMMAND ${name})
 endfunction()
 
-# tenon_flatbuffers(TARGET NAME.fbs) lets the target's sources include NAME_generated.h.
-function(tenon_flatbuffers target schema)
+# tenon_use_schema(TARGET NAME.fbs) lets the target's sources include NAME_generated.h.
+function(tenon_use_schema target schema)
   cmake_path(GET schema STEM name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}_generated")
   add_custom_command(
@@ -26,5 +26,6 @@ function(tenon_flatbuffers target schema)
     COMMAND "${TENON_FLATC}" --cpp -o "${folder}" "${CMAKE_CURRENT_SOURCE_DIR}/${schema}"
     DEPENDS "${schema}")
   target_sources(${target} PRIVATE "${folder}/${name}_generated.h")
-  target_include_directories(${target} SYSTEM PRIVATE "${folder}" "${TENON_FLATBUFFERS_INCLUDE}")
+  target_include_directories(${target} SYSTEM PRIVATE "${folder}")
+  target_link_libraries(${target} PRIVATE tenon_flatbuffers)
 endfunction()

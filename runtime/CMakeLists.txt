@@ -1,7 +1,3 @@
-find_program(TENON_FLATC flatc REQUIRED)
-find_path(TENON_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
-find_path(TENON_XXHASH_INCLUDE xxhash.h REQUIRED)
-
 # What the compiler and the runtime share: the module format and the kernel ABI.
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/module_generated.h")
 add_custom_command(
@@ -12,12 +8,11 @@ add_custom_command(
 add_library(tenon_schema INTERFACE "${generated}")
 target_include_directories(tenon_schema INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}"
                                                   "${PROJECT_SOURCE_DIR}")
-target_include_directories(tenon_schema SYSTEM INTERFACE "${CMAKE_CURRENT_BINARY_DIR}"
-                           "${TENON_FLATBUFFERS_INCLUDE}" "${TENON_XXHASH_INCLUDE}")
-target_compile_definitions(tenon_schema INTERFACE XXH_INLINE_ALL)
+target_include_directories(tenon_schema SYSTEM INTERFACE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(tenon_schema INTERFACE tenon_flatbuffers tenon_xxhash)
 
 # Written without exceptions or the compiled half of the C++ library, so that C programs link it.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp portable/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp os/*.cpp portable/*.cpp)
 add_library(tenon_runtime STATIC ${sources})
 target_include_directories(tenon_runtime PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_compile_options(tenon_runtime PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics)

@@ -1,6 +1,17 @@
+# Without the compiler, only what tenon-run needs to read, print and compare tensors.
+if(NOT TENON_COMPILER)
+  add_library(tenon_reference STATIC
+              reference/compare.cpp reference/ports.cpp reference/positions.cpp
+              support/diagnostics.cpp support/dim.cpp support/element_type.cpp
+              support/line_index.cpp support/scalar.cpp support/shape.cpp support/tensor.cpp)
+  target_include_directories(tenon_reference PUBLIC .)
+  target_link_libraries(tenon_reference PUBLIC tenon_fmt)
+  return()
+endif()
+
 # One library for each folder. A library depends only on those above it.
 
-tenon_library(support fmt::fmt-header-only Threads::Threads)
+tenon_library(support tenon_fmt Threads::Threads)
 
 tenon_library(graph tenon_support)
 
@@ -8,7 +19,7 @@ find_library(ISL_LIBRARY isl REQUIRED)
 tenon_library(loops tenon_support ${ISL_LIBRARY})
 
 tenon_library(import/mlir tenon_support)
-tenon_flatbuffers(tenon_import_mlir import/mlir/jax_export.fbs)
+tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)
 tenon_library(import/stablehlo tenon_import_mlir tenon_graph)
 tenon_library(import tenon_import_stablehlo)
 

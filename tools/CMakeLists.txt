@@ -1,12 +1,8 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
 # All that both programs have. Of the reference library, it links only the comparison of tensors.
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp data/*.cpp runner/*.cpp)
 add_library(tenon_tools STATIC ${sources})
 target_include_directories(tenon_tools PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(tenon_tools PUBLIC tenon_runtime tenon_reference
-                                  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tenon_tools PUBLIC tenon_runtime tenon_reference PRIVATE tenon_cli11 tenon_json)
 # These parse a line or write a page. Optimizing them would only slow the build.
 set_source_files_properties(cli/command_line.cpp runner/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(cli/command_line.cpp PROPERTIES
@@ -15,13 +11,13 @@ set_source_files_properties(cli/command_line.cpp PROPERTIES
 function(tenon_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tenon_tools)
-  target_link_options(${name} PRIVATE LINKER:--gc-sections)
+  target_link_options(${name} PRIVATE LINKER:$<IF:$<PLATFORM_ID:Darwin>,-dead_strip,--gc-sections>)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endfunction()
 
 tenon_program(tenon-run tenon_run.cpp)
 
-if(TARGET tenon_driver)
+if(TENON_COMPILER)
   file(GLOB sources CONFIGURE_DEPENDS compiler/*.cpp)
   add_library(tenon_compiler_tools STATIC ${sources})
   target_link_libraries(tenon_compiler_tools
