@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "runtime/context.h"
-#include "runtime/cpu.h"
-#include "runtime/machine.h"
+#include "runtime/os/cpu.h"
+#include "runtime/os/machine.h"
 #include "tenon/runtime.h"
 
 using namespace tenon::runtime;
@@ -40,7 +40,7 @@ size_t tenon_dtype_bytes(const char* dtype) {
 bool tenon_cpu_has_feature(const char* name) { return name != nullptr && cpu_has_feature(name); }
 const char* tenon_cpu_feature(size_t index) { return cpu_feature(index); }
 const char* tenon_cpu_architecture() { return cpu_architecture(); }
-int tenon_cpu_count() { return usable_cpu_count(); }
+int tenon_cpu_count() { return default_team().threads; }
 uint64_t tenon_memory_available() { return available_memory(); }
 
 tenon_status* tenon_weights_create(tenon_weights** weights) {

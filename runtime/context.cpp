@@ -5,7 +5,8 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/launch.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
+#include "runtime/thread_pool.h"
 #include "runtime/validate.h"
 
 namespace tenon::runtime {
@@ -40,7 +41,7 @@ Status Context::initialize_globals() {
   const auto& globals = *module_.file().description().globals();
   TENON_TRY(heap_.allocate(globals.size(), global_bytes_));
   for (size_t i = 0; i < globals.size(); ++i) global_bytes_[i] = globals[i]->initial()->bytes();
-  TENON_TRY(globals_.assign(global_bytes_));
+  TENON_TRY(globals_.assign(global_bytes_, module_.fence()));
   for (size_t i = 0; i < globals.size(); ++i) {
     std::ranges::copy(module_.file().data(*globals[i]->initial()),
                       globals_.place(i, global_bytes_[i]));
@@ -89,9 +90,9 @@ Status Context::call(size_t function, std::span<const tenon_tensor> inputs,
   }
   TENON_TRY(plan_within_limit(function, inputs));
   const Plan& plan = plans_[function];
-  TENON_TRY(arena_.assign(plan.slot_bytes()));
+  TENON_TRY(arena_.assign(plan.slot_bytes(), module_.fence()));
   arena_bytes_ = std::max(arena_bytes_, working_bytes(plan.summary()));
-  if (module_.is_guarded()) poison_arena(plan);
+  if (module_.fence() == Fence::Page) poison_arena(plan);
   TENON_TRY(ports_.open(plan, inputs, results));
   TENON_TRY(run(function));
   ports_.close(plan);
@@ -129,7 +130,9 @@ Status Context::run(size_t function) {
   abi::Env env = {.buffers = buffer_table_.data(),
                   .sizes = plan.symbols(),
                   .imports = module_.code().imports()};
-  attach_thread_pool(env, scratch_);
+  Workplace workplace = {module_.team(), scratch_};
+  attach_thread_pool(env, workplace);
+  const TeamMembership membership(module_.team());
   const DefaultFloatMode float_mode;
   const uint32_t status = module_.code().run(function, env, scratch_[0]);
   if (status == 0) return {};

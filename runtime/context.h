@@ -9,11 +9,7 @@ namespace tenon::runtime {
 class Context {
  public:
   // The module must outlive this.
-  explicit Context(const Module& module)
-      : module_(module),
-        globals_(module.is_guarded()),
-        arena_(module.is_guarded()),
-        ports_(module.is_guarded()) {}
+  explicit Context(const Module& module) : module_(module), ports_(module.fence()) {}
 
   Status initialize();
 

@@ -1,14 +1,11 @@
 // Waiting for another thread: by spinning at first, since a wake-up takes tens of microseconds.
 #pragma once
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <atomic>
 #include <cstdint>
-#include <ctime>
 
-#include "runtime/cpu.h"
+#include "runtime/os/cpu.h"
+#include "runtime/os/threads.h"
 
 namespace tenon::runtime {
 
@@ -19,20 +16,20 @@ class Event {
   void wait_until(const Condition& holds) {
     // A thread that wakes too late spins again, and so is in time for the next notification.
     while (!spin_until(holds)) {
-      pthread_mutex_lock(&mutex_);
+      mutex_.lock();
       has_sleepers_ = true;
-      if (!holds()) pthread_cond_wait(&wake_, &mutex_);
-      pthread_mutex_unlock(&mutex_);
+      if (!holds()) mutex_.sleep();
+      mutex_.unlock();
     }
   }
 
   // Call after making a condition hold.
   void notify() {
     if (!has_sleepers_) return;
-    pthread_mutex_lock(&mutex_);  // a sleeper is now either before its test or asleep
+    mutex_.lock();  // a sleeper is now either before its test or asleep
     has_sleepers_ = false;
-    pthread_mutex_unlock(&mutex_);
-    pthread_cond_broadcast(&wake_);
+    mutex_.unlock();
+    mutex_.wake_all();
   }
 
  private:
@@ -41,28 +38,21 @@ class Event {
   // Several microseconds. Yielding after each round lets a thread that shares the core proceed.
   static constexpr int kSpinsPerRound = 256;
 
-  static int64_t now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
-  }
-
   template <typename Condition>
   static bool spin_until(const Condition& holds) {
-    for (int64_t deadline = 0;; sched_yield()) {
+    for (int64_t deadline = 0;; yield_thread()) {
       for (int i = 0; i < kSpinsPerRound; ++i) {
         if (holds()) return true;
         cpu_relax();
       }
-      const int64_t time = now();
+      const int64_t time = monotonic_nanoseconds();
       if (deadline == 0) deadline = time + kSpinNanoseconds;
       if (time > deadline) return false;
     }
   }
 
   std::atomic<bool> has_sleepers_ = false;
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  pthread_cond_t wake_ = PTHREAD_COND_INITIALIZER;
+  Mutex mutex_;
 };
 
 }  // namespace tenon::runtime

@@ -11,10 +11,11 @@ int32_t launch_inline(const abi::Env* env, abi::Kernel kernel, void* const* argu
   return tiles > 0 ? kernel(env, arguments, 0, tiles, env->runtime) : 0;
 }
 
-// `runtime` is the list of every thread's scratch.
+// `runtime` is the Workplace.
 int32_t launch_on_pool(const abi::Env* env, abi::Kernel kernel, void* const* arguments,
                        int64_t tiles) {
-  const std::span<void*> scratch = *static_cast<std::span<void*>*>(env->runtime);
+  const Workplace& workplace = *static_cast<Workplace*>(env->runtime);
+  const std::span<void*> scratch = workplace.scratch;
   // A lone tile is a piece of the host program, whose own launches should still be parallel.
   if (tiles == 1) return kernel(env, arguments, 0, 1, scratch[0]);
   // By value, so that a worker fetches one cache line of this and not several.
@@ -24,14 +25,14 @@ int32_t launch_on_pool(const abi::Env* env, abi::Kernel kernel, void* const* arg
     inner.runtime = scratch[thread];
     return kernel(&inner, arguments, begin, end, scratch[thread]);
   };
-  return parallel_for(static_cast<int>(scratch.size()), tiles, run);
+  return parallel_for(workplace.team, tiles, run);
 }
 
 }  // namespace
 
-void attach_thread_pool(abi::Env& env, std::span<void*>& scratch) {
+void attach_thread_pool(abi::Env& env, Workplace& workplace) {
   env.launch = launch_on_pool;
-  env.runtime = &scratch;
+  env.runtime = &workplace;
 }
 
 }  // namespace tenon::runtime

@@ -4,11 +4,17 @@
 #include <span>
 
 #include "runtime/abi.h"
+#include "runtime/team.h"
 
 namespace tenon::runtime {
 
-// Makes `env.launch` run tiles on as many threads as there are scratch buffers; the first is the
-// caller's. A launch from within one of those tiles runs inline. `scratch` must outlive the call.
-void attach_thread_pool(abi::Env& env, std::span<void*>& scratch);
+struct Workplace {
+  const Team& team;
+  std::span<void*> scratch;  // for each of its threads; the first is the caller's
+};
+
+// Makes `env.launch` run tiles on the team. A launch from within one of those tiles runs inline.
+// `workplace` must outlive the call.
+void attach_thread_pool(abi::Env& env, Workplace& workplace);
 
 }  // namespace tenon::runtime

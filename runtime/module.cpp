@@ -1,43 +1,58 @@
 #include "runtime/module.h"
 
-#include <algorithm>
+#include <bit>
 
-#include "runtime/machine.h"
 #include "runtime/module_info.h"
 #include "runtime/thread_pool.h"
 
 namespace tenon::runtime {
 
 Status Module::load(const char* path, const tenon_load_options& options) {
+  CodeOptions how{};
+  TENON_TRY(read_options(options, how));
   TENON_TRY(file_.read(path, options).about(path));
-  TENON_TRY(load_code(options).about(path));
+  TENON_TRY(load_code(options.variant, how).about(path));
   return load_weights(options.weights);
 }
 
 Status Module::load(std::span<const std::byte> bytes, const tenon_load_options& options) {
+  CodeOptions how{};
+  TENON_TRY(read_options(options, how));
   TENON_TRY(file_.copy(bytes, options));
-  TENON_TRY(load_code(options));
+  TENON_TRY(load_code(options.variant, how));
   return load_weights(options.weights);
 }
 
 Status Module::load(const tenon_linked_module& linked, const tenon_load_options& options) {
+  CodeOptions how = {.linked = &linked};
+  TENON_TRY(read_options(options, how));
   const std::span bytes(static_cast<const std::byte*>(linked.file_data), linked.file_bytes);
   TENON_TRY(file_.borrow(bytes, options));
-  TENON_TRY(load_code(options, &linked));
+  TENON_TRY(load_code(options.variant, how));
   return load_weights(options.weights);
 }
 
-Status Module::load_code(const tenon_load_options& options, const tenon_linked_module* linked) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    return error(TENON_INVALID_ARGUMENT, "the number of threads is {}, expected 1 to {}",
-                 options.threads, kMaxThreads);
+Status Module::read_options(const tenon_load_options& options, CodeOptions& how) {
+  const auto loader = std::bit_cast<unsigned>(options.loader);  // C lets it hold any number
+  if (loader > TENON_LOADER_SYSTEM) {
+    return error(TENON_INVALID_ARGUMENT, "there is no loader number {}", loader);
   }
-  info_.threads = options.threads > 0 ? options.threads : std::min(usable_cpu_count(), kMaxThreads);
-  TENON_TRY(describe_module(file_, heap_, info_));
-  TENON_TRY(select_variant(options.variant));
+  how.loader = options.loader;
+  TENON_TRY(how.cap.read(options.max_isa));
+  TENON_TRY(choose_team(options.threads, options.cpus, team_));
+  info_.threads = team_.threads;
+  return {};
+}
+
+Status Module::load_code(const char* variant, const CodeOptions& how) {
+  TENON_TRY(describe_module(file_, how, heap_, info_));
+  TENON_TRY(select_variant(variant));
   TENON_TRY(describe_functions(*variant_, heap_, info_));
   if (!is_runnable_) return {};
-  return code_.load(*variant_, file_.description().symbol_count(), linked);
+  if (fence_ == Fence::None && variant_->sanitizer() == schema::Sanitizer::Address) {
+    fence_ = Fence::RedZone;
+  }
+  return code_.load(*variant_, file_.description().symbol_count(), how);
 }
 
 Status Module::load_weights(const WeightSet* set) {
@@ -45,7 +60,8 @@ Status Module::load_weights(const WeightSet* set) {
   if (is_runnable_ || is_offered) TENON_TRY(check_weights(file_.description(), set));
   if (!is_runnable_) return {};
   TENON_TRY(check_memory_limit("loading the weights", info_.weights_bytes));
-  return weights_.load(file_, set, info_.threads);
+  const TeamMembership membership(team_);
+  return weights_.load(file_, set, team_, fence_);
 }
 
 Status Module::select_variant(const char* name) {

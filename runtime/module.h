@@ -12,10 +12,9 @@ namespace tenon::runtime {
 class Module {
  public:
   explicit Module(const tenon_load_options& options)
-      : guarded_(options.guard),
+      : fence_(options.guard ? Fence::Page : Fence::None),
         is_runnable_(!options.inspect_only),
-        memory_limit_(options.memory_limit),
-        weights_(options.guard) {}
+        memory_limit_(options.memory_limit) {}
 
   Status load(const char* path, const tenon_load_options& options);
   Status load(std::span<const std::byte> bytes, const tenon_load_options& options);
@@ -30,7 +29,8 @@ class Module {
   const schema::Variant& variant() const { return *variant_; }
   const Code& code() const { return code_; }
   const ResidentWeights& weights() const { return weights_; }
-  bool is_guarded() const { return guarded_; }
+  const Team& team() const { return team_; }
+  Fence fence() const { return fence_; }
   bool is_runnable() const { return is_runnable_; }
 
   Status find_function(std::string_view name, size_t& function) const;
@@ -39,14 +39,16 @@ class Module {
   Status check_memory_limit(std::string_view what, uint64_t bytes) const;
 
  private:
-  Status load_code(const tenon_load_options& options, const tenon_linked_module* linked = nullptr);
+  Status read_options(const tenon_load_options& options, CodeOptions& how);
+  Status load_code(const char* variant, const CodeOptions& how);
   Status load_weights(const WeightSet* set);
   Status select_variant(const char* name);
 
   mutable std::atomic<size_t> references_ = 1;
-  bool guarded_;
+  Fence fence_;
   bool is_runnable_;
   uint64_t memory_limit_;
+  Team team_;
   ModuleFile file_;
   Heap heap_;
   tenon_module_info info_{};

@@ -17,14 +17,12 @@ using format::Header;
 // Hashing this much takes a few milliseconds.
 constexpr uint64_t kLargestAlwaysHashedData = 64 << 20;
 
-uint64_t hash(std::span<const std::byte> bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
-
 // `start` is the beginning of a file of `file_bytes`.
 Status read_header(std::span<const std::byte> start, uint64_t file_bytes, Header& header) {
   if (!starts_like_module(start)) return error(TENON_INVALID_FILE, "this is not a Tenon module");
   if (start.size() < sizeof header) return damaged("it ends within its header");
   std::memcpy(&header, start.data(), sizeof header);
-  if (hash(start.first(offsetof(Header, header_hash))) != header.header_hash) {
+  if (checksum(start.first(offsetof(Header, header_hash))) != header.header_hash) {
     return damaged("the checksum of its header does not match");
   }
   if (header.version != format::kVersion) {
@@ -46,6 +44,10 @@ Status read_header(std::span<const std::byte> start, uint64_t file_bytes, Header
 }
 
 }  // namespace
+
+uint64_t checksum(std::span<const std::byte> bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
 
 bool starts_like_module(std::span<const std::byte> bytes) {
   return bytes.size() >= format::kMagic.size() &&
@@ -102,14 +104,14 @@ Status ModuleFile::verify(bool hash_any_size) {
   const auto padding = body.subspan(header.description_bytes);
   data_ = bytes().subspan(header.data_offset);
 
-  if (hash(description) != header.description_hash) {
+  if (checksum(description) != header.description_hash) {
     return damaged("the checksum of its code does not match");
   }
   if (std::ranges::count(padding, std::byte{0}) != padding.size()) {
     return damaged("its padding is not zero");
   }
   if ((hash_any_size || data_.size() <= kLargestAlwaysHashedData) &&
-      hash(data_) != header.data_hash) {
+      checksum(data_) != header.data_hash) {
     return damaged("the checksum of its data does not match");
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "module_generated.h"
-#include "runtime/mapping.h"
+#include "runtime/os/mapping.h"
 
 namespace tenon::runtime {
 
@@ -30,6 +30,7 @@ class ModuleFile {
   std::span<const std::byte> data_;
 };
 
+uint64_t checksum(std::span<const std::byte> bytes);
 bool starts_like_module(std::span<const std::byte> bytes);
 
 }  // namespace tenon::runtime

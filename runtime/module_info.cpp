@@ -1,7 +1,6 @@
 #include "runtime/module_info.h"
 
 #include "runtime/byte_count.h"
-#include "runtime/code.h"
 #include "runtime/weight_loader.h"
 
 namespace tenon::runtime {
@@ -124,7 +123,8 @@ Status describe_weights(const Module& module, Heap& heap, tenon_module_info& inf
 
 }  // namespace
 
-Status describe_module(const ModuleFile& file, Heap& heap, tenon_module_info& info) {
+Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& heap,
+                       tenon_module_info& info) {
   const Module& module = file.description();
   info.producer = module.producer()->c_str();
   info.file_data = file.bytes().data();
@@ -139,7 +139,7 @@ Status describe_module(const ModuleFile& file, Heap& heap, tenon_module_info& in
             .kernel_count = variant.kernels()->size(),
             .accesses_proved = variant.accesses_proved(),
             .accesses_checked = variant.accesses_checked()};
-    return heap.copy(missing_for(variant).view(), into.missing);
+    return heap.copy(missing_for(variant, how).view(), into.missing);
   };
   return describe_each(*module.variants(), heap, info.variants, info.variant_count, describe);
 }

@@ -1,13 +1,15 @@
 // A module's description in the C API's terms.
 #pragma once
 
+#include "runtime/code.h"
 #include "runtime/heap.h"
 #include "runtime/module_file.h"
 
 namespace tenon::runtime {
 
-// Fills in what the file alone decides. It points into the file and the heap.
-Status describe_module(const ModuleFile& file, Heap& heap, tenon_module_info& info);
+// Fills in what does not depend on the variant. It points into the file and the heap.
+Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& heap,
+                       tenon_module_info& info);
 
 // Fills in the signatures, from the variant that will be used.
 Status describe_functions(const schema::Variant& variant, Heap& heap, tenon_module_info& info);

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "runtime/byte_count.h"
-#include "runtime/mapping.h"
+#include "runtime/os/mapping.h"
 #include "runtime/thread_pool.h"
 
 namespace tenon::runtime {
@@ -19,10 +19,10 @@ constexpr uint64_t kBlockBytes = 256 << 10;
 
 // Calls `load(block, thread)` for each block, in parallel, until one fails.
 template <typename Loader>
-Status for_each_block(uint64_t count, int threads, const Loader& load) {
+Status for_each_block(uint64_t count, const Team& team, const Loader& load) {
   Status failure;
   std::atomic_flag has_failed;
-  parallel_for(threads, count, [&](int64_t begin, int64_t end, int thread) {
+  parallel_for(team, count, [&](int64_t begin, int64_t end, int thread) {
     for (int64_t block = begin; block < end; ++block) {
       Status status = load(block, thread);
       if (!status.failed()) continue;
@@ -94,7 +94,7 @@ uint64_t Panels::stored_bytes() const {
 }
 
 Status pack_panels(const WeightSource& source, const Panels& panels, std::byte* destination,
-                   int threads) {
+                   const Team& team) {
   if (source.bytes == 0) return {};
   const uint64_t elements = kBlockBytes / panels.element_bytes;
   const uint64_t columns = std::min(panels.columns, elements / kWidth);
@@ -103,8 +103,8 @@ Status pack_panels(const WeightSource& source, const Panels& panels, std::byte* 
   const uint64_t down = ceil_divide(panels.rows, rows);
 
   Mapping buffers;
-  TENON_TRY(buffers.allocate(threads * kBlockBytes));
-  return for_each_block(panels.batch * down * across, threads, [&](uint64_t number, int thread) {
+  TENON_TRY(buffers.allocate(team.threads * kBlockBytes));
+  return for_each_block(panels.batch * down * across, team, [&](uint64_t number, int thread) {
     Block block = {number / across / down, number / across % down * rows,
                    number % across * columns};
     block.rows = std::min(rows, panels.rows - block.row);
@@ -116,8 +116,8 @@ Status pack_panels(const WeightSource& source, const Panels& panels, std::byte* 
   });
 }
 
-Status copy_row_major(const WeightSource& source, std::byte* destination, int threads) {
-  return for_each_block(ceil_divide(source.bytes, kBlockBytes), threads, [&](uint64_t block, int) {
+Status copy_row_major(const WeightSource& source, std::byte* destination, const Team& team) {
+  return for_each_block(ceil_divide(source.bytes, kBlockBytes), team, [&](uint64_t block, int) {
     const uint64_t offset = block * kBlockBytes;
     return source.read(offset,
                        {destination + offset, std::min(kBlockBytes, source.bytes - offset)});

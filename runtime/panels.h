@@ -1,6 +1,7 @@
 // Streams a row-major weight into its resident layout, a cache-sized block at a time.
 #pragma once
 
+#include "runtime/team.h"
 #include "runtime/weight_set.h"
 
 namespace tenon::runtime {
@@ -18,8 +19,8 @@ struct Panels {
 
 // `destination` starts as zeros, which become the padding.
 Status pack_panels(const WeightSource& source, const Panels& panels, std::byte* destination,
-                   int threads);
+                   const Team& team);
 
-Status copy_row_major(const WeightSource& source, std::byte* destination, int threads);
+Status copy_row_major(const WeightSource& source, std::byte* destination, const Team& team);
 
 }  // namespace tenon::runtime

@@ -100,7 +100,8 @@ Status Ports::substitute_copies(const Plan& plan) {
   const auto needs_copy = [&](size_t port) {
     if (port < function.input_count && function.inputs[port].donated_to >= 0) return false;
     const auto address = reinterpret_cast<uintptr_t>(ports_[port].callers);
-    return guarded_ || address == 0 || (address & (plan.port_dtype(port).alignment() - 1)) != 0;
+    return fence_ == Fence::Page || address == 0 ||
+           (address & (plan.port_dtype(port).alignment() - 1)) != 0;
   };
   const auto bytes = copy_bytes_.first(plan.port_bytes().size());
   bool any = false;
@@ -109,7 +110,7 @@ Status Ports::substitute_copies(const Plan& plan) {
     any |= needs_copy(i);
   }
   if (!any) return {};
-  TENON_TRY(copies_.assign(bytes));
+  TENON_TRY(copies_.assign(bytes, fence_));
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (needs_copy(i)) ports_[i].seen = copies_.place(i, bytes[i]);
   }

@@ -9,7 +9,7 @@ namespace tenon::runtime {
 // each buffer under guard, is replaced by a copy. Ports are numbered inputs first, then results.
 class Ports {
  public:
-  explicit Ports(bool guarded) : guarded_(guarded), copies_(guarded) {}
+  explicit Ports(Fence fence) : fence_(fence) {}
 
   Status initialize(size_t max_port_count);
 
@@ -37,7 +37,7 @@ class Ports {
   Status check_overlap(const Plan& plan, std::span<const tenon_tensor> inputs);
   Status substitute_copies(const Plan& plan);
 
-  bool guarded_;
+  Fence fence_;
   Heap heap_;
   std::span<Port> ports_;
   std::span<Extent> extents_;

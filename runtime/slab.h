@@ -2,31 +2,40 @@
 #pragma once
 
 #include "runtime/heap.h"
-#include "runtime/mapping.h"
+#include "runtime/os/mapping.h"
 
 namespace tenon::runtime {
 
-// Slots lie end to end, each on a cache line. If the slab is guarded, each has pages of its own
-// between two that fault, and a buffer is placed so that it ends where they do.
+// What lies between buffers, to catch an access that strays from one.
+enum class Fence : uint8_t {
+  None,
+  RedZone,  // bytes that AddressSanitizer reports
+  Page,     // a page that faults
+};
+
+// Slots lie end to end, each on a cache line. If there are fences, each slot is between two, and a
+// buffer is placed so that it ends where the second begins.
 class Slab {
  public:
   static constexpr uint64_t kAlignment = 64;
 
-  explicit Slab(bool guarded) : guarded_(guarded) {}
+  Slab() = default;
+  Slab(const Slab&) = delete;
+  ~Slab() { clear(); }
 
   // Makes a slot of each size. The first call leaves them zero. Later ones keep no contents, and
-  // unless the slab is guarded they allocate only in order to grow.
-  Status assign(std::span<const uint64_t> slot_bytes);
+  // unless pages fence the slots they allocate only in order to grow. All give the same fence.
+  Status assign(std::span<const uint64_t> slot_bytes, Fence fence);
 
   // Where a buffer of `bytes`, which fits the slot, lies.
   std::byte* place(size_t slot, uint64_t bytes) const {
     const Slot& found = slots_.items()[slot];
-    return memory_.data() + found.offset + (guarded_ ? found.bytes - bytes : 0);
+    return memory_.data() + found.offset + (fence_ != Fence::None ? found.bytes - bytes : 0);
   }
 
   Status make_read_only();
 
-  // What an unguarded slab takes.
+  // What a slab without fences takes.
   static uint64_t total_bytes(std::span<const uint64_t> slot_bytes);
 
  private:
@@ -36,10 +45,16 @@ class Slab {
   };
 
   Status assign_packed(std::span<const uint64_t> slot_bytes);
-  Status assign_guarded(std::span<const uint64_t> slot_bytes);
+  Status assign_between_red_zones(std::span<const uint64_t> slot_bytes);
+  Status assign_between_pages(std::span<const uint64_t> slot_bytes);
+  Status space_slots(std::span<const uint64_t> slot_bytes, uint64_t fence_bytes, uint64_t& end);
+  Status grow_to(uint64_t bytes);
   Status protect_slots(Access access);
+  void mark_red_zones(bool is_poisoned);
+  void clear();
 
-  bool guarded_;
+  Fence fence_ = Fence::None;
+  bool is_poisoned_ = false;
   Mapping memory_;
   List<Slot> slots_;
 };

@@ -25,6 +25,7 @@ class [[nodiscard]] Status {
   static Status out_of_memory();
 
   bool failed() const { return status_ != nullptr; }
+  const char* message() const { return tenon_status_message(status_); }
   tenon_status* release() { return std::exchange(status_, nullptr); }
 
   // Puts "subject: " before the message of a failure.

@@ -48,6 +48,7 @@ class Text {
 
   std::string_view view() const { return {characters_.data(), size_}; }
   const char* c_str() const { return characters_.data(); }
+  char* data() { return characters_.data(); }
 
  private:
   // Returns what follows the placeholder.

@@ -5,20 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <cfenv>
-#include <csignal>
 #include <new>
 
 #include "runtime/event.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace tenon::runtime {
 namespace {
 
 // Two lines, because prefetchers fetch them in pairs.
 constexpr size_t kUnsharedAlignment = 128;
-
-// Generated code needs under 64 KB. The rest is for the interpreter, libm and signal handlers.
-constexpr size_t kStackBytes = 1 << 20;
 
 // A thread takes 1 / (this * threads) of the tiles that remain. Long runs at first keep its reads
 // sequential and the counter quiet; single tiles at the end let unequal cores finish together.
@@ -29,6 +25,7 @@ struct alignas(kUnsharedAlignment) Job {
   const void* closure;
   int64_t tiles;
   int threads;
+  const CpuSet& cpus;
   std::atomic<int> joined = 0;
   std::atomic<int64_t> next_tile = 0;
   std::atomic<int32_t> failure = 0;
@@ -51,6 +48,11 @@ struct alignas(kUnsharedAlignment) Job {
 
 class alignas(kUnsharedAlignment) Worker {
  public:
+  explicit Worker(uint64_t home) : home_(home) {}
+
+  // The hash of the CPUs that it last worked on, or was started for.
+  uint64_t home() const { return home_.load(std::memory_order_relaxed); }
+
   bool offer(Job& job) {
     uintptr_t idle = kIdle;
     if (!mailbox_.compare_exchange_strong(idle, address(job))) return false;
@@ -73,6 +75,7 @@ class alignas(kUnsharedAlignment) Worker {
       offered_.wait_until([&] { return (offer = mailbox_) != kIdle; });
       if (!mailbox_.compare_exchange_strong(offer, offer | kAccepted)) continue;
       Job& job = *reinterpret_cast<Job*>(offer);
+      if (job.cpus != cpus_) move_to(job.cpus);
       job.work(++job.joined);
       mailbox_ = kIdle;
       finished_.notify();
@@ -85,92 +88,99 @@ class alignas(kUnsharedAlignment) Worker {
 
   static uintptr_t address(Job& job) { return reinterpret_cast<uintptr_t>(&job); }
 
+  void move_to(const CpuSet& cpus) {
+    if (cpus.count() > 0) confine_thread(cpus);
+    cpus_ = cpus;
+    home_.store(cpus.hash(), std::memory_order_relaxed);
+  }
+
   std::atomic<uintptr_t> mailbox_ = kIdle;
+  std::atomic<uint64_t> home_;
   Event offered_;
   Event finished_;
+  CpuSet cpus_;
 };
 
-bool start_thread(Worker& worker) {
-  // Signals for the process are the host program's business. Faults stay deliverable.
-  sigset_t blocked;
-  sigset_t previous;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGPROF}) {
-    sigdelset(&blocked, fault);
-  }
-  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread{};
-  const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
-  const bool started = pthread_create(&thread, &attributes, serve, &worker) == 0;
-  pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  return started;
-}
+// Left as zeros until a worker starts, so that it takes no room in the program's file.
+alignas(Worker) std::array<std::byte, sizeof(Worker) * (kMaxThreads - 1)> worker_memory;
 
 class Pool {
  public:
   int32_t run(Job& job) {
+    // Moving a worker to other CPUs is slow, so that is the last resort.
+    const uint64_t home = job.cpus.hash();
+    int wanted = job.threads - 1;
     size_t asked = 0;
-    for (int wanted = job.threads - 1; wanted > 0; ++asked) {
-      if (asked >= size_ && !grow(asked + 1, job.threads)) break;
-      if (workers_[asked].offer(job)) --wanted;
+    for (; wanted > 0 && (asked < size_ || grow(asked + 1, job)); ++asked) {
+      if (worker(asked).home() == home && worker(asked).offer(job)) --wanted;
+    }
+    for (size_t i = 0; wanted > 0 && i < asked; ++i) {
+      if (worker(i).home() != home && worker(i).offer(job)) --wanted;
     }
     job.work(0);
-    for (size_t i = 0; i < asked; ++i) workers_[i].withdraw(job);
+    for (size_t i = 0; i < asked; ++i) worker(i).withdraw(job);
     return job.failure;
   }
 
+  static void prepare();
+
  private:
+  static void* memory_of(size_t index) { return &worker_memory[index * sizeof(Worker)]; }
+  static Worker& worker(size_t index) {
+    return *std::launder(static_cast<Worker*>(memory_of(index)));
+  }
+
   // Callers that run at once get more workers, until every CPU has one.
-  bool grow(size_t size, int threads) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare);
-    if (size >= std::min(std::max(threads, cpu_count_), kMaxThreads)) return false;
-    if (!watch_for_forks()) return false;
-    pthread_mutex_lock(&growth_);
-    if (size_ < size && start_thread(*new (&workers_[size_]) Worker)) ++size_;
-    pthread_mutex_unlock(&growth_);
+  bool grow(size_t size, const Job& job) {
+    prepare();
+    if (size >= std::min(std::max(job.threads, cpu_count_), kMaxThreads)) return false;
+    const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
+    growth_.lock();
+    if (size_ < size && start_thread(serve, new (memory_of(size_)) Worker(job.cpus.hash())))
+      ++size_;
+    growth_.unlock();
     return size_ >= size;
   }
 
-  static void prepare();
-  bool watch_for_forks();
-
-  std::array<Worker, kMaxThreads - 1> workers_;
   std::atomic<size_t> size_ = 0;
-  pthread_mutex_t growth_ = PTHREAD_MUTEX_INITIALIZER;
-  std::atomic<bool> watches_for_forks_ = false;
+  Mutex growth_;
   int cpu_count_ = 0;
 };
 
 constinit Pool pool;
 
-void Pool::prepare() { pool.cpu_count_ = usable_cpu_count(); }
-
-// It can fail for lack of memory. Threads that race here each add the handler, which is harmless.
-bool Pool::watch_for_forks() {
-  const auto forget_workers = [] {  // the child has none of the threads
-    pool.size_ = 0;
-    pthread_mutex_init(&pool.growth_, nullptr);
-  };
-  if (!watches_for_forks_ && pthread_atfork(nullptr, nullptr, forget_workers) == 0) {
-    watches_for_forks_ = true;
-  }
-  return watches_for_forks_;
+void Pool::prepare() {
+  static constinit Once once;
+  once.run([] {
+    pool.cpu_count_ = usable_cpu_count();
+    call_in_child_of_fork([] {
+      pool.size_ = 0;
+      new (&pool.growth_) Mutex;
+    });
+  });
 }
 
 }  // namespace
 
-int32_t parallel_for(int threads, int64_t tiles, TileFunction function, const void* closure) {
+int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, const void* closure) {
   if (tiles <= 0) return 0;
-  if (tiles == 1 || threads == 1) return function(closure, 0, tiles, 0);
-  Job job = {function, closure, tiles, static_cast<int>(std::min<int64_t>(threads, tiles))};
+  if (tiles == 1 || team.threads == 1) return function(closure, 0, tiles, 0);
+  Job job = {function, closure, tiles, static_cast<int>(std::min<int64_t>(team.threads, tiles)),
+             team.cpus};
   return pool.run(job);
+}
+
+TeamMembership::TeamMembership(const Team& team) {
+  if (!team.confines_caller) return;
+  const CpuSet current = allowed_cpus();
+  if (current.without(team.cpus) == CpuSet()) return;
+  Pool::prepare();  // which counts the CPUs that this thread has
+  previous_ = current;
+  confine_thread(team.cpus);
+}
+
+TeamMembership::~TeamMembership() {
+  if (previous_) confine_thread(*previous_);
 }
 
 }  // namespace tenon::runtime

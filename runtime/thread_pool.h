@@ -2,26 +2,38 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+
+#include "runtime/team.h"
 
 namespace tenon::runtime {
-
-inline constexpr int kMaxThreads = 1024;
 
 // Runs tiles [begin, end), and returns 0 or a failure. No two threads of one loop have the same
 // `thread`, which is below the loop's thread count.
 using TileFunction = int32_t (*)(const void* closure, int64_t begin, int64_t end, int thread);
 
-// Runs tiles [0, tiles) on the calling thread and on up to `threads` - 1 workers that are idle. The
-// first failure cancels the tiles that have not begun, and is returned. Workers start when they are
-// first wanted, and again in the child of a fork.
-int32_t parallel_for(int threads, int64_t tiles, TileFunction function, const void* closure);
+// Runs tiles [0, tiles) on the calling thread and on workers that are idle, up to the team's size.
+// The first failure cancels the tiles that have not begun, and is returned. Workers start when they
+// are first wanted, and again in the child of a fork.
+int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, const void* closure);
 
 template <typename Body>
-int32_t parallel_for(int threads, int64_t tiles, const Body& body) {
+int32_t parallel_for(const Team& team, int64_t tiles, const Body& body) {
   const TileFunction call = [](const void* closure, int64_t begin, int64_t end, int thread) {
     return (*static_cast<const Body*>(closure))(begin, end, thread);
   };
-  return parallel_for(threads, tiles, call, &body);
+  return parallel_for(team, tiles, call, &body);
 }
+
+// While this lives, the calling thread keeps to the team's CPUs, if the team asks for that.
+class TeamMembership {
+ public:
+  explicit TeamMembership(const Team& team);
+  TeamMembership(const TeamMembership&) = delete;
+  ~TeamMembership();
+
+ private:
+  std::optional<CpuSet> previous_;
+};
 
 }  // namespace tenon::runtime

@@ -72,16 +72,19 @@ Status check_weights(const schema::Module& module, const WeightSet* set) {
   return missing == 0 ? Status() : report_missing(*first_missing, missing, set);
 }
 
-Status ResidentWeights::load(const ModuleFile& file, const WeightSet* set, int threads) {
+Status ResidentWeights::load(const ModuleFile& file, const WeightSet* set, const Team& team,
+                             Fence fence) {
   const auto& weights = *file.description().weights();
-  const auto stays_in_file = [&](const Weight& weight) { return weight.data() && !guarded_; };
+  const auto stays_in_file = [&](const Weight& weight) {
+    return weight.data() && fence == Fence::None;
+  };
   std::span<uint64_t> slot_bytes;
   TENON_TRY(heap_.allocate(weights.size(), slot_bytes));
   TENON_TRY(heap_.allocate(weights.size(), addresses_));
   for (size_t i = 0; i < weights.size(); ++i) {
     slot_bytes[i] = stays_in_file(*weights[i]) ? 0 : stored_bytes(*weights[i]);
   }
-  TENON_TRY(slab_.assign(slot_bytes).about("loading the weights"));
+  TENON_TRY(slab_.assign(slot_bytes, fence).about("loading the weights"));
 
   for (size_t i = 0; i < weights.size(); ++i) {
     const Weight& weight = *weights[i];
@@ -92,9 +95,9 @@ Status ResidentWeights::load(const ModuleFile& file, const WeightSet* set, int t
     } else if (weight.data() != nullptr) {
       std::ranges::copy(file.data(*weight.data()), slot);
     } else if (weight.layout() == Layout::RowMajor) {
-      TENON_TRY(copy_row_major(*set->find(weight.name()->c_str()), slot, threads));
+      TENON_TRY(copy_row_major(*set->find(weight.name()->c_str()), slot, team));
     } else {
-      TENON_TRY(pack_panels(*set->find(weight.name()->c_str()), panels_of(weight), slot, threads));
+      TENON_TRY(pack_panels(*set->find(weight.name()->c_str()), panels_of(weight), slot, team));
     }
   }
   return slab_.make_read_only();

@@ -3,6 +3,7 @@
 
 #include "runtime/module_file.h"
 #include "runtime/slab.h"
+#include "runtime/team.h"
 #include "runtime/weight_set.h"
 
 namespace tenon::runtime {
@@ -15,15 +16,12 @@ Status check_weights(const schema::Module& module, const WeightSet* set);
 
 class ResidentWeights {
  public:
-  explicit ResidentWeights(bool guarded) : guarded_(guarded), slab_(guarded) {}
-
   // Needs: check_weights has passed. The file must outlive this.
-  Status load(const ModuleFile& file, const WeightSet* set, int threads);
+  Status load(const ModuleFile& file, const WeightSet* set, const Team& team, Fence fence);
 
   const std::byte* address(size_t weight) const { return addresses_[weight]; }
 
  private:
-  bool guarded_;
   Heap heap_;
   Slab slab_;
   std::span<const std::byte*> addresses_;

@@ -1,8 +1,8 @@
 // The tensors that a user offers, from files and from memory.
 #pragma once
 
-#include "runtime/file.h"
 #include "runtime/heap.h"
+#include "runtime/os/file.h"
 
 namespace tenon::runtime {
 

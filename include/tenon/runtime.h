@@ -58,7 +58,7 @@ TENON_API bool tenon_cpu_has_feature(const char* name);
 TENON_API const char* tenon_cpu_feature(size_t index);
 // "x86_64", "aarch64" or "unknown".
 TENON_API const char* tenon_cpu_architecture(void);
-// The default number of threads: what the affinity mask and the cgroup's quota allow.
+// The default number of threads: the big cores that the affinity mask and the cgroup's quota allow.
 TENON_API int tenon_cpu_count(void);
 // The bytes that the process could use now, beyond what it has: the machine's and the cgroup's.
 TENON_API uint64_t tenon_memory_available(void);
@@ -109,7 +109,7 @@ typedef enum tenon_loader {
 // Zero is the default of each field.
 typedef struct tenon_load_options {
   const tenon_weights* weights;  // the set and its arrays may be freed after the load
-  int threads;                   // counting the caller's; 0 means tenon_cpu_count()
+  int threads;                   // counting the caller's; 0 means all `cpus`, or tenon_cpu_count()
   const char* variant;           // by name; NULL means the best that this machine runs
   uint64_t memory_limit;         // in bytes; 0 means what the machine and the cgroup have
   bool guard;         // code sees each buffer end against an unmapped page; calls are slower
@@ -118,7 +118,7 @@ typedef struct tenon_load_options {
   tenon_loader loader;
   // Use nothing beyond this level, such as "x86-64-v3". NULL means TENON_MAX_ISA, if that is set.
   const char* max_isa;
-  // Where workers run, such as "4-7" or "0,2". NULL prefers the big cores.
+  // Where workers run, and callers during a call: "4-7" or "0,2". NULL prefers the big cores.
   const char* cpus;
 } tenon_load_options;
 

@@ -33,10 +33,13 @@ std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
 }
 
 nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& weights,
-                           std::vector<std::string> targets, bool strict, Artifact artifact) {
+                           std::vector<std::string> targets, bool strict, std::string max_isa,
+                           Artifact artifact) {
   std::vector<ProgramSource> sources = sources_of(programs);
-  CompileOptions options{
-      .targets = std::move(targets), .weights = available_weights(weights.get()), .strict = strict};
+  CompileOptions options{.targets = std::move(targets),
+                         .weights = available_weights(weights.get()),
+                         .strict = strict,
+                         .max_isa = std::move(max_isa)};
   std::string output;
   {
     nb::gil_scoped_release release;
@@ -60,12 +63,17 @@ std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& pro
 
 std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const Weights& weights,
                                    int threads, const std::optional<std::string>& variant,
-                                   bool guard, bool inspect_only) {
+                                   bool guard, bool inspect_only, tenon_loader loader,
+                                   const std::string& max_isa,
+                                   const std::optional<std::string>& cpus) {
   tenon_load_options options{.weights = weights.get(),
                              .threads = threads,
                              .variant = variant ? variant->c_str() : nullptr,
                              .guard = guard,
-                             .inspect_only = inspect_only};
+                             .inspect_only = inspect_only,
+                             .loader = loader,
+                             .max_isa = max_isa.c_str(),
+                             .cpus = cpus ? cpus->c_str() : nullptr};
   std::string_view bytes = view(source);
   nb::gil_scoped_release release;
   return is_path ? LoadedModule::from_file(std::string(bytes).c_str(), options)
@@ -107,6 +115,10 @@ void define_classes(nb::module_& module) {
       .value("llvm", Artifact::Llvm)
       .value("asm", Artifact::Assembly);
 
+  nb::enum_<tenon_loader>(module, "Loader")
+      .value("embedded", TENON_LOADER_EMBEDDED)
+      .value("system", TENON_LOADER_SYSTEM);
+
   nb::class_<Weights>(module, "Weights")
       .def(nb::init<>())
       .def("add_file",
@@ -142,7 +154,8 @@ NB_MODULE(_native, module) {
   module.attr("version") = TENON_VERSION;
   module.def("compile", compile_programs);
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
-             "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false);
+             "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
+             "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none());
   module.def("is_module",
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
   module.def("interpret", interpret);

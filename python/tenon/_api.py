@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypeAlias, get_args, overload
+from typing import Literal, TypeAlias, TypedDict, get_args, overload
 
 from tenon import _native
 from tenon._module import Module
@@ -10,6 +10,8 @@ from tenon._native import Artifact, Error
 from tenon._sources import Params, Path, Source, encode_path, read_programs, read_weights
 
 Backend: TypeAlias = Literal["native", "portable", "reference"]
+Loader: TypeAlias = Literal["embedded", "system"]
+Cpus: TypeAlias = str | Iterable[int] | None
 Targets: TypeAlias = str | Sequence[str] | None
 
 _MOST_THREADS = 2**31 - 1  # what the C API can be asked for; it has a limit of its own
@@ -24,6 +26,9 @@ def compile(
     backend: Backend = "native",
     guard: bool = False,
     strict: bool = False,
+    loader: Loader = "embedded",
+    max_isa: str | None = None,
+    cpus: Cpus = None,
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -32,16 +37,20 @@ def compile(
             function name, which gives one module whose functions share their weights.
         params: One or more safetensors files, or a dict of arrays. The arguments that they name
             become weights, and are no longer passed to calls.
-        threads: How many threads work on a call. By default, one for each available core.
+        threads: How many threads work on a call. By default, one for each available big core.
         targets: What to generate code for. By default, this machine.
         quantize: Must be None. Weights keep the type that they have.
         backend: "native" code, "portable" bytecode, or the slow and plain "reference" evaluator.
         guard: Puts each buffer against an unmapped page, so that a stray access faults.
         strict: Allows no rewrite that changes more than the order of a sum.
+        loader: What places native code: Tenon itself, or "system" so that gdb and perf see it.
+        max_isa: Treats this machine as no more than, say, "x86-64-v3". By default, TENON_MAX_ISA.
+        cpus: Where calls run, as in "4-7" or [0, 2]. By default, there is a thread for each.
     """
     _require_one_of("backend", backend, get_args(Backend))
     _require_one_of("quantize", quantize, [None])
-    thread_count, target_names = _thread_count(threads), _target_names(targets)
+    settings = _load_settings(threads, guard, loader, max_isa, cpus)
+    target_names = _target_names(targets)
     programs, weights = read_programs(source), read_weights(params)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
@@ -51,13 +60,15 @@ def compile(
     else:
         if backend == "portable" and "portable" not in target_names:
             target_names.append("portable")
-        image = _native.compile(programs, weights, target_names, bool(strict), Artifact.module)
+        image = _native.compile(
+            programs, weights, target_names, bool(strict), settings["max_isa"], Artifact.module
+        )
         if targets is not None:
-            described = _native.load(image, False, weights, inspect_only=True)
+            described = _native.load(image, False, weights, inspect_only=True, **settings)
             if not described.is_runnable():  # it is for other machines, and can still be saved
                 return Module(described.functions(), described)
 
-    loaded = _native.load(image, False, weights, thread_count, _variant(backend), bool(guard))
+    loaded = _native.load(image, False, weights, variant=_variant(backend), **settings)
     return Module(loaded.functions(), loaded)
 
 
@@ -67,13 +78,18 @@ def load(
     threads: int | None = None,
     backend: Backend = "native",
     guard: bool = False,
+    loader: Loader = "embedded",
+    max_isa: str | None = None,
+    cpus: Cpus = None,
 ) -> Module:
     """Loads a .tenon file. The other arguments are those of `compile`.
 
     A module is a program: load only those that you trust.
     """
-    settings = _thread_count(threads), _variant(backend), bool(guard)
-    loaded = _native.load(encode_path(path), True, read_weights(params), *settings)
+    settings, variant = _load_settings(threads, guard, loader, max_isa, cpus), _variant(backend)
+    loaded = _native.load(
+        encode_path(path), True, read_weights(params), variant=variant, **settings
+    )
     return Module(loaded.functions(), loaded)
 
 
@@ -84,6 +100,7 @@ def emit(
     params: Params = None,
     targets: Targets = None,
     strict: bool = False,
+    max_isa: str | None = None,
 ) -> bytes: ...
 @overload
 def emit(
@@ -92,17 +109,44 @@ def emit(
     params: Params = None,
     targets: Targets = None,
     strict: bool = False,
+    max_isa: str | None = None,
 ) -> str: ...
 def emit(
-    source: Source, stage: str, params: Params = None, targets: Targets = None, strict: bool = False
+    source: Source,
+    stage: str,
+    params: Params = None,
+    targets: Targets = None,
+    strict: bool = False,
+    max_isa: str | None = None,
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
     _require_one_of("stage", stage, list(Artifact.__members__))
     programs, weights = read_programs(source), read_weights(params)
     output = _native.compile(
-        programs, weights, _target_names(targets), bool(strict), Artifact[stage]
+        programs, weights, _target_names(targets), bool(strict), _isa_name(max_isa), Artifact[stage]
     )
     return output if stage == "module" else output.decode(errors="replace")
+
+
+class _LoadSettings(TypedDict):
+    threads: int
+    guard: bool
+    loader: _native.Loader
+    max_isa: str
+    cpus: str | None
+
+
+def _load_settings(
+    threads: object, guard: object, loader: str, max_isa: object, cpus: object
+) -> _LoadSettings:
+    _require_one_of("loader", loader, get_args(Loader))
+    return {
+        "threads": _thread_count(threads),
+        "guard": bool(guard),
+        "loader": _native.Loader[loader],
+        "max_isa": _isa_name(max_isa),
+        "cpus": _cpu_list(cpus),
+    }
 
 
 def _require_one_of(name: str, value: object, choices: Sequence[object]) -> None:
@@ -121,6 +165,26 @@ def _thread_count(threads: object) -> int:
     if not isinstance(threads, numbers.Integral) or not 1 <= int(threads) <= _MOST_THREADS:
         raise Error(f"threads is {threads!r}, expected a positive number or None")
     return int(threads)
+
+
+def _isa_name(max_isa: object) -> str:
+    if max_isa is None:
+        return ""
+    if not isinstance(max_isa, str) or not max_isa or not max_isa.isprintable():
+        raise Error(f"max_isa is {max_isa!r}, expected a name such as 'x86-64-v3', or None")
+    return max_isa
+
+
+def _cpu_list(cpus: object) -> str | None:
+    if cpus is None:
+        return None
+    if isinstance(cpus, str) and cpus.isprintable():
+        return cpus
+    if isinstance(cpus, Iterable) and not isinstance(cpus, str | bytes):
+        items = list(cpus)
+        if items and all(isinstance(cpu, numbers.Integral) and int(cpu) >= 0 for cpu in items):
+            return ",".join(str(int(cpu)) for cpu in items)
+    raise Error(f"cpus is {cpus!r}, expected a list such as '4-7' or [0, 2], or None")
 
 
 def _target_names(targets: object) -> list[str]:

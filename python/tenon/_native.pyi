@@ -16,6 +16,10 @@ class Artifact(enum.Enum):
     llvm = 3
     asm = 4
 
+class Loader(enum.Enum):
+    embedded = 0
+    system = 1
+
 class Weights:
     def add_file(self, path: bytes, /) -> None: ...
     def add_array(self, name: str, value: object) -> None: ...
@@ -35,6 +39,7 @@ def compile(
     weights: Weights,
     targets: Sequence[str],
     strict: bool,
+    max_isa: str,
     artifact: Artifact,
     /,
 ) -> bytes: ...
@@ -46,6 +51,9 @@ def load(
     variant: str | None = None,
     guard: bool = False,
     inspect_only: bool = False,
+    loader: Loader = ...,
+    max_isa: str = "",
+    cpus: str | None = None,
 ) -> LoadedModule: ...
 def is_module(start: bytes, /) -> bool: ...
 def interpret(programs: Sequence[_Program], weights: Weights, /) -> list[Function]: ...

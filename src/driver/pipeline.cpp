@@ -45,11 +45,13 @@ void require_loadable(const Target& target) {
 }  // namespace
 
 std::vector<Target> targets_of(const CompileOptions& options) {
-  std::vector<Target> targets = resolve_targets(options.targets);
+  std::vector<Target> targets = resolve_targets(options.targets, options.max_isa);
   if (options.sanitizer == Sanitizer::None) return targets;
   for (Target& target : targets) {
     if (target.architecture == Target::Portable) {
-      fail({}, "portable code cannot be sanitized: build the runtime, which interprets it, with the sanitizer");
+      fail({},
+           "portable code cannot be sanitized: build the runtime, which interprets it, with the "
+           "sanitizer");
     }
     target.sanitize_address = true;
   }

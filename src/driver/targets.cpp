@@ -5,94 +5,106 @@
 #include <algorithm>
 
 #include "codegen/llvm/llvm_backend.h"
+#include "runtime/isa_cap.h"
 #include "support/diagnostics.h"
-#include "support/shape.h"
 #include "tenon/runtime.h"
 
 namespace tenon {
 namespace {
 
-using Features = std::vector<std::string>;
+// What LLVM is told about a level of isa.h, besides its features.
+struct Platform {
+  const char* level;
+  const char* triple;
+  const char* tune_cpu = "generic";
+};
 
-const Features kX86V2 = {"cx16", "sahf", "popcnt", "sse3", "ssse3", "sse4.1", "sse4.2"};
-const Features kX86V3 =
-    join(kX86V2, {"avx", "avx2", "f16c", "fma", "bmi", "bmi2", "lzcnt", "movbe"});
-const Features kX86V4 = join(kX86V3, {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
-const Features kX86Known = join(
-    kX86V4, {"avxvnni", "avx512vnni", "avx512vbmi", "avx512vbmi2", "avx512bf16", "avx512fp16"});
-const Features kArmBaseline = {"fp-armv8", "neon"};
-const Features kArmKnown =
-    join(kArmBaseline, {"crc", "lse", "fullfp16", "rdm", "dotprod", "fp16fml", "i8mm", "bf16"});
-// What every Mac with an Arm processor has.
-const Features kAppleSilicon =
-    join(kArmBaseline, {"crc", "lse", "fullfp16", "rdm", "dotprod", "fp16fml"});
+constexpr auto kPlatforms = std::to_array<Platform>({
+    {"x86-64-v2", "x86_64-unknown-linux"},
+    {"x86-64-v3", "x86_64-unknown-linux"},
+    {"x86-64-v4", "x86_64-unknown-linux"},
+    {"aarch64-linux", "aarch64-unknown-linux"},
+    {"aarch64-android", "aarch64-unknown-linux-android24"},
+    {"arm64-macos", "arm64-apple-macos11.0", "apple-m1"},
+    {"arm64-ios", "arm64-apple-ios13.0", "apple-a14"},
+    {"arm64-ios-simulator", "arm64-apple-ios14.0-simulator", "apple-m1"},
+});
 
-// LLVM turns on what a feature implies, so the variant has to ask the machine for that too.
-const std::vector<std::pair<std::string, Features>> kImplied = {
-    {"avx512", kX86V4}, {"avxvnni", kX86V3}, {"avx2", {"avx"}},
-    {"fma", {"avx"}},   {"f16c", {"avx"}},   {"fp16fml", {"fullfp16"}}};
-
-Target x86(std::string name, Features features) {
-  return {std::move(name), Target::X86, "x86_64-unknown-linux",
-          "x86-64",        "generic",   std::move(features)};
+bool belongs_to(const isa::Feature& feature, const Target& target) {
+  return target.architecture != Target::Portable &&
+         feature.architecture == (target.architecture == Target::X86 ? isa::kX86 : isa::kArm);
 }
 
-Target aarch64(std::string name, Features features, std::string triple = "aarch64-unknown-linux",
-               std::string tune_cpu = "generic") {
-  return {std::move(name), Target::AArch64,     std::move(triple),
-          "generic",       std::move(tune_cpu), std::move(features)};
+void add_features(Target& target, isa::FeatureSet set) {
+  for (const isa::Feature& feature : isa::kFeatures) {
+    const std::string name(feature.name);
+    if ((set & isa::bit(feature)) != 0 && !target.has(name)) target.features.push_back(name);
+  }
 }
 
-const Features& known_features(const Target& target) {
-  static const Features none;
-  if (target.architecture == Target::Portable) return none;
-  return target.architecture == Target::X86 ? kX86Known : kArmKnown;
+Target portable() { return {"portable", Target::Portable}; }
+
+Target native(std::string_view name) {
+  const auto* platform = std::ranges::find(kPlatforms, name, &Platform::level);
+  if (platform == kPlatforms.end()) {
+    std::string names = "host, x86-64";
+    for (const Platform& known : kPlatforms) names += fmt::format(", {}", known.level);
+    fail({}, "unknown target '{}'; expected one of {}, portable", name, names);
+  }
+  const isa::Level& level = *isa::find(isa::kLevels, name);
+  const bool is_x86 = level.architecture == isa::kX86;
+  Target target = {platform->level, is_x86 ? Target::X86 : Target::AArch64, platform->triple,
+                   is_x86 ? "x86-64" : "generic", platform->tune_cpu};
+  add_features(target, level.features);
+  return target;
 }
 
 // Features come from the processor and the system. The model's name only tunes.
-Target host() {
+Target host(const std::string& max_isa) {
+  runtime::IsaCap cap;
+  if (runtime::Status status = cap.read(max_isa.c_str()); status.failed()) {
+    fail({}, "{}", status.message());
+  }
   const std::string_view architecture = tenon_cpu_architecture();
-  if (architecture != "x86_64" && architecture != "aarch64") return {"portable", Target::Portable};
-  Target target = architecture == "x86_64" ? x86("host", {}) : aarch64("host", {});
+  if (!cap.allows_native_code() || (architecture != isa::kX86 && architecture != isa::kArm)) {
+    return portable();
+  }
+  isa::FeatureSet usable = 0;
+  for (const isa::Feature& feature : isa::kFeatures) {
+    if (tenon_cpu_has_feature(std::string(feature.name).c_str()) && cap.allows(feature.name)) {
+      usable |= isa::bit(feature);
+    }
+  }
+  Target target = native(architecture == isa::kX86 ? "x86-64-v2" : "aarch64-linux");
+  target.name = "host";
   target.tune_cpu = codegen::host_tune_cpu();
-  for (const std::string& feature : known_features(target)) {
-    if (tenon_cpu_has_feature(feature.c_str())) target.features.push_back(feature);
+  target.features.clear();
+  // A hypervisor may hide a feature and leave one that implies it, from which LLVM would infer it.
+  for (const isa::Feature& feature : isa::kFeatures) {
+    if ((isa::closure(feature) & ~usable) == 0) add_features(target, isa::bit(feature));
   }
   return target;
 }
 
-std::vector<Target> named(const std::string& name) {
-  if (name == "host") return {host()};
-  std::vector<Target> x86_levels = {x86("x86-64-v2", kX86V2), x86("x86-64-v3", kX86V3),
-                                    x86("x86-64-v4", kX86V4)};
-  if (name == "x86-64") return x86_levels;
-  const std::vector<Target> all = join(
-      x86_levels,
-      {aarch64("aarch64-linux", kArmBaseline),
-       aarch64("aarch64-android", kArmBaseline, "aarch64-unknown-linux-android24"),
-       aarch64("arm64-macos", kAppleSilicon, "arm64-apple-macos11.0", "apple-m1"),
-       aarch64("arm64-ios", kArmBaseline, "arm64-apple-ios13.0", "apple-a14"),
-       aarch64("arm64-ios-simulator", kAppleSilicon, "arm64-apple-ios14.0-simulator", "apple-m1"),
-       {"portable", Target::Portable}});
-  const auto found = std::ranges::find(all, name, &Target::name);
-  if (found != all.end()) return {*found};
-  std::string names = "host, x86-64";
-  for (const Target& target : all) names += ", " + target.name;
-  fail({}, "unknown target '{}'; expected one of {}", name, names);
+std::vector<Target> named(const std::string& name, const std::string& max_isa) {
+  if (name == "host") return {host(max_isa)};
+  if (name == "portable") return {portable()};
+  if (name == "x86-64") return {native("x86-64-v2"), native("x86-64-v3"), native("x86-64-v4")};
+  return {native(name)};
 }
 
-void add_feature(Target& target, const std::string& feature) {
-  const Features& known = known_features(target);
-  if (std::ranges::count(known, feature) == 0) {
-    fail({}, "target '{}' has no feature '{}'; it knows [{}]", target.name, feature,
+void add_feature(Target& target, const std::string& name) {
+  const isa::Feature* feature = isa::find(isa::kFeatures, name);
+  if (feature == nullptr || !belongs_to(*feature, target)) {
+    std::vector<std::string_view> known;
+    for (const isa::Feature& other : isa::kFeatures) {
+      if (belongs_to(other, target))
+        known.push_back(other.alias.empty() ? other.name : other.alias);
+    }
+    fail({}, "target '{}' has no feature '{}'; it knows [{}]", target.name, name,
          fmt::join(known, ", "));
   }
-  if (target.has(feature)) return;
-  target.features.push_back(feature);
-  for (const auto& [prefix, implied] : kImplied) {
-    if (!feature.starts_with(prefix)) continue;
-    for (const std::string& other : implied) add_feature(target, other);
-  }
+  add_features(target, isa::closure(*feature));
 }
 
 // A tile's sums, one row of the right operand and an element of the left fill the registers.
@@ -115,9 +127,9 @@ void size_for_registers(Target& target) {
   }
 }
 
-std::vector<Target> parse(const std::string& text) {
+std::vector<Target> parse(const std::string& text, const std::string& max_isa) {
   const size_t name_end = std::min(text.find('+'), text.size());
-  std::vector<Target> targets = named(text.substr(0, name_end));
+  std::vector<Target> targets = named(text.substr(0, name_end), max_isa);
   for (Target& target : targets) {
     for (size_t plus = name_end; plus < text.size();) {
       const size_t end = std::min(text.find('+', plus + 1), text.size());
@@ -132,11 +144,12 @@ std::vector<Target> parse(const std::string& text) {
 
 }  // namespace
 
-std::vector<Target> resolve_targets(const std::vector<std::string>& names) {
-  if (names.empty()) return parse("host");
+std::vector<Target> resolve_targets(const std::vector<std::string>& names,
+                                    const std::string& max_isa) {
+  if (names.empty()) return parse("host", max_isa);
   std::vector<Target> targets;
   for (const std::string& name : names) {
-    for (Target& target : parse(name)) {
+    for (Target& target : parse(name, max_isa)) {
       if (std::ranges::count(targets, target.name, &Target::name) == 0)
         targets.push_back(std::move(target));
     }

@@ -1,5 +1,5 @@
 // The files that the runtime parses besides modules: safetensors, and those of /proc and /sys.
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 #include "tests/runtime/harness.h"
 
 namespace tenon::runtime {

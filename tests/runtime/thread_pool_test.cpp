@@ -16,19 +16,20 @@ namespace {
 bool runs_each_tile_once(int threads, int64_t tiles) {
   std::vector<int> visits(tiles);
   std::vector<std::atomic_flag> is_busy(threads);
-  const int32_t status = parallel_for(threads, tiles, [&](int64_t begin, int64_t end, int thread) {
-    if (is_busy.at(thread).test_and_set()) return 1;
-    for (int64_t tile = begin; tile < end; ++tile) ++visits.at(tile);
-    is_busy[thread].clear();
-    return 0;
-  });
+  const int32_t status =
+      parallel_for({threads}, tiles, [&](int64_t begin, int64_t end, int thread) {
+        if (is_busy.at(thread).test_and_set()) return 1;
+        for (int64_t tile = begin; tile < end; ++tile) ++visits.at(tile);
+        is_busy[thread].clear();
+        return 0;
+      });
   return status == 0 && std::ranges::count(visits, 1) == tiles;
 }
 
 // Returns only if a worker takes part.
 void meet_a_worker() {
   std::latch both(2);
-  parallel_for(2, 2, [&](int64_t, int64_t, int) {
+  parallel_for({2}, 2, [&](int64_t, int64_t, int) {
     both.arrive_and_wait();
     return 0;
   });
@@ -47,7 +48,7 @@ TEST(ThreadPool, AFailureIsReturnedAndSpoilsNoLaterLoop) {
     const auto fail = [&](int64_t begin, int64_t end, int) {
       return begin <= bad && bad < end ? 42 : 0;
     };
-    EXPECT_EQ(parallel_for(4, 1000, fail), 42);
+    EXPECT_EQ(parallel_for({4}, 1000, fail), 42);
     EXPECT_TRUE(runs_each_tile_once(4, 1000));
   }
 }
@@ -63,7 +64,7 @@ TEST(ThreadPool, ServesManyCallersAtOnce) {
 
 TEST(ThreadPool, LoopsNest) {
   const auto inner = [](int64_t, int64_t, int) { return runs_each_tile_once(3, 50) ? 0 : 1; };
-  EXPECT_EQ(parallel_for(3, 20, inner), 0);
+  EXPECT_EQ(parallel_for({3}, 20, inner), 0);
 }
 
 TEST(ThreadPool, AWorkerTakesPart) {

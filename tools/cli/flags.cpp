@@ -4,7 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "runtime/thread_pool.h"
+#include "runtime/isa_cap.h"
+#include "runtime/team.h"
 #include "support/diagnostics.h"
 #include "tools/data/number.h"
 
@@ -54,6 +55,29 @@ void set_threads(Options& options, const std::string& value) {
   options.threads = parse_number<int>(value).value_or(0);
   if (options.threads >= 1 && options.threads <= runtime::kMaxThreads) return;
   throw UsageError(fmt::format("a whole number from 1 to {}", runtime::kMaxThreads));
+}
+
+void set_cpus(Options& options, const std::string& value) {
+  options.cpus = value;
+  if (!runtime::CpuSet().add_list(value).failed()) return;
+  throw UsageError(fmt::format("a list of CPUs from 0 to {}, such as 4-7 or 0,2",
+                               runtime::CpuSet::kCapacity - 1));
+}
+
+void set_max_isa(Options& options, const std::string& value) {
+  using runtime::IsaCap;
+  options.max_isa = value;
+  if (!value.empty() && !IsaCap().read(value.c_str()).failed()) return;
+  std::string expected = fmt::format("one of {}", IsaCap::level_names().view());
+  if (value.find('+') != std::string::npos) {
+    expected += fmt::format("; after a +, one of {}", IsaCap::feature_names().view());
+  }
+  throw UsageError(expected);
+}
+
+void set_loader(Options& options, const std::string& value) {
+  options.loader = choose<tenon_loader>(
+      value, {{"embedded", TENON_LOADER_EMBEDDED}, {"system", TENON_LOADER_SYSTEM}});
 }
 
 // "6G", "1.5GiB", "512mb", "4096"
@@ -119,7 +143,12 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--reduce", "FILE.mlir", Flag::Once, "Where to write a minimal program that shows the fault",
      set_text<&Options::reduced_file>},
     {"--backend", "NAME", Flag::Once, "native, portable or reference", set_backend},
-    {"--threads", "N", Flag::Once, "How many (default: the CPUs allowed)", set_threads},
+    {"--threads", "N", Flag::Once, "How many (default: one for each big core allowed)",
+     set_threads},
+    {"--cpus", "LIST", Flag::Once, "Where the threads run, such as 4-7 or 0,2", set_cpus},
+    {"--max-isa", "NAME", Flag::Once, "Treat this machine as no more than, say, x86-64-v3",
+     set_max_isa},
+    {"--loader", "NAME", Flag::Once, "embedded (default), or system for gdb and perf", set_loader},
     {"--guard", nullptr, Flag::Once, "Put each buffer against an unmapped page",
      enable<&Options::guard>},
     {"--memory-limit", "SIZE", Flag::Once, "Refuse a call that needs more, such as 6G",

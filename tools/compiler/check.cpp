@@ -71,7 +71,8 @@ ExitStatus check(const Options& options) {
 Command check_command() {
   return {"check",
           "Run the check ops of StableHLO test files",
-          {"--backend", "--target", "--strict", "--threads", "--guard", "--memory-limit"},
+          {"--backend", "--target", "--strict", "--threads", "--cpus", "--max-isa", "--loader",
+           "--guard", "--memory-limit"},
           check,
           "FILE",
           "A test file, in parts between `// -----` lines"};

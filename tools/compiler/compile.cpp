@@ -63,7 +63,7 @@ ExitStatus compile(const Options& options) {
 Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
-          {"-o", "--params", "--target", "--strict", "--emit", "--sanitize"},
+          {"-o", "--params", "--target", "--max-isa", "--strict", "--emit", "--sanitize"},
           compile};
 }
 

@@ -24,12 +24,15 @@ std::unique_ptr<Engine> Toolchain::interpret(std::vector<ProgramSource> sources,
 
 CompileOptions compile_options(const Options& options, const tenon_weights* weights) {
   try {
-    resolve_targets(options.targets);
+    resolve_targets(options.targets, "host");  // a bad TENON_MAX_ISA is not wrong usage
   } catch (const Error& error) {
     throw UsageError(error.message());
   }
-  CompileOptions result = {
-      .targets = options.targets, .weights = available_weights(weights), .strict = options.strict, .sanitizer = options.sanitizer};
+  CompileOptions result = {.targets = options.targets,
+                           .weights = available_weights(weights),
+                           .strict = options.strict,
+                           .max_isa = options.max_isa,
+                           .sanitizer = options.sanitizer};
   if (result.targets.empty() && options.backend == Backend::Portable) result.targets = {"portable"};
   return result;
 }

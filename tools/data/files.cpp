@@ -9,7 +9,7 @@
 
 #include "embed/c_api.h"
 #include "import/mlir/limits.h"
-#include "runtime/machine.h"
+#include "runtime/os/machine.h"
 
 namespace tenon::tools {
 namespace {

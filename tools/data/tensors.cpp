@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runtime/byte_count.h"
-#include "runtime/mapping.h"
+#include "runtime/os/mapping.h"
 #include "tools/data/files.h"
 
 namespace tenon::tools {

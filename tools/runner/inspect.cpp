@@ -106,7 +106,8 @@ ExitStatus inspect(const Options& options, const Compiler* compiler) {
 }  // namespace
 
 Command inspect_command(const Compiler* compiler) {
-  std::vector<std::string_view> flags = {"--params", "--dim", "--threads", "--json"};
+  std::vector<std::string_view> flags = {"--params",  "--dim",    "--threads", "--cpus",
+                                         "--max-isa", "--loader", "--json"};
   if (compiler != nullptr) flags.insert(flags.end(), {"--target", "--strict"});
   return {"inspect", "Show the functions, the code variants and the memory that a call takes",
           flags, [compiler](const Options& options) { return inspect(options, compiler); }};

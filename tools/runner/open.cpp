@@ -12,7 +12,10 @@ tenon_load_options load_options(const Options& options, const tenon_weights* wei
           .threads = options.threads,
           .variant = options.backend == Backend::Portable ? kPortable : nullptr,
           .memory_limit = options.memory_limit,
-          .guard = options.guard};
+          .guard = options.guard,
+          .loader = options.loader,
+          .max_isa = options.max_isa.c_str(),
+          .cpus = options.cpus.empty() ? nullptr : options.cpus.c_str()};
 }
 
 Owned<tenon_module> load_bytes(const std::string& bytes, const tenon_load_options& load) {

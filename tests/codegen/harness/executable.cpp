@@ -9,9 +9,9 @@
 #include "codegen/portable/portable_backend.h"
 #include "lower/math/legalize.h"
 #include "runtime/abi.h"
-#include "runtime/cpu.h"
 #include "runtime/elf_image.h"
 #include "runtime/imports.h"
+#include "runtime/os/cpu.h"
 #include "runtime/portable/interpreter.h"
 
 namespace tenon::testing {

@@ -8,7 +8,7 @@
 
 #include "codegen/image.h"
 #include "loops/builder.h"
-#include "runtime/mapping.h"
+#include "runtime/os/mapping.h"
 #include "support/target.h"
 
 namespace tenon::testing {

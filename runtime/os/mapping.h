@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 #include "runtime/status.h"
 
 namespace tenon::runtime {
@@ -12,6 +12,9 @@ namespace tenon::runtime {
 enum class Access : uint8_t { None, Read, ReadWrite, Execute };
 
 size_t page_size();
+
+// iOS never lets a program make code in memory. Elsewhere a security policy may forbid it.
+bool can_make_code();
 
 // Each way of mapping first releases what was mapped before.
 class Mapping {
@@ -28,6 +31,11 @@ class Mapping {
   Status map_file(const File& file);
   void release();
 
+  // Between the two, this thread may write the zeros, and afterwards any may run them. No thread
+  // may ever do both.
+  Status begin_code(uint64_t bytes);
+  Status finish_code();
+
   // `offset` is a multiple of the page size.
   Status protect(Access access, uint64_t offset, uint64_t bytes);
   Status protect(Access access) { return protect(access, 0, size_); }
@@ -37,7 +45,7 @@ class Mapping {
   std::span<std::byte> bytes() const { return {data_, size_}; }
 
  private:
-  Status map(uint64_t bytes, Access access, int descriptor = -1);
+  Status map(uint64_t bytes, int protection, int flags, int descriptor = -1);
 
   std::byte* data_ = nullptr;
   uint64_t size_ = 0;

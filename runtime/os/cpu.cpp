@@ -1,7 +1,5 @@
 // The model name is never consulted: a hypervisor or a kernel may turn off what the model has.
-#include "runtime/cpu.h"
-
-#include <pthread.h>
+#include "runtime/os/cpu.h"
 
 #include <array>
 #include <cstdint>
@@ -9,9 +7,13 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
+
+#include "runtime/isa.h"
+#include "runtime/os/sysctl.h"
+#include "runtime/os/threads.h"
 
 namespace tenon::runtime {
 namespace {
@@ -115,6 +117,38 @@ class Processor {
   uint32_t state_ = 0;
 };
 
+#elif defined(__aarch64__) && defined(__APPLE__)
+
+constexpr const char* kArchitecture = "aarch64";
+
+struct Feature {
+  const char* name;
+  const char* key;  // null if every such processor has the feature
+};
+
+// These keys date from macOS 12 and iOS 15. Before those, a Mac is known to have what the M1 has.
+constexpr auto kFeatures = std::to_array<Feature>({
+    {"fp-armv8", nullptr},
+    {"neon", nullptr},
+    {"crc", "hw.optional.armv8_crc32"},
+    {"lse", "hw.optional.arm.FEAT_LSE"},
+    {"fullfp16", "hw.optional.arm.FEAT_FP16"},
+    {"rdm", "hw.optional.arm.FEAT_RDM"},
+    {"dotprod", "hw.optional.arm.FEAT_DotProd"},
+    {"fp16fml", "hw.optional.arm.FEAT_FHM"},
+    {"i8mm", "hw.optional.arm.FEAT_I8MM"},
+    {"bf16", "hw.optional.arm.FEAT_BF16"},
+});
+
+struct Processor {
+  bool has(const Feature& feature) const {
+    constexpr bool kIsMac = TARGET_OS_OSX | TARGET_OS_SIMULATOR;
+    const isa::FeatureSet bit = isa::bit(*isa::find(isa::kFeatures, feature.name));
+    if (kIsMac && (isa::kAppleSilicon & bit) != 0) return true;
+    return feature.key == nullptr || sysctl_number(feature.key) != 0;
+  }
+};
+
 #elif defined(__aarch64__)
 
 constexpr const char* kArchitecture = "aarch64";
@@ -161,12 +195,19 @@ struct Processor {
 
 #endif
 
+constexpr bool is_detected(const isa::Feature& wanted) {
+  return wanted.architecture != kArchitecture ||
+         std::ranges::any_of(kFeatures,
+                             [&](const Feature& row) { return wanted.name == row.name; });
+}
+static_assert(std::ranges::all_of(isa::kFeatures, is_detected));
+
 using FeatureList = std::array<const char*, kFeatures.size() + 1>;
 
 const FeatureList& present_features() {
   static FeatureList present;
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] {
+  static constinit Once once;
+  once.run([] {
     const Processor processor;
     size_t count = 0;
     for (const Feature& feature : kFeatures) {

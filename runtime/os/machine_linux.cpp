@@ -1,7 +1,6 @@
-#include "runtime/machine.h"
+#ifdef __linux__
 
 #include <fcntl.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,12 +8,11 @@
 #include <optional>
 
 #include "runtime/byte_count.h"
+#include "runtime/os/machine.h"
+#include "runtime/os/threads.h"
 
 namespace tenon::runtime {
 namespace {
-
-// Asking takes tens of microseconds, which is more than a smaller allocation is worth.
-constexpr uint64_t kSmallestCheckedAllocation = 16 << 20;
 
 using Number = std::optional<uint64_t>;
 
@@ -22,7 +20,8 @@ using Number = std::optional<uint64_t>;
 Number leading_number(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   uint64_t value = 0;
-  const bool found = std::from_chars(text.begin(), text.end(), value).ec == std::errc();
+  const bool found =
+      std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc();
   return found ? Number(value) : std::nullopt;
 }
 
@@ -109,17 +108,63 @@ Number memory_headroom(std::string_view folder, bool is_version_2) {
   return *limit - std::min(*limit, usage - std::min(usage, cache));
 }
 
-uint64_t affinity_count() {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-  return std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
+// A file that ranks cores, and the share of the fastest core's value below which one is little.
+struct SpeedMeasure {
+  const char* file;
+  uint64_t little_percent;
+};
+
+// The scheduler's own estimate, and else the clock rate. That varies less between kinds of core,
+// and by several percent between cores of one kind.
+constexpr auto kSpeedMeasures =
+    std::to_array<SpeedMeasure>({{"cpu_capacity", 60}, {"cpufreq/cpuinfo_max_freq", 80}});
+
+// Only the slowest kind of core is little, so a phone's middle ones are not.
+constexpr uint64_t kSameKindPercent = 110;
+
+// Nothing if the measure tells no cores apart.
+std::optional<CpuSet> little_by(const SpeedMeasure& measure, const Text& folder,
+                                const CpuSet& cpus) {
+  std::array<uint32_t, CpuSet::kCapacity> speeds{};  // 0 where it is unknown
+  uint64_t slowest = kTooLarge;
+  uint64_t fastest = 0;
+  for (int cpu = 0; cpu < CpuSet::kCapacity; ++cpu) {
+    if (!cpus.has(cpu)) continue;
+    const SystemFile file(Text("{}/cpu{}", folder, cpu).view(), measure.file);
+    speeds[cpu] = file.number().value_or(0);
+    if (speeds[cpu] == 0) continue;
+    slowest = std::min<uint64_t>(slowest, speeds[cpu]);
+    fastest = std::max<uint64_t>(fastest, speeds[cpu]);
+  }
+  if (slowest >= fastest) return std::nullopt;
+  CpuSet little;
+  for (int cpu = 0; cpu < CpuSet::kCapacity; ++cpu) {
+    const uint64_t percent = uint64_t{100} * speeds[cpu];
+    if (percent > 0 && percent < measure.little_percent * fastest &&
+        percent <= kSameKindPercent * slowest) {
+      little.add(cpu);
+    }
+  }
+  return little;
 }
 
 }  // namespace
 
 int usable_cpu_count(const char* root) {
   const uint64_t quota = tightest_cgroup(root, "cpu", cpu_quota);
-  return static_cast<int>(std::clamp<uint64_t>(quota, 1, affinity_count()));
+  return static_cast<int>(std::clamp<uint64_t>(quota, 1, allowed_cpus().count()));
+}
+
+CpuSet little_cpus(const char* root) {
+  const Text folder("{}/sys/devices/system/cpu", root);
+  const SystemFile present(folder.view(), "present");
+  std::string_view list = present.text();
+  CpuSet cpus;
+  if (cpus.add_list(take_until(list, "\n")).failed()) return {};
+  for (const SpeedMeasure& measure : kSpeedMeasures) {
+    if (const std::optional<CpuSet> little = little_by(measure, folder, cpus)) return *little;
+  }
+  return {};
 }
 
 uint64_t available_memory(const char* root) {
@@ -131,13 +176,6 @@ uint64_t available_memory(const char* root) {
   return std::min(machine, tightest_cgroup(root, "memory", memory_headroom));
 }
 
-Status check_available(uint64_t bytes) {
-  if (bytes < kSmallestCheckedAllocation) return {};
-  const uint64_t available = available_memory();
-  if (bytes <= available) return {};
-  return error(TENON_OUT_OF_MEMORY,
-               "out of memory: {} is needed, and this machine has {} available", Bytes{bytes},
-               Bytes{available});
-}
-
 }  // namespace tenon::runtime
+
+#endif

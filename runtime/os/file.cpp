@@ -1,4 +1,4 @@
-#include "runtime/file.h"
+#include "runtime/os/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

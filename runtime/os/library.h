@@ -1,0 +1,28 @@
+// The system loader. Debuggers, profilers and sanitizers know of the code that it places.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "runtime/status.h"
+
+namespace tenon::runtime {
+
+class Library {
+ public:
+  Library() = default;
+  Library(const Library&) = delete;
+  ~Library();
+
+  // Loads an ELF shared object, once. `hash` is of the image, and names its file.
+  Status open(std::span<const std::byte> image, uint64_t hash, bool has_writable_data);
+
+  // Where the image's virtual address 0 is.
+  std::byte* base() const { return base_; }
+
+ private:
+  void* handle_ = nullptr;
+  std::byte* base_ = nullptr;
+};
+
+}  // namespace tenon::runtime

@@ -1,0 +1,24 @@
+// How many threads work for a module, and where.
+#pragma once
+
+#include "runtime/cpu_set.h"
+
+namespace tenon::runtime {
+
+inline constexpr int kMaxThreads = 1024;
+
+struct Team {
+  int threads = 1;  // counting the caller's
+  CpuSet cpus;      // where the workers run; if it is empty, they stay where they are
+  bool confines_caller = false;
+};
+
+// From the load options: 0 and null ask for the defaults.
+Status choose_team(int threads, const char* cpus, Team& team);
+
+// The allowed CPUs that are not little, unless `threads` need more than those. `quota` limits the
+// number of threads when that is 0.
+Team default_team(int threads, const CpuSet& allowed, const CpuSet& little, int quota);
+Team default_team(int threads = 0);
+
+}  // namespace tenon::runtime
