@@ -41,7 +41,15 @@ def test_perf_names_kernels_and_lines_after_the_process_has_gone():
     if execute(*record, "true").status != 0:
         pytest.skip("this machine does not let perf record")
     output_of(*record, BUILD / "tenon-run", "bench", *WITH_SYSTEM_LOADER, "--seconds=0.2")
-    report = output_of("perf", "report", "--stdio", "--sort=symbol,srcline", "-S", "tenon_matmul_0")
+    report = output_of(
+        "perf",
+        "report",
+        "--input=perf.data",
+        "--stdio",
+        "--sort=symbol,srcline",
+        "-S",
+        "tenon_matmul_0",
+    )
     assert "tenon_matmul_0" in report
     assert "layer.mlir:2" in report
 
