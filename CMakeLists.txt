@@ -22,6 +22,14 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+# pip builds in a folder of its choosing, where only relative paths find a checkout's cached objects.
+if(SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(TENON_CCACHE ccache)
+  if(TENON_CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${TENON_CCACHE}")
+  endif()
+endif()
+
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                     -ffp-contract=off $<$<BOOL:${TENON_WERROR}>:-Werror>)
 
@@ -48,3 +56,5 @@ endif()
 if(TENON_SANITIZE)
   include(cmake/sanitize.cmake)
 endif()
+
+include(cmake/install.cmake)

@@ -5,6 +5,8 @@
 #   make gpt2 [ARGS=--help]   write text with GPT-2
 #   make finetune             train a small GPT-2
 #   make python               the Python package, for .venv/bin/python to import
+#   make install [PREFIX=DIR] the programs, libraries and headers; /usr/local by default
+#   make wheel                dist/*.whl, which needs none of the build's libraries
 #   make cross-aarch64        a static build/aarch64/tenon-run, for Arm Linux
 #   make test [CASES=DIR]     the tests, with samples of the big suites; DIR holds outside cases
 #   make test-full            the big suites whole, and again under the sanitizers
@@ -13,13 +15,15 @@
 #   make bench [ARGS=--help]  race Tenon against its peers
 
 PYTHON := .venv/bin/python
+PREFIX ?= /usr/local
 
 # A build folder remembers WERROR=ON or OFF, since changing it compiles everything again.
 ANY_CMAKE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   $(if $(WERROR),-DTENON_WERROR=$(WERROR))
 CMAKE := $(ANY_CMAKE) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
   -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22 -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld-22 \
-  -DTENON_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
+  -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld-22 -DTENON_PYTHON=ON \
+  -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(shell nproc)
 
 # The libraries that read users' files. `make test` repeats their tests under ASan and UBSan.
@@ -34,12 +38,13 @@ ifdef CASES
   $(if $(TENON_CASES),,$(error CASES names no folder))
 endif
 
-.PHONY: all setup configure python everything cross-aarch64 run gpt2 finetune lint bench clean
+.PHONY: all setup configure python everything run gpt2 finetune lint bench clean
+.PHONY: install wheel cross-aarch64
 .PHONY: test test-plain test-full sanitize-readers sanitize-all fuzz
 .NOTPARALLEL:
 
 all: configure
-	@ninja -C build tenon tenon-run
+	@ninja -C build tenon tenon-run tenon_compiler
 
 setup:
 	@scripts/install.sh
@@ -52,6 +57,13 @@ python: configure
 
 everything: configure
 	@ninja -C build
+
+install: all
+	@cmake --install build --prefix "$(PREFIX)"
+
+wheel: setup
+	@scripts/install.sh scripts/wheel-requirements.txt
+	@scripts/build_wheel.sh dist $(if $(WERROR),-Ccmake.define.TENON_WERROR=$(WERROR))
 
 cross-aarch64: setup
 	@$(ANY_CMAKE) -B build/aarch64 --toolchain "$(CURDIR)/cmake/toolchains/aarch64-linux-gnu.cmake" \
@@ -67,7 +79,7 @@ gpt2: python
 finetune: python
 	@$(PYTHON) -m examples.gpt2.finetune $(ARGS)
 
-test-plain: everything
+test-plain: everything cross-aarch64
 	$(CTEST) --test-dir build
 	$(PYTHON) -m pytest
 
@@ -86,6 +98,7 @@ test: test-plain sanitize-readers
 
 # The sanitizers get the samples, since they make the suites several times slower.
 test-full: everything sanitize-all
+	@scripts/install.sh scripts/wheel-requirements.txt
 	TENON_FULL=1 $(MAKE) test-plain
 	$(CTEST) --test-dir build-sanitize-all
 	TENON_BUILD=build-sanitize-all $(PYTHON) -m pytest tests/tools -m 'not unsanitized'

@@ -24,6 +24,10 @@ foreach(file IN LISTS files)
 endforeach()
 
 if(SKBUILD)
-  install(TARGETS tenon_python LIBRARY DESTINATION tenon COMPONENT wheel)
-  install(TARGETS tenon tenon-run RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}" COMPONENT wheel)
+  set(TENON_NOTICES "" CACHE PATH "A folder with the licences of the libraries in the wheel")
+  install(TARGETS tenon_python LIBRARY DESTINATION . COMPONENT python)
+  if(TENON_NOTICES)
+    install(DIRECTORY "${TENON_NOTICES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses"
+            COMPONENT python)
+  endif()
 endif()

@@ -52,3 +52,15 @@ tenon_library(diff tenon_reference)
 tenon_library(driver tenon_import tenon_lower tenon_lower_math tenon_codegen_llvm
               tenon_codegen_portable tenon_runtime tenon_schema)
 target_compile_definitions(tenon_driver PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+
+# The driver as other projects link it. Being shared, it keeps its LLVM to itself.
+add_library(tenon_compiler SHARED $<TARGET_OBJECTS:tenon_driver>)
+add_library(tenon::compiler ALIAS tenon_compiler)
+target_include_directories(tenon_compiler
+                           INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_compile_features(tenon_compiler INTERFACE cxx_std_17)
+target_link_libraries(tenon_compiler PRIVATE tenon_driver)
+set(exports "${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map")
+target_link_options(tenon_compiler PRIVATE "LINKER:--version-script=${exports}")
+set_target_properties(tenon_compiler PROPERTIES LINK_DEPENDS "${exports}"
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

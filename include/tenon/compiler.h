@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#define TENON_COMPILER_API __attribute__((visibility("default")))
+
 namespace tenon {
 
 struct ProgramSource {
@@ -40,8 +42,9 @@ struct CompileOptions {
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };
 
 // Returns the bytes of a .tenon file, or the text of an earlier stage.
-std::string compile(std::vector<ProgramSource> programs, const CompileOptions& options = {},
-                    Artifact artifact = Artifact::Module);
+TENON_COMPILER_API std::string compile(std::vector<ProgramSource> programs,
+                                       const CompileOptions& options = {},
+                                       Artifact artifact = Artifact::Module);
 
 // A module to link into a program, together with the runtime.
 struct LinkedModule {
@@ -50,7 +53,8 @@ struct LinkedModule {
 };
 
 // `name` is a C identifier. The native targets must all be for one platform.
-LinkedModule compile_object(std::vector<ProgramSource> programs, const std::string& name,
-                            const CompileOptions& options = {});
+TENON_COMPILER_API LinkedModule compile_object(std::vector<ProgramSource> programs,
+                                               const std::string& name,
+                                               const CompileOptions& options = {});
 
 }  // namespace tenon
