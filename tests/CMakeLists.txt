@@ -41,3 +41,7 @@ add_subdirectory(robustness)
 tenon_test(import/stablehlo tenon_import)
 target_compile_definitions(test_import_stablehlo
                            PRIVATE TENON_MANUAL="${PROJECT_SOURCE_DIR}/docs/stablehlo.md")
+
+# tests/deploy builds these against an installed Tenon. Here they get the warnings and the linter.
+add_library(installed_users OBJECT deploy/compiler_user/main.cpp ../examples/c_api/spell.c)
+target_link_libraries(installed_users PRIVATE tenon::runtime)

@@ -54,14 +54,6 @@ def assert_same_text(actual, expected):
 
 
 @pytest.fixture(scope="module")
-def gpt2_folder():
-    try:
-        return generate.find_model()
-    except OSError as error:
-        pytest.skip(f"cannot download {generate.DEFAULT_MODEL}: {error}")
-
-
-@pytest.fixture(scope="module")
 def gpt2_on_xla(gpt2_folder):
     """Each prompt's tokens, and the logits that follow them."""
     config = model.Config()

@@ -1,8 +1,5 @@
 import pytest
-
-pytest.register_assert_rewrite("commands")
-
-from commands import LEDGER, V, W, save_weights, tenon  # noqa: E402
+from commands import LEDGER, V, W, save_weights, tenon
 
 
 @pytest.fixture(autouse=True)
