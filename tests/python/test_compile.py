@@ -1,8 +1,11 @@
 """What `compile`, `load` and `save` take, and what they refuse."""
 
+import gc
+import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -153,3 +156,50 @@ def test_layers_that_differ_only_in_a_constant_share_a_kernel():
     lowered = jax.jit(network).lower(x)
     assert tenon.emit(lowered, "loops").count("func @matmul") < 150
     np.testing.assert_allclose(tenon.compile(lowered).main(x), network(x), atol=1e-5)
+
+
+def test_the_system_loader_leaves_its_file_and_unloads_with_the_module(monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    first = tenon.compile(double.lower(X), loader="system")
+    first.save(tmp_path / "m.tenon")
+    second = tenon.load(tmp_path / "m.tenon", loader="system")
+    (file,) = tmp_path.glob("tenon-*/*.so")
+    del first
+    assert_close(second.main(X), X + X)
+    assert file.name in Path("/proc/self/maps").read_text()
+    del second
+    gc.collect()
+    assert file.name not in Path("/proc/self/maps").read_text()
+
+
+def test_max_isa_caps_compiling_and_loading(tmp_path):
+    assert_close(tenon.compile(double.lower(X), max_isa="portable").main(X), X + X)
+    tenon.compile(double.lower(X)).save(tmp_path / "native.tenon")
+    with pytest.raises(tenon.Error, match="max-isa=portable rules out"):
+        tenon.load(tmp_path / "native.tenon", max_isa="portable")
+    assert b"\x7fELF" not in tenon.emit(double.lower(X), "module", max_isa="portable")
+
+
+def test_a_call_on_chosen_cpus_leaves_the_caller_as_it_was():
+    allowed = os.sched_getaffinity(0)
+    for cpus in [str(min(allowed)), [max(allowed)], allowed]:
+        assert_close(tenon.compile(double.lower(X), cpus=cpus).main(X), X + X)
+        assert os.sched_getaffinity(0) == allowed
+
+
+@pytest.mark.parametrize(
+    ("setting", "phrase"),
+    [
+        ({"loader": "ld"}, "'embedded' or 'system'"),
+        ({"max_isa": "fast"}, "one of host"),
+        ({"max_isa": 3}, "max_isa is 3"),
+        ({"max_isa": "host\0"}, "max_isa is"),
+        ({"cpus": [1023]}, "may not use CPU 1023"),
+        ({"cpus": "7-4"}, "backwards"),
+        ({"cpus": []}, "cpus is"),
+        ({"cpus": 2}, "cpus is 2"),
+    ],
+)
+def test_a_wrong_setting_for_the_machine_is_refused(setting, phrase):
+    with pytest.raises(tenon.Error, match=phrase):
+        tenon.compile(double.lower(X), **setting)

@@ -41,7 +41,7 @@ void expect_packed(Panels panels) {
   for (const bool groups_rows : {false, true}) {
     panels.groups_rows = groups_rows;
     Buffer packed(panels.stored_bytes());
-    ASSERT_FALSE(pack_panels(source, panels, packed.data(), 3).failed());
+    ASSERT_FALSE(pack_panels(source, panels, packed.data(), {3}).failed());
     EXPECT_TRUE(packed == pack_slowly(data, panels))
         << panels.rows << "x" << panels.columns << " of " << panels.element_bytes;
   }
@@ -67,7 +67,7 @@ TEST(Panels, RowMajorWeightsAreCopiedWhole) {
   const Buffer data = random_bytes(700'001);
   Buffer copy(data.size());
   const WeightSource source = {.bytes = data.size(), .array = data.data()};
-  ASSERT_FALSE(copy_row_major(source, copy.data(), 3).failed());
+  ASSERT_FALSE(copy_row_major(source, copy.data(), {3}).failed());
   EXPECT_TRUE(copy == data);
 }
 

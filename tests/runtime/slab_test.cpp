@@ -5,6 +5,11 @@
 #include <array>
 #include <cstring>
 
+#include "runtime/os/address_sanitizer.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" [[gnu::weak]] void* __asan_region_is_poisoned(void* address, size_t bytes);
+
 namespace tenon::runtime {
 namespace {
 
@@ -20,6 +25,27 @@ TEST(SlabDeathTest, AGuardedBufferEndsAtAnUnmappedPage) {
     std::memset(buffer, 1, bytes);
     EXPECT_DEATH(touch(buffer + bytes), "");
   }
+}
+
+TEST(Slab, RedZonesFollowTheSlotsAndGoWithTheSlab) {
+  if (!has_address_sanitizer()) GTEST_SKIP() << "this build has no AddressSanitizer";
+  using Sizes = std::array<uint64_t, 3>;
+  std::byte* start = nullptr;
+  {
+    Slab slab;
+    // The second fits where the first was, and the third does not.
+    for (const Sizes& sizes : {Sizes{4096, 0, 701}, Sizes{8, 1000, 3}, Sizes{9000, 512, 64}}) {
+      ASSERT_FALSE(slab.assign(sizes, Fence::RedZone).failed());
+      for (size_t slot = 0; slot < sizes.size(); ++slot) {
+        std::byte* buffer = slab.place(slot, sizes[slot]);
+        EXPECT_FALSE(__asan_region_is_poisoned(buffer, sizes[slot]));
+        EXPECT_TRUE(__asan_region_is_poisoned(buffer + sizes[slot], 1));
+        EXPECT_TRUE(__asan_region_is_poisoned(buffer - 8, 1));
+      }
+      start = slab.place(0, sizes[0]);
+    }
+  }
+  EXPECT_FALSE(__asan_region_is_poisoned(start - 8, 10'000));
 }
 
 }  // namespace
