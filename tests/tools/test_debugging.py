@@ -37,7 +37,7 @@ def test_gdb_stops_at_a_line_of_the_program_and_unwinds_to_the_caller():
 
 @pytest.mark.usefixtures("layer")
 def test_perf_names_kernels_and_lines_after_the_process_has_gone():
-    record = ["perf", "record", "--no-buildid-cache", "-e", "cpu-clock:u"]
+    record = ["perf", "record", "--output=perf.data", "--no-buildid-cache", "-e", "cpu-clock:u"]
     if execute(*record, "true").status != 0:
         pytest.skip("this machine does not let perf record")
     output_of(*record, BUILD / "tenon-run", "bench", *WITH_SYSTEM_LOADER, "--seconds=0.2")
