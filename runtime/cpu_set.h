@@ -22,7 +22,9 @@ class CpuSet {
 
   bool has(int cpu) const { return (words_[cpu / 64] >> cpu % 64 & 1) != 0; }
   int count() const;
+  bool is_empty() const { return *this == CpuSet(); }
   CpuSet without(const CpuSet& others) const;
+  CpuSet within(const CpuSet& others) const { return without(without(others)); }
   bool operator==(const CpuSet&) const = default;
 
   // Equal sets have equal hashes.

@@ -23,7 +23,7 @@ Status read_cpus(std::string_view list, CpuSet& cpus) {
   }
   const CpuSet allowed = allowed_cpus();
   const CpuSet forbidden = cpus.without(allowed);
-  if (forbidden.count() == 0) return {};
+  if (forbidden.is_empty()) return {};
   return error(TENON_INVALID_ARGUMENT, "this process may not use CPU {}, only {}", forbidden.list(),
                allowed.list());
 }
@@ -41,14 +41,14 @@ Status choose_team(int threads, const char* cpus, Team& team) {
   }
   CpuSet chosen;
   TENON_TRY(read_cpus(cpus, chosen).about(Text("cpus={}", cpus).view()));
-  team = {threads > 0 ? threads : chosen.count(), chosen, /*confines_caller=*/true};
+  team = {threads > 0 ? threads : chosen.count(), chosen, /*is_pinned=*/true};
   return {};
 }
 
 Team default_team(int threads, const CpuSet& allowed, const CpuSet& little, int quota) {
   const CpuSet big = allowed.without(little);
   const CpuSet& cpus = big.count() >= std::max(threads, 1) ? big : allowed;
-  return {threads > 0 ? threads : std::min(cpus.count(), quota), cpus};
+  return {threads > 0 ? threads : std::min(cpus.count(), quota), cpus == allowed ? CpuSet() : cpus};
 }
 
 Team default_team(int threads) {

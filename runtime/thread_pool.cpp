@@ -25,7 +25,7 @@ struct alignas(kUnsharedAlignment) Job {
   const void* closure;
   int64_t tiles;
   int threads;
-  const CpuSet& cpus;
+  const Team& team;
   std::atomic<int> joined = 0;
   std::atomic<int64_t> next_tile = 0;
   std::atomic<int32_t> failure = 0;
@@ -48,9 +48,13 @@ struct alignas(kUnsharedAlignment) Job {
 
 class alignas(kUnsharedAlignment) Worker {
  public:
-  explicit Worker(uint64_t home) : home_(home) {}
+  // It starts where the calling thread is, which is among `process_cpus` unless that is pinned.
+  Worker(const Team& team, const CpuSet& process_cpus)
+      : home_(team.cpus.hash()),
+        process_cpus_(process_cpus),
+        cpus_(team.is_pinned ? CpuSet() : process_cpus) {}
 
-  // The hash of the CPUs that it last worked on, or was started for.
+  // The hash of the CPUs of the team that it last worked for, or was started for.
   uint64_t home() const { return home_.load(std::memory_order_relaxed); }
 
   bool offer(Job& job) {
@@ -75,7 +79,7 @@ class alignas(kUnsharedAlignment) Worker {
       offered_.wait_until([&] { return (offer = mailbox_) != kIdle; });
       if (!mailbox_.compare_exchange_strong(offer, offer | kAccepted)) continue;
       Job& job = *reinterpret_cast<Job*>(offer);
-      if (job.cpus != cpus_) move_to(job.cpus);
+      move_to(job.team);
       job.work(++job.joined);
       mailbox_ = kIdle;
       finished_.notify();
@@ -88,16 +92,21 @@ class alignas(kUnsharedAlignment) Worker {
 
   static uintptr_t address(Job& job) { return reinterpret_cast<uintptr_t>(&job); }
 
-  void move_to(const CpuSet& cpus) {
-    if (cpus.count() > 0) confine_thread(cpus);
+  // A mere preference never leads outside the process's CPUs, which may have changed since the
+  // load.
+  void move_to(const Team& team) {
+    CpuSet cpus = team.is_pinned ? team.cpus : team.cpus.within(process_cpus_);
+    if (cpus.is_empty()) cpus = process_cpus_;
+    if (cpus != cpus_) confine_thread(cpus);
     cpus_ = cpus;
-    home_.store(cpus.hash(), std::memory_order_relaxed);
+    home_.store(team.cpus.hash(), std::memory_order_relaxed);
   }
 
   std::atomic<uintptr_t> mailbox_ = kIdle;
   std::atomic<uint64_t> home_;
   Event offered_;
   Event finished_;
+  const CpuSet& process_cpus_;
   CpuSet cpus_;
 };
 
@@ -108,7 +117,7 @@ class Pool {
  public:
   int32_t run(Job& job) {
     // Moving a worker to other CPUs is slow, so that is the last resort.
-    const uint64_t home = job.cpus.hash();
+    const uint64_t home = job.team.cpus.hash();
     int wanted = job.threads - 1;
     size_t asked = 0;
     for (; wanted > 0 && (asked < size_ || grow(asked + 1, job)); ++asked) {
@@ -122,9 +131,22 @@ class Pool {
     return job.failure;
   }
 
-  static void prepare();
+  // Notes the CPUs of the first thread that needs the pool, as those of the process.
+  void prepare() {
+    if (cpu_count_ > 0) return;
+    static constinit Once once;
+    once.run([] { call_in_child_of_fork(start_afresh); });
+    growth_.lock();
+    if (cpu_count_ == 0) {
+      cpus_ = allowed_cpus();
+      cpu_count_ = usable_cpu_count();
+    }
+    growth_.unlock();
+  }
 
  private:
+  static void start_afresh();
+
   static void* memory_of(size_t index) { return &worker_memory[index * sizeof(Worker)]; }
   static Worker& worker(size_t index) {
     return *std::launder(static_cast<Worker*>(memory_of(index)));
@@ -133,10 +155,10 @@ class Pool {
   // Callers that run at once get more workers, until every CPU has one.
   bool grow(size_t size, const Job& job) {
     prepare();
-    if (size >= std::min(std::max(job.threads, cpu_count_), kMaxThreads)) return false;
+    if (size >= std::min(std::max(job.threads, cpu_count_.load()), kMaxThreads)) return false;
     const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
     growth_.lock();
-    if (size_ < size && start_thread(serve, new (memory_of(size_)) Worker(job.cpus.hash())))
+    if (size_ < size && start_thread(serve, new (memory_of(size_)) Worker(job.team, cpus_)))
       ++size_;
     growth_.unlock();
     return size_ >= size;
@@ -144,21 +166,13 @@ class Pool {
 
   std::atomic<size_t> size_ = 0;
   Mutex growth_;
-  int cpu_count_ = 0;
+  CpuSet cpus_;
+  std::atomic<int> cpu_count_ = 0;
 };
 
 constinit Pool pool;
 
-void Pool::prepare() {
-  static constinit Once once;
-  once.run([] {
-    pool.cpu_count_ = usable_cpu_count();
-    call_in_child_of_fork([] {
-      pool.size_ = 0;
-      new (&pool.growth_) Mutex;
-    });
-  });
-}
+void Pool::start_afresh() { new (&pool) Pool; }
 
 }  // namespace
 
@@ -166,15 +180,15 @@ int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, con
   if (tiles <= 0) return 0;
   if (tiles == 1 || team.threads == 1) return function(closure, 0, tiles, 0);
   Job job = {function, closure, tiles, static_cast<int>(std::min<int64_t>(team.threads, tiles)),
-             team.cpus};
+             team};
   return pool.run(job);
 }
 
 TeamMembership::TeamMembership(const Team& team) {
-  if (!team.confines_caller) return;
+  if (!team.is_pinned) return;
   const CpuSet current = allowed_cpus();
-  if (current.without(team.cpus) == CpuSet()) return;
-  Pool::prepare();  // which counts the CPUs that this thread has
+  if (current.without(team.cpus).is_empty()) return;
+  pool.prepare();  // while this thread has its own CPUs
   previous_ = current;
   confine_thread(team.cpus);
 }

@@ -25,7 +25,7 @@ int32_t parallel_for(const Team& team, int64_t tiles, const Body& body) {
   return parallel_for(team, tiles, call, &body);
 }
 
-// While this lives, the calling thread keeps to the team's CPUs, if the team asks for that.
+// While this lives, the calling thread keeps to the team's CPUs, if the team is pinned.
 class TeamMembership {
  public:
   explicit TeamMembership(const Team& team);

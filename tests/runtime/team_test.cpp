@@ -1,6 +1,8 @@
 // Lists of CPUs, big and little cores, and where threads end up.
 #include "runtime/team.h"
 
+#include <sys/wait.h>
+
 #include <latch>
 #include <vector>
 
@@ -80,14 +82,15 @@ TEST(LittleCores, AreNotThoseOfWhichNothingIsKnown) {
 TEST(DefaultTeam, KeepsToTheBigCoresWhileTheySuffice) {
   const auto team = [](int threads, std::string_view allowed, int quota = 8) {
     const Team chosen = default_team(threads, cpus(allowed), cpus("0-3"), quota);
-    return std::to_string(chosen.threads) + " on " + text(chosen.cpus);
+    return std::to_string(chosen.threads) + " on " +
+           (chosen.cpus.is_empty() ? "any" : text(chosen.cpus));
   };
   EXPECT_EQ(team(0, "0-7"), "4 on 4-7");
   EXPECT_EQ(team(2, "0-7"), "2 on 4-7");
   EXPECT_EQ(team(0, "0-7", /*quota=*/3), "3 on 4-7");
-  EXPECT_EQ(team(6, "0-7"), "6 on 0-7");
+  EXPECT_EQ(team(6, "0-7"), "6 on any");
   EXPECT_EQ(team(0, "2-5"), "2 on 4-5");
-  EXPECT_EQ(team(0, "0-2"), "3 on 0-2");
+  EXPECT_EQ(team(0, "0-2"), "3 on any");
 }
 
 TEST(ChosenTeam, HasAThreadForEachCpuUnlessToldOtherwise) {
@@ -125,8 +128,26 @@ TEST(ChosenTeam, ConfinesItsThreadsOnlyWhileTheyWorkForIt) {
   for (int turn = 0; turn < 3; ++turn) {
     EXPECT_THAT(places_of(confined), testing::Each(first_allowed_cpu()));
     EXPECT_EQ(text(allowed_cpus()), everywhere);
-    EXPECT_THAT(places_of({3, allowed_cpus()}), testing::Each(everywhere));
+    EXPECT_THAT(places_of({3}), testing::Each(everywhere));
   }
+}
+
+TEST(DefaultTeam, PrefersItsCpusButStaysWithAChildThatPinsItself) {
+  const std::string first = first_allowed_cpu();
+  const CpuSet others = allowed_cpus().without(cpus(first));
+  if (others.is_empty()) GTEST_SKIP() << "there is only one CPU";
+  const Team big = {2, others};
+  EXPECT_THAT(places_of(big), testing::ElementsAre(text(allowed_cpus()), text(others)));
+
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);  // instead of hanging the suite
+    confine_thread(cpus(first));
+    _exit(places_of(big)[1] == first && places_of({2})[1] == first ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 }  // namespace
