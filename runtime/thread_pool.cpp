@@ -131,17 +131,21 @@ class Pool {
     return job.failure;
   }
 
-  // Notes the CPUs of the first thread that needs the pool, as those of the process.
-  void prepare() {
-    if (cpu_count_ > 0) return;
-    static constinit Once once;
-    once.run([] { call_in_child_of_fork(start_afresh); });
+  // Notes the CPUs of the first thread that needs the pool, as those of the process. Fails, for
+  // now, if there is no memory to make the pool safe for a fork.
+  bool prepare() {
+    if (cpu_count_ > 0) return true;
+    // Threads that race here each add the handler, which is harmless. A child inherits it.
+    static constinit std::atomic<bool> has_handler = false;
+    if (!has_handler && !call_in_child_of_fork(start_afresh)) return false;
+    has_handler = true;
     growth_.lock();
     if (cpu_count_ == 0) {
       cpus_ = allowed_cpus();
       cpu_count_ = usable_cpu_count();
     }
     growth_.unlock();
+    return true;
   }
 
  private:
@@ -154,7 +158,7 @@ class Pool {
 
   // Callers that run at once get more workers, until every CPU has one.
   bool grow(size_t size, const Job& job) {
-    prepare();
+    if (!prepare()) return false;
     if (size >= std::min(std::max(job.threads, cpu_count_.load()), kMaxThreads)) return false;
     const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
     growth_.lock();

@@ -49,7 +49,9 @@ int64_t monotonic_nanoseconds() {
   return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
 }
 
-void call_in_child_of_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
+bool call_in_child_of_fork(void (*handler)()) {
+  return pthread_atfork(nullptr, nullptr, handler) == 0;
+}
 
 #ifdef __linux__
 

@@ -15,8 +15,8 @@ bool start_thread(void* (*run)(void*), void* argument);
 void yield_thread();
 int64_t monotonic_nanoseconds();
 
-// The child of a fork has only the thread that forked.
-void call_in_child_of_fork(void (*handler)());
+// The child of a fork has only the thread that forked. This fails if there is no memory.
+[[nodiscard]] bool call_in_child_of_fork(void (*handler)());
 
 // Apple's systems have no affinity. There, workers get a class of service that favours big cores.
 bool can_confine_threads();
