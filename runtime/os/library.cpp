@@ -11,6 +11,7 @@
 #endif
 
 #include "runtime/os/code_file.h"
+#include "runtime/os/fork_barrier.h"
 
 // Some C libraries keep these in libdl, which a program that never comes here should not need.
 #pragma weak dlsym
@@ -54,8 +55,12 @@ std::byte* find_base(const char* path) {
 
 }  // namespace
 
+// A fork in the middle of the system loader's work leaves glibc's list of libraries locked in the
+// child, or half changed. Hence the barriers here and below.
 Library::~Library() {
-  if (handle_ != nullptr) dlclose(handle_);
+  if (handle_ == nullptr) return;
+  const ForkBarrier barrier;
+  dlclose(handle_);
 }
 
 Status Library::open(std::span<const std::byte> image, uint64_t hash, bool has_writable_data) {
@@ -69,13 +74,17 @@ Status Library::open(std::span<const std::byte> image, uint64_t hash, bool has_w
   }
   Text path;
   TENON_TRY(store_code_file(image, hash, path).about("the system loader needs a file in TMPDIR"));
-  handle_ = load(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  TENON_TRY(ForkBarrier::prepare());
+  {
+    const ForkBarrier barrier;
+    handle_ = load(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) base_ = find_base(path.c_str());
+  }
   if (handle_ == nullptr) {
     const char* reason = dlerror();
     return error(TENON_SYSTEM_ERROR, "the system loader refused {}, a file in TMPDIR: {}", path,
                  reason != nullptr ? reason : "it gave no reason");
   }
-  base_ = find_base(path.c_str());
   if (base_ != nullptr) return {};
   return error(TENON_SYSTEM_ERROR, "the system loader has {} under another name", path);
 }

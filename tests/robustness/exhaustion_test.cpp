@@ -39,9 +39,26 @@ const Step kSteps[] = {
     [](Client& client) { return client.call(1); },
 };
 
-const std::string_view kFunctions[] = {"malloc", "calloc",         "realloc",
-                                       "mmap",   "mprotect",       "open",
-                                       "pread",  "pthread_create", "pthread_atfork"};
+std::vector<std::string_view> functions_called_by(const Engine& engine) {
+  std::vector<std::string_view> functions = {"malloc", "calloc",         "realloc",
+                                             "mmap",   "mprotect",       "open",
+                                             "pread",  "pthread_create", "pthread_atfork"};
+  if (engine.loader == TENON_LOADER_SYSTEM) {
+    functions.insert(functions.end(), {"mkdir", "mkostemp", "write", "rename"});
+  }
+  return functions;
+}
+
+// So that each load writes its code anew. Returns the files that there were.
+std::vector<std::filesystem::path> remove_code_files() {
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(Model::get().temporary_folder)) {
+    if (entry.is_regular_file()) files.push_back(entry);
+  }
+  for (const std::filesystem::path& file : files) std::filesystem::remove(file);
+  return files;
+}
 
 // What follows the first refusal.
 enum class Sequel : uint8_t {
@@ -101,13 +118,17 @@ class Exhaustion : public EngineTest {
       take_steps(shortage, sequel, guard);
       shortage.end();
       EXPECT_EQ(Holdings::now(), before);
+      for (const std::filesystem::path& file : remove_code_files()) {
+        EXPECT_EQ(file.extension(), ".so") << "a draft is left";
+      }
       return shortage.has_begun();
     });
   }
 
   static void refuse_each_request(Sequel sequel) {
+    remove_code_files();
     for (const bool guard : {false, true}) {
-      for (const std::string_view function : kFunctions) {
+      for (const std::string_view function : functions_called_by(GetParam())) {
         int granted = 0;
         while (refuse(function, granted, sequel, guard)) ++granted;
         if (HasFailure()) return;
@@ -123,11 +144,14 @@ TEST_P(Exhaustion, AFailureIsReportedWithoutMemory) { refuse_each_request(Sequel
 
 TEST_P(Exhaustion, EverythingCanBeFreedWithoutMemory) { refuse_each_request(Sequel::GiveUp); }
 
-TEST_P(Exhaustion, WorkersThatCouldNotStartDoSoLater) {
+TENON_FOR_EACH_ENGINE(Exhaustion);
+
+TEST(Workers, ThoseThatCouldNotStartDoSoLater) {
+  Model::get();
   for (const std::string_view function : {"pthread_create", "pthread_atfork"}) {
     SCOPED_TRACE(function);
     in_child([&] {
-      Client client(GetParam());
+      Client client(kEngines[0]);
       const auto call_with_all_workers = [&] {
         EXPECT_EQ(message(client.call(kManyRows)), "");
         EXPECT_EQ(thread_count(), kThreads);
@@ -142,8 +166,6 @@ TEST_P(Exhaustion, WorkersThatCouldNotStartDoSoLater) {
     });
   }
 }
-
-TENON_FOR_EACH_ENGINE(Exhaustion);
 
 }  // namespace
 }  // namespace tenon::runtime

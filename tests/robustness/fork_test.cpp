@@ -64,6 +64,17 @@ TEST_P(Fork, AnotherThreadMayBeInACall) {
   });
 }
 
+// The system loader has locks and lists of its own, which the child must find in order.
+TEST_P(Fork, AnotherThreadMayBeLoadingAndUnloading) {
+  constexpr int kForks = 200;
+  in_child([] {
+    const std::jthread loader([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) Client(GetParam()).open();
+    });
+    for (int i = 0; i < kForks && !HasFailure(); ++i) in_child(load_and_call);
+  });
+}
+
 // This reaches the moments that chance would not, such as while the pool is locked to grow.
 TEST_P(Fork, AnotherThreadMayBeAtAnyRequestToTheSystem) {
   in_child([] {

@@ -66,7 +66,11 @@ tenon_status* make(Owned<T>& owner, const Maker& maker) {
 
 Model::Model()
     : weights_path(folder.write("model.safetensors", weights_file())),
-      path(folder.write("model.tenon", "")) {
+      path(folder.write("model.tenon", "")),
+      temporary_folder(std::filesystem::path(folder.c_str()) / "tmp") {
+  std::filesystem::create_directory(temporary_folder);
+  setenv("TMPDIR", temporary_folder.c_str(), 1);
+
   std::ostringstream command;
   command << std::quoted(TENON_PROGRAM) << " compile " << std::quoted(TENON_MODEL_SOURCE)
           << " --target host --target portable --params " << std::quoted(weights_path) << " -o "

@@ -25,6 +25,7 @@ struct Model {
   std::string weights_path;
   std::string path;
   std::string bytes;
+  std::filesystem::path temporary_folder;  // TMPDIR, where the system loader leaves its files
 
   static const Model& get();
 
@@ -41,6 +42,7 @@ struct Engine {
 
 inline constexpr Engine kEngines[] = {
     {"embedded", false, TENON_LOADER_EMBEDDED},
+    {"system", false, TENON_LOADER_SYSTEM},
     {"portable", true, TENON_LOADER_EMBEDDED},
 };
 

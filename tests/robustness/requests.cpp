@@ -104,6 +104,22 @@ WRAP(int, open, const char* path, int flags, mode_t mode) {
   return is_granted("open") ? real_open(path, flags, mode) : -1;
 }
 
+WRAP(int, mkdir, const char* path, mode_t mode) {
+  return is_granted("mkdir") ? real_mkdir(path, mode) : -1;
+}
+
+WRAP(int, mkostemp, char* pattern, int flags) {
+  return is_granted("mkostemp") ? real_mkostemp(pattern, flags) : -1;
+}
+
+WRAP(int, rename, const char* from, const char* to) {
+  return is_granted("rename") ? real_rename(from, to) : -1;
+}
+
+WRAP(ssize_t, write, int descriptor, const void* from, size_t bytes) {
+  return is_granted("write") ? real_write(descriptor, from, bytes) : -1;
+}
+
 WRAP(ssize_t, pread, int descriptor, void* into, size_t bytes, off_t offset) {
   return is_granted("pread") ? real_pread(descriptor, into, bytes, offset) : -1;
 }
