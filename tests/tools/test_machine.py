@@ -42,7 +42,9 @@ def test_a_refusal_says_that_the_cap_is_the_cause(monkeypatch):
         "x86-64-v2 needs cx16, sahf, popcnt, which max-isa=x86-64+sse4.2 rules out"
     )
     monkeypatch.setenv("TENON_MAX_ISA", "portable")
-    tenon_run(*RUN).fails("needs native code, which TENON_MAX_ISA=portable rules out")
+    reason = "native code, which TENON_MAX_ISA=portable rules out"
+    tenon_run(*RUN).fails(f"needs {reason}")
+    assert tenon_run("inspect", "m.tenon", "--json").json()["missing"] == {"x86-64-v2": reason}
 
 
 @x86_only

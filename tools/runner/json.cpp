@@ -77,8 +77,10 @@ std::string to_json(const Inspection& inspection) {
         {"memory", describe(inspection.memory[i])}};
   }
   Json variants = Json::array();
+  Json missing = Json::object();
   for (const tenon_variant_info& each : std::span(module.variants, module.variant_count)) {
     variants.push_back(each.name);
+    if (*each.missing != '\0') missing[each.name] = each.missing;
   }
   Json weights = Json::object();
   for (const tenon_weight_info& weight : std::span(module.weights, module.weight_count)) {
@@ -95,6 +97,7 @@ std::string to_json(const Inspection& inspection) {
        {"weights", weights},
        {"variants", variants},
        {"selected", module.selected_variant >= 0 ? Json(variant.name) : Json()},
+       {"missing", missing},
        {"kernels", variant.kernel_count},
        {"threads", module.threads},
        {"memory", memory},
