@@ -11,7 +11,12 @@ add_executable(test_robustness damage_test.cpp exhaustion_test.cpp fork_test.cpp
                                process.cpp requests.cpp)
 target_link_libraries(test_robustness PRIVATE robustness_model tenon_runtime ${CMAKE_DL_LIBS})
 add_dependencies(test_robustness tenon)
-add_test(NAME robustness COMMAND test_robustness)
+
+# ASan makes forks slow, so the quick sanitized build gets a sample: mostly the paths that fail.
+if(TENON_SANITIZE AND NOT TENON_SANITIZE STREQUAL "all")
+  set(sample "--gtest_filter=Damage*/embedded:*Repeated/portable:*Freed*/system:*CarryOn*")
+endif()
+add_test(NAME robustness COMMAND test_robustness ${sample})
 
 file(STRINGS requests.cpp wrapped REGEX "^WRAP\\(")
 list(TRANSFORM wrapped REPLACE "^[^,]*, ([a-z_]+).*" "LINKER:--wrap=\\1")
@@ -30,6 +35,8 @@ foreach(property SOURCES INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS
   set_property(TARGET tenon_runtime_tsan PROPERTY ${property} ${value})
 endforeach()
 target_compile_options(tenon_runtime_tsan PRIVATE -fsanitize=thread -g1 -O0)
+# Or else clang-tidy would check each source twice.
+set_target_properties(tenon_runtime_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(test_races race_test.cpp)
 target_compile_options(test_races PRIVATE -fsanitize=thread -g1 -O0)

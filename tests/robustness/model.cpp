@@ -120,28 +120,26 @@ tenon_status* Client::create_context(const tenon_module* of) {
 
 tenon_status* Client::call(int64_t rows) {
   // Each row of the input picks one row of the weight's square.
-  std::vector<float> x(rows * kWidth);
-  std::vector<float> expected(x.size());
+  for (std::vector<float>* matrix : {&x_, &y_, &expected_}) matrix->assign(rows * kWidth, 0);
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t picked = (row + calls) % kWidth;
-    x[row * kWidth + picked] = scale;
+    x_[row * kWidth + picked] = scale;
     for (int64_t i = 0; i < kWidth; ++i) {
-      expected[row * kWidth + i] = scale * kWeightSquared[picked * kWidth + i];
+      expected_[row * kWidth + i] = scale * kWeightSquared[picked * kWidth + i];
     }
   }
 
-  std::vector<float> y(x.size());
   std::array<int32_t, kFactors.size()> total{};
   const std::array shape = {rows, kWidth};
-  const tenon_tensor input = {"f32", shape.size(), shape.data(), x.data()};
-  const tenon_buffer results[] = {{y.data(), y.size() * sizeof(float)}, {&total, sizeof total}};
+  const tenon_tensor input = {"f32", shape.size(), shape.data(), x_.data()};
+  const tenon_buffer results[] = {{y_.data(), y_.size() * sizeof(float)}, {&total, sizeof total}};
   std::atomic_ref(is_in_call).store(true, std::memory_order_relaxed);
   tenon_status* status = tenon_context_call(context.get(), 0, &input, 1, results, 2);
   std::atomic_ref(is_in_call).store(false, std::memory_order_relaxed);
   if (status != nullptr) return status;
 
   ++calls;
-  EXPECT_EQ(y, expected);
+  EXPECT_EQ(y_, expected_);
   for (int i = 0; i < total.size(); ++i) {
     EXPECT_EQ(total[i], kInitialTotal + calls * kFactors[i] * (1 + i * kTableStride));
   }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <ostream>
 #include <string>
+#include <vector>
 
 #include "tests/runtime/harness.h"
 
@@ -84,6 +85,10 @@ struct Client {
   int calls = 0;            // that have changed the context's global
   float scale = 1;          // of the inputs, to tell one client's numbers from another's
   bool is_in_call = false;  // other threads read it through std::atomic_ref
+
+ private:
+  // Kept between calls. A fork locks malloc, so it would always find a caller waiting there.
+  std::vector<float> x_, y_, expected_;
 };
 
 }  // namespace tenon::runtime
