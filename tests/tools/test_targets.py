@@ -1,7 +1,9 @@
 """What the code for each target looks like from outside."""
 
+import platform
 import re
 
+import numpy as np
 import pytest
 from commands import tenon, tenon_run, write
 from toolbox import LAYER, image_in, output_of
@@ -76,6 +78,21 @@ def test_the_loops_of_a_matmul_do_not_spill(target, registers, multiply_add):
 def test_code_keeps_to_its_level(target, beyond):
     code = output_of("llvm-objdump-22", "-d", compiled(crowded_program(), target, "module"))
     assert not re.search(beyond, code)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 code")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_needs_no_more_than_sse2(dtype):
+    whole = 2.0 ** np.finfo(dtype).nmant
+    x = dtype([0, 0.3, 0.5, 1, 1.5, 2.5, 2.7, whole - 0.5, whole + 1, 1e30, 1e-40, np.inf])
+    x = np.concatenate([x, -x, dtype([np.nan])])
+    np.save("x.npy", x)
+    t = f"tensor<{len(x)}xf{8 * x.itemsize}>"
+    for op, expected in [("floor", np.floor), ("ceil", np.ceil), ("round_nearest_even", np.rint)]:
+        text = f"func.func @main(%x: {t}) -> {t} {{ %y = stablehlo.{op} %x : {t} return %y : {t} }}"
+        flags = ["--max-isa=sse2", "--input=x.npy", "--output=y.npy"]
+        tenon("run", write("p.mlir", text), *flags).succeeds()
+        assert list(map(repr, np.load("y.npy"))) == list(map(repr, expected(x)))
 
 
 def test_all_targets_make_one_module_with_one_copy_of_the_constants():
