@@ -12,7 +12,7 @@ target_include_directories(tenon_schema SYSTEM INTERFACE "${CMAKE_CURRENT_BINARY
 target_link_libraries(tenon_schema INTERFACE tenon_flatbuffers tenon_xxhash)
 
 # Written without exceptions or the compiled half of the C++ library, so that C programs link it.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp os/*.cpp portable/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp os/*.cpp portable/*.cpp weights/*.cpp)
 add_library(tenon_runtime STATIC ${sources})
 target_include_directories(tenon_runtime PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_compile_options(tenon_runtime PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics)
@@ -25,3 +25,8 @@ add_library(tenon::runtime ALIAS tenon_runtime)
 file(GLOB interpreter portable/*.cpp)
 set_source_files_properties(${interpreter} PROPERTIES COMPILE_OPTIONS
                             "-fno-strict-aliasing;-fno-math-errno")
+
+# What runs once for each load is compiled to be small.
+file(GLOB cold api.cpp memory_bill.cpp module_info.cpp validate.cpp weights/*.cpp)
+list(FILTER cold EXCLUDE REGEX "(packer|quantizer|packed_file)[.]cpp$")
+set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -Os)

@@ -41,6 +41,7 @@ bool tenon_cpu_has_feature(const char* name) { return name != nullptr && cpu_has
 const char* tenon_cpu_feature(size_t index) { return cpu_feature(index); }
 const char* tenon_cpu_architecture() { return cpu_architecture(); }
 int tenon_cpu_count() { return default_team().threads; }
+uint64_t tenon_memory_for_weights() { return room_for_weights(); }
 uint64_t tenon_memory_available() { return available_memory(); }
 
 tenon_status* tenon_weights_create(tenon_weights** weights) {
@@ -53,7 +54,7 @@ void tenon_weights_free(tenon_weights* weights) { destroy(weights); }
 
 tenon_status* tenon_weights_add_file(tenon_weights* weights, const char* path) {
   REQUIRE(weights != nullptr && path != nullptr);
-  return weights->add_file(path).release();
+  return weights->add_path(path).release();
 }
 
 tenon_status* tenon_weights_add_array(tenon_weights* weights, const char* name,
@@ -81,7 +82,7 @@ tenon_status* tenon_weights_read(const tenon_weights* weights, const char* name,
                  counted(bytes, "byte"))
         .release();
   }
-  return source->read(0, {static_cast<std::byte*>(data), bytes}).release();
+  return source->read(0, {static_cast<std::byte*>(data), bytes}).about(source->origin()).release();
 }
 
 tenon_status* tenon_module_load_file(const char* path, const tenon_load_options* options,
@@ -101,6 +102,13 @@ tenon_status* tenon_module_load_linked(const tenon_linked_module* linked,
   REQUIRE(linked != nullptr && module != nullptr && linked->file_data != nullptr);
   REQUIRE(linked->entries != nullptr || linked->entry_count == 0);
   return load_module(*linked, options, *module);
+}
+
+tenon_status* tenon_module_pack(const tenon_module* module, const tenon_weights* weights,
+                                const char* path, const tenon_pack_options* options) {
+  REQUIRE(module != nullptr && path != nullptr);
+  return module->pack(weights, path, options != nullptr ? *options : tenon_pack_options{})
+      .release();
 }
 
 void tenon_module_free(tenon_module* module) { release(module); }
@@ -150,6 +158,11 @@ tenon_status* tenon_context_plan_symbols(tenon_context* context, size_t function
                                          const tenon_plan** plan) {
   REQUIRE(context != nullptr && plan != nullptr && (values != nullptr || value_count == 0));
   return context->plan(function, std::span(values, value_count), *plan).release();
+}
+
+bool tenon_context_memory_item(const tenon_context* context, size_t function, size_t index,
+                               tenon_memory_item* item) {
+  return context != nullptr && item != nullptr && context->find_memory_item(function, index, *item);
 }
 
 tenon_status* tenon_context_call(tenon_context* context, size_t function,

@@ -5,6 +5,7 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/launch.h"
+#include "runtime/memory_bill.h"
 #include "runtime/os/machine.h"
 #include "runtime/thread_pool.h"
 #include "runtime/validate.h"
@@ -36,8 +37,6 @@ Status Context::initialize() {
 }
 
 Status Context::initialize_globals() {
-  const tenon_module_info& info = module_.info();
-  TENON_TRY(module_.check_memory_limit("a context", info.weights_bytes + info.globals_bytes));
   const auto& globals = *module_.file().description().globals();
   TENON_TRY(heap_.allocate(globals.size(), global_bytes_));
   for (size_t i = 0; i < globals.size(); ++i) global_bytes_[i] = globals[i]->initial()->bytes();
@@ -58,7 +57,12 @@ Status Context::check_function(size_t function) const {
 Status Context::plan_within_limit(size_t function, std::span<const tenon_tensor> inputs) {
   TENON_TRY(check_function(function));
   TENON_TRY(plans_[function].update(inputs));
-  return module_.check_memory_limit("this call", plans_[function].summary().peak_bytes);
+  return check_memory_limit(module_, plans_[function]);
+}
+
+bool Context::find_memory_item(size_t function, size_t index, tenon_memory_item& item) const {
+  return function < plans_.size() &&
+         runtime::find_memory_item(module_, plans_[function], index, item);
 }
 
 Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,

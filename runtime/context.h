@@ -9,7 +9,8 @@ namespace tenon::runtime {
 class Context {
  public:
   // The module must outlive this.
-  explicit Context(const Module& module) : module_(module), ports_(module.fence()) {}
+  explicit Context(const Module& module, Ports::Alignment alignment = Ports::ToElement)
+      : module_(module), ports_(module.fence(), alignment) {}
 
   Status initialize();
 
@@ -19,6 +20,8 @@ class Context {
   Status plan(size_t function, std::span<const int64_t> symbols, const tenon_plan*& summary);
   Status call(size_t function, std::span<const tenon_tensor> inputs,
               std::span<const tenon_buffer> results);
+
+  bool find_memory_item(size_t function, size_t index, tenon_memory_item& item) const;
 
  private:
   Status initialize_globals();

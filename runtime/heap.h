@@ -48,12 +48,12 @@ class List {
 
   List() = default;
   List(const List&) = delete;
-  ~List() { std::free(items_); }
+  ~List() { std::free(static_cast<void*>(items_)); }
 
   Status append(const T& item) {
     if (size_ == capacity_) {
       const size_t capacity = 2 * capacity_ + 8;
-      void* grown = std::realloc(items_, capacity * sizeof(T));
+      void* grown = std::realloc(static_cast<void*>(items_), capacity * sizeof(T));
       if (grown == nullptr) return Status::out_of_memory();
       items_ = static_cast<T*>(grown);
       capacity_ = capacity;

@@ -2,17 +2,23 @@
 
 #include <bit>
 
+#include "runtime/byte_count.h"
+#include "runtime/memory_bill.h"
 #include "runtime/module_info.h"
+#include "runtime/os/machine.h"
 #include "runtime/thread_pool.h"
+#include "runtime/weights/matching.h"
+#include "runtime/weights/packed_file.h"
 
 namespace tenon::runtime {
 
 Status Module::load(const char* path, const tenon_load_options& options) {
   CodeOptions how{};
   TENON_TRY(read_options(options, how));
+  TENON_TRY(heap_.copy(path, name_));
   TENON_TRY(file_.read(path, options).about(path));
   TENON_TRY(load_code(options.variant, how).about(path));
-  return load_weights(options.weights);
+  return load_weights(options);
 }
 
 Status Module::load(std::span<const std::byte> bytes, const tenon_load_options& options) {
@@ -20,7 +26,7 @@ Status Module::load(std::span<const std::byte> bytes, const tenon_load_options& 
   TENON_TRY(read_options(options, how));
   TENON_TRY(file_.copy(bytes, options));
   TENON_TRY(load_code(options.variant, how));
-  return load_weights(options.weights);
+  return load_weights(options);
 }
 
 Status Module::load(const tenon_linked_module& linked, const tenon_load_options& options) {
@@ -29,7 +35,7 @@ Status Module::load(const tenon_linked_module& linked, const tenon_load_options&
   const std::span bytes(static_cast<const std::byte*>(linked.file_data), linked.file_bytes);
   TENON_TRY(file_.borrow(bytes, options));
   TENON_TRY(load_code(options.variant, how));
-  return load_weights(options.weights);
+  return load_weights(options);
 }
 
 Status Module::read_options(const tenon_load_options& options, CodeOptions& how) {
@@ -55,13 +61,40 @@ Status Module::load_code(const char* variant, const CodeOptions& how) {
   return code_.load(*variant_, file_.description().symbol_count(), how);
 }
 
-Status Module::load_weights(const WeightSet* set) {
-  const bool is_offered = set != nullptr && !set->sources().empty();
-  if (is_runnable_ || is_offered) TENON_TRY(check_weights(file_.description(), set));
+const WeightSet& Module::choose_weights(const WeightSet* offered) const {
+  const bool is_offered =
+      offered != nullptr && !(offered->sources().empty() && offered->files().empty());
+  return is_offered ? *offered : own_weights_;
+}
+
+Status Module::load_weights(const tenon_load_options& options) {
+  if (info_.has_weights) TENON_TRY(own_weights_.add_contents(file_.packed_weights(), "the module"));
+  const WeightSet& set = choose_weights(options.weights);
+  if (!is_runnable_ && set.sources().empty()) return {};
+  TENON_TRY(check_weights(file_.description(), set, name_));
+  if (is_runnable_) TENON_TRY(check_memory_limit(*this));
+  TENON_TRY(verify_packed(file_.description(), set, options.verify_data));
   if (!is_runnable_) return {};
-  TENON_TRY(check_memory_limit("loading the weights", info_.weights_bytes));
+
+  // Asking the system takes longer than loading a small module does.
+  constexpr uint64_t kAlwaysFits = 16 << 20;
+  const uint64_t room = info_.weights_bytes < kAlwaysFits ? kTooLarge : room_for_weights();
   const TeamMembership membership(team_);
-  return weights_.load(file_, set, team_, fence_);
+  TENON_TRY(weights_.load(file_, set, {team_, fence_, options.progress, room}));
+  info_.warning = weights_.warning();
+  return {};
+}
+
+Status Module::pack(const WeightSet* offered, const char* path,
+                    const tenon_pack_options& options) const {
+  if (options.with_module &&
+      file_.description().variants()->Get(0)->format() == schema::CodeFormat::Linked) {
+    return error(TENON_INVALID_ARGUMENT, "a linked module cannot be written out with its weights");
+  }
+  const WeightSet& set = choose_weights(offered);
+  TENON_TRY(check_weights(file_.description(), set, name_));
+  const TeamMembership membership(team_);
+  return write_packed_file(file_, set, team_, path, options);
 }
 
 Status Module::select_variant(const char* name) {
@@ -95,12 +128,6 @@ Status Module::find_function(std::string_view name, size_t& function) const {
     all.add_item(info_.functions[function].name);
   }
   return error(TENON_INVALID_ARGUMENT, "the module has no function '{}'; it has: {}", name, all);
-}
-
-Status Module::check_memory_limit(std::string_view what, uint64_t bytes) const {
-  if (memory_limit_ == 0 || bytes <= memory_limit_) return {};
-  return error(TENON_OUT_OF_MEMORY, "{} needs {} of memory, and the limit is {}", what,
-               Bytes{bytes}, Bytes{memory_limit_});
 }
 
 }  // namespace tenon::runtime

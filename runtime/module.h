@@ -5,7 +5,7 @@
 
 #include "runtime/code.h"
 #include "runtime/module_file.h"
-#include "runtime/weight_loader.h"
+#include "runtime/weights/resident_weights.h"
 
 namespace tenon::runtime {
 
@@ -31,17 +31,18 @@ class Module {
   const ResidentWeights& weights() const { return weights_; }
   const Team& team() const { return team_; }
   Fence fence() const { return fence_; }
+  uint64_t memory_limit() const { return memory_limit_; }
   bool is_runnable() const { return is_runnable_; }
 
   Status find_function(std::string_view name, size_t& function) const;
 
-  // Fails if `what` takes more bytes than the user allows.
-  Status check_memory_limit(std::string_view what, uint64_t bytes) const;
+  Status pack(const WeightSet* set, const char* path, const tenon_pack_options& options) const;
 
  private:
   Status read_options(const tenon_load_options& options, CodeOptions& how);
   Status load_code(const char* variant, const CodeOptions& how);
-  Status load_weights(const WeightSet* set);
+  Status load_weights(const tenon_load_options& options);
+  const WeightSet& choose_weights(const WeightSet* offered) const;
   Status select_variant(const char* name);
 
   mutable std::atomic<size_t> references_ = 1;
@@ -49,7 +50,9 @@ class Module {
   bool is_runnable_;
   uint64_t memory_limit_;
   Team team_;
+  const char* name_ = "MODULE";  // its path, for commands that messages suggest
   ModuleFile file_;
+  WeightSet own_weights_;
   Heap heap_;
   tenon_module_info info_{};
   const schema::Variant* variant_ = nullptr;

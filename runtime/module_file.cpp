@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/module_format.h"
+#include "runtime/byte_count.h"
 #include "runtime/slab.h"
 #include "runtime/validate.h"
 
@@ -17,6 +17,8 @@ using format::Header;
 // Hashing this much takes a few milliseconds.
 constexpr uint64_t kLargestAlwaysHashedData = 64 << 20;
 
+bool has_weights(const Header& header) { return (header.flags & format::kHasWeights) != 0; }
+
 // `start` is the beginning of a file of `file_bytes`.
 Status read_header(std::span<const std::byte> start, uint64_t file_bytes, Header& header) {
   if (!starts_like_module(start)) return error(TENON_INVALID_FILE, "this is not a Tenon module");
@@ -25,14 +27,17 @@ Status read_header(std::span<const std::byte> start, uint64_t file_bytes, Header
   if (checksum(start.first(offsetof(Header, header_hash))) != header.header_hash) {
     return damaged("the checksum of its header does not match");
   }
-  if (header.version != format::kVersion) {
+  if (header.version < format::kOldestVersion || header.version > format::kVersion) {
     return error(TENON_UNSUPPORTED,
-                 "the module has format version {}, and this runtime reads version {}",
-                 header.version, format::kVersion);
+                 "the module has format version {}, and this runtime reads versions {} to {}",
+                 header.version, format::kOldestVersion, format::kVersion);
   }
-  if (header.data_offset > file_bytes || header.data_bytes != file_bytes - header.data_offset) {
+  if (header.flags > format::kHasWeights) return damaged("its header has unknown flags");
+  const uint64_t end = add_bytes(header.data_offset, header.data_bytes);
+  if (has_weights(header) ? round_up(end, format::kDataAlignment) >= file_bytes
+                          : end != file_bytes) {
     return damaged(Text("it has {} bytes, and its header says {}", file_bytes,
-                        header.data_offset + header.data_bytes)
+                        has_weights(header) ? "that weights follow" : Text("{}", end).view())
                        .view());
   }
   if (header.description_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE ||
@@ -63,14 +68,15 @@ Status ModuleFile::read(const char* path, const tenon_load_options& options) {
 }
 
 // A module that will run is copied, not mapped: its constants get huge pages, and overwriting the
-// file cannot change or crash a program that has loaded it.
+// file cannot change or crash a program that has loaded it. One with its weights is too large for
+// that.
 Status ModuleFile::read_contents(const File& file, bool is_sparse_use) {
   std::array<std::byte, sizeof(Header)> buffer{};
   const auto start = std::span(buffer).first(std::min<uint64_t>(buffer.size(), file.size));
   TENON_TRY(file.read(0, start));
   Header header{};
   TENON_TRY(read_header(start, file.size, header));
-  if (is_sparse_use) return memory_.map_file(file);
+  if (is_sparse_use || has_weights(header)) return memory_.map_file(file);
   TENON_TRY(memory_.allocate(file.size));
   return file.read(0, memory_.bytes());
 }
@@ -97,12 +103,15 @@ Status ModuleFile::seal(bool hash_any_size) {
 }
 
 Status ModuleFile::verify(bool hash_any_size) {
-  Header header{};
-  TENON_TRY(read_header(bytes(), bytes().size(), header));
+  TENON_TRY(read_header(bytes(), bytes().size(), header_));
+  const Header& header = header_;
   const auto body = bytes().first(header.data_offset).subspan(sizeof header);
   const auto description = body.first(header.description_bytes);
   const auto padding = body.subspan(header.description_bytes);
-  data_ = bytes().subspan(header.data_offset);
+  data_ = bytes().subspan(header.data_offset, header.data_bytes);
+  if (has_weights(header))
+    packed_weights_ =
+        bytes().subspan(round_up(bytes_without_weights().size(), format::kDataAlignment));
 
   if (checksum(description) != header.description_hash) {
     return damaged("the checksum of its code does not match");

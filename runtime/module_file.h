@@ -2,6 +2,7 @@
 #pragma once
 
 #include "module_generated.h"
+#include "runtime/module_format.h"
 #include "runtime/os/mapping.h"
 
 namespace tenon::runtime {
@@ -15,6 +16,12 @@ class ModuleFile {
 
   const schema::Module& description() const { return *description_; }
   std::span<const std::byte> bytes() const { return bytes_; }
+  const format::Header& header() const { return header_; }
+  std::span<const std::byte> bytes_without_weights() const {
+    return bytes_.first(header_.data_offset + header_.data_bytes);
+  }
+  // A safetensors file, or nothing.
+  std::span<const std::byte> packed_weights() const { return packed_weights_; }
   std::span<const std::byte> data(const schema::DataRange& range) const {
     return data_.subspan(range.offset(), range.bytes());
   }
@@ -27,7 +34,9 @@ class ModuleFile {
   Mapping memory_;  // empty if the bytes are borrowed
   std::span<const std::byte> bytes_;
   const schema::Module* description_ = nullptr;
+  format::Header header_{};
   std::span<const std::byte> data_;
+  std::span<const std::byte> packed_weights_;
 };
 
 uint64_t checksum(std::span<const std::byte> bytes);

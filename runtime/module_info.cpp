@@ -1,7 +1,7 @@
 #include "runtime/module_info.h"
 
 #include "runtime/byte_count.h"
-#include "runtime/weight_loader.h"
+#include "runtime/weights/matching.h"
 
 namespace tenon::runtime {
 namespace {
@@ -109,16 +109,19 @@ Status describe_function(const Function& function, Heap& heap, tenon_function_in
 }
 
 Status describe_weights(const Module& module, Heap& heap, tenon_module_info& info) {
-  std::span<tenon_weight_info> supplied;
-  TENON_TRY(heap.allocate(module.weights()->size(), supplied));
-  info.weights = supplied.data();
   for (const Weight* weight : *module.weights()) {
-    info.weights_bytes = add_bytes(info.weights_bytes, stored_bytes(*weight));
-    if (weight->data() != nullptr) continue;
-    supplied[info.weight_count++] = {weight->name()->c_str(), weight->dtype()->c_str(),
-                                     weight->shape()->size(), weight->shape()->data(), ""};
+    info.weights_bytes = add_bytes(info.weights_bytes, storage_of(*weight).bytes());
   }
-  return {};
+  std::span<tenon_weight_info> supplied;
+  TENON_TRY(heap.allocate(
+      module.weights()->size() + (module.sources() != nullptr ? module.sources()->size() : 0),
+      supplied));
+  info.weights = supplied.data();
+  return for_each_supplied(module, [&](const Weight& weight) {
+    supplied[info.weight_count++] = {weight.name()->c_str(), weight.dtype()->c_str(),
+                                     weight.shape()->size(), weight.shape()->data(), ""};
+    return Status();
+  });
 }
 
 }  // namespace
@@ -129,6 +132,8 @@ Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& hea
   info.producer = module.producer()->c_str();
   info.file_data = file.bytes().data();
   info.file_bytes = file.bytes().size();
+  info.has_weights = !file.packed_weights().empty();
+  info.warning = "";
   for (const Global* global : *module.globals()) {
     info.globals_bytes = add_bytes(info.globals_bytes, global->initial()->bytes());
   }

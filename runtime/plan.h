@@ -22,6 +22,7 @@ class Plan {
 
   const schema::Function& function() const { return *function_; }
   const tenon_function_info& signature() const { return *signature_; }
+  bool is_current() const { return is_current_; }
   const tenon_plan& summary() const { return summary_; }
 
   const int64_t* symbols() const { return symbols_.data(); }

@@ -101,7 +101,7 @@ Status Ports::substitute_copies(const Plan& plan) {
     if (port < function.input_count && function.inputs[port].donated_to >= 0) return false;
     const auto address = reinterpret_cast<uintptr_t>(ports_[port].callers);
     return fence_ == Fence::Page || address == 0 ||
-           (address & (plan.port_dtype(port).alignment() - 1)) != 0;
+           (alignment_ == ToElement && (address & (plan.port_dtype(port).alignment() - 1)) != 0);
   };
   const auto bytes = copy_bytes_.first(plan.port_bytes().size());
   bool any = false;

@@ -9,7 +9,9 @@ namespace tenon::runtime {
 // each buffer under guard, is replaced by a copy. Ports are numbered inputs first, then results.
 class Ports {
  public:
-  explicit Ports(Fence fence) : fence_(fence) {}
+  enum Alignment : uint8_t { ToElement, AnyAlignment };  // what the code needs
+
+  Ports(Fence fence, Alignment alignment) : fence_(fence), alignment_(alignment) {}
 
   Status initialize(size_t max_port_count);
 
@@ -38,6 +40,7 @@ class Ports {
   Status substitute_copies(const Plan& plan);
 
   Fence fence_;
+  Alignment alignment_;
   Heap heap_;
   std::span<Port> ports_;
   std::span<Extent> extents_;

@@ -5,7 +5,7 @@
 #include "runtime/byte_count.h"
 #include "runtime/dtype.h"
 #include "runtime/slab.h"
-#include "runtime/weight_loader.h"
+#include "runtime/weights/storage.h"
 
 namespace tenon::runtime {
 namespace {
@@ -18,6 +18,12 @@ constexpr uint32_t kMaxSymbols = 1 << 20;
 template <typename Vector, typename Predicate>
 bool all(const Vector* items, const Predicate& holds) {
   return std::all_of(items->begin(), items->end(), holds);
+}
+
+// FlatBuffers' verifier sees only that a vector's length is aligned, which takes 4 bytes.
+template <typename Element>
+bool has_aligned_words(const flatbuffers::Vector<Element>* items) {
+  return items->size() == 0 || reinterpret_cast<uintptr_t>(items->Data()) % alignof(uint64_t) == 0;
 }
 
 class FunctionValidator {
@@ -34,6 +40,9 @@ class FunctionValidator {
     if (!all(function_.bindings(), valid)) return "symbols";
     if (!all(function_.checks(), valid)) return "checks";
     if (!all(function_.buffers(), valid)) return "buffers";
+    if (function_.buffer_places() != nullptr &&
+        function_.buffer_places()->size() != function_.buffers()->size())
+      return "places";
     return nullptr;
   }
 
@@ -44,6 +53,7 @@ class FunctionValidator {
   }
 
   bool has_valid_steps() const {
+    if (!has_aligned_words(function_.sizes())) return false;
     for (uint32_t i = 0; i < function_.sizes()->size(); ++i) {
       const SizeStep& step = *function_.sizes()->Get(i);
       const auto a = static_cast<uint64_t>(step.a());
@@ -97,7 +107,22 @@ bool is_inside(const DataRange& range, uint64_t data_bytes) {
          add_bytes(range.offset(), range.bytes()) <= data_bytes;
 }
 
+bool can_quantize(const Weight& weight) {
+  const std::string_view dtype = weight.dtype()->c_str();
+  return (weight.quantized_bits() == 4 || weight.quantized_bits() == 8) &&
+         weight.layout() != Layout::RowMajor &&
+         (dtype == "f32" || dtype == "bf16" || dtype == "f16");
+}
+
+// A source is in the user's files, and the preparer's own weights can therefore only be constants.
+bool can_derive(const Weight& weight, const Module& module) {
+  if (module.preparer() == nullptr || module.sources() == nullptr || weight.sources()->size() == 0)
+    return false;
+  return all(weight.sources(), [&](uint32_t number) { return number < module.sources()->size(); });
+}
+
 bool is_valid(const Weight& weight, uint64_t data_bytes) {
+  if (!has_aligned_words(weight.shape())) return false;
   const Dtype* dtype = find_dtype(weight.dtype()->c_str());
   if (dtype == nullptr || !all(weight.shape(), [](int64_t size) { return size >= 0; }))
     return false;
@@ -105,9 +130,10 @@ bool is_valid(const Weight& weight, uint64_t data_bytes) {
   if (weight.layout() != Layout::RowMajor) {
     const std::array matrix = {weight.batch(), weight.rows(), weight.columns()};
     if (std::ranges::min(matrix) < 0) return false;
-    if (tensor_bytes(1, matrix) != tensor_bytes(1, shape_of(weight))) return false;
+    if (tensor_bytes(1, matrix) != tensor_bytes(1, type_of(weight).shape)) return false;
   }
-  const uint64_t bytes = stored_bytes(weight);
+  if (weight.quantized_bits() != 0 && !can_quantize(weight)) return false;
+  const uint64_t bytes = storage_of(weight).bytes();
   if (weight.data() == nullptr) return bytes != kTooLarge;
   return is_inside(*weight.data(), data_bytes) && weight.data()->bytes() == bytes;
 }
@@ -118,8 +144,14 @@ Status validate(const Module& module, uint64_t data_bytes) {
   if (module.variants()->size() == 0) return damaged("it has no code");
   if (module.symbol_count() > kMaxSymbols) return damaged("it has too many symbols");
   for (const Weight* weight : *module.weights()) {
-    if (is_valid(*weight, data_bytes)) continue;
+    if (is_valid(*weight, data_bytes) &&
+        (weight->sources() == nullptr || can_derive(*weight, module)))
+      continue;
     return damaged(Text("weight '{}' is inconsistent", weight->name()->c_str()).view());
+  }
+  if (module.sources() != nullptr &&
+      !all(module.sources(), [](const Weight* source) { return is_valid(*source, 0); })) {
+    return damaged("a source of its weights is inconsistent");
   }
   for (const Global* global : *module.globals()) {
     if (is_inside(*global->initial(), data_bytes)) continue;
@@ -132,7 +164,8 @@ Status validate(const Module& module, uint64_t data_bytes) {
       return damaged(
           Text("the {} of '{}' are inconsistent", part, function->name()->c_str()).view());
     }
-    if (variant->entry_addresses()->size() != variant->functions()->size()) {
+    if (variant->entry_addresses()->size() != variant->functions()->size() ||
+        !has_aligned_words(variant->entry_addresses())) {
       return damaged("a function has no entry address");
     }
   }

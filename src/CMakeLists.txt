@@ -29,11 +29,12 @@ tenon_library(reference tenon_graph)
 tenon_library(embed tenon_reference tenon_runtime)
 
 tenon_library(optimize tenon_reference)
+target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)
 # With Clang, the std::stable_sort of libstdc++ 12 warns of its own insides.
 target_compile_options(tenon_optimize PRIVATE -Wno-deprecated-declarations)
 
 tenon_library(lower/math tenon_loops)
-tenon_library(lower tenon_optimize tenon_loops)
+tenon_library(lower tenon_optimize tenon_lower_math)
 
 tenon_library(codegen tenon_loops)
 

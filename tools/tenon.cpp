@@ -7,10 +7,11 @@
 int main(int argc, char** argv) {
   using namespace tenon::tools;
   const Toolchain toolchain;
-  return run_tool({.name = "tenon",
-                   .summary = "Compiles tensor programs to native code, and runs them.",
-                   .commands = {compile_command(), run_command(&toolchain),
-                                bench_command(&toolchain), diff_command(),
-                                inspect_command(&toolchain), check_command(), verify_command()}},
-                  argc, argv);
+  return run_tool(
+      {.name = "tenon",
+       .summary = "Compiles tensor programs to native code, and runs them.",
+       .commands = {compile_command(), run_command(&toolchain), bench_command(&toolchain),
+                    diff_command(), inspect_command(&toolchain), pack_command(), check_command(),
+                    verify_command()}},
+      argc, argv);
 }

@@ -4,8 +4,9 @@
 int main(int argc, char** argv) {
   using namespace tenon::tools;
   const Compiler* none = nullptr;
-  return run_tool({.name = "tenon-run",
-                   .summary = "Runs the modules that `tenon compile` makes.",
-                   .commands = {run_command(none), bench_command(none), inspect_command(none)}},
-                  argc, argv);
+  return run_tool(
+      {.name = "tenon-run",
+       .summary = "Runs the modules that `tenon compile` makes.",
+       .commands = {run_command(none), bench_command(none), inspect_command(none), pack_command()}},
+      argc, argv);
 }

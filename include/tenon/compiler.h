@@ -29,6 +29,9 @@ struct AvailableWeight {
 
 enum class Sanitizer : uint8_t { None, Address };
 
+// How the matrices among the weights are stored. What they are multiplied with becomes 8-bit too.
+enum class Quantization : uint8_t { None, Int8, Int4 };
+
 struct CompileOptions {
   std::vector<std::string> targets;  // empty means "host"
   std::vector<AvailableWeight> weights;
@@ -37,6 +40,12 @@ struct CompileOptions {
   bool inline_calls = true;    // off, each function is compiled on its own
   std::string max_isa;         // caps "host"; empty means TENON_MAX_ISA, if that is set
   Sanitizer sanitizer = Sanitizer::None;
+  Quantization quantization = Quantization::None;
+  // If a call would take more bytes, large intermediates are computed in slices. 0 means no limit.
+  uint64_t memory_limit = 0;
+  // If the weights take more bytes, and are not quantized, code reads them as they lie in their
+  // files. That is slower, and needs no copy. 0 means no limit.
+  uint64_t weight_memory = 0;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

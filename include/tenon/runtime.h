@@ -29,6 +29,7 @@ typedef enum tenon_code {
   TENON_OUT_OF_MEMORY,
   TENON_SYSTEM_ERROR,  // the operating system refused
   TENON_CHECK_FAILED,  // a run-time check of the program failed
+  TENON_CANCELLED,     // by a progress function
 } tenon_code;
 
 // All three accept NULL. The message lives until the status is freed.
@@ -62,6 +63,8 @@ TENON_API const char* tenon_cpu_architecture(void);
 TENON_API int tenon_cpu_count(void);
 // The bytes that the process could use now, beyond what it has: the machine's and the cgroup's.
 TENON_API uint64_t tenon_memory_available(void);
+// The share of that which a load gives to weights. Larger ones stay in files.
+TENON_API uint64_t tenon_memory_for_weights(void);
 
 // Weights
 
@@ -74,12 +77,14 @@ typedef struct tenon_weight_info {
   size_t rank;
   const int64_t* shape;
   const char* file;  // "" for an array
+  bool is_packed;    // the file has only a packed form of it
 } tenon_weight_info;
 
 TENON_API TENON_MUST_USE tenon_status* tenon_weights_create(tenon_weights** weights);
 TENON_API void tenon_weights_free(tenon_weights* weights);
 
-// Reads the header of a safetensors file, and keeps the file open. A failure adds nothing.
+// Reads the header of a safetensors file, plain or packed, and keeps the file open. The path may
+// also be an index of shards, or a model's folder. A failure adds nothing.
 TENON_API TENON_MUST_USE tenon_status* tenon_weights_add_file(tenon_weights* weights,
                                                               const char* path);
 // Copies the name, the type and the shape. The data must stay until the last load that reads it.
@@ -106,6 +111,12 @@ typedef enum tenon_loader {
   TENON_LOADER_SYSTEM,    // dlopen, so that debuggers and profilers see the kernels
 } tenon_loader;
 
+// Is told of packing as it goes, on the calling thread. Returning false cancels it.
+typedef struct tenon_progress {
+  bool (*report)(void* user, uint64_t done_bytes, uint64_t total_bytes);
+  void* user;
+} tenon_progress;
+
 // Zero is the default of each field.
 typedef struct tenon_load_options {
   const tenon_weights* weights;  // the set and its arrays may be freed after the load
@@ -120,6 +131,7 @@ typedef struct tenon_load_options {
   const char* max_isa;
   // Where workers run, and callers during a call: "4-7" or "0,2". NULL prefers the big cores.
   const char* cpus;
+  tenon_progress progress;
 } tenon_load_options;
 
 // `options` may be NULL. The bytes are copied.
@@ -146,6 +158,19 @@ TENON_API TENON_MUST_USE tenon_status* tenon_module_load_linked(const tenon_link
 
 // Its contexts keep a module alive, so the two may be freed in either order.
 TENON_API void tenon_module_free(tenon_module* module);
+
+typedef struct tenon_pack_options {
+  bool with_module;  // write the module too, as one file that needs no weights
+  tenon_progress progress;
+} tenon_pack_options;
+
+// Writes the weights as the module's code reads them, to a safetensors file that later loads map
+// and use in place. The module may be loaded with `inspect_only`, and be for any machine. Memory
+// stays bounded, and the path is replaced whole or not at all. `options` may be NULL.
+TENON_API TENON_MUST_USE tenon_status* tenon_module_pack(const tenon_module* module,
+                                                         const tenon_weights* weights,
+                                                         const char* path,
+                                                         const tenon_pack_options* options);
 
 // Whether a file that starts with these bytes claims to be a module. Eight are enough.
 TENON_API bool tenon_is_module(const void* bytes, size_t size);
@@ -193,6 +218,8 @@ typedef struct tenon_module_info {
   int threads;
   const void* file_data;  // the whole module, as it would be saved
   size_t file_bytes;
+  bool has_weights;     // packed into it, so that none need be given
+  const char* warning;  // for the user, if the weights are larger than memory; otherwise ""
 } tenon_module_info;
 
 // It lives as long as the module.
@@ -233,6 +260,17 @@ TENON_API TENON_MUST_USE tenon_status* tenon_context_plan_symbols(tenon_context*
                                                                   const int64_t* values,
                                                                   size_t value_count,
                                                                   const tenon_plan** plan);
+
+typedef struct tenon_memory_item {
+  const char* kind;  // "weight", "state", "input", "result", "arena" or "scratch"
+  const char* name;  // for the arena, the source location of a large tensor; may be ""
+  uint64_t bytes;
+} tenon_memory_item;
+
+// Lists what makes up the peak of the function's last plan, and returns false past the end. Before
+// any plan there are only weights and state.
+TENON_API bool tenon_context_memory_item(const tenon_context* context, size_t function,
+                                         size_t index, tenon_memory_item* item);
 
 typedef struct tenon_buffer {
   void* data;

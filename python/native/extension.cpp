@@ -33,19 +33,67 @@ std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
 }
 
 nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& weights,
-                           std::vector<std::string> targets, bool strict, std::string max_isa,
-                           Artifact artifact) {
+                           Artifact artifact, std::vector<std::string> targets, bool strict,
+                           std::string max_isa, Quantization quantization, uint64_t memory_limit,
+                           bool runs_here) {
   std::vector<ProgramSource> sources = sources_of(programs);
   CompileOptions options{.targets = std::move(targets),
                          .weights = available_weights(weights.get()),
                          .strict = strict,
-                         .max_isa = std::move(max_isa)};
+                         .max_isa = std::move(max_isa),
+                         .quantization = quantization,
+                         .memory_limit = memory_limit};
+  if (runs_here) fit_to_this_machine(options, weights.get());
   std::string output;
   {
     nb::gil_scoped_release release;
     output = compile(std::move(sources), options, artifact);
   }
   return nb::bytes(output.data(), output.size());
+}
+
+// Lets Ctrl-C, or an exception in the user's function, stop the packing.
+class Progress {
+ public:
+  explicit Progress(nb::handle report) : report_(report) {}
+
+  // Runs `work` without the GIL.
+  void during(const std::function<void(tenon_progress)>& work) {
+    try {
+      nb::gil_scoped_release release;
+      work({[](void* self, uint64_t done, uint64_t total) {
+              return static_cast<Progress*>(self)->report(done, total);
+            },
+            this});
+    } catch (const Error&) {
+      if (interruption_) std::rethrow_exception(interruption_);
+      throw;
+    }
+  }
+
+ private:
+  bool report(uint64_t done, uint64_t total) {
+    nb::gil_scoped_acquire acquire;
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (!report_.is_none()) report_(done, total);
+    } catch (...) {
+      interruption_ = std::current_exception();
+    }
+    return !interruption_;
+  }
+
+  nb::handle report_;
+  std::exception_ptr interruption_;
+};
+
+void pack(const LoadedModule& module, const Weights& weights, const nb::bytes& path,
+          bool with_module, nb::handle report) {
+  const std::string target(view(path));
+  Progress(report).during([&](tenon_progress progress) {
+    const tenon_pack_options options = {with_module, progress};
+    check(tenon_module_pack(module.get(), weights.get(), target.c_str(), &options));
+  });
 }
 
 std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& programs,
@@ -65,19 +113,24 @@ std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const 
                                    int threads, const std::optional<std::string>& variant,
                                    bool guard, bool inspect_only, tenon_loader loader,
                                    const std::string& max_isa,
-                                   const std::optional<std::string>& cpus) {
+                                   const std::optional<std::string>& cpus, uint64_t memory_limit) {
   tenon_load_options options{.weights = weights.get(),
                              .threads = threads,
                              .variant = variant ? variant->c_str() : nullptr,
+                             .memory_limit = memory_limit,
                              .guard = guard,
                              .inspect_only = inspect_only,
                              .loader = loader,
                              .max_isa = max_isa.c_str(),
                              .cpus = cpus ? cpus->c_str() : nullptr};
   std::string_view bytes = view(source);
-  nb::gil_scoped_release release;
-  return is_path ? LoadedModule::from_file(std::string(bytes).c_str(), options)
-                 : LoadedModule::from_memory(bytes, options);
+  std::shared_ptr<LoadedModule> module;
+  Progress(nb::none()).during([&](tenon_progress progress) {
+    options.progress = progress;
+    module = is_path ? LoadedModule::from_file(std::string(bytes).c_str(), options)
+                     : LoadedModule::from_memory(bytes, options);
+  });
+  return module;
 }
 
 // A message may quote a line of a program, which need not be UTF-8.
@@ -115,6 +168,11 @@ void define_classes(nb::module_& module) {
       .value("llvm", Artifact::Llvm)
       .value("asm", Artifact::Assembly);
 
+  nb::enum_<Quantization>(module, "Quantization")
+      .value("none", Quantization::None)
+      .value("int8", Quantization::Int8)
+      .value("int4", Quantization::Int4);
+
   nb::enum_<tenon_loader>(module, "Loader")
       .value("embedded", TENON_LOADER_EMBEDDED)
       .value("system", TENON_LOADER_SYSTEM);
@@ -137,6 +195,8 @@ void define_classes(nb::module_& module) {
       .def("functions", &LoadedModule::functions)
       .def("is_runnable",
            [](const LoadedModule& self) { return self.info().selected_variant >= 0; })
+      .def("warning", [](const LoadedModule& self) { return std::string(self.info().warning); })
+      .def("pack", pack, "weights"_a, "path"_a, "with_module"_a, "progress"_a.none())
       .def("write_to", [](const LoadedModule& self, nb::handle file) {
         auto* data = static_cast<char*>(const_cast<void*>(self.info().file_data));
         file.attr("write")(
@@ -152,10 +212,13 @@ NB_MODULE(_native, module) {
   define_error(module);
   define_classes(module);
   module.attr("version") = TENON_VERSION;
-  module.def("compile", compile_programs);
+  module.def("compile", compile_programs, "programs"_a, "weights"_a, "artifact"_a, "targets"_a,
+             "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0,
+             "runs_here"_a = false);
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
-             "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none());
+             "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),
+             "memory_limit"_a = 0);
   module.def("is_module",
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
   module.def("interpret", interpret);

@@ -20,6 +20,7 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
 
   explicit LoadedModule(tenon_module* module) : module_(module) {}
 
+  const tenon_module* get() const { return module_.get(); }
   const tenon_module_info& info() const { return *tenon_module_get_info(module_.get()); }
 
   // Each keeps the module alive.

@@ -4,9 +4,9 @@ module = tenon.compile(jax.jit(f).lower(x))
 y = module.main(x)
 """
 
-from tenon._api import compile, emit, load
+from tenon._api import compile, emit, load, pack
 from tenon._module import Module
 from tenon._native import Error, Function
 from tenon._native import version as __version__
 
-__all__ = ["Error", "Function", "Module", "__version__", "compile", "emit", "load"]
+__all__ = ["Error", "Function", "Module", "__version__", "compile", "emit", "load", "pack"]

@@ -1,7 +1,8 @@
-"""`compile`, `load` and `emit`."""
+"""`compile`, `load`, `pack` and `emit`."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args, overload
 
 from tenon import _native
@@ -29,31 +30,37 @@ def compile(
     loader: Loader = "embedded",
     max_isa: str | None = None,
     cpus: Cpus = None,
+    memory_limit: int | None = None,
 ) -> Module:
     """Compiles a program, and loads it.
 
     Args:
         source: A path, StableHLO text, bytes, a JAX `Lowered` or `Exported`, or a dict of those by
             function name, which gives one module whose functions share their weights.
-        params: One or more safetensors files, or a dict of arrays. The arguments that they name
-            become weights, and are no longer passed to calls.
+        params: Safetensors files, their index or their folder, or a dict of arrays. The arguments
+            that they name become weights, and are no longer passed to calls.
         threads: How many threads work on a call. By default, one for each available big core.
         targets: What to generate code for. By default, this machine.
-        quantize: Must be None. Weights keep the type that they have.
+        quantize: "int8" or "int4" stores the matrices among the weights in that many bits.
         backend: "native" code, "portable" bytecode, or the slow and plain "reference" evaluator.
         guard: Puts each buffer against an unmapped page, so that a stray access faults.
         strict: Allows no rewrite that changes more than the order of a sum.
         loader: What places native code: Tenon itself, or "system" so that gdb and perf see it.
         max_isa: Treats this machine as no more than, say, "x86-64-v3". By default, TENON_MAX_ISA.
         cpus: Where calls run, as in "4-7" or [0, 2]. By default, there is a thread for each.
+        memory_limit: The most bytes that a call may take, weights included.
     """
     _require_one_of("backend", backend, get_args(Backend))
-    _require_one_of("quantize", quantize, [None])
-    settings = _load_settings(threads, guard, loader, max_isa, cpus)
+    quantization = _quantization(quantize)
+    if quantize is not None and backend == "reference":
+        raise Error("the reference back end does not quantize")
+    settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit)
     target_names = _target_names(targets)
     programs, weights = read_programs(source), read_weights(params)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
+        if quantize is not None:
+            raise Error("the source is a compiled module, and quantize needs the program")
         image = programs[0].contents
     elif backend == "reference":
         return Module(_native.interpret(programs, weights))
@@ -61,15 +68,22 @@ def compile(
         if backend == "portable" and "portable" not in target_names:
             target_names.append("portable")
         image = _native.compile(
-            programs, weights, target_names, bool(strict), settings["max_isa"], Artifact.module
+            programs,
+            weights,
+            Artifact.module,
+            target_names,
+            bool(strict),
+            settings["max_isa"],
+            quantization,
+            settings["memory_limit"],
+            runs_here=targets is None,
         )
         if targets is not None:
             described = _native.load(image, False, weights, inspect_only=True, **settings)
             if not described.is_runnable():  # it is for other machines, and can still be saved
                 return Module(described.functions(), described)
 
-    loaded = _native.load(image, False, weights, variant=_variant(backend), **settings)
-    return Module(loaded.functions(), loaded)
+    return _wrap(_native.load(image, False, weights, variant=_variant(backend), **settings))
 
 
 def load(
@@ -81,16 +95,42 @@ def load(
     loader: Loader = "embedded",
     max_isa: str | None = None,
     cpus: Cpus = None,
+    memory_limit: int | None = None,
 ) -> Module:
     """Loads a .tenon file. The other arguments are those of `compile`.
 
     A module is a program: load only those that you trust.
     """
-    settings, variant = _load_settings(threads, guard, loader, max_isa, cpus), _variant(backend)
-    loaded = _native.load(
-        encode_path(path), True, read_weights(params), variant=variant, **settings
+    settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit)
+    variant = _variant(backend)
+    return _wrap(
+        _native.load(encode_path(path), True, read_weights(params), variant=variant, **settings)
     )
-    return Module(loaded.functions(), loaded)
+
+
+def pack(
+    module: Path | bytes,
+    params: Params,
+    output: Path,
+    embed: bool = False,
+    threads: int | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> None:
+    """Writes the weights as a module's code reads them, to a file that loads map and use in place.
+
+    Args:
+        module: A .tenon file, or its bytes. It may be for another machine.
+        params: As for `compile`.
+        output: Is replaced whole or not at all. It is a safetensors file, to give as `params`.
+        embed: Makes it instead a module that has its weights in it.
+        threads: How many threads work on it.
+        progress: Is called now and then with the bytes that are done, and those in all.
+    """
+    weights = read_weights(params)
+    source = module if isinstance(module, bytes) else encode_path(module)
+    is_path = not isinstance(module, bytes)
+    loaded = _native.load(source, is_path, weights, _thread_count(threads), inspect_only=True)
+    loaded.pack(weights, encode_path(output), bool(embed), progress)
 
 
 @overload
@@ -101,6 +141,7 @@ def emit(
     targets: Targets = None,
     strict: bool = False,
     max_isa: str | None = None,
+    quantize: str | None = None,
 ) -> bytes: ...
 @overload
 def emit(
@@ -110,6 +151,7 @@ def emit(
     targets: Targets = None,
     strict: bool = False,
     max_isa: str | None = None,
+    quantize: str | None = None,
 ) -> str: ...
 def emit(
     source: Source,
@@ -118,14 +160,40 @@ def emit(
     targets: Targets = None,
     strict: bool = False,
     max_isa: str | None = None,
+    quantize: str | None = None,
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
     _require_one_of("stage", stage, list(Artifact.__members__))
     programs, weights = read_programs(source), read_weights(params)
     output = _native.compile(
-        programs, weights, _target_names(targets), bool(strict), _isa_name(max_isa), Artifact[stage]
+        programs,
+        weights,
+        Artifact[stage],
+        _target_names(targets),
+        bool(strict),
+        _isa_name(max_isa),
+        _quantization(quantize),
     )
     return output if stage == "module" else output.decode(errors="replace")
+
+
+def _wrap(loaded: _native.LoadedModule) -> Module:
+    if loaded.warning():
+        warnings.warn(loaded.warning(), RuntimeWarning, stacklevel=3)
+    return Module(loaded.functions(), loaded)
+
+
+def _quantization(quantize: str | None) -> _native.Quantization:
+    _require_one_of("quantize", quantize, [None, "int8", "int4"])
+    return _native.Quantization[quantize or "none"]
+
+
+def _byte_limit(limit: object) -> int:
+    if limit is None:
+        return 0
+    if not isinstance(limit, numbers.Integral) or not 0 < int(limit) < 2**63:
+        raise Error(f"memory_limit is {limit!r}, expected a positive number of bytes or None")
+    return int(limit)
 
 
 class _LoadSettings(TypedDict):
@@ -134,10 +202,11 @@ class _LoadSettings(TypedDict):
     loader: _native.Loader
     max_isa: str
     cpus: str | None
+    memory_limit: int
 
 
 def _load_settings(
-    threads: object, guard: object, loader: str, max_isa: object, cpus: object
+    threads: object, guard: object, loader: str, max_isa: object, cpus: object, memory_limit: object
 ) -> _LoadSettings:
     _require_one_of("loader", loader, get_args(Loader))
     return {
@@ -146,6 +215,7 @@ def _load_settings(
         "loader": _native.Loader[loader],
         "max_isa": _isa_name(max_isa),
         "cpus": _cpu_list(cpus),
+        "memory_limit": _byte_limit(memory_limit),
     }
 
 

@@ -1,5 +1,5 @@
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO, TypeAlias
 
 # The name of the file, its contents, and the name of its function ("" keeps the program's own).
@@ -15,6 +15,11 @@ class Artifact(enum.Enum):
     loops = 2
     llvm = 3
     asm = 4
+
+class Quantization(enum.Enum):
+    none = 0
+    int8 = 1
+    int4 = 2
 
 class Loader(enum.Enum):
     embedded = 0
@@ -32,16 +37,26 @@ class Function:
 class LoadedModule:
     def functions(self) -> list[Function]: ...
     def is_runnable(self) -> bool: ...
+    def warning(self) -> str: ...
+    def pack(
+        self,
+        weights: Weights,
+        path: bytes,
+        with_module: bool,
+        progress: Callable[[int, int], object] | None,
+    ) -> None: ...
     def write_to(self, file: BinaryIO, /) -> None: ...
 
 def compile(
     programs: Sequence[_Program],
     weights: Weights,
+    artifact: Artifact,
     targets: Sequence[str],
     strict: bool,
     max_isa: str,
-    artifact: Artifact,
-    /,
+    quantization: Quantization,
+    memory_limit: int = 0,
+    runs_here: bool = False,
 ) -> bytes: ...
 def load(
     source: bytes,
@@ -54,6 +69,7 @@ def load(
     loader: Loader = ...,
     max_isa: str = "",
     cpus: str | None = None,
+    memory_limit: int = 0,
 ) -> LoadedModule: ...
 def is_module(start: bytes, /) -> bool: ...
 def interpret(programs: Sequence[_Program], weights: Weights, /) -> list[Function]: ...

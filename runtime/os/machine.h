@@ -18,6 +18,9 @@ CpuSet little_cpus(const char* root = "");
 // The bytes that could be touched now, counting caches that the kernel would give up.
 uint64_t available_memory(const char* root = "");
 
+// What weights may take of that. Calls need some too.
+inline uint64_t room_for_weights() { return available_memory() / 10 * 9; }
+
 // Fails unless this many more bytes are available.
 inline Status check_available(uint64_t bytes) {
   // Asking takes tens of microseconds, which is more than a smaller allocation is worth.

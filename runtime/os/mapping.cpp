@@ -67,6 +67,8 @@ void Mapping::release() {
   size_ = 0;
 }
 
+void Mapping::forget_file_pages() const { madvise(data_, size_, MADV_DONTNEED); }
+
 Status Mapping::protect(Access access, uint64_t offset, uint64_t bytes) {
   if (bytes == 0 || mprotect(data_ + offset, bytes, protection_of(access)) == 0) return {};
   return system_error(access == Access::Execute ? "make memory executable" : "protect memory");

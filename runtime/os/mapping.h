@@ -30,6 +30,8 @@ class Mapping {
   Status reserve(uint64_t bytes);
   Status map_file(const File& file);
   void release();
+  // Of a mapped file: lets go of the pages that were read. They come back when they are read again.
+  void forget_file_pages() const;
 
   // Between the two, this thread may write the zeros, and afterwards any may run them. No thread
   // may ever do both.

@@ -3,9 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <unordered_map>
 
 #include "graph/builder.h"
+#include "runtime/weights/nearest_names.h"
 
 namespace tenon {
 namespace {
@@ -78,8 +81,9 @@ class Binder {
   const AvailableWeight* find(const Port& port) const {
     if (!port.weight_key.empty()) {
       if (available_.contains(port.weight_key)) return available_.at(port.weight_key);
-      fail(port.location, "the weight '{}' is in none of the files; expected {}{}", port.weight_key,
-           to_string(port.element), to_string(port.shape));
+      fail(port.location, "the weight '{}' is in none of the files; expected {}{}{}",
+           port.weight_key, to_string(port.element), to_string(port.shape),
+           nearest_to(port.weight_key, [](auto&) { return true; }));
     }
     const std::vector<std::string_view> path = split_path(port.name);
     for (size_t skipped = 0; skipped < std::min<size_t>(2, path.size()); ++skipped) {
@@ -90,14 +94,34 @@ class Binder {
     return nullptr;
   }
 
+  // Names that an argument has asked for by key come last.
+  std::string nearest_to(std::string_view name,
+                         const std::function<bool(const AvailableWeight&)>& is_eligible) const {
+    std::set<std::string_view> claimed;
+    for (const Entry& entry : module_.entries) {
+      for (const Port& input : entry.inputs) claimed.insert(input.weight_key);
+    }
+    runtime::NearestNames nearest(name);
+    for (const auto& [key, weight] : available_) {
+      if (is_eligible(*weight)) nearest.consider(key, claimed.contains(key));
+    }
+    return std::string(nearest.note().view());
+  }
+
+  static bool fits(const AvailableWeight& weight, const Port& port) {
+    return parse_element_type(weight.dtype) == port.element &&
+           static_shape(port.shape) == weight.shape;
+  }
+
   WeightId intern(const AvailableWeight& weight, const Port& port, const Type& type) {
     if (port.element.is_complex())
       fail(port.location, "the weight '{}' is complex; pass it as an input", weight.name);
-    if (parse_element_type(weight.dtype) != port.element ||
-        static_shape(port.shape) != weight.shape) {
-      fail(port.location, "the weight '{}' in {} is {}[{}]; expected {}{}", weight.name,
+    if (!fits(weight, port)) {
+      const std::string others =
+          nearest_to(weight.name, [&](const AvailableWeight& other) { return fits(other, port); });
+      fail(port.location, "the weight '{}' in {} is {}[{}]; expected {}{}{}{}", weight.name,
            weight.file_name, weight.dtype, fmt::join(weight.shape, ", "), to_string(port.element),
-           to_string(port.shape));
+           to_string(port.shape), others, others.empty() ? "" : ", of those that have that type");
     }
     const auto [known, is_new] =
         bound_.try_emplace(&weight, static_cast<WeightId>(module_.weights.size()));
@@ -106,7 +130,7 @@ class Binder {
   }
 
   Module& module_;
-  std::unordered_map<std::string, const AvailableWeight*> available_;
+  std::map<std::string, const AvailableWeight*> available_;
   std::unordered_map<const AvailableWeight*, WeightId> bound_;
 };
 

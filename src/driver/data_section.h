@@ -5,9 +5,12 @@
 
 #include "graph/type.h"
 #include "module_generated.h"
+#include "runtime/weights/packer.h"
 #include "support/tensor.h"
 
 namespace tenon {
+
+runtime::Storage storage_of(const graph::Type& type);
 
 class DataSection {
  public:
@@ -16,6 +19,8 @@ class DataSection {
 
  private:
   std::string bytes_;
+  runtime::Team one_thread_;
+  runtime::Packer packer_{one_thread_};
 };
 
 }  // namespace tenon

@@ -3,10 +3,10 @@
 #include <xxhash.h>
 
 #include <cstddef>
-#include <map>
 
 #include "driver/data_section.h"
 #include "driver/size_program.h"
+#include "driver/weight_table.h"
 #include "runtime/module_format.h"
 #include "support/line_index.h"
 
@@ -15,6 +15,9 @@ namespace {
 
 using flatbuffers::Offset;
 using optimize::PlannedBuffer;
+
+// Nobody asks where a smaller tensor in the arena comes from.
+constexpr int64_t kLeastNamedBytes = 65536;
 
 schema::BufferKind buffer_kind(PlannedBuffer::Kind kind) {
   switch (kind) {
@@ -26,26 +29,19 @@ schema::BufferKind buffer_kind(PlannedBuffer::Kind kind) {
   }
 }
 
-schema::Layout layout_kind(graph::Layout::Kind kind) {
-  if (kind == graph::Layout::RowMajor) return schema::Layout::RowMajor;
-  return kind == graph::Layout::RowPanels ? schema::Layout::RowPanels
-                                          : schema::Layout::ColumnPanels;
-}
-
 class Writer {
  public:
   Writer(const graph::Module& module, const std::vector<CompiledVariant>& variants)
-      : module_(module) {
+      : module_(module), weights_(module) {
     const auto code =
         table_of(variants, [&](const CompiledVariant& variant) { return write(variant); });
-    const auto weights =
-        table_of(used_weights_, [&](uint32_t id) { return write(module.weights[id]); });
+    const auto [weights, sources, preparer] = std::move(weights_).write(b_, data_);
     const auto globals = table_of(module.globals, [&](const graph::Global& global) {
       const schema::DataRange initial = data_.add(*global.initial, global.type);
       return schema::CreateGlobal(b_, text(global.name), &initial);
     });
     b_.Finish(schema::CreateModule(b_, text("tenon " TENON_VERSION), module.size_count, weights,
-                                   globals, code));
+                                   globals, code, sources, preparer));
   }
 
   std::string file() const {
@@ -81,27 +77,6 @@ class Writer {
     return b_.CreateVector(offsets);
   }
 
-  // Weights are numbered as they are first used, so that a module loads none that it never reads.
-  uint32_t weight_number(uint32_t id) {
-    const auto [known, is_new] = weight_numbers_.try_emplace(id, used_weights_.size());
-    if (is_new) used_weights_.push_back(id);
-    return known->second;
-  }
-
-  Offset<schema::Weight> write(const graph::WeightInfo& weight) {
-    const graph::Type& type = weight.type;
-    const std::vector<int64_t> matrix = type.layout.kind == graph::Layout::RowMajor
-                                            ? std::vector<int64_t>(3)
-                                            : *static_shape(type.matrix_shape());
-    const schema::DataRange range =
-        weight.data ? data_.add(*weight.data, type) : schema::DataRange();
-    const auto name = text(weight.name);
-    const auto dtype = text(to_string(type.element));
-    return schema::CreateWeight(b_, name, dtype, b_.CreateVector(*static_shape(type.shape)),
-                                layout_kind(type.layout.kind), matrix[0], matrix[1], matrix[2],
-                                weight.data ? &range : nullptr);
-  }
-
   Offset<schema::Function> write(const graph::Entry& entry, const lower::CallFrame& frame) {
     SizeProgram sizes;
     const auto write_port = [&](const graph::Port& port) {
@@ -124,15 +99,21 @@ class Writer {
                                        size.axis.value_or(-1));
     });
     std::vector<schema::Buffer> table;
-    for (const auto& [kind, index, type] : frame.table) {
-      table.emplace_back(kind == PlannedBuffer::Weight ? weight_number(index) : index,
+    for (const auto& [kind, index, type, location] : frame.table) {
+      table.emplace_back(kind == PlannedBuffer::Weight ? weights_.number(index) : index,
                          sizes.add(type.stored_bytes()), buffer_kind(kind));
     }
+    const auto places = table_of(frame.table, [&](const PlannedBuffer& buffer) {
+      const bool matters =
+          buffer.kind == PlannedBuffer::Arena &&
+          buffer.type.stored_bytes().constant().value_or(kLeastNamedBytes) >= kLeastNamedBytes;
+      return text(matters ? lines_.name(buffer.location) : "");
+    });
     const uint32_t scratch_bytes = sizes.add(frame.scratch_bytes);
     const auto buffers = b_.CreateVectorOfStructs(table);
     const auto steps = b_.CreateVectorOfStructs(sizes.steps());
     return schema::CreateFunction(b_, text(entry.name), inputs, results, steps, bindings, checks,
-                                  buffers, scratch_bytes);
+                                  buffers, scratch_bytes, places);
   }
 
   Offset<schema::Variant> write(const CompiledVariant& variant) {
@@ -156,18 +137,21 @@ class Writer {
     auto frame = lowered.frames.begin();
     const auto functions = table_of(
         module_.entries, [&](const graph::Entry& entry) { return write(entry, *frame++); });
-    const auto format = is_portable ? schema::CodeFormat::Bytecode : is_linked ? schema::CodeFormat::Linked : schema::CodeFormat::Elf;
-    const auto sanitizer = target.sanitize_address ? schema::Sanitizer::Address : schema::Sanitizer::None;
-    return schema::CreateVariant(b_, name, architecture, features, format, code, addresses,
-        imports, failures, kernels, accesses.proved, accesses.checked, functions, sanitizer);
+    const auto format = is_portable ? schema::CodeFormat::Bytecode
+                        : is_linked ? schema::CodeFormat::Linked
+                                    : schema::CodeFormat::Elf;
+    const auto sanitizer =
+        target.sanitize_address ? schema::Sanitizer::Address : schema::Sanitizer::None;
+    return schema::CreateVariant(b_, name, architecture, features, format, code, addresses, imports,
+                                 failures, kernels, accesses.proved, accesses.checked, functions,
+                                 sanitizer);
   }
 
   const graph::Module& module_;
   flatbuffers::FlatBufferBuilder b_;
   DataSection data_;
   LineIndex lines_;
-  std::map<uint32_t, uint32_t> weight_numbers_;
-  std::vector<uint32_t> used_weights_;
+  WeightTable weights_;
 };
 
 }  // namespace

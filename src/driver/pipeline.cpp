@@ -3,7 +3,9 @@
 #include "codegen/llvm/llvm_backend.h"
 #include "codegen/portable/portable_backend.h"
 #include "driver/bind_weights.h"
+#include "driver/peak_memory.h"
 #include "driver/targets.h"
+#include "graph/indexing.h"
 #include "graph/printer.h"
 #include "graph/verifier.h"
 #include "import/import.h"
@@ -11,18 +13,35 @@
 #include "loops/verifier.h"
 #include "lower/math/legalize.h"
 #include "optimize/assign_layouts.h"
+#include "optimize/derive_weights.h"
 #include "optimize/expand_top_k.h"
 #include "optimize/fuse.h"
 #include "optimize/hoist_updates.h"
 #include "optimize/inline_calls.h"
 #include "optimize/prepare_dots.h"
+#include "optimize/quantize.h"
 #include "optimize/raise_attention.h"
 #include "optimize/simplify.h"
+#include "optimize/slice_intermediates.h"
 #include "optimize/update_in_place.h"
 #include "support/parallel.h"
 
 namespace tenon {
 namespace {
+
+// Of the room in the arena. Several slices live at once, and only a plan can tell how many.
+constexpr std::array kSharesOfOneIntermediate = {1 / 3.0, 1 / 8.0, 1 / 32.0};
+constexpr double kLargestUsefulSlice = 1 << 30;
+// For the threads' scratch, whose size is not known until the kernels are.
+constexpr double kScratchAllowance = 4 << 20;
+
+bool are_too_large_to_pack(const graph::Module& module, const CompileOptions& options) {
+  double bytes = 0;
+  for (const graph::WeightInfo& weight : module.weights)
+    bytes += graph::estimate(weight.type.stored_bytes());
+  return options.weight_memory > 0 && bytes > static_cast<double>(options.weight_memory) &&
+         options.quantization == Quantization::None;
+}
 
 std::string listing(const CompiledVariant& variant, Artifact artifact) {
   const loops::Program& program = variant.lowered.program;
@@ -69,21 +88,30 @@ graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOp
   return module;
 }
 
-std::vector<GraphPass> graph_passes(const CompileOptions& options) {
+std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift& thrift) {
   using namespace optimize;
   const GraphPass tidy = {"simplify", [fold = options.fold_constants](graph::Module& module) {
                             simplify(module, fold);
                           }};
+  const int bits = options.quantization == Quantization::Int4 ? 4 : 8;
+  const bool quantizes = options.quantization != Quantization::None;
+  const bool packs = !thrift.leaves_weights_unpacked;
+  const double largest = thrift.largest_intermediate.value_or(0);
   std::vector<GraphPass> passes = {
       {"inline_calls", inline_calls, options.inline_calls},
       tidy,
       {"expand_top_k", expand_top_k},
       {"raise_attention", raise_attention, !options.strict},
       tidy,
+      {"derive_weights", [=](graph::Module& module) { derive_weights(module, quantizes); },
+       packs && options.fold_constants},
+      {"slice_intermediates", [=](graph::Module& module) { slice_intermediates(module, largest); },
+       largest > 0},
       {"prepare_dots", prepare_dots},
       tidy,
-      {"assign_layouts", assign_layouts},
-      {"fuse", fuse},
+      {"assign_layouts", [=](graph::Module& module) { assign_layouts(module, packs); }},
+      {"quantize", [=](graph::Module& module) { quantize(module, bits); }, quantizes},
+      {"fuse", [=](graph::Module& module) { fuse(module, thrift.recomputes); }},
       {"update_in_place", update_in_place},
       {"hoist_updates", hoist_updates},
   };
@@ -91,15 +119,39 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options) {
   return passes;
 }
 
+std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
+                                             const Thrift& thrift) {
+  for (const GraphPass& pass : graph_passes(options, thrift)) pass.run(module);
+  std::vector<optimize::MemoryPlan> plans = optimize::plan_memory(module);
+  graph::verify(module);
+  for (size_t i = 0; i < plans.size(); ++i)
+    optimize::verify_memory_plan(module.functions[i], plans[i]);
+  return plans;
+}
+
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
                                                   const CompileOptions& options) {
-  using namespace optimize;
   graph::verify(module);
-  for (const GraphPass& pass : graph_passes(options)) pass.run(module);
-  std::vector<MemoryPlan> plans = plan_memory(module);
-  graph::verify(module);
-  for (size_t i = 0; i < plans.size(); ++i) verify_memory_plan(module.functions[i], plans[i]);
-  return plans;
+  Thrift thrift = {.leaves_weights_unpacked = are_too_large_to_pack(module, options)};
+  const auto limit = static_cast<double>(options.memory_limit);
+  if (limit == 0 || upper_bound_of_peak(module) <= limit)
+    return run_passes(module, options, thrift);
+
+  const graph::Module original = module;
+  std::vector<optimize::MemoryPlan> plans = run_passes(module, options, thrift);
+  const PeakMemory peak = estimate_peak(module, plans);
+  const double room = limit - peak.ports - (thrift.leaves_weights_unpacked ? 0 : peak.weights);
+  const double arena_room = room - std::min(room / 2, kScratchAllowance);
+  for (const double share : kSharesOfOneIntermediate) {
+    if (peak.arena <= arena_room || room <= 0) break;
+    graph::Module sliced = original;
+    thrift.largest_intermediate = std::min(arena_room, kLargestUsefulSlice) * share;
+    std::vector<optimize::MemoryPlan> sliced_plans = run_passes(sliced, options, thrift);
+    if (estimate_peak(sliced, sliced_plans).arena > arena_room) continue;
+    module = std::move(sliced);
+    return sliced_plans;
+  }
+  return plans;  // if that is over the limit, the runtime says so, with the whole bill
 }
 
 CompiledVariant lower_and_prove(const graph::Module& module,

@@ -19,10 +19,21 @@ struct GraphPass {
   bool is_enabled = true;
 };
 
+// What the compiler gives up to stay within memory.
+struct Thrift {
+  bool leaves_weights_unpacked = false;
+  bool recomputes = false;                     // rather than store what is used twice
+  std::optional<double> largest_intermediate;  // in bytes
+};
+
 // The passes that rewrite the graph into kernels, in order.
-std::vector<GraphPass> graph_passes(const CompileOptions& options);
+std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift& thrift = {});
 
 // Runs them, and gives each function's memory plan.
+std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
+                                             const Thrift& thrift);
+
+// The same, as thriftily as the options' limits ask.
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
                                                   const CompileOptions& options);
 

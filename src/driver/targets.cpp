@@ -113,15 +113,19 @@ void size_for_registers(Target& target) {
     target.vector_bytes = 256;
     target.matmul_tiles = {{6, 1}, {4, 1}, {2, 2}, {1, 4}};
   } else if (target.architecture == Target::AArch64) {  // 32 registers of 4 floats
+    target.byte_tiles = {{4, 1}, {2, 1}, {1, 2}};
     target.vector_bytes = 16;
     target.matmul_tiles = {{6, 1}, {4, 1}, {2, 2}, {1, 4}};
   } else if (target.has("avx512f")) {  // 32 of 16
+    target.byte_tiles = {{8, 2}, {2, 2}, {1, 2}};
     target.vector_bytes = 64;
     target.matmul_tiles = {{12, 2}, {4, 4}, {2, 4}, {1, 4}};
   } else if (target.has("avx")) {  // 16 of 8
+    target.byte_tiles = {{4, 1}, {2, 1}, {1, 2}};
     target.vector_bytes = 32;
     target.matmul_tiles = {{6, 1}, {4, 1}, {2, 2}, {1, 4}};
   } else {  // 16 of 4
+    target.byte_tiles = {{2, 1}, {1, 1}};
     target.vector_bytes = 16;
     target.matmul_tiles = {{2, 1}, {1, 2}};
   }

@@ -14,6 +14,16 @@ std::vector<AvailableWeight> available_weights(const tenon_weights* weights) {
   return available;
 }
 
+void fit_to_this_machine(CompileOptions& options, const tenon_weights* weights) {
+  if (options.memory_limit == 0) options.memory_limit = tenon_memory_available();
+  // Arrays cannot be left in a file, and a packed file has its layouts already.
+  for (size_t i = 0; i < tenon_weights_count(weights); ++i) {
+    const tenon_weight_info weight = tenon_weights_info(weights, i);
+    if (weight.is_packed || *weight.file == '\0') return;
+  }
+  if (!options.weights.empty()) options.weight_memory = tenon_memory_for_weights();
+}
+
 reference::WeightSource read_weights_from(const tenon_weights* weights) {
   return [weights](const graph::WeightInfo& weight) {
     Tensor tensor(weight.type.element, static_shape(weight.type.shape).value());

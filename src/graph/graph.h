@@ -97,11 +97,21 @@ struct Entry {
   std::vector<EntryCheck> checks;
 };
 
-// A read-only tensor from outside the code: the user's files, or `data` if it is set.
+// How a weight is made from others, once, while it is packed.
+struct Derivation {
+  Function function;  // of the sources
+  std::vector<WeightId> sources;
+  std::string fingerprint;  // of the function
+};
+
+// A read-only tensor from outside the code. It is in the user's files, unless it has `data` or a
+// `derivation`.
 struct WeightInfo {
   std::string name;
   Type type;
   std::shared_ptr<const Tensor> data;
+  std::shared_ptr<const Derivation> derivation;
+  bool is_table = false;  // a matrix whose rows are looked up
 };
 
 // A tensor that keeps its value from one call to the next.

@@ -173,7 +173,7 @@ struct Fusion {
   bool operator==(const Fusion&) const = default;
 };
 
-// (x) -> x, in a buffer of its own.
+// (x) -> x, in a buffer of its own, and in the result's layout.
 struct Copy {
   static constexpr std::string_view kName = "copy";
   bool operator==(const Copy&) const = default;

@@ -21,29 +21,45 @@ Shape Type::matrix_shape() const {
   return {element_count(batch), element_count(rows), element_count(columns)};
 }
 
-Shape Type::stored_shape() const {
-  if (layout.kind == Layout::RowMajor) return shape;
-  Shape matrix = matrix_shape();
-  if (layout.kind == Layout::RowPanels) std::swap(matrix[1], matrix[2]);
-  return {matrix[0], ceil_div(matrix[2], kPanelWidth), matrix[1], kPanelWidth};
-}
-
-Index Type::stored_index(const Index& index) const {
-  if (layout.kind == Layout::RowMajor) return index;
+Index Type::panel_index(const Index& index) const {
   const auto shapes = matrix_groups(shape, layout);
   const auto indices = matrix_groups(index, layout);
   Index matrix;
   for (size_t i = 0; i < shapes.size(); ++i) matrix.push_back(linearize(indices[i], shapes[i]));
-  if (layout.kind == Layout::RowPanels) std::swap(matrix[1], matrix[2]);
-  return {matrix[0], floor_div(matrix[2], kPanelWidth), matrix[1], mod(matrix[2], kPanelWidth)};
+  if (layout.kind == Layout::ColumnPanels) std::swap(matrix[1], matrix[2]);
+  return matrix;
+}
+
+Shape Type::stored_shape() const {
+  if (layout == Layout{}) return shape;
+  Shape matrix = matrix_shape();
+  if (layout.kind == Layout::ColumnPanels) std::swap(matrix[1], matrix[2]);
+  const Dim panels = ceil_div(matrix[1], kPanelWidth);
+  if (!is_quantized()) return {matrix[0], panels, matrix[2], kPanelWidth};
+  const Dim groups = ceil_div(matrix[2], kGroupSize);
+  if (layout.kind == Layout::RowMajor) return {matrix[0], matrix[1], groups, kRowSumWord + 1};
+  return {matrix[0], panels, groups, kPanelScaleWords + layout.quantized_bits * kPanelWidth};
+}
+
+Index Type::stored_index(const Index& index) const {
+  if (layout == Layout{}) return index;
+  const Index at = panel_index(index);
+  const Dim panel = floor_div(at[1], kPanelWidth);
+  const Dim lane = mod(at[1], kPanelWidth);
+  if (!is_quantized()) return {at[0], panel, at[2], lane};
+  const Dim group = floor_div(at[2], kGroupSize);
+  const Dim line = floor_div(mod(at[2], kGroupSize), 32 / layout.quantized_bits);
+  if (layout.kind == Layout::RowMajor) return {at[0], at[1], group, line};
+  return {at[0], panel, group, kPanelScaleWords + line * kPanelWidth + lane};
 }
 
 std::string to_string(const Type& type) {
+  constexpr std::array kKinds = {"rows", "column_panels", "row_panels"};
+  const Layout& layout = type.layout;
   std::string text = to_string(type.element) + to_string(type.shape);
-  if (type.layout.kind == Layout::RowMajor) return text;
-  return fmt::format("{}{{{}_panels {} {}}}", text,
-                     type.layout.kind == Layout::RowPanels ? "row" : "column",
-                     type.layout.batch_rank, type.layout.row_rank);
+  if (layout == Layout{}) return text;
+  text += fmt::format("{{{} {} {}", kKinds[layout.kind], layout.batch_rank, layout.row_rank);
+  return text + (type.is_quantized() ? fmt::format(" int{}}}", layout.quantized_bits) : "}");
 }
 
 }  // namespace tenon::graph

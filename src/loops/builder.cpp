@@ -73,6 +73,10 @@ Value Builder::shuffle(std::vector<Value> operands, std::vector<int> lanes) {
   return append(Shuffle{std::move(lanes)}, std::move(operands), result);
 }
 
+Value Builder::reinterpret(Value x, ElementType element) {
+  return append(Reinterpret{}, {x}, {element, type(x).lanes * type(x).element.bits / element.bits});
+}
+
 Value Builder::any_lane(Value mask) {
   return type(mask).lanes == 1 ? mask : append(AnyLane{}, {mask}, {kBool});
 }

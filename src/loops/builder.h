@@ -41,6 +41,7 @@ class Builder {
   Value compute(ScalarOp op, std::vector<Value> operands);
   Value convert(Value x, ElementType element);
   Value bitcast(Value x, ElementType element);
+  Value reinterpret(Value x, ElementType element);  // with as many lanes as its bits fill
   Value splat(Value x, int lanes);
   Value shuffle(std::vector<Value> operands, std::vector<int> lanes);
   Value any_lane(Value mask);

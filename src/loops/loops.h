@@ -5,6 +5,7 @@
 // index may mention kLane, or a symbol bound to a vector, and then differs from lane to lane.
 #pragma once
 
+#include <array>
 #include <string>
 #include <variant>
 #include <vector>
@@ -69,6 +70,19 @@ struct Compute {
 struct Shuffle {
   std::vector<int> lanes;
 };
+// (x) The same bits as other lanes, of whole bytes, the first lane lowest.
+struct Reinterpret {};
+// (sums, n rights, `rows` times n lefts) All are i32, and the last two are read as 4 bytes to a
+// lane. To lane `rows * c + r` of the sums, adds the bytes of lane c of each right times those of
+// row r's left for it, which is a scalar. Only a target with `byte_tiles` has this.
+struct ByteDot {
+  // How bytes are read, and what is known of them.
+  enum Range : uint8_t { Signed, Symmetric /* -127 to 127 */, Unsigned, Nibble /* 0 to 15 */ };
+  Range left, right;
+  int rows = 1;
+};
+inline constexpr std::array<std::string_view, 4> kByteRangeNames = {"signed", "symmetric",
+                                                                    "unsigned", "nibble"};
 // (Bool vector) Whether any lane is true.
 struct AnyLane {};
 // () An index as an integer, wrapped to the result's type.
@@ -133,9 +147,9 @@ struct Launch {
   std::vector<BufferId> buffers;
 };
 
-using InstructionKind =
-    std::variant<Constant, Compute, Shuffle, AnyLane, IndexValue, BindIndex, Load, Store, Prefetch,
-                 Read, Write, CallMath, For, While, If, Guard, Check, Launch>;
+using InstructionKind = std::variant<Constant, Compute, Shuffle, Reinterpret, ByteDot, AnyLane,
+                                     IndexValue, BindIndex, Load, Store, Prefetch, Read, Write,
+                                     CallMath, For, While, If, Guard, Check, Launch>;
 
 struct Instruction;
 using Block = std::vector<Instruction>;

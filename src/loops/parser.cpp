@@ -223,6 +223,18 @@ class Parser {
     return instruction;
   }
 
+  ByteDot byte_dot() {
+    const auto range = [&] {
+      const auto* found = std::ranges::find(kByteRangeNames, in_.word());
+      if (found == kByteRangeNames.end()) in_.refuse("expected a range of bytes");
+      return static_cast<ByteDot::Range>(found - kByteRangeNames.begin());
+    };
+    ByteDot dot = {range(), range()};
+    in_.expect("rows");
+    dot.rows = in_.number();
+    return dot;
+  }
+
   Instruction expression(Type result) {
     const std::string_view name = in_.word();
     if (const auto op = parse_scalar_op(name)) return {Compute{*op}, operands()};
@@ -230,6 +242,8 @@ class Parser {
     if (name == "index") return {IndexValue{in_.dim()}};
     if (name == "read") return {Read{variable_use()}};
     if (name == "any_lane") return {AnyLane{}, operands()};
+    if (name == "reinterpret") return {Reinterpret{}, operands()};
+    if (name == "byte_dot") return {byte_dot(), operands()};
     if (name == "call") return {CallMath{std::string(in_.word())}, operands()};
     if (name == "shuffle") {
       std::vector<Value> sources = operands();

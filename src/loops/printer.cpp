@@ -154,6 +154,14 @@ class Printer {
     print_operands("shuffle", instruction);
     write(" [{}]", fmt::join(shuffle.lanes, ", "));
   }
+  void print(const Reinterpret&, const Instruction& instruction) {
+    print_operands("reinterpret", instruction);
+  }
+  void print(const ByteDot& dot, const Instruction& instruction) {
+    print_operands(fmt::format("byte_dot {} {} rows {}", kByteRangeNames[dot.left],
+                               kByteRangeNames[dot.right], dot.rows),
+                   instruction);
+  }
   void print(const AnyLane&, const Instruction& instruction) {
     print_operands("any_lane", instruction);
   }

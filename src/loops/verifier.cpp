@@ -209,6 +209,28 @@ class Verifier {
             "each lane of a shuffle comes from a lane of its operands");
   }
 
+  void verify_kind(const Reinterpret&) const {
+    require_counts(1, 1);
+    const auto [from, to] = std::pair(operand(0), result());
+    require(from.element.bits == 8 * from.element.bytes() &&
+                to.element.bits == 8 * to.element.bytes() &&
+                from.element.bits * int64_t{from.lanes} == to.element.bits * int64_t{to.lanes},
+            "a reinterpretation keeps the number of bits, and has lanes of whole bytes");
+  }
+
+  void verify_kind(const ByteDot& dot) const {
+    require(dot.rows == 1 || dot.rows == 2, "a byte_dot has one or two rows");
+    const size_t rights =
+        std::max<int64_t>(1, (std::ssize(current_->operands) - 1) / (dot.rows + 1));
+    require_counts(1 + rights * (dot.rows + 1), 1);
+    require(operand(0) == result() && result().element == kI32 && result().lanes >= 4 * dot.rows,
+            "a byte_dot sums at least four columns in i32");
+    for (size_t k = 1; k < current_->operands.size(); ++k) {
+      require(operand(k) == Type{kI32, k <= rights ? result().lanes / dot.rows : 1},
+              "a byte_dot takes vectors of words, and then single words");
+    }
+  }
+
   void verify_kind(const AnyLane&) const {
     require_counts(1, 1);
     require(operand(0).element == kBool && result() == Type{kBool}, "any_lane works on Bools");

@@ -9,6 +9,7 @@
 #include "lower/generators.h"
 #include "lower/microkernel.h"
 #include "lower/nest.h"
+#include "lower/prefetch.h"
 
 namespace tenon::lower {
 namespace {
@@ -159,7 +160,7 @@ class Attention {
   // The last group moves back to be whole, and stores only the queries that are its own.
   void attend_in_lanes(const Dim& first_own) {
     const Dim first = k_.facts().simplify(min(first_own, queries_ - kPanelWidth));
-    const RegisterTile tile = register_tiles(k_.target, accumulator_, 1)[0];
+    const RegisterTile tile = register_tiles(k_.target.matmul_tiles, accumulator_, 1)[0];
     const Spread spread = {true, kPanelWidth, first,
                            k_.scratch("scores", accumulator_, {keys_ + tile.rows, kPanelWidth})};
     const loops::BufferId queries = k_.scratch("queries", accumulator_, {depth_, kPanelWidth});
@@ -226,6 +227,8 @@ class Attention {
     const KeyRange keys = visible_keys(spread);
     multiply_vector(
         spread.scores, keys.count, depth_, has_dense_rows(1), [&](const Dim& i, const Dim& step) {
+          // A cache comes from memory, which serves two streams as fast as one.
+          prefetch_vector(k_, address(2, keys.first + i, step));
           return k_.compute(Multiply, {read(0, query, step), read(1, keys.first + i, step)});
         });
     const Value scale = softmax(spread, keys);

@@ -14,6 +14,7 @@ void generate_attention(Kernel& k, const graph::Op& attention);
 
 // The op is the fusion's last.
 void generate_concatenate(Kernel& k, const graph::Op& concatenate);
+void generate_quantize(Kernel& k, const graph::Op& copy);
 void generate_scatter(Kernel& k, const graph::Op& scatter);
 void generate_scan(Kernel& k, const graph::Op& scan);
 void generate_sort(Kernel& k, const graph::Op& sort);

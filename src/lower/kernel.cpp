@@ -6,6 +6,7 @@
 
 #include "graph/indexing.h"
 #include "lower/pad.h"
+#include "lower/quantization.h"
 
 namespace tenon::lower {
 
@@ -18,8 +19,8 @@ Kernel::Kernel(loops::Function& function, const graph::Function& source, const g
       target(target) {
   const auto add_argument = [&](std::string name, const graph::Type& type) {
     const auto number = static_cast<uint32_t>(function.buffers.size());
-    return add_buffer(
-        {std::move(name), type.element, type.stored_shape(), loops::Buffer::Argument, number});
+    return add_buffer({std::move(name), type.stored_element(), type.stored_shape(),
+                       loops::Buffer::Argument, number});
   };
   for (const graph::Value parameter : members.parameters) {
     parameters_.emplace(parameter,
@@ -72,6 +73,7 @@ Values Kernel::elements(const graph::Values& tensors, const Index& index) {
 
 Value Kernel::make(graph::Value tensor, const Index& index) {
   const graph::Op* op = definition(tensor);
+  if (!op && type_of(tensor).is_quantized()) return dequantize(*this, *origin(tensor, index));
   if (!op) return load(address(tensor, index));
   if (op->is<graph::Constant>() && index.empty())
     return constant(op->as<graph::Constant>()->tensor->at(0));
@@ -114,14 +116,20 @@ Index Kernel::gathered_index(const graph::Op& gather, const Index& index) {
   return moved;
 }
 
-Address Kernel::address(graph::Value tensor, const Index& index) {
+std::optional<Kernel::Origin> Kernel::origin(graph::Value tensor, const Index& index) {
   const Index simple = facts().simplify(index);
   const graph::Op* op = definition(tensor);
-  if (!op) return {parameters_.at(tensor), type_of(tensor).stored_index(simple)};
+  if (!op) return Origin{parameters_.at(tensor), type_of(tensor), simple};
+  if (!op->is<graph::View, graph::Gather>()) return std::nullopt;
   const auto* view = op->as<graph::View>();
-  TENON_ASSERT(view || op->is<graph::Gather>());
-  return address(op->operands[0],
-                 view ? apply_map(view->source, simple) : gathered_index(*op, simple));
+  return origin(op->operands[0],
+                view ? apply_map(view->source, simple) : gathered_index(*op, simple));
+}
+
+Address Kernel::address(graph::Value tensor, const Index& index) {
+  const std::optional<Origin> found = origin(tensor, index);
+  TENON_ASSERT(found && !found->type.is_quantized());
+  return {found->buffer, found->type.stored_index(found->index)};
 }
 
 Dim Kernel::position(const Address& address) {

@@ -46,6 +46,13 @@ class Kernel : public loops::Builder {
 
   // Of a tensor that is a parameter, or Views and dynamic slices of one.
   Address address(graph::Value tensor, const Index& index);
+  // The parameter behind such a tensor, and the index into it; nothing for any other tensor.
+  struct Origin {
+    loops::BufferId buffer;
+    const graph::Type& type;
+    Index index;
+  };
+  std::optional<Origin> origin(graph::Value tensor, const Index& index);
   // The start that operand `number` of a Gather or a Scatter gives at `index`, unclamped.
   Value start(const graph::Op& op, size_t number, const Index& index);
   Dim clamped(Value start, const Dim& limit);

@@ -33,6 +33,7 @@ std::string_view run_generator(Kernel& k) {
     const auto generator = op.is<Dot>()           ? generate_matmul
                            : op.is<Attention>()   ? generate_attention
                            : op.is<Concatenate>() ? generate_concatenate
+                           : op.is<Copy>()        ? generate_quantize
                            : op.is<Scatter>()     ? generate_scatter
                            : op.is<Scan>()        ? generate_scan
                            : op.is<Sort>()        ? generate_sort
@@ -41,7 +42,7 @@ std::string_view run_generator(Kernel& k) {
     if (!generator) continue;
     k.function().location = op.location;
     generator(k, op);
-    return op.is<Dot>() ? "matmul" : op.name();
+    return op.is<Dot>() ? "matmul" : op.is<Copy>() ? "quantize" : op.name();
   }
   generate_rows(k);
   return k.fusion.inner.empty() ? "map" : "rows";

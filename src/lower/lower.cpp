@@ -64,7 +64,7 @@ class HostFunction {
         b_(function_, entry.facts) {
     for (PlannedBuffer planned : plan_.buffers) {
       const auto number = static_cast<uint32_t>(function_.buffers.size());
-      loops::Buffer buffer = {fmt::format("b{}", number), planned.type.element,
+      loops::Buffer buffer = {fmt::format("b{}", number), planned.type.stored_element(),
                               planned.type.stored_shape(), loops::Buffer::Argument, number};
       if (planned.kind == PlannedBuffer::Stack) {
         buffer.storage = loops::Buffer::Stack;
@@ -91,6 +91,11 @@ class HostFunction {
     const auto* fusion = op.as<graph::Fusion>();
     for (size_t i = 0; i < op.results.size(); ++i) {
       if (!fusion || fusion->overwrites[i] < 0) launch.buffers.push_back(buffer(op.results[i]));
+    }
+    for (const graph::Value result : op.results) {
+      const loops::Buffer& written = function_.buffer(buffer(result));
+      if (written.storage == loops::Buffer::Table)
+        entry_.frame.table[written.index].location = op.location;
     }
     entry_.launched.insert(callee);
     b_.append(std::move(launch));

@@ -1,5 +1,6 @@
 // Each block of the result is summed in scratch, a block of depth at a time, and goes through the
 // fusion's other ops while it is still in cache.
+#include "lower/byte_microkernel.h"
 #include "lower/generators.h"
 #include "lower/matmul_plan.h"
 #include "lower/microkernel.h"
@@ -12,6 +13,7 @@ using graph::kPanelWidth;
 
 // How far ahead, in steps of depth, a product of few rows asks for the right operand.
 constexpr int64_t kPrefetchDistance = 16;
+constexpr int64_t kCacheLine = 64;
 
 // An odd number of cache lines to a row spreads the rows over all of the cache's sets.
 int64_t spread(int64_t width) { return (ceil_div(width, kPanelWidth).offset() | 1) * kPanelWidth; }
@@ -41,6 +43,7 @@ class Matmul {
  public:
   Matmul(Kernel& k, const graph::Op& dot)
       : k_(k),
+        dot_(dot),
         result_(dot.results[0]),
         accumulator_(accumulator_type(k.type_of(result_).element)),
         operands_(k, dot),
@@ -58,6 +61,8 @@ class Matmul {
       const Span columns(block[2], block_columns_, operands_.columns, k_.facts());
       // With no depth at all, one empty block leaves the sums zero.
       k_.loop(0, max(1, ceil_div(operands_.depth, plan_.block_depth)), [&](const Dim& number) {
+        if (plan_.arithmetic == MatmulPlan::Quantized)
+          return multiply_groups(block[0], rows, columns);
         multiply_block(block[0], rows, columns,
                        Span(number, plan_.block_depth, operands_.depth, k_.facts()));
       });
@@ -66,22 +71,38 @@ class Matmul {
   }
 
  private:
+  using Place = MatmulOperands::Place;
+
+  Product::Matrix in_place(const std::function<Place(const Dim&, const Dim&)>& source) {
+    return [=, this](const Dim& row, const Dim& column) {
+      const Place place = source(row, column);
+      return k_.address(place.tensor, place.index);
+    };
+  }
+
+  // A copied block holds what the microkernel multiplies.
+  ElementType factor_type(graph::Value operand) const {
+    return plan_.arithmetic == MatmulPlan::Bytes ? k_.type_of(operand).element : accumulator_;
+  }
+  Value factor(const Place& place) {
+    return k_.convert(k_.element(place.tensor, place.index), factor_type(place.tensor));
+  }
+
   Product::Matrix left_block(const Dim& batch, const Span& rows, const Span& depth) {
     auto source = [=, this](const Dim& row, const Dim& step) {
       return operands_.left(batch, rows.first + row, depth.first + step);
     };
-    if (plan_.left == MatmulPlan::InPlace) return source;
+    if (plan_.left == MatmulPlan::InPlace) return in_place(source);
 
     const bool by_rows = plan_.left == MatmulPlan::CopyByRows;
     const Span& outer = by_rows ? rows : depth;
     const Span& inner = by_rows ? depth : rows;
 
     const loops::BufferId copy =
-        k_.scratch("left", accumulator_, {outer.block, spread(inner.block)});
+        k_.scratch("left", factor_type(dot_.operands[0]), {outer.block, spread(inner.block)});
     k_.loop(0, outer.size, [&](const Dim& i) {
       inner.for_each_vector(k_, kPanelWidth, [&](const Dim& j) {
-        k_.store(copy, {i, j},
-                 k_.convert(k_.load(by_rows ? source(i, j) : source(j, i)), accumulator_));
+        k_.store(copy, {i, j}, factor(by_rows ? source(i, j) : source(j, i)));
       });
     });
     return [=](const Dim& row, const Dim& step) {
@@ -94,18 +115,17 @@ class Matmul {
     auto source = [=, this](const Dim& step, const Dim& column) {
       return operands_.right(batch, depth.first + step, columns.first + column);
     };
-    if (plan_.right == MatmulPlan::InPlace) return source;
+    if (plan_.right == MatmulPlan::InPlace) return in_place(source);
 
-    const loops::BufferId copy =
-        k_.scratch("right", accumulator_, {plan_.block_panels, plan_.block_depth, kPanelWidth});
+    const loops::BufferId copy = k_.scratch("right", factor_type(dot_.operands[1]),
+                                            {plan_.block_panels, plan_.block_depth, kPanelWidth});
     const auto copy_lanes = [&](const Dim& step, const Dim& panel, const Dim& active) {
       Value loaded = loops::kNoValue;
       k_.vectorized(kPanelWidth, active, [&](const Dim& lane) {
-        loaded = k_.load(source(step, panel * kPanelWidth + lane));
+        loaded = factor(source(step, panel * kPanelWidth + lane));
       });
-      k_.vectorized(kPanelWidth, kPanelWidth, [&](const Dim& lane) {
-        k_.store(copy, {panel, step, lane}, k_.convert(loaded, accumulator_));
-      });
+      k_.vectorized(kPanelWidth, kPanelWidth,
+                    [&](const Dim& lane) { k_.store(copy, {panel, step, lane}, loaded); });
     };
     const Dim rest = mod(operands_.columns, kPanelWidth);
     const auto copy_step = [&](const Dim& step, const Dim& panel) {
@@ -142,22 +162,45 @@ class Matmul {
     });
   }
 
+  Dim panel_count(const Span& columns) const {
+    return Span(columns.number, plan_.block_panels, ceil_div(operands_.columns, kPanelWidth),
+                k_.facts())
+        .size;
+  }
+
+  Product::Matrix sums() const {
+    return [this](const Dim& row, const Dim& column) { return Address{sums_, {row, column}}; };
+  }
+
+  // The processor follows a sweep of whole cache lines better without hints.
+  Product::Hint look_ahead_in(const Product& product) {
+    const int64_t step_bytes = kPanelWidth * k_.type_of(dot_.operands[1]).element.bytes();
+    if (plan_.sweeps_panels && step_bytes >= kCacheLine) return nullptr;
+    return [&](const Dim& step, const Dim& panel) {
+      // Past its end, a panel's stream goes on in the next block.
+      const Dim passes_end =
+          plan_.sweeps_panels ? max(0, min(1, step + kPrefetchDistance - product.depth + 1)) : 0;
+      prefetch(product, step + kPrefetchDistance, panel + (plan_.block_panels - 1) * passes_end);
+    };
+  }
+
   void multiply_block(const Dim& batch, const Span& rows, const Span& columns, const Span& depth) {
-    const Span panels(columns.number, plan_.block_panels, ceil_div(operands_.columns, kPanelWidth),
-                      k_.facts());
-    Product product = {
-        .left = left_block(batch, rows, depth),
-        .right = right_block(batch, depth, columns, panels.size),
-        .sums = [&](const Dim& row, const Dim& column) { return Address{sums_, {row, column}}; },
-        .depth = depth.size,
-        .panels = panels.size,
-        .depth_done = depth.number,
-        .run = plan_.run};
+    const Dim panels = panel_count(columns);
+    Product product = {.left = left_block(batch, rows, depth),
+                       .right = right_block(batch, depth, columns, panels),
+                       .sums = sums(),
+                       .depth = depth.size,
+                       .panels = panels,
+                       .depth_done = depth.number,
+                       .run = plan_.run};
+    if (plan_.arithmetic == MatmulPlan::Bytes) {
+      product.make_tile = [&](const Product& whole, const auto&... tile) {
+        multiply_byte_tile(k_, whole, tile...);
+      };
+    }
     const bool comes_from_memory = plan_.right == MatmulPlan::InPlace;
     const bool has_many_tiles = plan_.block_rows > 2 * plan_.tiles[0].rows;
-    const Product::Hint look_ahead = [&](const Dim& step, const Dim& panel) {
-      prefetch(product, step + kPrefetchDistance, panel);
-    };
+    const Product::Hint look_ahead = look_ahead_in(product);
     if (comes_from_memory && has_many_tiles) {
       product.before_tile = [&](const Dim& tile, const Dim& panel) {
         prefetch_share(product, tile, panel);
@@ -165,10 +208,41 @@ class Matmul {
     } else if (comes_from_memory) {
       product.at_step = look_ahead;
     }
+    multiply_rows(product, rows, look_ahead);
+  }
+
+  void multiply_groups(const Dim& batch, const Span& rows, const Span& columns) {
+    const auto origin = [&](const Place& place) { return *k_.origin(place.tensor, place.index); };
+    const auto group_at = [&](const Place& place) {
+      const Kernel::Origin first = origin(place);
+      return Address{first.buffer, first.type.stored_index(first.index)};
+    };
+    const int bits = origin(operands_.right(batch, 0, 0)).type.layout.quantized_bits;
+    const Product product = {
+        .left =
+            [&](const Dim& row, const Dim& group) {
+              return group_at(operands_.left(batch, rows.first + row, group * graph::kGroupSize));
+            },
+        .right =
+            [&](const Dim& group, const Dim& panel) {
+              return group_at(operands_.right(batch, group * graph::kGroupSize,
+                                              columns.first + panel * kPanelWidth));
+            },
+        .sums = sums(),
+        .depth = ceil_div(operands_.depth, graph::kGroupSize),
+        .panels = panel_count(columns),
+        .make_tile =
+            [&](const Product& whole, const auto&... tile) {
+              multiply_quantized_tile(k_, whole, bits, tile...);
+            }};
+    multiply_rows(product, rows, nullptr);
+  }
+
+  // Only the last block has rows left over. Their tiles are quick, so they look ahead as they go.
+  void multiply_rows(Product product, const Span& rows, const Product::Hint& look_ahead) {
     const std::span<const RegisterTile> tiles = plan_.tiles;
     multiply(k_, product, tiles.first(1), 0, rows.size);
 
-    // Only the last block has rows left over.
     product.before_tile = nullptr;
     product.at_step = look_ahead;
     const Dim rest = mod(operands_.rows, tiles[0].rows);
@@ -189,6 +263,7 @@ class Matmul {
   }
 
   Kernel& k_;
+  const graph::Op& dot_;
   graph::Value result_;
   ElementType accumulator_;
   MatmulOperands operands_;

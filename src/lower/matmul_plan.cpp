@@ -1,6 +1,7 @@
 #include "lower/matmul_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -18,6 +19,7 @@ constexpr int64_t kPanelBytes = 16384;
 constexpr int64_t kBlockRows = 132;
 // With so few rows the time goes to reading the right operand, which is best done in one sweep.
 constexpr int64_t kFewRows = 8;
+constexpr int kMostStreams = 6;
 // A sweep waits for memory anyway, so it can afford short runs, whose sums are more accurate.
 constexpr int64_t kSweepRun = 64;
 // Threads share out the work evenly if there are this many blocks.
@@ -50,32 +52,71 @@ class Probe {
       : k_(k),
         facts_(k.facts()),
         accumulator_(accumulator),
-        left_(operands.left(batch_, row_, step_)),
-        right_(operands.right(batch_, step_, Dim(panel_) * kPanelWidth + kLane)) {
+        left_(origin(operands.left(batch_, row_, step_))),
+        right_(origin(operands.right(batch_, step_, Dim(panel_) * kPanelWidth + kLane))),
+        arithmetic_(choose_arithmetic()) {
     facts_.assume_axes_within(
         {operands.batches, operands.rows, operands.depth, ceil_div(operands.columns, kPanelWidth)});
     facts_.assume_in_range(kLane, 0, kPanelWidth);
   }
 
+  MatmulPlan::Arithmetic arithmetic() const { return arithmetic_; }
+
+  bool right_has_panels() const {
+    return right_ && right_->type.layout.kind != graph::Layout::RowMajor;
+  }
+
   MatmulPlan::Reading reading_of_left(bool is_read_often) const {
-    const std::optional<int64_t> row_stride = stride(left_, row_);
-    if (stride(left_, step_) != 1)
-      return row_stride == 1 ? MatmulPlan::CopyByColumns : MatmulPlan::CopyByRows;
-    const bool is_crowded = row_stride && *row_stride * accumulator_.bytes() % kCrowdedStride == 0;
-    return needs_converting(left_) || (is_crowded && is_read_often) ? MatmulPlan::CopyByRows
-                                                                    : MatmulPlan::InPlace;
+    if (arithmetic_ == MatmulPlan::Quantized) return MatmulPlan::InPlace;
+    if (!is_stored(left_)) return MatmulPlan::CopyByRows;
+    const Address left = address(*left_);
+    const std::optional<int64_t> row_stride = stride(left, row_);
+    if (stride(left, step_) != 1) {
+      const bool by_columns = row_stride == 1 && arithmetic_ == MatmulPlan::Plain;
+      return by_columns ? MatmulPlan::CopyByColumns : MatmulPlan::CopyByRows;
+    }
+    const bool is_crowded =
+        row_stride && *row_stride * left_->type.element.bytes() % kCrowdedStride == 0;
+    return needs_converting(*left_) || (is_crowded && is_read_often) ? MatmulPlan::CopyByRows
+                                                                     : MatmulPlan::InPlace;
   }
 
   MatmulPlan::Reading reading_of_right(bool is_read_once) const {
-    if (stride(right_, kLane) != 1) return MatmulPlan::CopyByColumns;
-    const bool is_compact = stride(right_, step_).value_or(INT64_MAX) <= kWidestCompactRow;
-    const bool is_ready = is_read_once || (is_compact && !needs_converting(right_));
-    return is_ready && has_whole_panels(right_) ? MatmulPlan::InPlace : MatmulPlan::CopyByRows;
+    if (arithmetic_ == MatmulPlan::Quantized) return MatmulPlan::InPlace;
+    if (!is_stored(right_)) return MatmulPlan::CopyByRows;
+    const Address right = address(*right_);
+    if (stride(right, kLane) != 1) return MatmulPlan::CopyByColumns;
+    const bool is_compact = stride(right, step_).value_or(INT64_MAX) <= kWidestCompactRow;
+    const bool is_ready = is_read_once || (is_compact && !needs_converting(*right_));
+    return is_ready && has_whole_panels(right) ? MatmulPlan::InPlace : MatmulPlan::CopyByRows;
   }
 
  private:
-  bool needs_converting(const Address& address) const {
-    return k_.function().buffer(address.buffer).element != accumulator_;
+  using Origin = std::optional<Kernel::Origin>;
+
+  Origin origin(const MatmulOperands::Place& place) const {
+    return k_.origin(place.tensor, place.index);
+  }
+  static bool is_stored(const Origin& origin) { return origin && !origin->type.is_quantized(); }
+  static Address address(const Kernel::Origin& origin) {
+    return {origin.buffer, origin.type.stored_index(origin.index)};
+  }
+
+  MatmulPlan::Arithmetic choose_arithmetic() const {
+    if (k_.target.byte_tiles.empty() || !left_ || !right_) return MatmulPlan::Plain;
+    const graph::Type& left = left_->type;
+    if (left.is_quantized() && left.layout.kind == graph::Layout::RowMajor &&
+        right_->type.is_quantized()) {
+      return MatmulPlan::Quantized;
+    }
+    const auto is_byte = [](ElementType element) { return element == kI8 || element == kU8; };
+    const bool is_exact = accumulator_ == kI32 || accumulator_ == kU32;
+    return is_exact && is_byte(left.element) && is_byte(right_->type.element) ? MatmulPlan::Bytes
+                                                                              : MatmulPlan::Plain;
+  }
+
+  bool needs_converting(const Kernel::Origin& origin) const {
+    return arithmetic_ == MatmulPlan::Plain && origin.type.element != accumulator_;
   }
 
   std::optional<int64_t> stride(const Address& address, Symbol along) const {
@@ -100,7 +141,8 @@ class Probe {
   Kernel& k_;
   Facts facts_;
   ElementType accumulator_;
-  Address left_, right_;
+  Origin left_, right_;
+  MatmulPlan::Arithmetic arithmetic_;
 };
 
 }  // namespace
@@ -111,19 +153,20 @@ MatmulOperands::MatmulOperands(Kernel& k, const graph::Op& dot)
       rows(element_count(axes.rows)),
       columns(element_count(axes.columns)),
       depth(element_count(axes.depth)),
-      k_(k),
       dot_(dot) {}
 
-Address MatmulOperands::left(const Dim& batch, const Dim& row, const Dim& step) const {
-  return k_.address(dot_.operands[0],
-                    axes.lhs_index(delinearize(batch, axes.batch), delinearize(row, axes.rows),
-                                   delinearize(step, axes.depth)));
+MatmulOperands::Place MatmulOperands::left(const Dim& batch, const Dim& row,
+                                           const Dim& step) const {
+  return {dot_.operands[0],
+          axes.lhs_index(delinearize(batch, axes.batch), delinearize(row, axes.rows),
+                         delinearize(step, axes.depth))};
 }
 
-Address MatmulOperands::right(const Dim& batch, const Dim& step, const Dim& column) const {
-  return k_.address(dot_.operands[1],
-                    axes.rhs_index(delinearize(batch, axes.batch), delinearize(step, axes.depth),
-                                   delinearize(column, axes.columns)));
+MatmulOperands::Place MatmulOperands::right(const Dim& batch, const Dim& step,
+                                            const Dim& column) const {
+  return {dot_.operands[1],
+          axes.rhs_index(delinearize(batch, axes.batch), delinearize(step, axes.depth),
+                         delinearize(column, axes.columns))};
 }
 
 Index MatmulOperands::result_index(const Dim& batch, const Dim& row, const Dim& column) const {
@@ -135,10 +178,21 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
   const Dim panels = ceil_div(operands.columns, kPanelWidth);
   const bool has_few_rows = k.facts().proves_at_most(operands.rows, kFewRows);
   const Probe probe(k, operands, accumulator);
+  const bool is_plain = probe.arithmetic() == MatmulPlan::Plain;
   MatmulPlan plan = {
+      .arithmetic = probe.arithmetic(),
       .left = probe.reading_of_left(estimate(panels) >= kPanelsWorthACopy && !has_few_rows),
       .right = probe.reading_of_right(has_few_rows),
-      .tiles = register_tiles(k.target, accumulator, panels.constant().value_or(INT32_MAX))};
+      .tiles = register_tiles(is_plain ? k.target.matmul_tiles : k.target.byte_tiles, accumulator,
+                              panels.constant().value_or(INT32_MAX))};
+
+  if (k.facts().proves_at_most(operands.rows, 1)) {
+    // Each panel is a stream, and memory serves more of them faster. Bytes have two sums to a lane.
+    const RegisterTile bulk = k.target.matmul_tiles[0];
+    const int streams = std::min(kMostStreams, bulk.rows * bulk.panels) / (is_plain ? 1 : 2);
+    plan.tiles = register_tiles(std::array{RegisterTile{1, streams}}, accumulator,
+                                panels.constant().value_or(INT32_MAX));
+  }
 
   // For rows not yet known every tile is code, so those that two of the next can replace go.
   for (size_t i = 1; !operands.rows.is_constant() && i + 2 < plan.tiles.size(); ++i) {
@@ -161,13 +215,17 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
           : std::clamp(estimate(operands.rows) * blocks / kFewBlocks, kFewestBlockRows, tallest);
   plan.block_rows = round_up(even_share(operands.rows, height), plan.tiles[0].rows);
 
-  const int64_t deepest = kPanelBytes / kPanelWidth / std::max<int64_t>(4, accumulator.bytes());
+  const int64_t deepest =
+      kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);
+  // Quantized panels are so small for the work in them that any cache keeps up.
   const bool is_one_sweep =
-      has_few_rows && plan.right == MatmulPlan::InPlace && operands.depth.is_constant();
+      plan.arithmetic == MatmulPlan::Quantized ||
+      (has_few_rows && plan.right == MatmulPlan::InPlace && operands.depth.is_constant());
   plan.block_depth =
       is_one_sweep
           ? std::max<int64_t>(1, operands.depth.offset())
           : round_up(even_share(operands.depth, static_cast<double>(deepest)), kPanelWidth);
+  plan.sweeps_panels = is_one_sweep && probe.right_has_panels();
   if (is_one_sweep && plan.block_depth > kSweepRun) plan.run = kSweepRun;
   return plan;
 }

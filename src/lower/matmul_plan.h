@@ -9,17 +9,22 @@ namespace tenon::lower {
 // A Dot's operands as batches of plain matrices.
 class MatmulOperands {
  public:
+  // An element of an operand.
+  struct Place {
+    graph::Value tensor;
+    Index index;
+  };
+
   MatmulOperands(Kernel& k, const graph::Op& dot);
 
   graph::DotGeometry axes;
   Dim batches, rows, columns, depth;
 
-  Address left(const Dim& batch, const Dim& row, const Dim& step) const;
-  Address right(const Dim& batch, const Dim& step, const Dim& column) const;
+  Place left(const Dim& batch, const Dim& row, const Dim& step) const;
+  Place right(const Dim& batch, const Dim& step, const Dim& column) const;
   Index result_index(const Dim& batch, const Dim& row, const Dim& column) const;
 
  private:
-  Kernel& k_;
   const graph::Op& dot_;
 };
 
@@ -27,11 +32,16 @@ struct MatmulPlan {
   // An operand is read where it lies, or each block is first copied, in the order of its memory.
   enum Reading : uint8_t { InPlace, CopyByRows, CopyByColumns };
 
+  // Bytes are exact products of 8-bit integers. Quantized operands have a scale for each group.
+  enum Arithmetic : uint8_t { Plain, Bytes, Quantized };
+
+  Arithmetic arithmetic;
   Reading left, right;
   std::vector<RegisterTile> tiles;
   int64_t block_rows;    // a multiple of the first tile's
   int64_t block_panels;  // a multiple of every tile's
   int64_t block_depth;
+  bool sweeps_panels;          // it reads packed panels once, from end to end
   std::optional<int64_t> run;  // see Product::run
 };
 

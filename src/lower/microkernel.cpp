@@ -43,7 +43,7 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
         }
       }
     };
-    k.loop(0, steps, take_step, product.at_step ? 1 : kDepthUnroll);
+    k.loop(0, steps, take_step, product.at_step || product.run ? 1 : kDepthUnroll);
     k.guard({product.depth_done + first_step - 1}, [&] {
       for (size_t i = 0; i < sums.size(); ++i)
         k.write(sums[i], k.compute(ScalarOp::Add, {k.load(places[i]), k.read(sums[i])}));
@@ -54,6 +54,7 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
 
 void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
                    const Dim& first_panel) {
+  if (product.make_tile) return product.make_tile(product, tile, first_row, first_panel);
   if (!product.run) return multiply_run(k, product, tile, first_row, first_panel, 0, product.depth);
   k.loop(0, max(1, ceil_div(product.depth, *product.run)), [&](const Dim& number) {
     const Dim first_step = number * *product.run;
@@ -64,10 +65,10 @@ void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const D
 
 }  // namespace
 
-std::vector<RegisterTile> register_tiles(const Target& target, ElementType accumulator,
-                                         int64_t panels) {
+std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
+                                         ElementType accumulator, int64_t panels) {
   std::vector<RegisterTile> tiles;
-  for (RegisterTile tile : target.matmul_tiles) {
+  for (RegisterTile tile : offered) {
     // The target's tiles are for 32-bit sums.
     if (accumulator.bytes() > 4 && tile.panels > 1) {
       tile.panels /= 2;

@@ -11,9 +11,9 @@
 
 namespace tenon::lower {
 
-// The target's tiles, for sums of this type and a matrix of no more than `panels` panels.
-std::vector<RegisterTile> register_tiles(const Target& target, ElementType accumulator,
-                                         int64_t panels);
+// A target's tiles, fitted to sums of this type and a matrix of no more than `panels` panels.
+std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
+                                         ElementType accumulator, int64_t panels);
 
 struct Product {
   using Matrix = std::function<Address(const Dim& row, const Dim& column)>;
@@ -28,6 +28,10 @@ struct Product {
 
   // Chances to prefetch: before each tile, given its number down the panel; at each step in depth.
   Hint before_tile, at_step;
+
+  // Makes one tile of sums. By default, it multiplies and adds elements of the sums' type.
+  std::function<void(const Product&, RegisterTile, const Dim& first_row, const Dim& first_panel)>
+      make_tile;
 };
 
 // Makes `count` rows of the sums, from `first` on. Each kind of tile takes all that it can of the

@@ -18,6 +18,7 @@ void prefetch_vector(Kernel& k, const Address& address) {
 void prefetch_reads(Kernel& k, const Accesses& accesses, Index point, int along, int64_t distance) {
   point[along] = point[along] + distance;
   for (const graph::Value parameter : k.members.parameters) {
+    if (k.type_of(parameter).is_quantized()) continue;
     for (const Index& index : accesses.indices_of(parameter)) {
       if (graph::depends_on_any(index, {along}))
         prefetch_vector(k, k.address(parameter, apply_map(index, point)));

@@ -1,11 +1,13 @@
 #include "optimize/assign_layouts.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "graph/analysis.h"
 #include "graph/indexing.h"
+#include "optimize/weight_reads.h"
 
 namespace tenon::optimize {
 namespace {
@@ -72,51 +74,35 @@ class ConstantPool {
   std::set<Scalar> immediates_;
 };
 
-// The panel layout, if any, in which `index` runs through memory in order as a microkernel reads.
-std::optional<Layout> streaming_layout(Type type, const Index& index, Symbol k,
-                                       const Facts& facts) {
+// The panel layout, if any, in which the read runs through memory in order as a microkernel reads.
+std::optional<Layout> streaming_layout(Type type, const WeightRead& read) {
   const double bytes = estimate(type.stored_bytes());
-  for (int batch_rank = 0; batch_rank < type.rank() - 1; ++batch_rank) {
+  // As many matrices as can be, so that each is a whole one for a product.
+  for (int batch_rank = type.rank() - 2; batch_rank >= 0; --batch_rank) {
     for (int row_rank = 1; batch_rank + row_rank < type.rank(); ++row_rank) {
       for (const Layout::Kind kind : {Layout::ColumnPanels, Layout::RowPanels}) {
         type.layout = {kind, batch_rank, row_rank};
         const double padding = estimate(type.stored_bytes()) - bytes;
         if (padding > std::max(bytes * kMaxPaddingShare, kNegligibleBytes)) continue;
         const Dim position =
-            linearize(facts.simplify(type.stored_index(index)), type.stored_shape());
-        if (position.stride(kLane) == 1 && position.stride(k) == kPanelWidth) return type.layout;
+            linearize(read.facts.simplify(type.stored_index(read.index)), type.stored_shape());
+        if (position.stride(kLane) == 1 && position.stride(kProductStep) == kPanelWidth)
+          return type.layout;
       }
     }
   }
   return std::nullopt;
 }
 
-void choose_layout_for(const Op& op, const Function& function,
-                       const ValueMap<const Op*>& definitions, Module& module, Facts facts) {
-  const DotGeometry dot(function, op);
-  const Symbol batch = axis(0);
-  const Symbol panel = axis(1);
-  const Symbol k = axis(2);
-  facts.assume_axes_within({element_count(dot.batch),
-                            ceil_div(element_count(dot.columns), kPanelWidth),
-                            element_count(dot.depth)});
-  facts.assume_in_range(kLane, 0, kPanelWidth);
-  Index index = dot.rhs_index(delinearize(batch, dot.batch), delinearize(k, dot.depth),
-                              delinearize(Dim(panel) * kPanelWidth + kLane, dot.columns));
-  const Op* source = definitions[op.operands[1]];
-  for (; source && source->is<View, Gather>(); source = definitions[source->operands[0]]) {
-    const auto* view = source->as<View>();
-    index = facts.simplify(apply_map(view ? view->source : source->as<Gather>()->source, index));
-  }
-  if (!source || !source->is<Weight>()) return;
-  Type& type = module.weights[static_cast<size_t>(source->as<Weight>()->id)].type;
-  if (type.layout.kind != Layout::RowMajor) return;
-  type.layout = streaming_layout(type, index, k, facts).value_or(Layout{});
+void choose_layout_for(const WeightRead& read, Module& module) {
+  Type& type = module.weights[static_cast<size_t>(read.id)].type;
+  if (type.layout.kind == Layout::RowMajor)
+    type.layout = streaming_layout(type, read).value_or(Layout{});
 }
 
 }  // namespace
 
-void assign_layouts(Module& module) {
+void assign_layouts(Module& module, bool pack_weights) {
   const Facts facts = module.facts();
   const auto weight_of = [&](const Op& op) -> WeightInfo& {
     return module.weights[static_cast<size_t>(op.as<Weight>()->id)];
@@ -127,7 +113,17 @@ void assign_layouts(Module& module) {
     constants.hoist(function, function.body);
     const ValueMap<const Op*> definitions = find_definitions(function.body);
     for_each_op(function.body, [&](const Op& op) {
-      if (op.is<Dot>()) choose_layout_for(op, function, definitions, module, facts);
+      if (op.is<Dot>()) {
+        const std::optional<WeightRead> read = find_weight_read(function, op, definitions, facts);
+        if (read && (pack_weights || module.weights[static_cast<size_t>(read->id)].data))
+          choose_layout_for(*read, module);
+      }
+      if (op.is<Gather>() && std::ranges::count(op.as<Gather>()->starts, 0, &Start::axis) > 0) {
+        if (const std::optional<WeightId> id = weight_behind(op.operands[0], definitions)) {
+          WeightInfo& weight = module.weights[static_cast<size_t>(*id)];
+          weight.is_table = weight.type.rank() == 2;
+        }
+      }
       if (!op.is<Call>()) return;
       for (const Value operand : op.operands) {
         const Op* source = definitions[operand];

@@ -6,6 +6,7 @@
 
 namespace tenon::optimize {
 
-void assign_layouts(graph::Module& module);
+// Without `pack_weights`, only the program's constants get panels.
+void assign_layouts(graph::Module& module, bool pack_weights = true);
 
 }  // namespace tenon::optimize

@@ -77,11 +77,11 @@ void substitute(Block& block, std::unordered_map<const Op*, Op>& fusions_by_root
 
 }  // namespace
 
-void fuse(Module& module) {
+void fuse(Module& module, bool recomputes) {
   const Facts facts = module.facts();
   for (Function& function : module.functions) {
     std::unordered_map<const Op*, Op> fusions_by_root;
-    for (const FusionGroup& group : find_fusion_groups(function, facts)) {
+    for (const FusionGroup& group : find_fusion_groups(function, facts, recomputes)) {
       fusions_by_root.emplace(group.members[0], outline(function, group));
     }
     substitute(function.body, fusions_by_root);

@@ -6,6 +6,7 @@
 
 namespace tenon::optimize {
 
-void fuse(graph::Module& module);
+// With `recomputes`, no elementwise op, View or Pad is stored merely to save computing it again.
+void fuse(graph::Module& module, bool recomputes = false);
 
 }  // namespace tenon::optimize

@@ -25,6 +25,8 @@ constexpr double kManyColumns = 128;
 // After every op.
 constexpr int kEndOfBlock = INT_MAX - 1;
 
+bool has_own_loops(const Op& op) { return op.is<Concatenate, Scatter, Scan, Sort, TopK, Copy>(); }
+
 // How a group reads a value.
 struct Demand {
   enum Mode : uint8_t {
@@ -57,10 +59,10 @@ struct Group : FusionGroup {
 
 class Grouper {
  public:
-  Grouper(const Function& function, Facts facts)
+  Grouper(const Function& function, Facts facts, bool recomputes)
       : function_(function),
         facts_(std::move(facts)),
-        traits_(find_fusion_traits(function)),
+        traits_(find_fusion_traits(function, recomputes)),
         definitions_(find_definitions(function.body)) {
     for_each_op(function.body, [&](const Op& op) { positions_.emplace(&op, positions_.size()); });
   }
@@ -277,7 +279,7 @@ class Grouper {
     group.awaits_anchor = traits_[op.results[0]].follows_anchor;
     const IndexMap index = own_index(group.domain);
     if (op.is<Dot, Attention>()) try_to_anchor(op, group, index);
-    if (op.is<Concatenate, Scatter, Scan, Sort, TopK>()) group.kind = Group::Closed;
+    if (has_own_loops(op)) group.kind = Group::Closed;
     groups_.push_back(std::move(group));
     add_member(groups_.size() - 1, op, {Demand::Once, index}, results);
   }
@@ -301,13 +303,14 @@ class Grouper {
 
   Demand demand_for(const Group& group, const Op& op, size_t number, const Demand& wanted) const {
     const Shape& sizes = shape(op.operands[number]);
+    if (op.is<Dot>() && traits_[op.operands[number]].decodes_weight) return {Demand::Shared};
     if (op.is<Dot, Attention>()) return {Demand::Addressed};
     if (op.is<Reduce>() && number < op.results.size()) {
       const Index step = pick(identity_map(group.domain.size()), group.inner);
       return {Demand::Once, reduced_index(function_, op, wanted.index, step)};
     }
     if (op.is<Reduce>()) return {Demand::Shared};
-    if (op.is<Concatenate, Scatter, Scan, Sort, TopK>()) {
+    if (has_own_loops(op)) {
       if (sizes.empty()) return {Demand::Shared};
       return {Demand::Once, own_index(sizes), estimate_count(sizes)};
     }
@@ -344,8 +347,9 @@ class Grouper {
 
 }  // namespace
 
-std::vector<FusionGroup> find_fusion_groups(const Function& function, Facts facts) {
-  return Grouper(function, std::move(facts)).run();
+std::vector<FusionGroup> find_fusion_groups(const Function& function, Facts facts,
+                                            bool recomputes) {
+  return Grouper(function, std::move(facts), recomputes).run();
 }
 
 }  // namespace tenon::optimize

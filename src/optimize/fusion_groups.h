@@ -22,6 +22,7 @@ inline bool is_host_op(const graph::Op& op) {
   return op.is<graph::Weight, graph::Call, graph::While, graph::Case>();
 }
 
-std::vector<FusionGroup> find_fusion_groups(const graph::Function& function, Facts facts);
+std::vector<FusionGroup> find_fusion_groups(const graph::Function& function, Facts facts,
+                                            bool recomputes);
 
 }  // namespace tenon::optimize

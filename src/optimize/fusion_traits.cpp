@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "optimize/weight_reads.h"
+
 namespace tenon::optimize {
 namespace {
 
@@ -23,7 +25,7 @@ std::optional<int> generator_cost(const Op& op, const ValueMap<FusionTraits>& tr
 
 }  // namespace
 
-ValueMap<FusionTraits> find_fusion_traits(const Function& function) {
+ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recomputes) {
   ValueMap<FusionTraits> traits;
   const auto count = [&](Value value) { return element_count(function.type(value).shape); };
   // A scalar in memory is as good a start for a generator as a constant.
@@ -32,6 +34,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function) {
     if (count(value) == 1) traits[value].generator_cost = 0;
   }
 
+  const ValueMap<bool> decoded = find_decoded_weights(function);
   const ValueMap<int> uses = count_uses(function.body);
   ValueMap<int> chain_costs;  // of Views that could not be composed, and dynamic slices of them
   int position = 0;
@@ -49,6 +52,9 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function) {
       made.is_free = cost <= kMaxRepeatedCost;
       if (made.is_free) chain_costs[result] = cost;
     }
+    made.decodes_weight = decoded[result];
+    made.is_free |= made.decodes_weight && op.is<Elementwise>();
+    made.is_free |= recomputes && op.is<Elementwise, View, Pad>();
     made.follows_anchor =
         op.is<Dot, Attention>() ||
         (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {

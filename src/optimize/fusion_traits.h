@@ -10,6 +10,8 @@ struct FusionTraits {
   bool is_free = false;
   // If it is made from iotas and scalars alone: the cost of one element.
   std::optional<int> generator_cost;
+  // It is cheap arithmetic on a weight. Storing it would make a second copy, so it is free too.
+  bool decodes_weight = false;
   // It ends a chain that starts at a Dot or an Attention, and that nothing else uses.
   bool follows_anchor = false;
   // The position of the last Scatter that would like to update it in place.
@@ -17,6 +19,6 @@ struct FusionTraits {
 };
 
 // A position counts ops in the order of graph::for_each_op.
-graph::ValueMap<FusionTraits> find_fusion_traits(const graph::Function& function);
+graph::ValueMap<FusionTraits> find_fusion_traits(const graph::Function& function, bool recomputes);
 
 }  // namespace tenon::optimize

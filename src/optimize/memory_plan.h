@@ -12,6 +12,7 @@ struct PlannedBuffer {
   Kind kind;
   uint32_t index;  // for Arena, the slot: its buffers never live at the same time
   graph::Type type;
+  Location location;  // of an op that writes it, once it is lowered
 };
 
 struct MemoryPlan {

@@ -113,7 +113,7 @@ class Planner {
  private:
   size_t add_buffer(PlannedBuffer::Kind kind, size_t index, Value value) {
     Type type = function_.type(value);
-    if (kind != PlannedBuffer::Weight) type.layout = {};
+    if (kind != PlannedBuffer::Weight && type.layout.kind != Layout::RowMajor) type.layout = {};
     plan_.buffers.push_back({kind, static_cast<uint32_t>(index), std::move(type)});
     return plan_.buffers.size() - 1;
   }

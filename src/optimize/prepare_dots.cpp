@@ -13,13 +13,30 @@ using namespace graph;
 // Below this many multiplications, setting up tiles costs more than they save.
 constexpr double kTinyProduct = 512;
 
-bool is_weight(const Rewriter& r, Value value) {
+// How many ops of scaling or unpacking may lie between a weight and its product.
+constexpr int kMaxDecodingDepth = 6;
+
+enum class Source : uint8_t { Other, Scalar, Weight };
+
+Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) {
   const Op* op = r.definition(value);
   while (op && (op->is<View, Gather>() || op->is(ScalarOp::Convert))) {
     op = r.definition(op->operands[0]);
   }
-  return op && op->is<Weight, Constant>() && !r.shape(op->results[0]).empty();
+  if (!op) return Source::Other;
+  if (op->is<Weight, Constant>())
+    return r.shape(op->results[0]).empty() ? Source::Scalar : Source::Weight;
+  if (!op->is<Elementwise>() || depth == 0) return Source::Other;
+  Source all = Source::Scalar;
+  for (const Value operand : op->operands) {
+    const Source source = source_of(r, operand, depth - 1);
+    if (source == Source::Other) return source;
+    all = std::max(all, source);
+  }
+  return all;
 }
+
+bool is_weight(const Rewriter& r, Value value) { return source_of(r, value) == Source::Weight; }
 
 // The kernel converts as it loads, so a widened copy need never exist.
 Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
@@ -90,9 +107,13 @@ Replacement prepare(Rewriter& r, const Op& op) {
     return Values{multiply_and_reduce(r, op, dot)};
   }
   const Type result = r.type(op.results[0]);
-  const Value rhs = skip_widening(r, op.operands[1], accumulator_type(result.element));
-  if (rhs == op.operands[1]) return std::nullopt;
-  return Values{r.append_one(op.kind, {op.operands[0], rhs}, result)};
+  const ElementType accumulator = accumulator_type(result.element);
+  // A narrow float on the left is better widened by the kernel that makes it.
+  const Values narrow = {
+      accumulator.is_integer() ? skip_widening(r, op.operands[0], accumulator) : op.operands[0],
+      skip_widening(r, op.operands[1], accumulator)};
+  if (narrow == op.operands) return std::nullopt;
+  return Values{r.append_one(op.kind, narrow, result)};
 }
 
 }  // namespace

@@ -28,6 +28,8 @@ struct Target {
   int vector_bytes = 16;
   // The first is for bulk work. The others, with fewer and fewer rows, take what it leaves.
   std::vector<RegisterTile> matmul_tiles;
+  // The same for products of bytes. Empty if the target has no instructions for them.
+  std::vector<RegisterTile> byte_tiles;
 
   bool sanitize_address = false;  // the process has AddressSanitizer, and code reports to it
 

@@ -49,7 +49,8 @@ def compiled(*flags):
 
 def module_descriptions(target):
     """A description holds the code: an ELF image, or portable bytecode."""
-    for module in compiled("--target", target):
+    quantized_and_derived = (ROOT / "tests/runtime/samples/lookup-v2.tenon").read_bytes()
+    for module in [*compiled("--target", target), quantized_and_derived]:
         (size,) = struct.unpack_from("<Q", module, 16)
         yield module[64 : 64 + size]
 
@@ -60,8 +61,12 @@ def safetensors_files():
         "h.0.w": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]},
         "step": {"dtype": "BF16", "shape": [], "data_offsets": [24, 26]},
     }
-    text = json.dumps(header).encode()
-    return [struct.pack("<Q", len(text)) + text + bytes(26)]
+    packed = {"tenon.packed": "1", "tenon.source:w": "f32[2, 3]", "tenon.checksum:step": "ff"}
+    packed |= {f"tenon.layout:{name}": "f32[2, 3] in rows" for name in ("h.0.w", "step")}
+    for metadata in (header["__metadata__"], packed):
+        text = json.dumps(header | {"__metadata__": metadata}).encode()
+        yield struct.pack("<Q", len(text)) + text + bytes(26)
+    yield json.dumps({"metadata": {"total_size": 26}, "weight_map": {"step": "absent"}}).encode()
 
 
 def npy_files():

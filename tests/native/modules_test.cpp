@@ -4,6 +4,7 @@
 #include "driver/pipeline.h"
 #include "reference/evaluator.h"
 #include "tests/native/loaded_module.h"
+#include "tests/native/trials.h"
 #include "tests/programs/generator.h"
 #include "tests/programs/layers.h"
 
@@ -50,6 +51,29 @@ TEST(Modules, FunctionsShareAWeightThatEachWouldLayOutDifferently) {
     EXPECT_EQ(diff::find_difference(loaded.call(entry.name, inputs),
                                     reference::Evaluator(module).call(entry, inputs)),
               std::nullopt);
+  }
+}
+
+TEST(Modules, QuantizedProductsAreTheSameOnEveryTarget) {
+  Program p(0, false);
+  Random random(0);
+  const Value weight = p.constant(random.tensor(kF32, {100, 70}));
+  const graph::Module module = p.finish({matmul(p, p.input(kF32, {11, 100}), weight)}).module;
+  const std::vector<Tensor> inputs = {random.tensor(kF32, {11, 100})};
+  for (const Quantization quantization : {Quantization::Int8, Quantization::Int4}) {
+    const auto compile = [&](const std::string& target) {
+      return compile_for_trial(module, {.targets = {target}, .quantization = quantization},
+                               Artifact::Module);
+    };
+    const std::vector<Tensor> expected = LoadedModule(compile("portable"), {}).call("main", inputs);
+    for (const std::string& target : targets()) {
+      const std::string bytes = compile(target);
+      if (LoadedModule(bytes, {.inspect_only = true}).info().selected_variant < 0) continue;
+      EXPECT_EQ(diff::find_difference(LoadedModule(bytes, {.guard = true}).call("main", inputs),
+                                      expected),
+                std::nullopt)
+          << target;
+    }
   }
 }
 

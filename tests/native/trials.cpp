@@ -15,18 +15,9 @@ namespace {
 // Only a hang comes near it.
 constexpr std::chrono::minutes kProcessorTime{2};
 
-// AVX-512's loops, with its 16 lanes and its register tiles, for the many machines that lack it.
+// AVX-512's loops, with its 16 lanes, its register tiles and its VNNI, for the many machines that
+// lack it.
 const std::string kWideLoopsOnAvx2 = "x86-64-v4's loops on x86-64-v3";
-
-std::string compile_for_trial(graph::Module module, const CompileOptions& options, Artifact artifact) {
-  if (options.targets[0] != kWideLoopsOnAvx2) return compile_module(std::move(module), options, artifact);
-  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options);
-  CompiledVariant variant = lower_and_prove(module, plans, resolve_targets({"x86-64-v4"})[0]);
-  if (artifact == Artifact::Loops) return loops::to_string(variant.lowered.program);
-  variant.target = resolve_targets({"x86-64-v3"})[0];
-  variant.image = codegen::compile_native(variant.lowered.program, variant.target);
-  return write_module(module, {variant});
-}
 
 std::string first_check(const graph::Module& module, const CompileOptions& options) {
   const std::string loops = compile_for_trial(module, options, Artifact::Loops);
@@ -76,8 +67,22 @@ std::string describe_reduced(diff::Fault fault, const diff::Trial& trial) {
 
 }  // namespace
 
+std::string compile_for_trial(graph::Module module, const CompileOptions& options,
+                              Artifact artifact) {
+  if (options.targets[0] != kWideLoopsOnAvx2)
+    return compile_module(std::move(module), options, artifact);
+  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options);
+  CompiledVariant variant =
+      lower_and_prove(module, plans, resolve_targets({"x86-64-v4+avx512vnni"})[0]);
+  if (artifact == Artifact::Loops) return loops::to_string(variant.lowered.program);
+  variant.target = resolve_targets({"x86-64-v3"})[0];
+  variant.image = codegen::compile_native(variant.lowered.program, variant.target);
+  return write_module(module, {variant});
+}
+
 std::span<const std::string> targets() {
-  static const std::string all[] = {"x86-64-v3", "x86-64-v4", "portable", "x86-64-v2", "aarch64-linux", kWideLoopsOnAvx2};
+  static const std::string all[] = {"x86-64-v3", "x86-64-v4",     "portable",
+                                    "x86-64-v2", "aarch64-linux", kWideLoopsOnAvx2};
   return all;
 }
 

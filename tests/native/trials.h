@@ -14,6 +14,10 @@ namespace tenon::testing {
 // generated and proved.
 std::span<const std::string> targets();
 
+// As compile_module, for any one of those.
+std::string compile_for_trial(graph::Module module, const CompileOptions& options,
+                              Artifact artifact);
+
 // Whether an access may be left to a run-time check.
 enum class Checks : uint8_t { Refused, Allowed };
 

@@ -26,6 +26,11 @@ tenon_status* make_a_mistake(Client& client) {
   return nullptr;
 }
 
+tenon_status* pack(Client& client) {
+  const std::string path = std::string(Model::get().folder.c_str()) + "/packed";
+  return tenon_module_pack(client.module.get(), client.weights.get(), path.c_str(), nullptr);
+}
+
 const Step kSteps[] = {
     &Client::create_weights,
     add_array,
@@ -35,6 +40,7 @@ const Step kSteps[] = {
     [](Client& client) { return client.create_context(client.module.get()); },
     [](Client& client) { return client.call(1); },
     make_a_mistake,
+    pack,
     [](Client& client) { return client.call(kManyRows); },  // the arena grows
     [](Client& client) { return client.call(1); },
 };

@@ -42,6 +42,30 @@ TEST_F(Safetensors, TensorsAreListedByNameAndRead) {
   EXPECT_THAT(message(tenon_weights_read(weights_, "a", data.data(), 3)), HasSubstr("no weight"));
 }
 
+TEST_F(Safetensors, TensorsMayNotShareBytes) {
+  EXPECT_THAT(add(framed(R"({"a": {"dtype": "I8", "shape": [6], "data_offsets": [0, 6]},
+                             "b": {"dtype": "I8", "shape": [3], "data_offsets": [5, 8]}})")),
+              HasSubstr("'a' and 'b' overlap"));
+}
+
+TEST_F(Safetensors, AnIndexThatFailsAddsNothing) {
+  folder_.write("one", kTwoTensors);
+  EXPECT_THAT(add(R"({"weight_map": {"a": "one", "b": "two"}})"), HasSubstr("two: cannot open"));
+  EXPECT_THAT(add(R"({"weight_map": {"a": "one", "b": "one"}})"), HasSubstr("puts 'b' in one"));
+  EXPECT_THAT(add(R"({"weight_map": {"a": "x/../../one"}})"), HasSubstr("outside its folder"));
+  EXPECT_THAT(add(R"({"weight_map": {"a": 1}})"), HasSubstr("malformed JSON"));
+  EXPECT_EQ(tenon_weights_count(weights_), 0);
+  EXPECT_EQ(add("\xEF\xBB\xBF"
+                R"({"metadata": {}, "weight_map": {"a": "one"}})"),
+            "");
+  EXPECT_EQ(tenon_weights_count(weights_), 2);
+}
+
+TEST_F(Safetensors, APackedFileFromALaterVersionIsRefusedByNumber) {
+  EXPECT_THAT(add(framed(R"({"__metadata__": {"tenon.packed": "7"}})")),
+              HasSubstr("format version 7"));
+}
+
 TEST_F(Safetensors, AnUnknownTypeIsNoErrorUntilItIsNeeded) {
   ASSERT_EQ(add(framed(R"({"a":{"dtype":"F3","shape":[21],"data_offsets":[0,8]}})")), "");
   EXPECT_STREQ(tenon_weights_info(weights_, 0).dtype, "F3");

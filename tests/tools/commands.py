@@ -26,7 +26,7 @@ class Outcome:
 
     def succeeds(self):
         """Returns what was printed."""
-        assert (self.status, self.stderr) == (0, "")
+        assert (self.status, self.stderr) == (0, ""), self.stderr
         return self.stdout.decode().strip()
 
     def json(self):

@@ -47,6 +47,11 @@ void set_emit(Options& options, const std::string& value) {
                                           {"asm", Artifact::Assembly}});
 }
 
+void set_quantization(Options& options, const std::string& value) {
+  options.quantization =
+      choose<Quantization>(value, {{"int8", Quantization::Int8}, {"int4", Quantization::Int4}});
+}
+
 void set_sanitizer(Options& options, const std::string& value) {
   options.sanitizer = choose<Sanitizer>(value, {{"address", Sanitizer::Address}});
 }
@@ -119,11 +124,16 @@ void enable(Options& options, const std::string&) {
 constexpr auto kFlags = std::to_array<Flag>({
     {"-o", "FILE", Flag::Once, "Where to write; - is standard output",
      set_text<&Options::output_file>},
-    {"--params", "FILE", Flag::Repeated, "A safetensors file of weights", append<&Options::params>},
+    {"--params", "FILE", Flag::Repeated,
+     "Weights: a safetensors file, an index or a model's folder", append<&Options::params>},
     {"--target", "NAME", Flag::Repeated, "A machine to compile for (default: host)",
      append<&Options::targets>},
     {"--strict", nullptr, Flag::Once, "Change no arithmetic but the order of sums",
      enable<&Options::strict>},
+    {"--quantize", "TYPE", Flag::Once, "Store the matrices among the weights as int8 or int4",
+     set_quantization},
+    {"--embed-params", nullptr, Flag::Once, "Write one module that has its weights packed into it",
+     enable<&Options::embed_params>},
     {"--emit", "STAGE", Flag::Once, "module (default), object, graph, loops, llvm or asm",
      set_emit},
     {"--sanitize", "KIND", Flag::Once, "address: instrument the code for AddressSanitizer",
@@ -151,8 +161,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--loader", "NAME", Flag::Once, "embedded (default), or system for gdb and perf", set_loader},
     {"--guard", nullptr, Flag::Once, "Put each buffer against an unmapped page",
      enable<&Options::guard>},
-    {"--memory-limit", "SIZE", Flag::Once, "Refuse a call that needs more, such as 6G",
-     set_memory_limit},
+    {"--memory-limit", "SIZE", Flag::Once,
+     "The most that a call may take, weights included, such as 6G", set_memory_limit},
     {"--dim", "NAME=SIZE", Flag::Repeated, "The value of a symbolic size", add_dim},
     {"--seconds", "NUMBER", Flag::Once, "How long to measure (default: 1)",
      set_number<&Options::seconds>},

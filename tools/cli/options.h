@@ -27,6 +27,8 @@ struct Options {
   std::vector<std::string> targets;
   bool strict = false;
   Artifact emit = Artifact::Module;
+  Quantization quantization = Quantization::None;
+  bool embed_params = false;
   bool emit_object = false;
   Sanitizer sanitizer = Sanitizer::None;
   std::string output_file;

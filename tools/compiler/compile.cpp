@@ -6,6 +6,7 @@
 #include "tools/compiler/commands.h"
 #include "tools/compiler/toolchain.h"
 #include "tools/data/files.h"
+#include "tools/runner/pack.h"
 
 namespace tenon::tools {
 namespace {
@@ -43,6 +44,10 @@ void write_object(std::vector<ProgramSource> sources, const Options& options,
 ExitStatus compile(const Options& options) {
   const bool is_text = options.emit != Artifact::Module;
   if (options.output_file.empty() && !is_text) throw UsageError("-o FILE is required");
+  if (options.embed_params && (is_text || options.emit_object || options.params.empty())) {
+    throw UsageError(
+        "--embed-params puts the weights of --params into a module, and into nothing else");
+  }
   const std::string path = options.output_file.empty() ? "-" : options.output_file;
 
   std::vector<ProgramSource> sources = read_sources(options);
@@ -51,8 +56,13 @@ ExitStatus compile(const Options& options) {
   const auto weights = open_weights(options.params);
   if (options.emit_object) {
     write_object(std::move(sources), options, *weights);
+    return ExitStatus::Success;
+  }
+  const std::string output =
+      tenon::compile(std::move(sources), compile_options(options, weights.get()), options.emit);
+  if (options.embed_params) {
+    write_packed(*open_for_packing(options, *weights, &output), *weights, options);
   } else {
-    const std::string output = Toolchain().compile(std::move(sources), options, *weights);
     write_files(std::array{file_of(path, output)});
   }
   return ExitStatus::Success;
@@ -63,7 +73,8 @@ ExitStatus compile(const Options& options) {
 Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
-          {"-o", "--params", "--target", "--max-isa", "--strict", "--emit", "--sanitize"},
+          {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
+           "--memory-limit", "--emit", "--sanitize"},
           compile};
 }
 

@@ -11,12 +11,16 @@ namespace tenon::tools {
 
 std::string Toolchain::compile(std::vector<ProgramSource> sources, const Options& options,
                                const tenon_weights& weights) const {
-  return tenon::compile(std::move(sources), compile_options(options, &weights), options.emit);
+  CompileOptions how = compile_options(options, &weights);
+  fit_to_this_machine(how, &weights);
+  return tenon::compile(std::move(sources), how);
 }
 
 std::unique_ptr<Engine> Toolchain::interpret(std::vector<ProgramSource> sources,
                                              const Options& options,
                                              const tenon_weights& weights) const {
+  if (options.quantization != Quantization::None)
+    throw UsageError("the reference back end does not quantize");
   graph::Module module = read_programs(std::move(sources), compile_options(options, &weights));
   limit_heap(options.memory_limit);
   return make_reference_engine(std::move(module), &weights);
@@ -32,7 +36,9 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .weights = available_weights(weights),
                            .strict = options.strict,
                            .max_isa = options.max_isa,
-                           .sanitizer = options.sanitizer};
+                           .sanitizer = options.sanitizer,
+                           .quantization = options.quantization,
+                           .memory_limit = options.memory_limit};
   if (result.targets.empty() && options.backend == Backend::Portable) result.targets = {"portable"};
   return result;
 }

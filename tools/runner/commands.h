@@ -10,5 +10,6 @@ class Compiler;
 Command run_command(const Compiler* compiler);
 Command bench_command(const Compiler* compiler);
 Command inspect_command(const Compiler* compiler);
+Command pack_command();
 
 }  // namespace tenon::tools

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 #include <span>
@@ -10,6 +11,8 @@
 
 namespace tenon::tools {
 namespace {
+
+constexpr ptrdiff_t kMostItems = 8;
 
 using Dims = std::map<std::string, int64_t>;
 
@@ -70,6 +73,47 @@ void print_function(const tenon_function_info& function, const std::optional<Cal
   fmt::print("\n");
 }
 
+std::vector<tenon_memory_item> find_largest_items(const tenon_context& context,
+                                                  std::optional<size_t> function) {
+  std::vector<tenon_memory_item> items;
+  tenon_memory_item item;
+  for (size_t i = 0; tenon_context_memory_item(&context, function.value_or(0), i, &item); ++i) {
+    const std::string_view kind = item.kind;
+    if (item.bytes > 0 && (function || kind == "weight" || kind == "state")) items.push_back(item);
+  }
+  const auto kept = items.begin() + std::min(kMostItems, std::ssize(items));
+  std::ranges::partial_sort(items, kept, {}, [](const tenon_memory_item& each) {
+    return std::tuple(~each.bytes, std::string_view(each.kind), std::string_view(each.name));
+  });
+  return {items.begin(), kept};
+}
+
+void print_bill(const Inspection& inspection) {
+  const tenon_module_info& module = inspection.module;
+  const auto row = [](std::string_view label, uint64_t bytes, std::string_view note = "") {
+    fmt::print("  {:<10}{:>10}{}{}\n", label, format_bytes(bytes), note.empty() ? "" : "  ", note);
+  };
+  const std::optional<size_t> largest = find_largest(inspection.memory);
+  fmt::print("memory{}\n",
+             largest ? fmt::format(" of a call to {}", module.functions[*largest].name) : "");
+  row("weights", module.weights_bytes,
+      fmt::format("{} {}", module.weight_count,
+                  module.has_weights ? "in the module" : "from --params"));
+  row("state", module.globals_bytes);
+  if (largest) {
+    const CallMemory& call = *inspection.memory[*largest];
+    row("arena", call.arena_bytes);
+    row("scratch", call.scratch_bytes,
+        fmt::format("for {} thread{}", module.threads, module.threads == 1 ? "" : "s"));
+    row("in and out", call.peak_bytes - module.weights_bytes - module.globals_bytes -
+                          call.arena_bytes - call.scratch_bytes);
+    row("total", call.peak_bytes);
+  }
+  if (!inspection.largest_items.empty()) fmt::print("largest items\n");
+  for (const tenon_memory_item& item : inspection.largest_items)
+    row(item.kind, item.bytes, item.name);
+}
+
 void print(const Inspection& inspection) {
   const tenon_module_info& module = inspection.module;
   for (size_t i = 0; i < module.function_count; ++i) {
@@ -85,9 +129,7 @@ void print(const Inspection& inspection) {
     fmt::print("  kernels   {}\n  accesses  {} proved in bounds, {} checked at run time\n",
                variant.kernel_count, variant.accesses_proved, variant.accesses_checked);
   }
-  fmt::print("weights     {}; {} from --params\n", format_bytes(module.weights_bytes),
-             module.weight_count);
-  if (module.globals_bytes > 0) fmt::print("globals     {}\n", format_bytes(module.globals_bytes));
+  print_bill(inspection);
   fmt::print("producer    {}\n", module.producer);
 }
 
@@ -99,16 +141,27 @@ ExitStatus inspect(const Options& options, const Compiler* compiler) {
   for (size_t i = 0; i < inspection.module.function_count; ++i) {
     inspection.memory.push_back(plan_memory(*context, inspection.module, i, dims));
   }
+  inspection.largest_items = find_largest_items(*context, find_largest(inspection.memory));
   options.json ? fmt::print("{}\n", to_json(inspection)) : print(inspection);
   return ExitStatus::Success;
 }
 
 }  // namespace
 
+std::optional<size_t> find_largest(const std::vector<std::optional<CallMemory>>& by_function) {
+  if (by_function.empty() ||
+      std::ranges::count(by_function, false, &std::optional<CallMemory>::has_value) > 0)
+    return std::nullopt;
+  return std::ranges::max_element(by_function, {},
+                                  [](const auto& memory) { return memory->peak_bytes; }) -
+         by_function.begin();
+}
+
 Command inspect_command(const Compiler* compiler) {
   std::vector<std::string_view> flags = {"--params",  "--dim",    "--threads", "--cpus",
                                          "--max-isa", "--loader", "--json"};
-  if (compiler != nullptr) flags.insert(flags.end(), {"--target", "--strict"});
+  if (compiler != nullptr)
+    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--memory-limit"});
   return {"inspect", "Show the functions, the code variants and the memory that a call takes",
           flags, [compiler](const Options& options) { return inspect(options, compiler); }};
 }

@@ -36,16 +36,6 @@ Json describe(const std::optional<CallMemory>& memory) {
           {"peak_bytes", memory ? Json(memory->peak_bytes) : Json()}};
 }
 
-// Of the function that needs most, if all are known.
-std::optional<CallMemory> largest(const std::vector<std::optional<CallMemory>>& all) {
-  CallMemory most{};
-  for (const std::optional<CallMemory>& memory : all) {
-    if (!memory) return std::nullopt;
-    if (memory->peak_bytes > most.peak_bytes) most = *memory;
-  }
-  return most;
-}
-
 }  // namespace
 
 std::string to_json(const Timing& timing) {
@@ -88,13 +78,19 @@ std::string to_json(const Inspection& inspection) {
                             {"shape", std::vector(weight.shape, weight.shape + weight.rank)}};
   }
   Json memory = {{"weights_bytes", module.weights_bytes}, {"globals_bytes", module.globals_bytes}};
-  memory.update(describe(largest(inspection.memory)));
+  const std::optional<size_t> largest = find_largest(inspection.memory);
+  memory.update(describe(largest ? inspection.memory[*largest] : std::nullopt));
+  Json& items = memory["largest"] = Json::array();
+  for (const tenon_memory_item& item : inspection.largest_items) {
+    items.push_back({{"kind", item.kind}, {"name", item.name}, {"bytes", item.bytes}});
+  }
 
   return dump(
       {{"version", kJsonVersion},
        {"producer", module.producer},
        {"functions", functions},
        {"weights", weights},
+       {"has_weights", module.has_weights},
        {"variants", variants},
        {"selected", module.selected_variant >= 0 ? Json(variant.name) : Json()},
        {"missing", missing},

@@ -1,6 +1,7 @@
 #include "tools/runner/open.h"
 
 #include "tools/runner/module_engine.h"
+#include "tools/runner/progress.h"
 
 namespace tenon::tools {
 namespace {
@@ -37,6 +38,13 @@ const Compiler& require(const Compiler* compiler, const Programs& programs) {
                   programs.sources.front().file_name));
 }
 
+const char* flag_for_programs(const Options& options) {
+  if (options.strict) return "--strict";
+  if (!options.targets.empty()) return "--target";
+  if (options.quantization != Quantization::None) return "--quantize";
+  return options.backend == Backend::Reference ? "--backend reference" : nullptr;
+}
+
 Owned<tenon_module> open_module(Programs programs, const Options& options, const Compiler* compiler,
                                 const tenon_load_options& load) {
   if (!programs.is_module()) {
@@ -44,11 +52,8 @@ Owned<tenon_module> open_module(Programs programs, const Options& options, const
     return load_bytes(toolchain.compile(std::move(programs.sources), options, *load.weights), load);
   }
   const std::string& name = programs.module_name;
-  if (!options.targets.empty() || options.strict || options.backend == Backend::Reference) {
-    throw Error(fmt::format("{}: this is a compiled module, and {} needs the program", name,
-                            options.strict             ? "--strict"
-                            : !options.targets.empty() ? "--target"
-                                                       : "--backend reference"));
+  if (const char* flag = flag_for_programs(options)) {
+    throw Error(fmt::format("{}: this is a compiled module, and {} needs the program", name, flag));
   }
   Owned<tenon_module> module =
       programs.module_bytes ? load_bytes(*programs.module_bytes, load) : load_file(name, load);
@@ -68,8 +73,13 @@ std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* comp
     const Compiler& toolchain = require(compiler, programs);
     return toolchain.interpret(std::move(programs.sources), options, *weights);
   }
-  std::unique_ptr<Engine> engine = make_module_engine(
-      open_module(std::move(programs), options, compiler, load_options(options, weights.get())));
+  Progress progress(Progress::Terminal);
+  tenon_load_options load = load_options(options, weights.get());
+  load.progress = progress.callback();
+  Owned<tenon_module> module = open_module(std::move(programs), options, compiler, load);
+  const char* warning = tenon_module_get_info(module.get())->warning;
+  if (*warning != '\0') fmt::print(stderr, "warning: {}\n", warning);
+  std::unique_ptr<Engine> engine = make_module_engine(std::move(module));
   if (options.backend == Backend::Native && engine->variant_name() == kPortable) {
     throw Error("the module has no native code that this machine can run, only portable code");
   }
@@ -83,6 +93,15 @@ Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* 
   load.inspect_only = true;
   load.verify_data = true;
   return open_module(std::move(programs), options, compiler, load);
+}
+
+Owned<tenon_module> open_for_packing(const Options& options, const tenon_weights& weights,
+                                     const std::string* module_bytes) {
+  tenon_load_options load = load_options(options, &weights);
+  load.inspect_only = true;
+  return module_bytes != nullptr
+             ? load_bytes(*module_bytes, load)
+             : open_module(read_operands(options.programs), options, nullptr, load);
 }
 
 std::unique_ptr<Engine> load_engine(const std::string& module_bytes, const Options& options,

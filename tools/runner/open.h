@@ -10,7 +10,7 @@ class Compiler {
  public:
   virtual ~Compiler() = default;
 
-  // The bytes of a module.
+  // The bytes of a module that is to run on this machine.
   virtual std::string compile(std::vector<ProgramSource> sources, const Options& options,
                               const tenon_weights& weights) const = 0;
   virtual std::unique_ptr<Engine> interpret(std::vector<ProgramSource> sources,
@@ -23,6 +23,10 @@ std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* comp
 
 // With all of its data checked, and nothing loaded.
 Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* compiler);
+
+// With no code and no weights loaded: the operand, or else a module that was just compiled.
+Owned<tenon_module> open_for_packing(const Options& options, const tenon_weights& weights,
+                                     const std::string* module_bytes = nullptr);
 
 // Loads what was just compiled, with the options' threads, guard and memory limit.
 std::unique_ptr<Engine> load_engine(const std::string& module_bytes, const Options& options,

@@ -23,10 +23,16 @@ struct CallMemory {
   uint64_t arena_bytes, scratch_bytes, peak_bytes;
 };
 
+// Of the function that needs most; nothing if that is not known.
+std::optional<size_t> find_largest(const std::vector<std::optional<CallMemory>>& by_function);
+
 struct Inspection {
   const tenon_module_info& module;
   // By function; nothing while one of its symbolic sizes has no value.
   std::vector<std::optional<CallMemory>> memory;
+
+  // Of the function that needs most, or else just of the weights and the state. Largest first.
+  std::vector<tenon_memory_item> largest_items;
 
   // The one that the figures are for: the selected one, or else the first.
   const tenon_variant_info& variant() const {

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "reference/compare.h"
+#include "runtime/weights/nearest_names.h"
 #include "support/diagnostics.h"
 #include "tools/data/files.h"
 #include "tools/data/npy.h"
 #include "tools/data/tensors.h"
 #include "tools/data/value.h"
+#include "tools/runner/programs.h"
 
 namespace tenon::tools {
 namespace {
@@ -42,6 +44,23 @@ size_t find_function(const std::string& name, const std::vector<Signature>& func
                           given == 1 ? "" : "s", note));
 }
 
+std::string note_on_missing_weights(const Ports& inputs, const Options& options) {
+  constexpr int kMostHints = 3;
+  std::string note = "\nnote: an argument whose name is no key of the --params files is an input";
+  const Owned<tenon_weights> weights = open_weights(options.params);
+  int hints = 0;
+  for (const Signature::Port& input :
+       std::span(inputs).first(std::min(inputs.size(), kMaxListed))) {
+    runtime::NearestNames nearest(
+        std::string_view(input.description).substr(0, input.description.rfind(": ")));
+    for (size_t i = 0; i < tenon_weights_count(weights.get()); ++i)
+      nearest.consider(tenon_weights_info(weights.get(), i).name);
+    if (nearest.has_close_one() && hints++ < kMostHints)
+      note += fmt::format("\nnote: no weight is {}{}", input.description, nearest.note().view());
+  }
+  return note;
+}
+
 Tensor read_value(const std::vector<std::string>& values, size_t i, const Ports& ports,
                   std::string_view role) {
   try {
@@ -59,7 +78,7 @@ std::vector<std::string_view> run_flags(bool can_compile) {
   std::vector<std::string_view> flags = {
       "--function", "--input", "--output",  "--expect", "--rtol",  "--atol",    "--params",
       "--threads",  "--cpus",  "--max-isa", "--loader", "--guard", "--backend", "--memory-limit"};
-  if (can_compile) flags.insert(flags.end(), {"--target", "--strict"});
+  if (can_compile) flags.insert(flags.end(), {"--target", "--strict", "--quantize"});
   return flags;
 }
 
@@ -81,9 +100,7 @@ Script::Script(const Options& options, const std::vector<Signature>& functions)
   if (options.inputs.size() != inputs.size()) {
     const bool may_lack_weight = !options.params.empty() && options.inputs.size() < inputs.size();
     wrong_count(callee, "input", inputs, "--input", options.inputs.size(),
-                may_lack_weight
-                    ? "\nnote: an argument whose name is no key of the --params files is an input"
-                    : "");
+                may_lack_weight ? note_on_missing_weights(inputs, options) : "");
   }
   if (options.outputs.size() > results.size()) {
     wrong_count(callee, "result", results, "--output", options.outputs.size());

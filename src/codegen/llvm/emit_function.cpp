@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "codegen/llvm/emit_byte_dot.h"
 #include "codegen/llvm/emit_compute.h"
 #include "codegen/llvm/emit_memory.h"
 #include "codegen/llvm/launch_table.h"
@@ -105,6 +106,14 @@ class BodyEmitter {
     define(at, picks.size() == 1
                    ? ir_.CreateExtractElement(picks[0] < width ? first : second, picks[0] % width)
                    : ir_.CreateShuffleVector(first, second, picks));
+  }
+
+  void emit(const Reinterpret&, const Instruction& at) {
+    define(at, ir_.CreateBitCast(operand(at, 0), result_type(at)));
+  }
+
+  void emit(const ByteDot& dot, const Instruction& at) {
+    define(at, emit_byte_dot(frame_, dot, operands(at)));
   }
 
   void emit(const AnyLane&, const Instruction& at) { define(at, any_lane(operand(at, 0))); }
@@ -366,7 +375,8 @@ class BodyEmitter {
 
 }  // namespace
 
-llvm::Function& emit_function(const Compilation& compilation, FunctionId id, llvm::Module& module, LineTable& lines) {
+llvm::Function& emit_function(const Compilation& compilation, FunctionId id, llvm::Module& module,
+                              LineTable& lines) {
   llvm::Function* kernel = declare_kernel(compilation, id, module);
   if (llvm::is_contained(compilation.program.entries, id)) {
     kernel->setVisibility(llvm::Function::ProtectedVisibility);

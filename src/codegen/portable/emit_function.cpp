@@ -104,6 +104,11 @@ class FunctionEmitter {
     define(at, code_.shuffle(first.type, std::move(offsets)));
   }
 
+  static void emit(const Reinterpret&, const Instruction&) {
+    TENON_BUG("reinterpret was not legalized");
+  }
+  static void emit(const ByteDot&, const Instruction&) { TENON_BUG("bytecode has no byte_dot"); }
+
   void emit(const AnyLane&, const Instruction& at) {
     const Register& mask = held(at.operands[0]);
     code_.emit(Op::AnyLane, Type::U8, mask.lanes, {allocate_result(at), mask.offset});

@@ -83,6 +83,37 @@ std::optional<Expr> change_sign(ScalarOp op, const Operands& operands) {
   return (op == ScalarOp::Abs ? magnitude : magnitude | (operands[1].bits() & sign)).as(type);
 }
 
+// Lane k of the result is lane `source(k)` of x.
+Expr pick_lanes(Expr x, int lanes, const std::function<int(int)>& source) {
+  std::vector<int> picks(lanes);
+  for (int k = 0; k < lanes; ++k) picks[k] = source(k);
+  return x.with(x.builder().shuffle({x.value()}, std::move(picks)));
+}
+
+// By way of shifts, one for each of the narrow lanes that make a wide one.
+Expr reinterpret(Expr x, ElementType to) {
+  const auto [from, lanes] = x.type();
+  if (from.bits == to.bits) return x.as(to);
+  const ElementType bits = unsigned_integer(to.bits);
+  if (from.bits < to.bits) {
+    const int parts = to.bits / from.bits;
+    const auto part = [&](int p) {
+      return pick_lanes(x.bits(), lanes / parts, [&](int k) { return k * parts + p; }).to(bits)
+             << p * from.bits;
+    };
+    Expr joined = part(0);
+    for (int p = 1; p < parts; ++p) joined = joined | part(p);
+    return joined.as(to);
+  }
+  // Each round splits the lanes in two.
+  const ElementType half = unsigned_integer(from.bits / 2);
+  std::vector<int> picks(2 * static_cast<size_t>(lanes));
+  for (int k = 0; k < 2 * lanes; ++k) picks[k] = k / 2 + k % 2 * lanes;
+  const Value halves = x.builder().shuffle(
+      {x.bits().to(half).value(), (x.bits() >> half.bits).to(half).value()}, picks);
+  return reinterpret(x.with(halves), to);
+}
+
 class Legalizer {
  public:
   Legalizer(Function& function, const Target& target)
@@ -113,6 +144,7 @@ class Legalizer {
   Value& replacement(Value value) { return replacements_[static_cast<size_t>(value)]; }
 
   bool is_legal(const Instruction& instruction) const {
+    if (instruction.as<Reinterpret>() != nullptr) return target_.architecture != Target::Portable;
     const auto* compute = instruction.as<Compute>();
     if (compute == nullptr) return true;
     if (compute->op == ScalarOp::Select || compute->op == ScalarOp::Bitcast) return true;
@@ -123,11 +155,12 @@ class Legalizer {
   }
 
   Expr expand(Builder& builder, const Instruction& instruction) const {
-    const ScalarOp op = instruction.as<Compute>()->op;
     const ElementType to = function_.type(instruction.result).element;
     Operands operands;
     for (const Value operand : instruction.operands) operands.emplace_back(builder, operand);
 
+    if (instruction.as<Reinterpret>() != nullptr) return reinterpret(operands[0], to);
+    const ScalarOp op = instruction.as<Compute>()->op;
     if (op == ScalarOp::Convert) return math::convert(operands[0], to, target_);
     if (!operands[0].element().is_narrow_float()) return float_op(op, operands);
     if (const std::optional<Expr> result = change_sign(op, operands)) return *result;

@@ -1,4 +1,4 @@
-#include "runtime/json_reader.h"
+#include "runtime/weights/json_reader.h"
 
 #include <charconv>
 #include <string_view>

@@ -30,6 +30,7 @@ class JsonReader {
     read_items('[', ']', read_element);
   }
 
+  char peek();  // the first character of the next token, or 0
   const char* read_string();
   int64_t read_count();  // an integer that is not negative
   void skip_value(int depth = 0);
@@ -46,7 +47,6 @@ class JsonReader {
     expect(close);
   }
 
-  char peek();  // the first character of the next token, or 0
   bool consume(char token);
   void expect(char token) { failed_ = !consume(token); }
   char next_character();

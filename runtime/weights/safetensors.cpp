@@ -1,11 +1,12 @@
-#include "runtime/safetensors.h"
+#include "runtime/weights/safetensors.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "runtime/byte_count.h"
 #include "runtime/dtype.h"
-#include "runtime/json_reader.h"
+#include "runtime/weights/json_reader.h"
+#include "runtime/weights/packed_metadata.h"
 
 namespace tenon::runtime {
 namespace {
@@ -23,16 +24,16 @@ constexpr auto kLookalikes = std::to_array<Lookalike>({
     {"PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint or an .npz file"},
     {"\x93NUMPY", "a .npy file"},
     {"GGUF", "a GGUF file"},
-    {"{", "JSON; if it is an index, give each of the files that it lists"},
+    {"{", "JSON"},
 });
 
-Status read_header_length(const File& file, uint64_t& length) {
+Status read_header_length(const WeightSource& file, uint64_t& length) {
   std::array<char, sizeof length + 1> start{};
-  const auto present = std::span(start).first(std::min<uint64_t>(start.size(), file.size));
+  const auto present = std::span(start).first(std::min<uint64_t>(start.size(), file.bytes));
   TENON_TRY(file.read(0, std::as_writable_bytes(present)));
   std::memcpy(&length, start.data(), sizeof length);
   if (start.back() == '{') {
-    const bool is_whole = add_bytes(sizeof length, length) <= file.size;
+    const bool is_whole = add_bytes(sizeof length, length) <= file.bytes;
     if (length <= kMaxHeaderBytes) {
       if (is_whole) return {};
       return error(TENON_INVALID_FILE, "the file is cut short within its header");
@@ -42,7 +43,7 @@ Status read_header_length(const File& file, uint64_t& length) {
                    kMaxHeaderBytes);
     }
   }
-  const char* found = file.size == 0 ? "an empty file" : "something else";
+  const char* found = file.bytes == 0 ? "an empty file" : "something else";
   for (const auto& [prefix, description] : kLookalikes) {
     if (std::string_view(start.data(), start.size()).starts_with(prefix)) found = description;
   }
@@ -84,7 +85,7 @@ Entry read_entry(JsonReader& json) {
 }
 
 // `source` comes with its name, its file, and the offset at which the file's data begins.
-Status complete(const Entry& entry, Heap& heap, WeightSource& source) {
+Status complete(const Entry& entry, uint64_t file_bytes, Heap& heap, WeightSource& source) {
   const char* name = source.info.name;
   if (entry.rank > kMaxRank) {
     return error(TENON_INVALID_FILE, "tensor '{}' has rank {}, above the limit of {}", name,
@@ -114,34 +115,68 @@ Status complete(const Entry& entry, Heap& heap, WeightSource& source) {
                  counted(source.bytes, "byte"), source.type());
   }
   const uint64_t end = add_bytes(source.file_offset, source.bytes);
-  if (end <= source.file.size) return {};
+  if (end <= file_bytes) return {};
   return error(TENON_INVALID_FILE, "the file is cut short: it has {} bytes, and '{}' ends at {}",
-               source.file.size, name, end);
+               file_bytes, name, end);
+}
+
+// A header whose tensors share bytes could claim far more memory than its file has.
+Status check_disjoint(std::span<WeightSource> tensors) {
+  std::ranges::sort(tensors, {}, [](const WeightSource& tensor) {
+    return std::pair(tensor.file_offset, tensor.bytes);
+  });
+  const WeightSource* last = nullptr;
+  for (const WeightSource& tensor : tensors) {
+    if (tensor.bytes == 0) continue;
+    if (last != nullptr && tensor.file_offset < last->file_offset + last->bytes) {
+      return error(TENON_INVALID_FILE, "tensors '{}' and '{}' overlap", last->info.name,
+                   tensor.info.name);
+    }
+    last = &tensor;
+  }
+  return {};
 }
 
 }  // namespace
 
-Status read_safetensors(const File& file, const char* path, Heap& heap, List<WeightSource>& into) {
+Status read_safetensors(const WeightSource& whole, Heap& heap, List<WeightSource>& plain,
+                        List<WeightSource>& packed) {
   uint64_t length = 0;
-  TENON_TRY(read_header_length(file, length));
+  TENON_TRY(read_header_length(whole, length));
   std::span<char> header;
   TENON_TRY(heap.allocate(length, header));
-  TENON_TRY(file.read(sizeof length, std::as_writable_bytes(header)));
+  TENON_TRY(whole.read(sizeof length, std::as_writable_bytes(header)));
 
+  const size_t first = plain.items().size();
   JsonReader json(header);
+  List<Metadatum> metadata;
   Status status;
+  const auto read_metadatum = [&](const char* key) {
+    if (status.failed() || !std::string_view(key).starts_with("tenon.")) return json.skip_value();
+    status = metadata.append({key, json.read_string()});
+  };
   json.read_object([&](const char* name) {
-    if (status.failed() || std::string_view(name) == "__metadata__") return json.skip_value();
+    const bool is_metadata = std::string_view(name) == "__metadata__";
+    if (status.failed() || (is_metadata && json.peek() != '{')) return json.skip_value();
+    if (is_metadata) return json.read_object(read_metadatum);
     const Entry entry = read_entry(json);
-    WeightSource source = {
-        .info = {.name = name, .file = path}, .file = file, .file_offset = sizeof length + length};
-    status = complete(entry, heap, source);
-    if (!status.failed()) status = into.append(source);
+    WeightSource source = {.info = {.name = name, .file = whole.info.file},
+                           .file = whole.file,
+                           .file_offset = sizeof length + length};
+    status = complete(entry, whole.bytes, heap, source);
+    if (!status.failed()) status = plain.append(source);
   });
   json.expect_end();
-  if (!json.failed()) return status;
-  return error(TENON_INVALID_FILE, "the safetensors header is malformed at byte {}",
-               sizeof length + json.position());
+  if (json.failed()) {
+    return error(TENON_INVALID_FILE, "the safetensors header is malformed at byte {}",
+                 sizeof length + json.position());
+  }
+  TENON_TRY(std::move(status));
+  TENON_TRY(check_disjoint(plain.items().subspan(first)));
+  for (WeightSource& tensor : plain.items().subspan(first)) {
+    if (whole.array != nullptr) tensor.array = whole.array + std::exchange(tensor.file_offset, 0);
+  }
+  return apply_packed_metadata(metadata.items(), whole, heap, plain, first, packed);
 }
 
 }  // namespace tenon::runtime

@@ -1,0 +1,14 @@
+// What a folder holds.
+#pragma once
+
+#include "runtime/function_ref.h"
+#include "runtime/status.h"
+
+namespace tenon::runtime {
+
+bool is_folder(const char* path);
+
+// In no order. Stops at the first failure.
+Status for_each_name_in(const char* folder, FunctionRef<Status(std::string_view)> visit);
+
+}  // namespace tenon::runtime

@@ -1,0 +1,125 @@
+#include "runtime/weights/resident_weights.h"
+
+#include <algorithm>
+
+#include "runtime/byte_count.h"
+#include "runtime/os/new_file.h"
+#include "runtime/weights/weight_stream.h"
+
+namespace tenon::runtime {
+namespace {
+
+using schema::Weight;
+
+// The tensor that code could read just where it lies, if there is one.
+const WeightSource* find_usable(const Weight& weight, const WeightSet& set) {
+  const Storage storage = storage_of(weight);
+  const WeightSource* source = set.find_packed(weight.name()->c_str());
+  if (source == nullptr) {
+    // The caller may free an array after the load.
+    if (storage.has_panels() || weight.sources() != nullptr) return nullptr;
+    source = set.find(weight.name()->c_str());
+    if (source->file.descriptor < 0) return nullptr;
+  }
+  const uint64_t position = source->file_offset + reinterpret_cast<uintptr_t>(source->array);
+  return position % storage.alignment() == 0 ? source : nullptr;
+}
+
+}  // namespace
+
+uint64_t ResidentWeights::bytes_at(Home home) const {
+  uint64_t total = 0;
+  for (size_t i = 0; i < homes_.size(); ++i) {
+    if (homes_[i] == home) total = add_bytes(total, round_up(bytes_[i], Slab::kAlignment));
+  }
+  return total;
+}
+
+// A plain file is copied where that fits: the copy gets huge pages, and outlives changes to the
+// file.
+void ResidentWeights::choose_homes(const schema::Module& module, const WeightSet& set,
+                                   const Options& options) {
+  const auto& weights = *module.weights();
+  std::ranges::fill(homes_, InMemory);
+  if (options.fence != Fence::None) return;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i]->data() != nullptr) homes_[i] = InModule;
+  }
+  const auto leave_in_files = [&](bool only_packed) {
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const WeightSource* source = homes_[i] == InMemory ? find_usable(*weights[i], set) : nullptr;
+      if (source != nullptr && (source->storage != nullptr || !only_packed)) homes_[i] = InFile;
+    }
+  };
+  leave_in_files(true);
+  if (bytes_at(InMemory) > options.room) leave_in_files(false);
+  if (bytes_at(InMemory) > options.room) std::ranges::replace(homes_, InMemory, Spilled);
+}
+
+Status ResidentWeights::load(const ModuleFile& file, const WeightSet& set, const Options& options) {
+  const auto& weights = *file.description().weights();
+  TENON_TRY(heap_.allocate(weights.size(), homes_));
+  TENON_TRY(heap_.allocate(weights.size(), bytes_));
+  TENON_TRY(heap_.allocate(weights.size(), addresses_));
+  for (size_t i = 0; i < weights.size(); ++i) bytes_[i] = storage_of(*weights[i]).bytes();
+  choose_homes(file.description(), set, options);
+  TENON_TRY(fill(file, set, options));
+
+  const uint64_t total =
+      add_bytes(bytes_at(InMemory), add_bytes(bytes_at(InFile), bytes_at(Spilled)));
+  if (total <= options.room || options.fence != Fence::None) return {};
+  Text warning(
+      "the weights take {}, and there is memory for {}, so calls will be slow: they read the "
+      "weights from {}",
+      Bytes{total}, Bytes{options.room},
+      bytes_at(Spilled) > 0 ? "a temporary file" : "their files");
+  if (bytes_at(Spilled) > 0) warning << ", which `tenon pack` would write once and for all";
+  return heap_.copy(warning.view(), warning_);
+}
+
+Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const Options& options) {
+  const auto& weights = *file.description().weights();
+  std::span<uint64_t> slot_bytes;
+  TENON_TRY(heap_.allocate(weights.size(), slot_bytes));
+  uint64_t streamed = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (homes_[i] == InMemory) slot_bytes[i] = bytes_[i];
+    if (homes_[i] >= InMemory && weights[i]->data() == nullptr)
+      streamed = add_bytes(streamed, bytes_[i]);
+  }
+  TENON_TRY(slab_.assign(slot_bytes, options.fence).about("loading the weights"));
+  NewFile spill;
+  if (bytes_at(Spilled) > 0) {
+    constexpr std::string_view kWhy =
+        "the weights do not fit in memory, so they need a temporary file";
+    TENON_TRY(spill.create_temporary().about(kWhy));
+    TENON_TRY(spill.reserve(bytes_at(Spilled)).about(kWhy));
+    TENON_TRY(spilled_.map_file(spill.file()));
+  }
+
+  WeightStream stream(file.description(), set, options.team, options.progress, streamed);
+  uint64_t spilled = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const Weight& weight = *weights[i];
+    std::byte* slot = slab_.place(i, slot_bytes[i]);
+    addresses_[i] = slot;
+    if (homes_[i] == InModule) {
+      addresses_[i] = file.data(*weight.data()).data();
+    } else if (homes_[i] == InFile) {
+      TENON_TRY(files_.locate(*find_usable(weight, set), addresses_[i]));
+    } else if (homes_[i] == Spilled) {
+      spilled = round_up(spilled, Slab::kAlignment);
+      addresses_[i] = spilled_.data() + spilled;
+      TENON_TRY(stream.write(weight, [&](std::span<const std::byte> bytes) {
+        return spill.write(std::exchange(spilled, spilled + bytes.size()), bytes);
+      }));
+    } else if (weight.data() != nullptr) {
+      std::ranges::copy(file.data(*weight.data()), slot);
+    } else {
+      TENON_TRY(stream.write(weight, slot));
+    }
+  }
+  return slab_.make_read_only();
+}
+
+}  // namespace tenon::runtime

@@ -1,0 +1,49 @@
+// A module's weights as its code reads them: each is resident once, in its layout, and read-only.
+#pragma once
+
+#include "runtime/module_file.h"
+#include "runtime/slab.h"
+#include "runtime/weights/file_mappings.h"
+#include "runtime/weights/weight_set.h"
+
+namespace tenon::runtime {
+
+class ResidentWeights {
+ public:
+  struct Options {
+    const Team& team;
+    Fence fence;
+    tenon_progress progress;
+    uint64_t room;  // the memory that is to be had
+  };
+
+  // Needs: check_weights has passed. The file must outlive this, and so must a packed set's memory.
+  Status load(const ModuleFile& file, const WeightSet& set, const Options& options);
+
+  const std::byte* address(size_t weight) const { return addresses_[weight]; }
+  // If they are larger than the machine's memory: what to tell the user.
+  const char* warning() const { return warning_; }
+
+ private:
+  enum Home : uint8_t {
+    InModule,  // the program's constants
+    InFile,    // mapped where they are already in their layout
+    InMemory,  // packed now
+    Spilled,   // packed now, into a temporary file, which the system can page out
+  };
+
+  void choose_homes(const schema::Module& module, const WeightSet& set, const Options& options);
+  uint64_t bytes_at(Home home) const;
+  Status fill(const ModuleFile& file, const WeightSet& set, const Options& options);
+
+  Heap heap_;
+  std::span<Home> homes_;
+  std::span<uint64_t> bytes_;
+  std::span<const std::byte*> addresses_;
+  Slab slab_;
+  FileMappings files_;
+  Mapping spilled_;
+  const char* warning_ = "";
+};
+
+}  // namespace tenon::runtime

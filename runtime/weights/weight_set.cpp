@@ -1,0 +1,136 @@
+#include "runtime/weights/weight_set.h"
+
+#include <algorithm>
+
+#include "runtime/byte_count.h"
+#include "runtime/weights/safetensors.h"
+#include "runtime/weights/shards.h"
+
+namespace tenon::runtime {
+namespace {
+
+// More file names than this in a message hide its point.
+constexpr size_t kMostNamedFiles = 4;
+
+std::string_view name_of(const WeightSource& source) { return source.info.name; }
+
+const WeightSource* find_in(std::span<const WeightSource> sorted, std::string_view name) {
+  const auto found = std::ranges::lower_bound(sorted, name, {}, name_of);
+  return found != sorted.end() && name_of(*found) == name ? &*found : nullptr;
+}
+
+// Those before `first` are sorted. Sorts the others among themselves.
+Status check_distinct(std::span<WeightSource> all, size_t first) {
+  std::ranges::sort(all.subspan(first), {}, name_of);
+  for (size_t i = first; i < all.size(); ++i) {
+    const bool repeats = i > first && name_of(all[i - 1]) == name_of(all[i]);
+    const WeightSource* other = repeats ? &all[i - 1] : find_in(all.first(first), name_of(all[i]));
+    if (other == nullptr) continue;
+    return error(TENON_INVALID_ARGUMENT, "weight '{}' is given twice: in {} and in {}",
+                 name_of(all[i]), other->origin(), all[i].origin());
+  }
+  return {};
+}
+
+void merge(std::span<WeightSource> all, size_t first) {
+  if (first + 1 == all.size()) {  // arrays come one at a time, so they must not each cost a sort
+    const auto place = std::ranges::lower_bound(all.first(first), name_of(all.back()), {}, name_of);
+    std::rotate(place, all.end() - 1, all.end());
+  } else if (first < all.size()) {
+    std::ranges::sort(all, {}, name_of);
+  }
+}
+
+}  // namespace
+
+WeightSet::~WeightSet() {
+  for (OpenFile& open : files_.items()) open.file.close();
+}
+
+Status WeightSet::transact(FunctionRef<Status()> add) {
+  const size_t source_count = sources_.items().size();
+  const size_t packed_count = packed_.items().size();
+  const size_t file_count = files_.items().size();
+  Status status = add();
+  if (!status.failed()) status = check_distinct(sources_.items(), source_count);
+  if (!status.failed()) status = check_distinct(packed_.items(), packed_count);
+  if (status.failed()) {
+    for (OpenFile& open : files_.items().subspan(file_count)) open.file.close();
+    sources_.truncate(source_count);
+    packed_.truncate(packed_count);
+    files_.truncate(file_count);
+  }
+  merge(sources_.items(), source_count);
+  merge(packed_.items(), packed_count);
+  return status;
+}
+
+Status WeightSet::add_path(const char* path) {
+  return transact([&] {
+    const size_t first = sources().size();
+    Shards shards;
+    TENON_TRY(shards.find(path));
+    for (const char* file : shards.paths()) TENON_TRY(add_file(file).about(file));
+    const std::span<WeightSource> added = sources_.items().subspan(first);
+    std::ranges::sort(added, {}, name_of);
+    return shards.check_promises(
+        [&](std::string_view name) { return find_in(added, name) != nullptr; });
+  });
+}
+
+Status WeightSet::add_file(const char* path) {
+  OpenFile open{};
+  TENON_TRY(heap_.copy(path, open.path));
+  TENON_TRY(files_.append(open));
+  File& file = files_.items().back().file;
+  TENON_TRY(file.open(path));
+  return read_safetensors({.info = {.file = open.path}, .bytes = file.size, .file = file}, heap_,
+                          sources_, packed_);
+}
+
+Status WeightSet::add_contents(std::span<const std::byte> contents, const char* origin) {
+  const WeightSource whole = {
+      .info = {.file = origin}, .bytes = contents.size(), .array = contents.data()};
+  return transact([&] { return read_safetensors(whole, heap_, sources_, packed_).about(origin); });
+}
+
+Status WeightSet::add_array(const char* name, const tenon_tensor& array) {
+  const Dtype* dtype = array.dtype ? find_dtype(array.dtype) : nullptr;
+  if (dtype == nullptr) {
+    return error(TENON_INVALID_ARGUMENT, "weight '{}' has an unknown element type", name);
+  }
+  std::span<int64_t> shape;
+  TENON_TRY(heap_.allocate(array.rank, shape));
+  std::copy_n(array.shape, array.rank, shape.begin());
+  WeightSource source = {.info = {nullptr, dtype->name, shape.size(), shape.data(), ""},
+                         .bytes = tensor_bytes(dtype->bytes(), shape),
+                         .array = static_cast<const std::byte*>(array.data)};
+  if (source.bytes == kTooLarge || (source.bytes > 0 && array.data == nullptr)) {
+    return error(TENON_INVALID_ARGUMENT, "weight '{}' has no data for its type, {}", name,
+                 source.type());
+  }
+  TENON_TRY(heap_.copy(name, source.info.name));
+  return transact([&] { return sources_.append(source); });
+}
+
+const WeightSource* WeightSet::find(std::string_view name) const {
+  return find_in(sources(), name);
+}
+
+const WeightSource* WeightSet::find_packed(std::string_view name) const {
+  return find_in(packed_.items(), name);
+}
+
+Text WeightSet::origins() const {
+  Text list;
+  for (const OpenFile& open : files().first(std::min(files().size(), kMostNamedFiles)))
+    list.add_item(open.path);
+  if (files().size() > kMostNamedFiles)
+    list << " and " << counted(files().size() - kMostNamedFiles, "more file");
+  const auto in_memory = std::ranges::find_if(
+      sources(), [](const WeightSource& source) { return source.file.descriptor < 0; });
+  if (in_memory != sources().end()) list.add_item(in_memory->origin());
+  return list;
+}
+
+}  // namespace tenon::runtime

@@ -1,0 +1,47 @@
+// The tensors that a user offers, from files and from memory.
+#pragma once
+
+#include "runtime/heap.h"
+#include "runtime/weights/weight_source.h"
+
+namespace tenon::runtime {
+
+class WeightSet {
+ public:
+  struct OpenFile {
+    const char* path;
+    File file;
+  };
+
+  ~WeightSet();
+
+  // A failure adds nothing. The path is a safetensors file, an index of some, or a model's folder.
+  Status add_path(const char* path);
+  Status add_array(const char* name, const tenon_tensor& array);
+  // A safetensors file that is in memory, and outlives the set.
+  Status add_contents(std::span<const std::byte> contents, const char* origin);
+
+  // As programs know them, in order of name.
+  std::span<const WeightSource> sources() const { return sources_.items(); }
+  const WeightSource* find(std::string_view name) const;
+  // As modules store them.
+  const WeightSource* find_packed(std::string_view name) const;
+
+  std::span<const OpenFile> files() const { return files_.items(); }
+  // For messages: "a.safetensors, b.safetensors".
+  Text origins() const;
+
+ private:
+  Status add_file(const char* path);
+  // Keeps what `add` appends, unless it fails or a name would occur twice.
+  Status transact(FunctionRef<Status()> add);
+
+  Heap heap_;
+  List<WeightSource> sources_;
+  List<WeightSource> packed_;
+  List<OpenFile> files_;
+};
+
+}  // namespace tenon::runtime
+
+struct tenon_weights : tenon::runtime::WeightSet {};

@@ -1,0 +1,37 @@
+#include "runtime/weights/weight_stream.h"
+
+namespace tenon::runtime {
+
+Status WeightStream::write(const schema::Weight& weight, std::byte* destination) {
+  return stream(weight, destination, [](std::span<const std::byte>) { return Status(); });
+}
+
+Status WeightStream::stream(const schema::Weight& weight, std::byte* destination,
+                            PackedBytes deliver) {
+  const auto report = [&](std::span<const std::byte> bytes) {
+    TENON_TRY(deliver(bytes));
+    done_bytes_ += bytes.size();
+    const bool goes_on =
+        progress_.report == nullptr || progress_.report(progress_.user, done_bytes_, total_bytes_);
+    return goes_on ? Status() : error(TENON_CANCELLED, "packing was cancelled");
+  };
+  Storage storage = storage_of(weight);
+  const WeightSource* source = set_.find_packed(weight.name()->c_str());
+  if (source != nullptr) {
+    storage = {find_dtype("ui8"), schema::Layout::RowMajor, 1, 1, source->bytes};
+  } else if (weight.sources() != nullptr) {
+    TENON_TRY(preparer_.open(weight, set_));
+    const auto compute = [&](const Block& block, std::byte* into, int thread) {
+      return preparer_.compute(block, into, thread);
+    };
+    return packer_.pack(storage, compute, destination, report);
+  } else {
+    source = set_.find(weight.name()->c_str());
+  }
+  const auto read = [&](const Block& block, std::byte* into, int) {
+    return source->read(storage, block, into);
+  };
+  return packer_.pack(storage, read, destination, report);
+}
+
+}  // namespace tenon::runtime

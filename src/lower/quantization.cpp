@@ -1,0 +1,96 @@
+#include "lower/quantization.h"
+
+#include <limits>
+
+#include "lower/fold.h"
+#include "lower/generators.h"
+#include "lower/math/expr.h"
+#include "lower/nest.h"
+
+namespace tenon::lower {
+namespace {
+
+using graph::kGroupSize;
+using math::Expr;
+
+constexpr double kLargestByte = 127;
+// Adding this leaves a float rounded to an integer, in its low bits.
+constexpr double kRounder = 0x1.8p23;
+constexpr double kWorkPerGroup = 8 * kGroupSize;
+
+Expr across_lanes(Kernel& k, ScalarOp op, Expr x) {
+  Fold total(k, op, x.element(), kGroupSize);
+  k.vectorized(kGroupSize, kGroupSize, [&](const Dim&) { total.add(x.value()); });
+  return x.with(total.across_lanes());
+}
+
+// Lanes past `active` are zero.
+Expr load_group(Kernel& k, const Dim& active, const std::function<Value(const Dim&)>& element) {
+  Value x = loops::kNoValue;
+  k.vectorized(kGroupSize, active, [&](const Dim& lane) { x = element(lane); });
+  Expr group(k, k.splat(x, kGroupSize));
+  if (active == kGroupSize) return group;
+  k.vectorized(kGroupSize, kGroupSize, [&](const Dim& lane) {
+    group = select(Expr(k, k.index_value(lane - active, kI32)) < 0, group, group.like(0));
+  });
+  return group;
+}
+
+void store_group(Kernel& k, const Index& group, Expr x) {
+  const auto store = [&](const Dim& word, Expr value) {
+    k.store(k.result(0), join(group, {word}), value.value());
+  };
+  // As integers, magnitudes are in the same order, with NaN above all.
+  const Expr largest = across_lanes(k, ScalarOp::Maximum, abs(x).as(kI32)).as(kF32);
+  const Expr scale = max(largest / kLargestByte, double{std::numeric_limits<float>::min()});
+  const Expr rounded = multiply_add(x, scale.like(1) / scale, kRounder);
+  const Expr integers = rounded.as(kI32) - rounded.like(kRounder).as(kI32);
+  const Expr words = x.with(k.reinterpret(integers.to(kI8).value(), kI32));
+  k.vectorized(graph::kRowScaleWord, graph::kRowScaleWord,
+               [&](const Dim& lane) { store(lane, words); });
+  store(graph::kRowScaleWord, scale.as(kI32));
+  store(graph::kRowSumWord, across_lanes(k, ScalarOp::Add, integers));
+}
+
+}  // namespace
+
+void generate_quantize(Kernel& k, const graph::Op& copy) {
+  const graph::Type& type = k.type_of(copy.results[0]);
+  TENON_ASSERT(type.is_quantized() && type.layout.kind == graph::Layout::RowMajor);
+  const Shape matrix = type.matrix_shape();
+  const auto depth_axes = type.shape.begin() + type.layout.batch_rank + type.layout.row_rank;
+  const Shape batch(type.shape.begin(), type.shape.begin() + type.layout.batch_rank);
+  const Shape rows(type.shape.begin() + type.layout.batch_rank, depth_axes);
+  const Shape depth(depth_axes, type.shape.end());
+  Nest({matrix[0], matrix[1], ceil_div(matrix[2], kGroupSize)})
+      .run_in_parallel(k, kWorkPerGroup, [&](const Index& group) {
+        const Index row = join(delinearize(group[0], batch), delinearize(group[1], rows));
+        const Dim first = group[2] * kGroupSize;
+        const Dim active = k.facts().simplify(min(kGroupSize, matrix[2] - first));
+        store_group(k, group, load_group(k, active, [&](const Dim& lane) {
+                      return k.element(copy.operands[0],
+                                       join(row, delinearize(first + lane, depth)));
+                    }));
+      });
+}
+
+Value dequantize(Kernel& k, const Kernel::Origin& element) {
+  const graph::Type& type = element.type;
+  const Index at = type.panel_index(element.index);
+  Index word = type.stored_index(element.index);
+  const auto shifted = [&](const Dim& bits) {
+    return compute(ScalarOp::ShiftRightZero, Expr(k, k.load(element.buffer, word)),
+                   Expr(k, k.index_value(bits, kI32)));
+  };
+
+  const Dim byte = 8 * mod(at[2], 4);
+  const Expr integer = type.layout.quantized_bits == 8
+                           ? shifted(byte).to(kI8)
+                           : (shifted(byte + 4 * mod(floor_div(at[2], 4), 2)) & 15) - kNibbleOffset;
+  const bool is_row = type.layout.kind == graph::Layout::RowMajor;
+  word.back() = is_row ? graph::kRowScaleWord : floor_div(mod(at[1], graph::kPanelWidth), 2);
+  const Expr scale = is_row ? shifted(0) : shifted(16 * mod(at[1], 2)) << 16;
+  return (integer.to(kF32) * scale.as(kF32)).to(type.element).value();
+}
+
+}  // namespace tenon::lower

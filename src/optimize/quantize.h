@@ -1,0 +1,14 @@
+// Stores the matrices among the float weights as integers of `bits` bits, and the rows that stream
+// through them as integers of 8. A table that is looked up keeps 8 bits, since nothing averages its
+// errors.
+// Needs: layouts are assigned. Leaves: a Dot's left operand is quantized only if its right one is a
+// quantized weight, read whole panel by panel.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace tenon::optimize {
+
+void quantize(graph::Module& module, int bits);
+
+}  // namespace tenon::optimize

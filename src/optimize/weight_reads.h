@@ -1,0 +1,34 @@
+// How products read weights.
+#pragma once
+
+#include "graph/analysis.h"
+
+namespace tenon::optimize {
+
+// The place in a Dot's right operand that a microkernel is at. kLane is the column in the panel.
+inline constexpr Symbol kProductBatch = {Symbol::Axis, 0};
+inline constexpr Symbol kProductPanel = {Symbol::Axis, 1};
+inline constexpr Symbol kProductStep = {Symbol::Axis, 2};
+
+struct WeightRead {
+  graph::WeightId id;
+  Index index;     // into the weight, in terms of the symbols above
+  Axes moved;      // the weight's axes along which a dynamic slice starts
+  bool is_direct;  // no arithmetic lies between the weight and the product
+  Facts facts;     // with the symbols' ranges
+};
+
+// The largest weight behind a Dot's right operand, if there is one.
+std::optional<WeightRead> find_weight_read(const graph::Function& function, const graph::Op& dot,
+                                           const graph::ValueMap<const graph::Op*>& definitions,
+                                           Facts facts);
+
+// The weight that a value is moved or converted elements of.
+std::optional<graph::WeightId> weight_behind(graph::Value value,
+                                             const graph::ValueMap<const graph::Op*>& definitions);
+
+// The values that are a few elementwise ops on weights and constants alone, on their way to a Dot.
+// Such is a narrow weight times its scales.
+graph::ValueMap<bool> find_decoded_weights(const graph::Function& function);
+
+}  // namespace tenon::optimize
