@@ -3,6 +3,7 @@
 #   make                      build/tenon and build/tenon-run
 #   make run [ARGS=1234]      compile and run a small trained model
 #   make gpt2 [ARGS=--help]   write text with GPT-2
+#   make chat [ARGS=--help]   chat with a Llama-family or Gemma model
 #   make finetune             train a small GPT-2
 #   make python               the Python package, for .venv/bin/python to import
 #   make install [PREFIX=DIR] the programs, libraries and headers; /usr/local by default
@@ -38,7 +39,7 @@ ifdef CASES
   $(if $(TENON_CASES),,$(error CASES names no folder))
 endif
 
-.PHONY: all setup configure python everything run gpt2 finetune lint bench clean
+.PHONY: all setup configure python everything run gpt2 chat finetune lint bench clean
 .PHONY: install wheel cross-aarch64
 .PHONY: test test-plain test-full sanitize-readers sanitize-all fuzz
 .NOTPARALLEL:
@@ -75,6 +76,9 @@ run: all
 
 gpt2: python
 	@$(PYTHON) -m examples.gpt2.generate $(ARGS)
+
+chat: python
+	@$(PYTHON) -m examples.llm.chat $(ARGS)
 
 finetune: python
 	@$(PYTHON) -m examples.gpt2.finetune $(ARGS)

@@ -42,10 +42,10 @@ def greedy(logits: np.ndarray) -> int:
     return int(np.argmax(logits))
 
 
-def top_k_sampler(config: model.Config, top_k: int, temperature: float, seed: int) -> Chooser:
+def top_k_sampler(vocabulary: int, top_k: int, temperature: float, seed: int) -> Chooser:
     key = np.asarray(jax.random.PRNGKey(seed))
-    logits_like = jax.ShapeDtypeStruct((config.vocabulary,), np.float32)
-    sample = jax.jit(functools.partial(model.sample, min(top_k, config.vocabulary)))
+    logits_like = jax.ShapeDtypeStruct((vocabulary,), np.float32)
+    sample = jax.jit(functools.partial(model.sample, min(top_k, vocabulary)))
     module = tenon.compile(sample.lower(key, logits_like, np.float32(temperature)), threads=1)
 
     def choose(logits: np.ndarray) -> int:
@@ -128,7 +128,7 @@ def write_text(options: argparse.Namespace) -> None:
     print(f"Compiled and loaded in {time.perf_counter() - start:.2f} s\n", file=sys.stderr)
     choose: Chooser = greedy
     if options.top_k > 1:
-        choose = top_k_sampler(config, options.top_k, options.temperature, options.seed)
+        choose = top_k_sampler(config.vocabulary, options.top_k, options.temperature, options.seed)
 
     print(options.prompt, end="", flush=True)
     start = time.perf_counter()

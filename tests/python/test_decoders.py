@@ -156,7 +156,7 @@ def test_a_decoder_gets_the_fused_kernels(decoder, step):
 def test_top_k_sampling_draws_the_tokens_that_xla_draws():
     config, key, temperature = model.Config(), jax.random.PRNGKey(5), np.float32(0.8)
     choose, sample = (
-        generate.top_k_sampler(config, 40, temperature, seed=5),
+        generate.top_k_sampler(config.vocabulary, 40, temperature, seed=5),
         jax.jit(model.sample, static_argnums=0),
     )
     for step in range(30):
