@@ -17,18 +17,18 @@ import sys
 import numpy as np
 
 from bench import engines, machine, table
+from bench.reports import REPORTS
 from bench.rows import ROWS, Row
 from bench.worker import EngineError, Worker
 
 ENGINES = [module.name for module in pkgutil.iter_modules(engines.__path__)]
-TOLERANCE = 1e-3  # of the norm of the difference, relative to the norm of the result
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog="rows:\n  " + "\n  ".join(row.name for row in ROWS),
+        epilog="rows:\n  " + "\n  ".join([row.name for row in ROWS] + [r.name for r in REPORTS]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--rows", type=re.compile, default="", help="a regular expression")
@@ -36,31 +36,37 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--threads", type=int, default=machine.threads(), help="default: all")
     options = parser.parse_args()
+    options.reports = [
+        report
+        for report in REPORTS
+        if options.rows.search(report.name)
+        and (report.is_default or options.rows.pattern == report.name)
+    ]
     options.rows = [row for row in ROWS if options.rows.search(row.name)]
-    if not options.rows:
+    if not options.rows and not options.reports:
         parser.error("--rows matches nothing; --help lists the rows")
     if options.rounds < 1 or not 1 <= options.threads <= machine.threads():
         parser.error(f"--rounds must be positive, and --threads from 1 to {machine.threads()}")
     return options
 
 
-def check_agreement(results: dict[str, list[np.ndarray]]) -> None:
+def check_agreement(results: dict[str, list[np.ndarray]], tolerance: float) -> None:
     for (first, expected), (name, arrays) in itertools.combinations(results.items(), 2):
         for i, (a, b) in enumerate(zip(arrays, expected, strict=False)):  # state may be left out
             if a.shape != b.shape:
                 raise EngineError(f"{name} and {first} differ in the shape of result {i}")
             error, size = np.linalg.norm(a - b), np.linalg.norm(b)
-            if not error <= TOLERANCE * size:
+            if not error <= tolerance * size:
                 raise EngineError(f"{name} and {first} differ in result {i}: {error} of {size}")
 
 
 def race(row: Row, workers: list[Worker], round_count: int) -> table.Rounds:
-    if not row.has_peers:
-        workers = [worker for worker in workers if worker.engine == table.SUBJECT]
+    if row.peers is not None:
+        workers = [worker for worker in workers if worker.engine in (table.SUBJECT, *row.peers)]
     results = {
         worker.engine: arrays for worker in workers if (arrays := worker.prepare(row)) is not None
     }
-    check_agreement(results)
+    check_agreement(results, row.tolerance)
     workers = [worker for worker in workers if worker.engine in results]
 
     probe = machine.Probe(row.limit) if row.limit else None
@@ -86,13 +92,16 @@ def main() -> int:
     with contextlib.ExitStack() as stack:
         workers = [stack.enter_context(contextlib.closing(Worker(e))) for e in options.engines]
         print(f"{machine.describe()}, {options.rounds} rounds\n")
-        table.print_header()
+        if options.rows:
+            table.print_header()
         for row in options.rows:
             try:
                 table.print_row(row, race(row, workers, options.rounds))
             except EngineError as error:
                 table.print_failure(row)
                 failures.append(f"{row.name}: {error}")
+    if options.reports:
+        table.print_figures(figure for report in options.reports for figure in report.measure())
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

@@ -19,10 +19,11 @@ class Limit:
 class Row:
     name: str
     workload: str  # a function of workloads.py
-    sizes: tuple[int, ...] = ()  # its arguments
+    sizes: tuple[int | str, ...] = ()  # its arguments
     limit: Limit | None = None
     mode: Mode = "call"
-    has_peers: bool = True
+    peers: tuple[str, ...] | None = None  # by default, all that can run it
+    tolerance: float = 1e-3  # of the norm of the difference, relative to the norm of the result
 
 
 GPT2_WEIGHT_BYTES = 4 * 124_439_808
@@ -51,6 +52,27 @@ def gpt2_decode(position: int) -> Row:
     return Row(f"gpt2 decode at {position}", "gpt2_decode", (position,), limit)
 
 
+# SmolLM2-135M. At int4 its embedding keeps 8 bits, in llama.cpp too.
+LLM_LAYER_ELEMENTS, LLM_EMBEDDING_ELEMENTS = 30 * 576 * (2 * 576 + 2 * 192 + 3 * 1536), 49152 * 576
+LLM_BITS = {"f32": (32, 32), "bf16": (16, 16), "int8": (8.5, 8.5), "int4": (4.5, 8.5)}
+# llama.cpp keeps its cache in f16, and rounds activations to the weights' type or to 8 bits.
+LLM_TOLERANCES = {"f32": 0.01, "bf16": 0.05, "int8": 0.15, "int4": 0.6}
+
+
+def llm_prefill(precision: str, tokens: int) -> Row:
+    name, tolerance = f"llm {precision} prefill, {tokens}", LLM_TOLERANCES[precision]
+    return Row(name, "llm_prefill", (precision, tokens), peers=("llama_cpp",), tolerance=tolerance)
+
+
+def llm_decode(precision: str, position: int) -> Row:
+    layer_bits, embedding_bits = LLM_BITS[precision]
+    weights = (LLM_LAYER_ELEMENTS * layer_bits + LLM_EMBEDDING_ELEMENTS * embedding_bits) / 8
+    limit = Limit("read", int(weights) + 4 * 2 * 30 * 192 * position)
+    name, tolerance = f"llm {precision} decode at {position}", LLM_TOLERANCES[precision]
+    sizes = (precision, position)
+    return Row(name, "llm_decode", sizes, limit, peers=("llama_cpp",), tolerance=tolerance)
+
+
 ROWS = (
     matmul(1024, 1024, 1024),
     matmul(128, 768, 3072),
@@ -65,14 +87,16 @@ ROWS = (
     Row("train cnn, batch 32", "train_cnn", (32,)),
     gpt2_prefill(128),
     gpt2_decode(192),
+    *(llm_prefill(precision, 128) for precision in LLM_BITS),
+    *(llm_decode(precision, 192) for precision in LLM_BITS),
     Row("trivial call", "trivial"),
     Row("compile trivial", "trivial", mode="compile"),
     Row("compile gpt2 prefill", "gpt2_prefill", (128,), mode="compile"),
     Row("compile gpt2 decode", "gpt2_decode", (192,), mode="compile"),
     # These show how the time grows. A peer would take minutes over the rounds.
     *(
-        Row(f"compile {ops} ops", "many_ops", (ops,), mode="compile", has_peers=False)
+        Row(f"compile {ops} ops", "many_ops", (ops,), mode="compile", peers=())
         for ops in (5_000, 15_000, 50_000)
     ),
-    Row("memory, gpt2 in tenon-run", "gpt2_prefill", (128,), mode="memory", has_peers=False),
+    Row("memory, gpt2 in tenon-run", "gpt2_prefill", (128,), mode="memory", peers=()),
 )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import statistics
+from collections.abc import Iterable
 
 from bench.rows import GPT2_WEIGHT_BYTES, Row
 
@@ -10,7 +11,7 @@ COLUMNS = {
     "Workload": 26,
     "Tenon": 9,
     "Share": 5,
-    "Peer": 16,
+    "Peer": 18,
     "Share ": 6,
     "Speed-up (range)": 19,
     "Limit": 22,
@@ -60,6 +61,12 @@ def print_row(row: Row, rounds: Rounds) -> None:
         speed_up = _summary(_ratios(times, ours)) if ours else ""
         _print_cells(*lead, f"{name} {_duration(times)}", share(times), speed_up, limit)
         lead = ["", "", ""]
+
+
+def print_figures(figures: Iterable[tuple[str, str]]) -> None:
+    print(f"\n| {'Figure':40} | Value |\n| {'-' * 40} | ----- |")
+    for name, value in figures:
+        print(f"| {name:40} | {value} |", flush=True)
 
 
 def _ratios(numerators: list[float], denominators: list[float]) -> list[float]:

@@ -11,10 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bench import llm
 from bench.rows import Row
 from examples import adam
 from examples.adam import Params
 from examples.gpt2 import generate, model
+from examples.llm import model as llm_model
 
 GPT2_CACHE_CAPACITY = 256  # small, in favour of engines that read all of the cache
 
@@ -35,6 +37,9 @@ class Workload:
     entry: str = "main"
     # The function of this file that made it, for the engines whose programs are written by hand.
     name: str = ""
+    # Of a language model: how its weights are stored, and the tokens that it has read so far.
+    precision: str | None = None
+    prompt: np.ndarray | None = None
 
     def lower(self) -> jax.stages.Lowered:
         """With static shapes, and the state donated."""
@@ -160,6 +165,33 @@ def gpt2_prefill(tokens: int) -> Workload:
 
 def gpt2_decode(position: int) -> Workload:
     return gpt2(model.decode, np.array(262, np.int32), np.array(position, np.int32))
+
+
+def language_model(
+    step: Callable[..., Any], precision: str, tokens: np.ndarray, start: int
+) -> Workload:
+    config, weights = llm.model_at(precision)
+    return Workload(
+        functools.partial(step, config),
+        (tokens, np.array(start, np.int32)),
+        llm_model.param_shapes(config),
+        state=llm_model.empty_cache(config, llm.CAPACITY),
+        params_file=weights,
+        export=functools.partial(llm_model.export, config, llm.CAPACITY),
+        entry=step.__name__,
+        precision=precision,
+        prompt=llm.passages()[0, :start] if start > 0 else None,
+    )
+
+
+def llm_prefill(precision: str, tokens: int) -> Workload:
+    return language_model(llm_model.prefill, precision, llm.passages()[0, :tokens], 0)
+
+
+def llm_decode(precision: str, position: int) -> Workload:
+    return language_model(
+        llm_model.decode, precision, np.array(llm.passages()[0, position]), position
+    )
 
 
 def trivial() -> Workload:

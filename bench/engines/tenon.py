@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 import tenon
+from bench import llm
 from bench.machine import BUILD
 from bench.workloads import Workload
 
@@ -30,7 +31,12 @@ def _arguments(workload: Workload) -> list[np.ndarray]:
 def call(
     workload: Workload, backend: Literal["native", "portable"] = "native"
 ) -> Callable[[], Any]:
-    module = tenon.compile(_programs(workload), _params(workload), backend=backend)
+    quantize = llm.quantization(workload.precision or "")
+    module = tenon.compile(
+        _programs(workload), _params(workload), quantize=quantize, backend=backend
+    )
+    if workload.prompt is not None:
+        module.prefill(workload.prompt, np.int32(0), *jax.tree.leaves(workload.state))
     function, arguments = module.functions[workload.entry], _arguments(workload)
     return lambda: function(*arguments)
 
