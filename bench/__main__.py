@@ -50,13 +50,15 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def check_agreement(results: dict[str, list[np.ndarray]], tolerance: float) -> None:
+def check_agreement(results: dict[str, list[np.ndarray]], row: Row) -> None:
     for (first, expected), (name, arrays) in itertools.combinations(results.items(), 2):
         for i, (a, b) in enumerate(zip(arrays, expected, strict=False)):  # state may be left out
             if a.shape != b.shape:
                 raise EngineError(f"{name} and {first} differ in the shape of result {i}")
+            if row.workload.startswith("llm_"):  # logits, whose mean means nothing
+                a, b = a - a.mean(), b - b.mean()
             error, size = np.linalg.norm(a - b), np.linalg.norm(b)
-            if not error <= tolerance * size:
+            if not error <= row.tolerance * size:
                 raise EngineError(f"{name} and {first} differ in result {i}: {error} of {size}")
 
 
@@ -66,7 +68,7 @@ def race(row: Row, workers: list[Worker], round_count: int) -> table.Rounds:
     results = {
         worker.engine: arrays for worker in workers if (arrays := worker.prepare(row)) is not None
     }
-    check_agreement(results, row.tolerance)
+    check_agreement(results, row)
     workers = [worker for worker in workers if worker.engine in results]
 
     probe = machine.Probe(row.limit) if row.limit else None
