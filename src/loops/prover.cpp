@@ -5,9 +5,9 @@
 
 #include "loops/hoisting.h"
 #include "loops/integer_sets.h"
-#include "support/line_index.h"
 #include "support/checked.h"
 #include "support/hash.h"
+#include "support/line_index.h"
 
 namespace tenon::loops {
 namespace {
@@ -264,7 +264,7 @@ class Prover {
   Function& function_;
   const Program& program_;
   Facts facts_;
-  Facts assumed_;  // only the program's assumptions
+  Facts assumed_;      // only the program's assumptions
   Location location_;  // of the instruction being proved
   LineIndex lines_;
   Checks masked_checks_;

@@ -8,7 +8,7 @@
 namespace llvm {
 class Function;
 class Module;
-}
+}  // namespace llvm
 
 namespace tenon::codegen {
 
@@ -23,6 +23,7 @@ struct Compilation {
 };
 
 // Defines the function as an abi::Kernel, and declares those that it launches.
-llvm::Function& emit_function(const Compilation& compilation, loops::FunctionId id, llvm::Module& module, LineTable& lines);
+llvm::Function& emit_function(const Compilation& compilation, loops::FunctionId id,
+                              llvm::Module& module, LineTable& lines);
 
 }  // namespace tenon::codegen

@@ -18,10 +18,10 @@ void LineTable::add_function(llvm::Function& function, const Location& location)
   llvm::DIFile* source = file(place.path);
   if (unit_ == nullptr) {
     // With line tables only, LLVM would leave out the functions, and gdb then ignores their lines.
-    unit_ = builder_.createCompileUnit(llvm::dwarf::DW_LANG_C99, source, "tenon",
-                                       /*isOptimized=*/true, "", 0, "",
-                                       llvm::DICompileUnit::FullDebug, 0, false, false,
-                                       llvm::DICompileUnit::DebugNameTableKind::None);
+    unit_ =
+        builder_.createCompileUnit(llvm::dwarf::DW_LANG_C99, source, "tenon",
+                                   /*isOptimized=*/true, "", 0, "", llvm::DICompileUnit::FullDebug,
+                                   0, false, false, llvm::DICompileUnit::DebugNameTableKind::None);
   }
   function.setSubprogram(builder_.createFunction(
       unit_, function.getName(), "", source, place.line,

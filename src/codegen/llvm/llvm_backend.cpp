@@ -28,9 +28,9 @@ class Translation {
       : machine_(target, format, optimize), line_table_(module_, lines) {
     context_.setDiscardValueNames(true);
     machine_.prepare(module_);
-}
+  }
 
-llvm::Module& module() { return module_; }
+  llvm::Module& module() { return module_; }
 
   void add(const Compilation& compilation, const Unit& unit) {
     for (const loops::FunctionId id : unit.functions) {

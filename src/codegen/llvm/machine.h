@@ -21,7 +21,8 @@ class Machine {
  public:
   enum Output : uint8_t { Object, Assembly, LlvmIr };
 
-  // Every platform loads the same kind of image, which is ELF. An object file is the platform's own.
+  // Every platform loads the same kind of image, which is ELF. An object file is the platform's
+  // own.
   enum Format : uint8_t { Image, Platform };
 
   Machine(const Target& target, Format format, bool optimize);
