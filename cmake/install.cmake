@@ -27,6 +27,8 @@ function(tenon_install_library part pkgconfig)
 endfunction()
 
 tenon_install_library(runtime tenon)
+install(FILES include/tenon/host_function.h DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tenon"
+        COMPONENT runtime)
 write_basic_package_version_file("${staging}/tenon-config-version.cmake"
                                  COMPATIBILITY SameMinorVersion)
 install(FILES "${templates}/tenon-config.cmake" "${staging}/tenon-config-version.cmake"
@@ -42,5 +44,7 @@ endif()
 
 if(TENON_COMPILER)
   tenon_install_library(compiler tenon-compiler)
+  install(FILES include/tenon/kernel.h DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tenon"
+          COMPONENT compiler)
   install(TARGETS tenon COMPONENT programs)
 endif()

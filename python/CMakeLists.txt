@@ -8,6 +8,10 @@ nanobind_add_module(tenon_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${source
 target_link_libraries(tenon_python PRIVATE tenon_driver tenon_embed Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 
+# These only pass arguments on. Optimizing them would only slow the build.
+set_source_files_properties(native/kernel_language.cpp native/kernel_schedules.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
+
 # jaxlib and torch bring LLVMs of their own into the process, so ours must export nothing.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map")
 target_link_options(tenon_python PRIVATE "LINKER:--version-script=${exports}" LINKER:--gc-sections)
@@ -18,7 +22,7 @@ set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _native LINK_DEPENDS "
                                               LIBRARY_OUTPUT_DIRECTORY "${package}")
 file(MAKE_DIRECTORY "${package}")
 file(GLOB files CONFIGURE_DEPENDS tenon/*.py tenon/*.pyi tenon/py.typed)
-foreach(file IN LISTS files)
+foreach(file IN LISTS files ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/tenon/kernel")
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
 endforeach()

@@ -20,6 +20,16 @@ struct Env {
   const int64_t* sizes;  // the module's Size symbols; only this function's are set
   void* const* imports;  // the addresses of the variant's imports, in order
   void* runtime;         // not for generated code
+  void* host;            // nor is this
 };
+
+// The import through which code calls host functions. `words[0]` is the number of one of the
+// variant's host calls, and is replaced by the result. After it, each number takes a word, and each
+// tensor its address and its sizes. Returns 0, or a status for the kernel to return.
+using CallHost = int32_t (*)(const Env* env, int64_t* words);
+inline constexpr char kCallHost[] = "tenon_call_host";
+
+// They are unpacked on the stack.
+inline constexpr int kMostHostArguments = 128;
 
 }  // namespace tenon::abi

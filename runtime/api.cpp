@@ -4,14 +4,10 @@
 #include "runtime/context.h"
 #include "runtime/os/cpu.h"
 #include "runtime/os/machine.h"
+#include "runtime/require.h"
 #include "tenon/runtime.h"
 
 using namespace tenon::runtime;
-
-// A null pointer is the one misuse that can be seen from here.
-#define REQUIRE(condition) \
-  if (!(condition))        \
-  return error(TENON_INVALID_ARGUMENT, "{} requires {}", __func__, #condition).release()
 
 namespace {
 

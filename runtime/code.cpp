@@ -74,6 +74,7 @@ uint64_t reserved_scratch_bytes(const schema::Variant& variant) {
 Status Code::load(const schema::Variant& variant, size_t symbol_count, const CodeOptions& options) {
   variant_ = &variant;
   TENON_TRY(resolve_imports());
+  TENON_TRY(host_calls_.resolve(variant));
   if (variant.format() == CodeFormat::Bytecode) return check_bytecode(symbol_count);
   TENON_TRY(heap_.allocate(variant.entry_addresses()->size(), entries_));
   if (variant.format() == CodeFormat::Linked) return find_linked(options.linked);

@@ -4,6 +4,7 @@
 #include "module_generated.h"
 #include "runtime/abi.h"
 #include "runtime/heap.h"
+#include "runtime/host_calls.h"
 #include "runtime/isa_cap.h"
 #include "runtime/os/library.h"
 #include "runtime/os/mapping.h"
@@ -29,6 +30,7 @@ class Code {
   Status load(const schema::Variant& variant, size_t symbol_count, const CodeOptions& options);
 
   void* const* imports() const { return imports_.data(); }
+  const HostCalls& host_calls() const { return host_calls_; }
 
   // Runs an entry function to its end, and returns what a kernel does. `scratch` is the caller's.
   int32_t run(size_t function, const abi::Env& env, void* scratch) const;
@@ -44,6 +46,7 @@ class Code {
   const schema::Variant* variant_ = nullptr;
   Heap heap_;
   std::span<void*> imports_;
+  HostCalls host_calls_;
   std::span<abi::Kernel> entries_;  // of native code, by function
   Mapping embedded_;
   Library library_;

@@ -131,15 +131,18 @@ Status Context::run(size_t function) {
     scratch_[thread] = arena_.place(slot, plan.slot_bytes()[slot]);
   }
 
+  HostState host(module_.code().host_calls());
   abi::Env env = {.buffers = buffer_table_.data(),
                   .sizes = plan.symbols(),
-                  .imports = module_.code().imports()};
+                  .imports = module_.code().imports(),
+                  .host = &host};
   Workplace workplace = {module_.team(), scratch_};
   attach_thread_pool(env, workplace);
   const TeamMembership membership(module_.team());
   const DefaultFloatMode float_mode;
   const uint32_t status = module_.code().run(function, env, scratch_[0]);
   if (status == 0) return {};
+  TENON_TRY(host.take_failure());
   const auto& failures = *module_.variant().failures();
   if (status > failures.size()) return damaged("its code reported a failure that it does not list");
   return {TENON_CHECK_FAILED, failures[status - 1]->c_str()};

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "runtime/host_calls.h"
+
 namespace tenon::runtime {
 namespace {
 
@@ -45,6 +47,7 @@ void* find_in(const auto& functions, std::string_view name) {
 }  // namespace
 
 void* find_import(std::string_view name) {
+  if (name == abi::kCallHost) return reinterpret_cast<void*>(call_host);
   if (void* address = find_in(kUnary, name)) return address;
   if (void* address = find_in(kBinary, name)) return address;
   return find_in(kTernary, name);

@@ -54,6 +54,7 @@ Status Module::load_code(const char* variant, const CodeOptions& how) {
   TENON_TRY(describe_module(file_, how, heap_, info_));
   TENON_TRY(select_variant(variant));
   TENON_TRY(describe_functions(*variant_, heap_, info_));
+  TENON_TRY(describe_imports(*variant_, heap_, info_));
   if (!is_runnable_) return {};
   if (fence_ == Fence::None && variant_->sanitizer() == schema::Sanitizer::Address) {
     fence_ = Fence::RedZone;

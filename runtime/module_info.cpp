@@ -90,7 +90,8 @@ Status describe_port(const Function& function, const Port& port, Heap& heap,
           .dtype = port.dtype()->c_str(),
           .rank = shape.size(),
           .shape = shape.data(),
-          .donated_to = port.donated_to()};
+          .donated_to = port.donated_to(),
+          .format = port.format() != nullptr ? port.format()->c_str() : ""};
   return heap.copy((type << "]").view(), info.type);
 }
 

@@ -23,6 +23,10 @@ class [[nodiscard]] Status {
   }
 
   static Status out_of_memory();
+  // Of any length. It takes over `failure`, which may be null.
+  static Status from_callee(std::string_view prefix, std::string_view message,
+                            tenon_failure* failure);
+  static Status adopt(tenon_status* status);
 
   bool failed() const { return status_ != nullptr; }
   const char* message() const { return tenon_status_message(status_); }

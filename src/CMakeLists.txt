@@ -21,6 +21,7 @@ tenon_library(loops tenon_support ${ISL_LIBRARY})
 tenon_library(import/mlir tenon_support)
 tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)
 tenon_library(import/stablehlo tenon_import_mlir tenon_graph)
+target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}")
 tenon_library(import tenon_import_stablehlo)
 
 tenon_library(reference tenon_graph)
@@ -37,6 +38,7 @@ tenon_library(lower/math tenon_loops)
 tenon_library(lower tenon_optimize tenon_lower_math)
 
 tenon_library(codegen tenon_loops)
+target_include_directories(tenon_codegen PRIVATE "${PROJECT_SOURCE_DIR}")
 
 tenon_library(codegen/portable tenon_codegen)
 target_include_directories(tenon_codegen_portable PRIVATE "${PROJECT_SOURCE_DIR}")
@@ -46,16 +48,26 @@ tenon_library(codegen/llvm tenon_codegen)
 target_include_directories(tenon_codegen_llvm PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_codegen_llvm PRIVATE tenon_llvm)
 
+tenon_library(kernel tenon_graph tenon_loops)
+target_include_directories(tenon_kernel PUBLIC "${PROJECT_SOURCE_DIR}/include" PRIVATE "${PROJECT_SOURCE_DIR}")
+
+tenon_library(kernel/schedule tenon_kernel)
+tenon_library(kernel/emit tenon_kernel_schedule)
+tenon_library(codegen/hls tenon_kernel_emit)
+
 tenon_library(export tenon_reference)
 
 tenon_library(diff tenon_reference)
 
 tenon_library(driver tenon_import tenon_lower tenon_lower_math tenon_codegen_llvm
-              tenon_codegen_portable tenon_runtime tenon_schema)
+              tenon_codegen_portable tenon_codegen_hls tenon_runtime tenon_schema)
 target_compile_definitions(tenon_driver PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 
 # The driver as other projects link it. Being shared, it keeps its LLVM to itself.
-add_library(tenon_compiler SHARED $<TARGET_OBJECTS:tenon_driver>)
+add_library(tenon_compiler SHARED)
+foreach(part driver kernel kernel_schedule codegen_hls) # those with public functions
+  target_sources(tenon_compiler PRIVATE $<TARGET_OBJECTS:tenon_${part}>)
+endforeach()
 add_library(tenon::compiler ALIAS tenon_compiler)
 target_include_directories(tenon_compiler
                            INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")

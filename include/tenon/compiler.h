@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,17 @@ enum class Sanitizer : uint8_t { None, Address };
 // How the matrices among the weights are stored. What they are multiplied with becomes 8-bit too.
 enum class Quantization : uint8_t { None, Int8, Int4 };
 
+namespace graph {
+struct CustomKernel;
+}
+
+// What a program's custom calls may name: a host function, which is found when the module is
+// loaded, or a kernel from kernel.h, which is compiled into it.
+struct CallTarget {
+  std::string name;
+  std::shared_ptr<const graph::CustomKernel> kernel;
+};
+
 struct CompileOptions {
   std::vector<std::string> targets;  // empty means "host"
   std::vector<AvailableWeight> weights;
@@ -46,6 +58,7 @@ struct CompileOptions {
   // If the weights take more bytes, and are not quantized, code reads them as they lie in their
   // files. That is slower, and needs no copy. 0 means no limit.
   uint64_t weight_memory = 0;
+  std::vector<CallTarget> call_targets;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

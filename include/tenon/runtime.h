@@ -27,9 +27,10 @@ typedef enum tenon_code {
   TENON_INVALID_FILE,      // a module or a weight file is damaged, or is something else
   TENON_UNSUPPORTED,       // this machine, or this version of the runtime, cannot run the module
   TENON_OUT_OF_MEMORY,
-  TENON_SYSTEM_ERROR,  // the operating system refused
-  TENON_CHECK_FAILED,  // a run-time check of the program failed
-  TENON_CANCELLED,     // by a progress function
+  TENON_SYSTEM_ERROR,   // the operating system refused
+  TENON_CHECK_FAILED,   // a run-time check of the program failed
+  TENON_CANCELLED,      // by a progress function
+  TENON_CALLEE_FAILED,  // a host function did
 } tenon_code;
 
 // All three accept NULL. The message lives until the status is freed.
@@ -50,6 +51,95 @@ typedef struct tenon_tensor {
 
 // The size of one element, or 0 if there is no such type.
 TENON_API size_t tenon_dtype_bytes(const char* dtype);
+
+// Host functions
+
+// DLPack's DLTensor, field for field, so that a pointer to one may be cast to the other.
+typedef struct tenon_dl_tensor {
+  void* data;
+  int32_t device_type;  // 1, the CPU
+  int32_t device_id;
+  int32_t ndim;
+  uint8_t code;  // a DLDataTypeCode: 0 signed, 1 unsigned, 2 float, 4 bfloat, 5 complex, 6 bool
+  uint8_t bits;
+  uint16_t lanes;
+  int64_t* shape;
+  int64_t* strides;  // NULL: dense and row-major
+  uint64_t byte_offset;
+} tenon_dl_tensor;
+
+// An error object of a callee's own, such as an exception. It may start a larger struct.
+typedef struct tenon_failure {
+  const char* message;
+  void (*release)(struct tenon_failure* self);  // may be NULL
+} tenon_failure;
+
+typedef enum tenon_kind {
+  TENON_NOTHING,
+  TENON_INTEGER,
+  TENON_UNSIGNED,  // only for unsigned integers of 64 bits
+  TENON_REAL,
+  TENON_STRING,
+  TENON_TENSOR,         // to read
+  TENON_RESULT_TENSOR,  // to fill
+  TENON_FAILURE,
+} tenon_kind;
+
+typedef struct tenon_value {
+  tenon_kind kind;
+  union {
+    int64_t integer;
+    uint64_t unsigned_integer;
+    double real;
+    const char* string;
+    const tenon_dl_tensor* tensor;
+    tenon_failure* failure;
+  };
+} tenon_value;
+
+// The one calling convention. The arguments live until the callee returns. `result` starts as
+// nothing, which counts as 0. To stop the run, return nonzero, with a string or a failure as the
+// result; the string is copied after the return. Several threads may call at once.
+typedef int (*tenon_callee)(void* user, const tenon_value* arguments, size_t count,
+                            tenon_value* result);
+
+typedef struct tenon_host_function {
+  const char* name;
+  tenon_callee call;
+  void* user;
+  void (*release)(void* user);  // once neither the registry nor a module needs it; may be NULL
+} tenon_host_function;
+
+// A module finds its callees when it is loaded, and keeps them: replacing or removing a function
+// changes only later loads. If registering fails, `release` is not called.
+TENON_API TENON_MUST_USE tenon_status* tenon_register_function(const tenon_host_function* function);
+// Returns whether there was one.
+TENON_API bool tenon_unregister_function(const char* name);
+
+// Visits each registered function, with the number of times that it has been looked up. `visit`
+// must not use the registry.
+TENON_API void tenon_list_functions(void (*visit)(void* user, const char* name, uint64_t lookups),
+                                    void* user);
+
+// Looks a function up, and calls it.
+TENON_API TENON_MUST_USE tenon_status* tenon_call_function(const char* name,
+                                                           const tenon_value* arguments,
+                                                           size_t count, tenon_value* result);
+
+// The failure that a callee gave, or NULL. It lives until the status is freed.
+TENON_API const tenon_failure* tenon_status_failure(const tenon_status* status);
+
+// Fills in all of a DLPack tensor. Fails if DLPack has no such element type.
+TENON_API TENON_MUST_USE tenon_status* tenon_to_dlpack(const tenon_tensor* tensor,
+                                                       tenon_dl_tensor* converted);
+// MLIR's spelling of the element type, or NULL.
+TENON_API const char* tenon_dlpack_dtype(const tenon_dl_tensor* tensor);
+
+// A plugin is a shared library that defines this, and need not link the runtime. It returns its
+// functions, and then one whose name is NULL.
+__attribute__((visibility("default"))) const tenon_host_function* tenon_plugin_v1(void);
+// Registers them all. The library is never unloaded.
+TENON_API TENON_MUST_USE tenon_status* tenon_load_plugin(const char* path);
 
 // The machine
 
@@ -183,6 +273,7 @@ typedef struct tenon_port_info {
   const int64_t* shape;  // -1 where the size is symbolic
   const char* type;      // for people: "f32[batch, 768]"
   int donated_to;        // the result that can take this input's buffer, or -1
+  const char* format;    // what a kernel's integers stand for, such as "Fixed(12, 4)"; or ""
 } tenon_port_info;
 
 typedef struct tenon_function_info {
@@ -220,6 +311,8 @@ typedef struct tenon_module_info {
   size_t file_bytes;
   bool has_weights;     // packed into it, so that none need be given
   const char* warning;  // for the user, if the weights are larger than memory; otherwise ""
+  size_t import_count;
+  const char* const* imports;  // the host functions that it calls
 } tenon_module_info;
 
 // It lives as long as the module.

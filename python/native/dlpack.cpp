@@ -2,8 +2,9 @@
 
 #include <nanobind/ndarray.h>
 
-#include <algorithm>
-#include <array>
+#include <bit>
+
+#include "tenon/runtime.h"
 
 namespace nb = nanobind;
 
@@ -22,37 +23,7 @@ struct VersionedTensor {
 
 constexpr uint64_t kReadOnlyFlag = 1;
 
-struct TypeCode {
-  uint8_t code;
-  uint8_t bits;
-  const char* dtype;
-};
-
-constexpr auto kTypeCodes = std::to_array<TypeCode>({
-    {0, 8, "i8"},
-    {0, 16, "i16"},
-    {0, 32, "i32"},
-    {0, 64, "i64"},
-    {1, 8, "ui8"},
-    {1, 16, "ui16"},
-    {1, 32, "ui32"},
-    {1, 64, "ui64"},
-    {2, 16, "f16"},
-    {2, 32, "f32"},
-    {2, 64, "f64"},
-    {4, 16, "bf16"},
-    {5, 64, "complex<f32>"},
-    {5, 128, "complex<f64>"},
-    {6, 8, "i1"},
-    {7, 8, "f8E3M4"},
-    {8, 8, "f8E4M3"},
-    {9, 8, "f8E4M3B11FNUZ"},
-    {10, 8, "f8E4M3FN"},
-    {11, 8, "f8E4M3FNUZ"},
-    {12, 8, "f8E5M2"},
-    {13, 8, "f8E5M2FNUZ"},
-    {14, 8, "f8E8M0FNU"},
-});
+static_assert(sizeof(tenon_dl_tensor) == sizeof(nb::dlpack::dltensor));
 
 // None if the producer declines. If it has no other way to give its data, that way says why.
 nb::object request_capsule(nb::handle value) {
@@ -91,17 +62,16 @@ std::optional<SharedTensor> share_by_dlpack(nb::handle value) {
   }
   if (tensor == nullptr || tensor->device.device_type != nb::device::cpu::value) return {};
 
-  const auto* type = std::ranges::find_if(kTypeCodes, [&](const TypeCode& known) {
-    return tensor->dtype == nb::dlpack::dtype{known.code, known.bits, 1};
-  });
-  if (type == kTypeCodes.end()) return {};
+  const auto described = std::bit_cast<tenon_dl_tensor>(*tensor);
+  const char* dtype = tenon_dlpack_dtype(&described);
+  if (dtype == nullptr) return {};
 
   std::vector<int64_t> strides;
   for (int axis = 0; tensor->strides != nullptr && axis < tensor->ndim; ++axis) {
-    strides.push_back(tensor->strides[axis] * (type->bits / 8));
+    strides.push_back(tensor->strides[axis] * (described.bits / 8));
   }
   return SharedTensor{std::move(capsule),
-                      type->dtype,
+                      dtype,
                       {tensor->shape, static_cast<size_t>(tensor->ndim)},
                       std::move(strides),
                       static_cast<std::byte*>(tensor->data) + tensor->byte_offset,

@@ -1,6 +1,7 @@
 // tenon._native. python/tenon/_native.pyi describes it.
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -9,8 +10,10 @@
 
 #include "driver/pipeline.h"
 #include "embed/weights.h"
+#include "kernel_bindings.h"
 #include "loaded_module.h"
 #include "reference_functions.h"
+#include "registry.h"
 #include "tenon/compiler.h"
 #include "weights.h"
 
@@ -35,14 +38,15 @@ std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
 nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& weights,
                            Artifact artifact, std::vector<std::string> targets, bool strict,
                            std::string max_isa, Quantization quantization, uint64_t memory_limit,
-                           bool runs_here) {
+                           bool runs_here, std::vector<CallTarget> call_targets) {
   std::vector<ProgramSource> sources = sources_of(programs);
   CompileOptions options{.targets = std::move(targets),
                          .weights = available_weights(weights.get()),
                          .strict = strict,
                          .max_isa = std::move(max_isa),
                          .quantization = quantization,
-                         .memory_limit = memory_limit};
+                         .memory_limit = memory_limit,
+                         .call_targets = std::move(call_targets)};
   if (runs_here) fit_to_this_machine(options, weights.get());
   std::string output;
   {
@@ -97,12 +101,14 @@ void pack(const LoadedModule& module, const Weights& weights, const nb::bytes& p
 }
 
 std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& programs,
-                                                 const Weights& weights) {
+                                                 const Weights& weights,
+                                                 const std::vector<CallTarget>& call_targets) {
   std::vector<ProgramSource> sources = sources_of(programs);
   std::shared_ptr<ReferenceModule> module;
   {
     nb::gil_scoped_release release;
-    const CompileOptions options{.weights = available_weights(weights.get())};
+    const CompileOptions options{.weights = available_weights(weights.get()),
+                                 .call_targets = call_targets};
     module = std::make_shared<ReferenceModule>(read_programs(std::move(sources), options),
                                                weights.get());
   }
@@ -189,13 +195,24 @@ void define_classes(nb::module_& module) {
            [](const Function& self) {
              return "<tenon.Function " + to_string(self.signature()) + ">";
            })
-      .def_prop_ro("name", [](const Function& self) { return self.signature().name; });
+      .def_prop_ro("name", [](const Function& self) { return self.signature().name; })
+      .def("formats", [](const Function& self) {
+        std::pair<std::vector<std::string>, std::vector<std::string>> formats;
+        for (const auto& port : self.signature().inputs) formats.first.push_back(port.format);
+        for (const auto& port : self.signature().results) formats.second.push_back(port.format);
+        return formats;
+      });
 
   nb::class_<LoadedModule>(module, "LoadedModule")
       .def("functions", &LoadedModule::functions)
       .def("is_runnable",
            [](const LoadedModule& self) { return self.info().selected_variant >= 0; })
       .def("warning", [](const LoadedModule& self) { return std::string(self.info().warning); })
+      .def("imports",
+           [](const LoadedModule& self) {
+             return std::vector<std::string>(self.info().imports,
+                                             self.info().imports + self.info().import_count);
+           })
       .def("pack", pack, "weights"_a, "path"_a, "with_module"_a, "progress"_a.none())
       .def("write_to", [](const LoadedModule& self, nb::handle file) {
         auto* data = static_cast<char*>(const_cast<void*>(self.info().file_data));
@@ -211,10 +228,14 @@ NB_MODULE(_native, module) {
   initialize_arrays();
   define_error(module);
   define_classes(module);
+  define_registry(module);
+  nb::module_ kernel = module.def_submodule("kernel");
+  define_kernel_language(kernel);
+  define_schedules(kernel);
   module.attr("version") = TENON_VERSION;
   module.def("compile", compile_programs, "programs"_a, "weights"_a, "artifact"_a, "targets"_a,
-             "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0,
-             "runs_here"_a = false);
+             "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0, "runs_here"_a = false,
+             "call_targets"_a = std::vector<CallTarget>());
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
              "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),

@@ -15,7 +15,8 @@ struct Signature {
     std::string name;
     std::string type;
     const Dtype* dtype;
-    int donated_to;  // a result, or -1
+    int donated_to;      // a result, or -1
+    std::string format;  // what a kernel's integers stand for, or nothing
   };
 
   std::string name;

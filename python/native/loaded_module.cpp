@@ -9,7 +9,7 @@ std::vector<Signature::Port> ports_of(std::span<const tenon_port_info> infos) {
   std::vector<Signature::Port> ports;
   ports.reserve(infos.size());
   for (const tenon_port_info& info : infos) {
-    ports.push_back({info.name, info.type, &dtype_named(info.dtype), info.donated_to});
+    ports.push_back({info.name, info.type, &dtype_named(info.dtype), info.donated_to, info.format});
   }
   return ports;
 }
@@ -25,10 +25,7 @@ Signature signature_of(const tenon_function_info& function) {
 class LoadedModule::Lease {
  public:
   explicit Lease(LoadedModule& owner) : owner_(owner), turn_(owner.state_mutex_, std::defer_lock) {
-    if (owner.info().globals_bytes > 0 && !turn_.try_lock()) {
-      nb::gil_scoped_release release;
-      turn_.lock();
-    }
+    if (owner.info().globals_bytes > 0) take_turn();
     if (owner.idle_contexts_.empty()) {
       tenon_context* context = nullptr;
       check(tenon_context_create(owner.module_.get(), &context));
@@ -38,11 +35,25 @@ class LoadedModule::Lease {
       owner.idle_contexts_.pop_back();
     }
   }
-  ~Lease() { owner_.idle_contexts_.push_back(std::move(context_)); }
+  ~Lease() {
+    owner_.idle_contexts_.push_back(std::move(context_));
+    if (turn_) owner_.state_holder_ = {};
+  }
 
   tenon_context* context() const { return context_.get(); }
 
  private:
+  void take_turn() {
+    if (owner_.state_holder_ == std::this_thread::get_id()) {
+      fail({}, "a module with state or side effects cannot be called by its own host function");
+    }
+    if (!turn_.try_lock()) {
+      nb::gil_scoped_release release;
+      turn_.lock();
+    }
+    owner_.state_holder_ = std::this_thread::get_id();
+  }
+
   LoadedModule& owner_;
   std::unique_lock<std::mutex> turn_;
   Context context_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "embed/c_api.h"
@@ -35,6 +36,7 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
   std::vector<Context> idle_contexts_;  // guarded by the GIL
   // Globals live in a context, so a module that has any keeps to one, and calls take turns.
   std::mutex state_mutex_;
+  std::thread::id state_holder_;
 };
 
 }  // namespace tenon::python

@@ -8,5 +8,24 @@ from tenon._api import compile, emit, load, pack
 from tenon._module import Module
 from tenon._native import Error, Function
 from tenon._native import version as __version__
+from tenon._registry import (
+    load_plugin,
+    register_function,
+    registered_functions,
+    unregister_function,
+)
 
-__all__ = ["Error", "Function", "Module", "__version__", "compile", "emit", "load", "pack"]
+__all__ = [
+    "Error",
+    "Function",
+    "Module",
+    "__version__",
+    "compile",
+    "emit",
+    "load",
+    "load_plugin",
+    "pack",
+    "register_function",
+    "registered_functions",
+    "unregister_function",
+]

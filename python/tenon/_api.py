@@ -1,13 +1,15 @@
 """`compile`, `load`, `pack` and `emit`."""
 
+import inspect
 import numbers
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args, overload
 
 from tenon import _native
-from tenon._module import Module
+from tenon._module import Module, deferred
 from tenon._native import Artifact, Error
+from tenon._registry import Kernels, call_targets, names_of
 from tenon._sources import Params, Path, Source, encode_path, read_programs, read_weights
 
 Backend: TypeAlias = Literal["native", "portable", "reference"]
@@ -31,6 +33,8 @@ def compile(
     max_isa: str | None = None,
     cpus: Cpus = None,
     memory_limit: int | None = None,
+    imports: Iterable[str] = (),
+    kernels: Kernels = None,
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -49,6 +53,8 @@ def compile(
         max_isa: Treats this machine as no more than, say, "x86-64-v3". By default, TENON_MAX_ISA.
         cpus: Where calls run, as in "4-7" or [0, 2]. By default, there is a thread for each.
         memory_limit: The most bytes that a call may take, weights included.
+        imports: Host functions that custom calls may name, though they are not registered yet.
+        kernels: Built kernels, by the names that custom calls use. They become part of the module.
     """
     _require_one_of("backend", backend, get_args(Backend))
     quantization = _quantization(quantize)
@@ -57,13 +63,15 @@ def compile(
     settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit)
     target_names = _target_names(targets)
     programs, weights = read_programs(source), read_weights(params)
+    imports = names_of(imports)
+    callees = call_targets(imports, kernels)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
         if quantize is not None:
             raise Error("the source is a compiled module, and quantize needs the program")
         image = programs[0].contents
     elif backend == "reference":
-        return Module(_native.interpret(programs, weights))
+        return Module(_native.interpret(programs, weights, callees))
     else:
         if backend == "portable" and "portable" not in target_names:
             target_names.append("portable")
@@ -77,13 +85,33 @@ def compile(
             quantization,
             settings["memory_limit"],
             runs_here=targets is None,
+            call_targets=callees,
         )
-        if targets is not None:
-            described = _native.load(image, False, weights, inspect_only=True, **settings)
-            if not described.is_runnable():  # it is for other machines, and can still be saved
-                return Module(described.functions(), described)
+        return open_compiled(image, weights, backend, settings, targets is not None, imports)
 
     return _wrap(_native.load(image, False, weights, variant=_variant(backend), **settings))
+
+
+def open_compiled(
+    image: bytes,
+    weights: _native.Weights,
+    backend: Backend,
+    settings: "_LoadSettings",
+    has_targets: bool,
+    imports: Sequence[str],
+) -> Module:
+    """Loads what was just compiled. If that cannot run here, or not yet, it can still be saved."""
+
+    def load_now() -> Module:
+        return _wrap(_native.load(image, False, weights, variant=_variant(backend), **settings))
+
+    if has_targets or imports:
+        described = _native.load(image, False, weights, inspect_only=True, **settings)
+        if not described.is_runnable():
+            return Module(described.functions(), described)
+        if set(imports) & set(described.imports()) - set(_native.registered_functions()):
+            return Module(deferred(described.functions(), load_now), described)
+    return load_now()
 
 
 def load(
@@ -142,6 +170,8 @@ def emit(
     strict: bool = False,
     max_isa: str | None = None,
     quantize: str | None = None,
+    imports: Iterable[str] = (),
+    kernels: Kernels = None,
 ) -> bytes: ...
 @overload
 def emit(
@@ -152,6 +182,8 @@ def emit(
     strict: bool = False,
     max_isa: str | None = None,
     quantize: str | None = None,
+    imports: Iterable[str] = (),
+    kernels: Kernels = None,
 ) -> str: ...
 def emit(
     source: Source,
@@ -161,6 +193,8 @@ def emit(
     strict: bool = False,
     max_isa: str | None = None,
     quantize: str | None = None,
+    imports: Iterable[str] = (),
+    kernels: Kernels = None,
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
     _require_one_of("stage", stage, list(Artifact.__members__))
@@ -173,14 +207,22 @@ def emit(
         bool(strict),
         _isa_name(max_isa),
         _quantization(quantize),
+        call_targets=call_targets(names_of(imports), kernels),
     )
     return output if stage == "module" else output.decode(errors="replace")
 
 
 def _wrap(loaded: _native.LoadedModule) -> Module:
     if loaded.warning():
-        warnings.warn(loaded.warning(), RuntimeWarning, stacklevel=3)
+        warnings.warn(loaded.warning(), RuntimeWarning, stacklevel=_depth_of_caller())
     return Module(loaded.functions(), loaded)
+
+
+def _depth_of_caller() -> int:
+    frame, depth = inspect.currentframe(), 0
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("tenon."):
+        frame, depth = frame.f_back, depth + 1
+    return depth
 
 
 def _quantization(quantize: str | None) -> _native.Quantization:

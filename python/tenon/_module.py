@@ -1,13 +1,14 @@
 """The object that `compile` and `load` return."""
 
-import contextlib
-import os
-import secrets
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
+from typing import Any
 
+from tenon._files import write_whole
+from tenon._formats import with_formats
 from tenon._native import Error, Function, LoadedModule
-from tenon._sources import Path, encode_path
+from tenon._sources import Path
 
 
 class UnknownFunctionError(Error, AttributeError):
@@ -20,16 +21,20 @@ class Module:
     `module.functions` has them all by name, including any whose name is not an identifier.
     """
 
-    functions: Mapping[str, Function] = MappingProxyType({})
+    functions: Mapping[str, Callable[..., Any]] = MappingProxyType({})
 
-    def __init__(self, functions: Iterable[Function], loaded: LoadedModule | None = None) -> None:
+    def __init__(
+        self, functions: "Iterable[Function | _Deferred]", loaded: LoadedModule | None = None
+    ) -> None:
         self._loaded = loaded
-        self.functions = MappingProxyType({function.name: function for function in functions})
+        self.functions = MappingProxyType(
+            {f.name: with_formats(f) if isinstance(f, Function) else f for f in functions}
+        )
         for name, function in self.functions.items():
             if name not in vars(self) and not hasattr(Module, name):
                 setattr(self, name, function)
 
-    def __getattr__(self, name: str) -> Function:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
         raise UnknownFunctionError(
             f"the module has no function {name}, only {', '.join(self.functions)}"
         )
@@ -41,18 +46,18 @@ class Module:
         """Writes a .tenon file, whole or not at all. The weights in `params` are not part of it."""
         if self._loaded is None:
             raise Error("the reference back end makes no code to save")
-        target = os.path.realpath(encode_path(path))
-        partial = os.path.join(os.path.dirname(target), f".{secrets.token_hex(8)}.tenon".encode())
-        try:
-            if os.path.exists(target) and not os.path.isfile(target):  # a device or a pipe
-                with open(target, "wb") as file:
-                    self._loaded.write_to(file)
-                return
-            with open(partial, "xb") as file:
-                self._loaded.write_to(file)
-            os.replace(partial, target)
-        except OSError as error:
-            raise Error(f"cannot write {os.fsdecode(path)}: {error.strerror}") from error
-        finally:
-            with contextlib.suppress(OSError):
-                os.remove(partial)
+        write_whole(path, self._loaded.write_to)
+
+
+class _Deferred:
+    def __init__(self, name: str, load: Callable[[], Module]) -> None:
+        self.name, self._load = name, load
+
+    def __call__(self, *arguments: object) -> Any:
+        return self._load().functions[self.name](*arguments)
+
+
+def deferred(functions: Iterable[Function], load: Callable[[], Module]) -> list[_Deferred]:
+    """Functions that load their module when one is first called, by when its imports may exist."""
+    load_once = functools.cache(load)
+    return [_Deferred(function.name, load_once) for function in functions]

@@ -63,6 +63,18 @@ Library::~Library() {
   dlclose(handle_);
 }
 
+Status find_in_library(const char* path, const char* symbol, void*& address) {
+  const auto load = find_dlopen();
+  if (load == nullptr) return error(TENON_UNSUPPORTED, "a static program cannot load a library");
+  // Without a slash, dlopen would search the system's folders.
+  const Text relative("./{}", path);
+  void* handle = load(std::string_view(path).starts_with('/') ? path : relative.c_str(), RTLD_NOW);
+  if (handle == nullptr) return error(TENON_INVALID_FILE, "cannot load it: {}", dlerror());
+  address = dlsym(handle, symbol);
+  if (address != nullptr) return {};
+  return error(TENON_INVALID_FILE, "the library does not define {}", symbol);
+}
+
 Status Library::open(std::span<const std::byte> image, uint64_t hash, bool has_writable_data) {
   const auto load = find_dlopen();
   if (load == nullptr) {

@@ -8,6 +8,9 @@
 
 namespace tenon::runtime {
 
+// Loads a library for good, and finds one of its symbols.
+Status find_in_library(const char* path, const char* symbol, void*& address);
+
 class Library {
  public:
   Library() = default;

@@ -144,7 +144,8 @@ inline constexpr int kTileColumns = 16;
   X(Repeat,         kNone,             "iij")    /* jumps if ++counter < end */                    \
   X(Check,          kNone,             "xie")    /* fails if an active lane is negative */         \
   X(Launch,         kNone,             "xik")    /* a spare word and the arguments; the tiles */   \
-  X(Return,         kNone,             "")
+  X(Return,         kNone,             "")                                                         \
+  X(CallHost,       kNone,             "xf")     /* the words of an abi::CallHost */
 // clang-format on
 
 // New operations go last, and a change of meaning takes a new kVersion.

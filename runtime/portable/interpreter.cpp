@@ -59,6 +59,12 @@ constinit const Handlers kLaunch = untyped([](Instruction at, Call& call) {
   return call.status == 0 ? at.after(3) : nullptr;
 });
 
+constinit const Handlers kCallHost = untyped([](Instruction at, Call& call) {
+  const auto call_host = reinterpret_cast<abi::CallHost>(call.env->imports[at.number(1)]);
+  call.status = call_host(call.env, at.strip<int64_t>(0));
+  return call.status == 0 ? at.after(2) : nullptr;
+});
+
 constinit const Handlers kReturn =
     untyped([](Instruction, Call&) -> const Word* { return nullptr; });
 

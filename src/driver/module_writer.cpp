@@ -82,8 +82,9 @@ class Writer {
     const auto write_port = [&](const graph::Port& port) {
       const auto name = text(port.name);
       const auto dtype = text(to_string(port.element));
+      const auto format = port.format.empty() ? 0 : text(port.format);
       return schema::CreatePort(b_, name, dtype, b_.CreateVector(sizes.add(port.shape)),
-                                port.donated_to.value_or(-1));
+                                port.donated_to.value_or(-1), format);
     };
     // Checks come first: a size that overflows should not hide the reason why it does.
     const auto checks = table_of(entry.checks, [&](const graph::EntryCheck& check) {
@@ -116,6 +117,16 @@ class Writer {
                                   buffers, scratch_bytes, places);
   }
 
+  Offset<schema::HostCall> write(const codegen::HostCall& call) {
+    const auto name = text(call.name);
+    const auto location = text(lines_.name(call.location));
+    const auto arguments = table_of(call.arguments, [&](const codegen::HostCall::Argument& each) {
+      return schema::CreateHostArgument(b_, schema::ValueKind(each.kind), text(each.text),
+                                        each.rank);
+    });
+    return schema::CreateHostCall(b_, name, location, arguments, schema::ValueKind(call.result));
+  }
+
   Offset<schema::Variant> write(const CompiledVariant& variant) {
     const auto& [target, lowered, accesses, image, is_linked] = variant;
     const bool is_portable = target.architecture == Target::Portable;
@@ -134,6 +145,10 @@ class Writer {
       const auto kernel_name = text(kernel.name);
       return schema::CreateKernel(b_, kernel_name, text(lines_.name(kernel.location)));
     });
+    const auto host_calls =
+        image.host_calls.empty()
+            ? 0
+            : table_of(image.host_calls, [&](const auto& call) { return write(call); });
     auto frame = lowered.frames.begin();
     const auto functions = table_of(
         module_.entries, [&](const graph::Entry& entry) { return write(entry, *frame++); });
@@ -144,7 +159,7 @@ class Writer {
         target.sanitize_address ? schema::Sanitizer::Address : schema::Sanitizer::None;
     return schema::CreateVariant(b_, name, architecture, features, format, code, addresses, imports,
                                  failures, kernels, accesses.proved, accesses.checked, functions,
-                                 sanitizer);
+                                 sanitizer, host_calls);
   }
 
   const graph::Module& module_;

@@ -29,12 +29,12 @@ Target platform_of(const std::vector<Target>& targets) {
 
 }  // namespace
 
-LinkedModule compile_object(std::vector<ProgramSource> programs, const std::string& name,
-                            const CompileOptions& options) {
+LinkedModule compile_module_to_object(graph::Module module, const std::string& name,
+                                      const CompileOptions& options) {
   const std::string symbol = linked_module_symbol(name);
   const std::vector<Target> targets = targets_of(options);
   const Target platform = platform_of(targets);
-  graph::Module module = read_programs(std::move(programs), options);
+
   const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options);
 
   std::vector<CompiledVariant> variants;
@@ -56,6 +56,11 @@ LinkedModule compile_object(std::vector<ProgramSource> programs, const std::stri
   }
   return {codegen::compile_object(platform, linked, symbol, write_module(module, variants)),
           write_c_header(module, name)};
+}
+
+LinkedModule compile_object(std::vector<ProgramSource> programs, const std::string& name,
+                            const CompileOptions& options) {
+  return compile_module_to_object(read_programs(std::move(programs), options), name, options);
 }
 
 }  // namespace tenon

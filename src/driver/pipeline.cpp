@@ -79,6 +79,7 @@ std::vector<Target> targets_of(const CompileOptions& options) {
 
 graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOptions& options) {
   graph::Module module;
+  for (const auto& [name, kernel] : options.call_targets) module.call_targets[name] = kernel;
   for (ProgramSource& program : programs) {
     const auto source =
         std::make_shared<SourceFile>(std::move(program.file_name), std::move(program.contents));

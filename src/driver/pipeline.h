@@ -44,5 +44,7 @@ CompiledVariant lower_and_prove(const graph::Module& module,
 
 std::string compile_module(graph::Module module, const CompileOptions& options,
                            Artifact artifact = Artifact::Module);
+LinkedModule compile_module_to_object(graph::Module module, const std::string& name,
+                                      const CompileOptions& options);
 
 }  // namespace tenon

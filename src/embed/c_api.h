@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "support/diagnostics.h"
-#include "tenon/runtime.h"
+#include "tenon/host_function.h"
 
 namespace tenon {
 
@@ -20,6 +20,7 @@ using Owned = std::unique_ptr<T, Free>;
 
 inline void check(tenon_status* status) {
   const Owned<tenon_status> owner(status);
+  rethrow_callee_exception(status);
   if (status != nullptr) throw Error(tenon_status_message(status));
 }
 

@@ -1,5 +1,6 @@
 #include "embed/reference_module.h"
 
+#include "embed/host_functions.h"
 #include "embed/weights.h"
 
 namespace tenon {
@@ -16,7 +17,7 @@ graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
 }  // namespace
 
 ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights)
-    : module_(with_weights(std::move(module), weights)), evaluator_(module_) {}
+    : module_(with_weights(std::move(module), weights)), evaluator_(module_, {}, call_registered) {}
 
 std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs) {
   const std::scoped_lock lock(turn_);

@@ -237,6 +237,9 @@ class FunctionWriter {
     return write_block(op.regions[0], x);
   }
   Ssas write(const graph::Copy&, const Op&, const Ssas& x) { return x; }
+  static Ssas write(const graph::CustomCall& call, const Op& op, const Ssas&) {
+    fail(op.location, "a program with a call of @{} cannot be written out", call.target);
+  }
   Ssas write(const graph::Attention&, const Op&, const Ssas&) {
     TENON_BUG("attention has no StableHLO form");
   }

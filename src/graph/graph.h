@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -68,6 +69,7 @@ struct Port {
   Location location;
   std::string weight_key;         // the key that the program asks for outright, if any
   std::optional<int> donated_to;  // the result, of the same type, that takes this input's buffer
+  std::string format;             // the kernel language's type, if `element` only stores it
 };
 
 // Where a Size symbol gets its value: a dimension of an input, or an integer scalar input.
@@ -95,6 +97,14 @@ struct Entry {
   std::vector<int> globals;
   std::vector<SizeBinding> sizes;
   std::vector<EntryCheck> checks;
+};
+
+// Code from outside the graph, which lower/custom_kernel.h turns into loops. Its Size symbols are
+// its own, from 0, and its signature has no function.
+struct CustomKernel {
+  Entry signature;
+  std::vector<std::shared_ptr<const Tensor>> constants;  // a call passes these after the inputs
+  virtual ~CustomKernel() = default;
 };
 
 // How a weight is made from others, once, while it is packed.
@@ -128,6 +138,8 @@ struct Module {
   std::vector<WeightInfo> weights;
   std::vector<Global> globals;
   uint32_t size_count = 0;
+  // What custom calls may name. A host function has no kernel.
+  std::map<std::string, std::shared_ptr<const CustomKernel>> call_targets;
 
   Function& function(FunctionId id) { return functions[static_cast<size_t>(id)]; }
   const Function& function(FunctionId id) const { return functions[static_cast<size_t>(id)]; }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -149,6 +150,21 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
+struct CustomKernel;
+
+// (arguments...) -> what a kernel makes of them, or else the host function `target`. A call that
+// has side effects takes and gives one more scalar, which keeps it alive and in order.
+struct CustomCall {
+  static constexpr std::string_view kName = "custom_call";
+  using Attribute = std::variant<int64_t, double, std::string>;
+  std::string target;
+  std::shared_ptr<const CustomKernel> kernel;
+  std::vector<Dim> sizes;             // the values of the kernel's Size symbols
+  std::vector<Attribute> attributes;  // a host function gets these after the tensors
+  bool has_side_effects = false;
+  bool operator==(const CustomCall&) const = default;
+};
+
 // (initial state...) -> final state. The regions map the state to a Bool, and to the next state.
 struct While {
   static constexpr std::string_view kName = "while";
@@ -179,8 +195,8 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
-using OpKind =
-    std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather, Scatter,
-                 Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case, Fusion, Copy>;
+using OpKind = std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather,
+                            Scatter, Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case,
+                            Fusion, Copy, CustomCall>;
 
 }  // namespace tenon::graph

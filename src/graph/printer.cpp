@@ -168,6 +168,14 @@ class Printer {
     if (module_ == nullptr) return write(" @{}", static_cast<size_t>(call.callee));
     write(" @{}", module_->function(call.callee).name);
   }
+  void print_attributes(const CustomCall& call) {
+    write(" @{}{}", call.target, call.kernel ? " kernel" : "");
+    if (!call.sizes.empty()) write(" sizes {}", to_string(call.sizes));
+    for (const CustomCall::Attribute& attribute : call.attributes) {
+      std::visit([&](const auto& value) { write(" {{{}}}", value); }, attribute);
+    }
+    if (call.has_side_effects) write(" effects");
+  }
   void print_attributes(const Case& branches) { print_overwrites(branches.overwrites); }
   void print_attributes(const Fusion& fusion) {
     write(" domain {}", to_string(fusion.domain));

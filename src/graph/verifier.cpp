@@ -386,6 +386,15 @@ class FunctionVerifier {
     require_same_types(op_->results, callee.body.results, callee);
   }
 
+  void verify_kind(const CustomCall& call) const {
+    require(!op_->results.empty() && op_->regions.empty(), "it has results and no regions");
+    if (!call.kernel) return;
+    const Entry& signature = call.kernel->signature;
+    require_counts(signature.inputs.size() + call.kernel->constants.size() + call.has_side_effects,
+                   signature.results.size() + call.has_side_effects);
+    require(call.sizes.size() == signature.sizes.size(), "each of a kernel's sizes has a value");
+  }
+
   void verify_kind(const While&) const {
     require_counts(op_->results.size(), op_->results.size(), 2);
     require_same_types(operands(), op_->results, function_);

@@ -57,7 +57,7 @@ void verify_all(const Program& program) {
 void import_program(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
                     graph::Module& into) {
   const mlir::Module syntax = mlir::read(*source);
-  const Program program(syntax);
+  const Program program(syntax, into.call_targets);
   stablehlo::verify_globals(program);
   into.sources.push_back(source);
   const size_t first_function = into.functions.size();

@@ -3,7 +3,9 @@
 #include <isl/aff.h>
 #include <isl/ctx.h>
 #include <isl/id.h>
+#include <isl/ilp.h>
 #include <isl/options.h>
+#include <isl/point.h>
 #include <isl/set.h>
 #include <isl/space.h>
 #include <isl/val.h>
@@ -11,16 +13,21 @@
 #include <algorithm>
 #include <memory>
 #include <set>
-#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 namespace tenon::loops {
 namespace {
 
 // isl counts allocations and pivots. This many take some tens of milliseconds.
 constexpr unsigned long kOperationQuota = 400'000;
+// Giving up on a schedule refuses it, where the prover would only add a check.
+constexpr unsigned long kScheduleQuota = 10 * kOperationQuota;
 
 // Each minimum or maximum doubles the cases, so a larger Dim could only use up the quota.
 constexpr int64_t kMaxComplexity = 200;
+
+bool is_too_complex(const Dim& dim) { return dim.complexity() > kMaxComplexity; }
 
 // The facts that share a symbol with the goal, directly or through each other.
 std::vector<Dim> relevant_facts(const Facts& facts, const Dim& goal) {
@@ -31,7 +38,7 @@ std::vector<Dim> relevant_facts(const Facts& facts, const Dim& goal) {
   reach(goal);
   std::vector<Dim> relevant;
   std::vector<Dim> others = facts.inequalities();
-  std::erase_if(others, [](const Dim& fact) { return fact.complexity() > kMaxComplexity; });
+  std::erase_if(others, is_too_complex);
   if (goal.is_constant()) return others;  // only a contradiction can prove it
   const auto take_if_relevant = [&](const Dim& fact) {
     if (std::ranges::none_of(fact.symbols(), [&](Symbol s) { return symbols.contains(s); })) {
@@ -46,14 +53,30 @@ std::vector<Dim> relevant_facts(const Facts& facts, const Dim& goal) {
   return relevant;
 }
 
+using Context = std::unique_ptr<isl_ctx, decltype(&isl_ctx_free)>;
+
+Context make_context(unsigned long quota) {
+  Context context(isl_ctx_alloc(), isl_ctx_free);
+  isl_options_set_on_error(context.get(), ISL_ON_ERROR_CONTINUE);
+  isl_ctx_set_max_operations(context.get(), quota);
+  return context;
+}
+
+Facts facts_of(const std::vector<Dim>& nonnegative) {
+  Facts facts;
+  for (const Dim& dim : nonnegative) facts.assume_nonnegative(dim);
+  return facts;
+}
+
 // The integer points that satisfy some inequalities. Once the quota runs out every isl function
 // frees its arguments and returns null, so only the final answer needs checking.
 class Points {
  public:
-  explicit Points(const Facts& facts) : facts_(facts) {
-    isl_options_set_on_error(context_.get(), ISL_ON_ERROR_CONTINUE);
-    isl_ctx_set_max_operations(context_.get(), kOperationQuota);
-    set_ = universe();
+  Points(const Context& context, const Facts& facts)
+      : facts_(facts), context_(context), set_(universe()) {}
+  Points(const Context& context, const Facts& facts, const std::vector<Dim>& nonnegative)
+      : Points(context, facts) {
+    for (const Dim& dim : nonnegative) require_nonnegative(dim);
   }
   Points(const Points&) = delete;
   ~Points() { isl_set_free(set_); }
@@ -68,6 +91,42 @@ class Points {
   }
 
   bool is_empty() const { return isl_set_is_empty(set_) == isl_bool_true; }
+  bool is_within(const Points& other) const {
+    return isl_set_is_subset(set_, other.set_) == isl_bool_true;
+  }
+
+  // Whether no unknown stands for a product or a quotient.
+  bool is_exact() const { return unknowns_.empty(); }
+
+  void forget_all_but(const std::vector<Symbol>& kept) {
+    for (int position = isl_set_dim(set_, isl_dim_param); position-- > 0;) {
+      const std::string name = isl_set_get_dim_name(set_, isl_dim_param, position);
+      if (std::ranges::any_of(kept, [&](Symbol each) { return to_string(each) == name; })) continue;
+      set_ = isl_set_project_out(set_, isl_dim_param, position, 1);
+      if (set_ == nullptr) return;
+    }
+  }
+
+  // Keeps only the points at which the symbol is least, or else any one value of it.
+  std::optional<int64_t> settle(Symbol symbol) {
+    const int position = isl_set_find_dim_by_name(set_, isl_dim_param, to_string(symbol).c_str());
+    if (position < 0) return std::nullopt;
+    const int count = isl_set_dim(set_, isl_dim_param);
+    isl_set* plain = isl_set_move_dims(isl_set_from_params(isl_set_copy(set_)), isl_dim_set, 0,
+                                       isl_dim_param, 0, count);
+    isl_val* value = isl_set_dim_min_val(isl_set_copy(plain), position);
+    if (isl_val_is_int(value) != isl_bool_true) {
+      isl_point* point = isl_set_sample_point(isl_set_copy(plain));
+      isl_val_free(
+          std::exchange(value, isl_point_get_coordinate_val(point, isl_dim_set, position)));
+      isl_point_free(point);
+    }
+    isl_set_free(plain);
+    const bool is_found = isl_val_is_int(value) == isl_bool_true;
+    const int64_t least = is_found ? isl_val_get_num_si(value) : 0;
+    set_ = isl_set_fix_val(set_, isl_dim_param, position, value);
+    return is_found ? std::optional(least) : std::nullopt;
+  }
 
  private:
   isl_set* universe() const { return isl_set_universe(isl_space_params_alloc(context_.get(), 0)); }
@@ -95,16 +154,16 @@ class Points {
   }
 
   isl_pw_aff* unknown(const Monomial* monomial) {
-    const auto [entry, is_new] = names_.emplace(monomial, "x" + std::to_string(names_.size()));
-    if (is_new) describe(monomial);
-    isl_id* id = isl_id_alloc(context_.get(), entry->second.c_str(), nullptr);
+    const Dim value(Dim::Term{1, monomial});
+    if (!value.symbol() && unknowns_.insert(monomial).second) describe(monomial);
+    isl_id* id = isl_id_alloc(context_.get(), to_string(value).c_str(), nullptr);
     return id == nullptr ? nullptr : isl_pw_aff_param_on_domain_id(universe(), id);
   }
 
   // Queues what is known of a term that is not affine.
   void describe(const Monomial* monomial) {
     const Dim value(Dim::Term{1, monomial});
-    if (value.symbol()) return;
+
     if (facts_.proves_nonnegative(value)) pending_.push_back(value);
     const Atom& atom = *monomial->atoms[0];
     if (monomial->atoms.size() == 1 && facts_.proves_at_most(1, atom.rhs)) {
@@ -115,20 +174,56 @@ class Points {
   }
 
   const Facts& facts_;
-  std::unique_ptr<isl_ctx, decltype(&isl_ctx_free)> context_{isl_ctx_alloc(), isl_ctx_free};
+  const Context& context_;
   isl_set* set_;
-  std::unordered_map<const Monomial*, std::string> names_;
+  std::unordered_set<const Monomial*> unknowns_;
   std::vector<Dim> pending_;
 };
 
 }  // namespace
 
 bool isl_proves_nonnegative(const Facts& facts, const Dim& goal) {
-  if (goal.complexity() > kMaxComplexity) return false;
-  Points counterexamples(facts);
+  if (is_too_complex(goal)) return false;
+  const Context context = make_context(kOperationQuota);
+  Points counterexamples(context, facts);
   counterexamples.require_nonnegative(-goal - 1);
   for (const Dim& fact : relevant_facts(facts, goal)) counterexamples.require_nonnegative(fact);
   return counterexamples.is_empty();
+}
+
+bool isl_proves_empty(const std::vector<Dim>& nonnegative) {
+  std::vector<Dim> manageable = nonnegative;
+  std::erase_if(manageable, is_too_complex);
+  return Points(make_context(kScheduleQuota), facts_of(manageable), manageable).is_empty();
+}
+
+std::optional<Point> isl_find_point(const std::vector<Dim>& nonnegative) {
+  if (std::ranges::any_of(nonnegative, is_too_complex)) return std::nullopt;
+  const Context context = make_context(kScheduleQuota);
+  const Facts facts = facts_of(nonnegative);
+  Points points(context, facts, nonnegative);
+  Point point;
+  for (const Dim& dim : nonnegative) {
+    for (const Symbol symbol : dim.symbols()) point[symbol] = 0;
+  }
+  for (auto& [symbol, value] : point) value = points.settle(symbol).value_or(0);
+  // An unknown may have been given a value that its operands do not make.
+  const auto holds = [&](const Dim& dim) {
+    return dim.evaluate([&](Symbol symbol) { return point.at(symbol); }) >= 0;
+  };
+  return std::ranges::all_of(nonnegative, holds) ? std::optional(point) : std::nullopt;
+}
+
+bool isl_proves_subset(const std::vector<Dim>& part, const std::vector<Dim>& whole,
+                       const std::vector<Symbol>& kept) {
+  if (std::ranges::any_of(join(part, whole), is_too_complex)) return false;
+  const Context context = make_context(kScheduleQuota);
+  const Facts none;
+  Points inner(context, none, part);
+  Points outer(context, none, whole);
+  inner.forget_all_but(kept);
+  outer.forget_all_but(kept);
+  return outer.is_exact() && inner.is_within(outer);
 }
 
 }  // namespace tenon::loops

@@ -119,6 +119,18 @@ struct Write {
 struct CallMath {
   std::string name;
 };
+// (i64, ui64 or f64 scalars) Calls a registered function, which may end the call with an error. The
+// result, if there is one, has one of those types too.
+struct CallHost {
+  struct Argument {
+    enum Kind : uint8_t { Number /* the next operand */, Text, Tensor, ResultTensor };
+    Kind kind = Number;
+    std::string text;
+    BufferId buffer{};
+  };
+  std::string name;
+  std::vector<Argument> arguments;
+};
 // () Runs its region for begin <= symbol < end. The back end may unroll it `unroll` times.
 struct For {
   Symbol symbol;
@@ -149,7 +161,7 @@ struct Launch {
 
 using InstructionKind = std::variant<Constant, Compute, Shuffle, Reinterpret, ByteDot, AnyLane,
                                      IndexValue, BindIndex, Load, Store, Prefetch, Read, Write,
-                                     CallMath, For, While, If, Guard, Check, Launch>;
+                                     CallMath, CallHost, For, While, If, Guard, Check, Launch>;
 
 struct Instruction;
 using Block = std::vector<Instruction>;

@@ -235,6 +235,20 @@ class Parser {
     return dot;
   }
 
+  Instruction call_host() {
+    using Argument = CallHost::Argument;
+    CallHost call = {in_.quoted()};
+    std::vector<Value> numbers;
+    call.arguments = in_.list("(", ")", [&]() -> Argument {
+      if (in_.sees("\"")) return {Argument::Text, in_.quoted()};
+      if (in_.accept("in")) return {Argument::Tensor, "", buffer_use()};
+      if (in_.accept("out")) return {Argument::ResultTensor, "", buffer_use()};
+      numbers.push_back(value_use());
+      return {};
+    });
+    return {std::move(call), std::move(numbers)};
+  }
+
   Instruction expression(Type result) {
     const std::string_view name = in_.word();
     if (const auto op = parse_scalar_op(name)) return {Compute{*op}, operands()};
@@ -245,6 +259,7 @@ class Parser {
     if (name == "reinterpret") return {Reinterpret{}, operands()};
     if (name == "byte_dot") return {byte_dot(), operands()};
     if (name == "call") return {CallMath{std::string(in_.word())}, operands()};
+    if (name == "call_host") return call_host();
     if (name == "shuffle") {
       std::vector<Value> sources = operands();
       return {Shuffle{in_.list("[", "]", [&]() -> int { return in_.number(); })}, sources};
@@ -263,6 +278,7 @@ class Parser {
     if (name == "guard") return {Guard{inequalities()}, {}, kNoValue, branches()};
     if (name == "check") return check();
     if (name == "bind") return bind();
+    if (name == "call_host") return call_host();
     if (name == "prefetch") return {Prefetch{access(1)}};
     if (name == "launch") {
       return {Launch{function_use(), in_.list("(", ")", [&] { return buffer_use(); })}};

@@ -195,6 +195,22 @@ class Printer {
   void print(const CallMath& call, const Instruction& instruction) {
     print_operands("call " + call.name, instruction);
   }
+  void print(const CallHost& call, const Instruction& instruction) {
+    using Argument = CallHost::Argument;
+    std::vector<std::string> parts;
+    auto number = instruction.operands.begin();
+    for (const Argument& argument : call.arguments) {
+      if (argument.kind == Argument::Number) {
+        parts.push_back(fmt::format("%{}", static_cast<uint32_t>(*number++)));
+      } else if (argument.kind == Argument::Text) {
+        parts.push_back(quoted(argument.text));
+      } else {
+        parts.push_back((argument.kind == Argument::Tensor ? "in " : "out ") +
+                        buffer_labels_[static_cast<size_t>(argument.buffer)]);
+      }
+    }
+    write("call_host {}({})", quoted(call.name), fmt::join(parts, ", "));
+  }
   void print(const For& loop, const Instruction& instruction) {
     write("for {} in [{}, {})", to_string(loop.symbol), to_string(loop.begin), to_string(loop.end));
     if (loop.unroll != 1) write(" unroll {}", loop.unroll);

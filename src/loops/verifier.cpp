@@ -283,6 +283,20 @@ class Verifier {
     }
   }
 
+  void verify_kind(const CallHost& call) const {
+    using Argument = CallHost::Argument;
+    require_counts(std::ranges::count(call.arguments, Argument::Number, &Argument::kind),
+                   current_->result != kNoValue);
+    const auto is_word = [](Type type) { return type.lanes == 1 && type.element.bits == 64; };
+    require(current_->result == kNoValue || is_word(result()), "a host function gives one word");
+    for (size_t k = 0; k < current_->operands.size(); ++k) {
+      require(is_word(operand(k)), "a host function takes numbers of one word");
+    }
+    for (const Argument& argument : call.arguments) {
+      if (argument.kind >= Argument::Tensor) buffer(argument.buffer);
+    }
+  }
+
   void verify_kind(const For& loop) {
     require_counts(0, 0, 1);
     require(loop.unroll >= 1, "the unroll factor is positive");

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "loops/builder.h"
+#include "lower/custom_kernel.h"
 #include "lower/kernel_library.h"
 
 namespace tenon::lower {
@@ -19,6 +20,7 @@ struct EntryState {
   const graph::Module& module;
   const std::vector<MemoryPlan>& plans;
   const Facts& facts;
+  const Target& target;
   KernelLibrary& kernels;
   loops::Program& program;
 
@@ -26,6 +28,7 @@ struct EntryState {
   uint32_t slot_count = 0;
   std::map<graph::FunctionId, loops::FunctionId> callees;
   std::set<loops::FunctionId> launched;
+  std::vector<uint32_t> custom_slots;  // custom kernels never run at once, so they share these
 };
 
 // Scratch is sized once for all kernels. Constants are gathered first, to keep the Dim small.
@@ -42,6 +45,29 @@ Dim largest_scratch(const loops::Program& program, const std::set<loops::Functio
   }
   for (const Dim& bytes : symbolic) largest = max(largest, bytes);
   return largest;
+}
+
+void call_host(loops::Builder& b, const graph::CustomCall& call,
+               const std::vector<loops::BufferId>& inputs,
+               const std::vector<loops::BufferId>& results) {
+  using Argument = loops::CallHost::Argument;
+  std::vector<Argument> arguments;
+  std::vector<loops::Value> numbers;
+  for (const loops::BufferId input : inputs) arguments.push_back({Argument::Tensor, "", input});
+  for (const loops::BufferId result : results) {
+    arguments.push_back({Argument::ResultTensor, "", result});
+  }
+  for (const graph::CustomCall::Attribute& attribute : call.attributes) {
+    if (const auto* text = std::get_if<std::string>(&attribute)) {
+      arguments.push_back({Argument::Text, *text});
+      continue;
+    }
+    const auto* integer = std::get_if<int64_t>(&attribute);
+    numbers.push_back(b.constant(integer ? Scalar::from_int(kI64, *integer)
+                                         : Scalar::from_double(kF64, std::get<double>(attribute))));
+    arguments.emplace_back();
+  }
+  b.append(loops::CallHost{call.target, std::move(arguments)}, std::move(numbers));
 }
 
 class HostFunction {
@@ -101,6 +127,31 @@ class HostFunction {
     b_.append(std::move(launch));
   }
 
+  uint32_t add_temporary(const graph::Type& type, size_t slot, const Location& location) {
+    while (entry_.custom_slots.size() <= slot) entry_.custom_slots.push_back(entry_.slot_count++);
+    entry_.frame.table.push_back({PlannedBuffer::Arena, entry_.custom_slots[slot], type, location});
+    return static_cast<uint32_t>(entry_.frame.table.size() - 1);
+  }
+
+  void lower_custom_call(const graph::CustomCall& call, const Op& op) {
+    const auto buffers = [&](const graph::Values& tensors) {
+      std::vector<loops::BufferId> all;
+      for (const graph::Value tensor : tensors) all.push_back(buffer(tensor));
+      all.resize(all.size() - call.has_side_effects);
+      return all;
+    };
+    if (!call.kernel) return call_host(b_, call, buffers(op.operands), buffers(op.results));
+    const size_t first = entry_.program.functions.size();
+    const loops::FunctionId callee =
+        dynamic_cast<const CustomKernel&>(*call.kernel)
+            .lower({entry_.program, entry_.target, entry_.facts, call.sizes,
+                    std::bind_front(&HostFunction::add_temporary, this)});
+    for (size_t i = first; i < entry_.program.functions.size(); ++i) {
+      entry_.launched.insert(static_cast<loops::FunctionId>(i));
+    }
+    b_.append(loops::Launch{callee, join(buffers(op.operands), buffers(op.results))});
+  }
+
   loops::FunctionId callee(graph::FunctionId id) {
     if (!entry_.callees.contains(id)) entry_.callees.emplace(id, lower(entry_, id, "call", false));
     return entry_.callees.at(id);
@@ -125,6 +176,8 @@ class HostFunction {
         launch(entry_.kernels.kernel_for(source_, op, in_loop), op);
       } else if (const auto* call = op.as<graph::Call>()) {
         launch(callee(call->callee), op);
+      } else if (const auto* custom = op.as<graph::CustomCall>()) {
+        lower_custom_call(*custom, op);
       } else if (op.is<graph::Case>()) {
         lower_cases(op.regions, 0, b_.bitcast(b_.load(buffer(op.operands[0]), {}), kU32), in_loop);
       } else if (op.is<graph::While>()) {
@@ -156,7 +209,7 @@ Lowered lower_module(const graph::Module& module, const std::vector<MemoryPlan>&
   lowered.program.assumptions = facts.inequalities();
   KernelLibrary kernels(lowered.program, target, facts);
   for (const graph::Entry& entry : module.entries) {
-    EntryState state = {module, plans, facts, kernels, lowered.program};
+    EntryState state = {module, plans, facts, target, kernels, lowered.program};
     lowered.program.entries.push_back(HostFunction::lower(state, entry.function, entry.name, true));
     state.frame.scratch_bytes = largest_scratch(lowered.program, state.launched);
     lowered.frames.push_back(std::move(state.frame));

@@ -124,7 +124,7 @@ void assign_layouts(Module& module, bool pack_weights) {
           weight.is_table = weight.type.rank() == 2;
         }
       }
-      if (!op.is<Call>()) return;
+      if (!op.is<Call, CustomCall>()) return;
       for (const Value operand : op.operands) {
         const Op* source = definitions[operand];
         if (source && source->is<Weight>()) passed_to_calls.push_back(source);

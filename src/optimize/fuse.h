@@ -1,5 +1,6 @@
 // Gathers ops into kernels.
-// Needs: layouts are assigned. Leaves: blocks of Fusion, Weight, Call, While and Case ops alone.
+// Needs: layouts are assigned. Leaves: blocks of Fusion, Weight, Call, CustomCall, While and Case
+// ops alone.
 #pragma once
 
 #include "graph/graph.h"

@@ -22,7 +22,7 @@ std::set<WeightId> find_addressed(const Module& module) {
   for (const Function& function : module.functions) {
     const ValueMap<const Op*> definitions = find_definitions(function.body);
     for_each_op(function.body, [&](const Op& op) {
-      if (!op.is<Attention, Call>()) return;
+      if (!op.is<Attention, Call, CustomCall>()) return;
       for (const Value operand : op.operands) {
         if (const std::optional<WeightId> id = weight_behind(operand, definitions))
           addressed.insert(*id);

@@ -17,8 +17,8 @@ std::vector<Tensor> evaluate(const graph::Function& function, const graph::Op& o
   return results;
 }
 
-Evaluator::Evaluator(const graph::Module& module, WeightSource weight_source)
-    : module_(module), weight_source_(std::move(weight_source)) {
+Evaluator::Evaluator(const graph::Module& module, WeightSource weight_source, HostCaller call_host)
+    : module_(module), weight_source_(std::move(weight_source)), call_host_(std::move(call_host)) {
   for (const graph::WeightInfo& weight : module.weights) weights_.push_back(weight.data);
   for (const graph::Global& global : module.globals) globals_.push_back(global.initial);
 }
@@ -26,7 +26,8 @@ Evaluator::Evaluator(const graph::Module& module, WeightSource weight_source)
 std::vector<Tensor> Evaluator::call(const graph::Entry& entry, std::vector<Tensor> inputs,
                                     const Observer& observer) {
   const Environment environment = {&module_, admit(module_, entry, inputs),
-                                   [this](graph::WeightId id) { return weight(id); }, observer};
+                                   [this](graph::WeightId id) { return weight(id); }, observer,
+                                   call_host_};
   SharedTensors arguments;
   for (Tensor& input : inputs) {
     arguments.push_back(std::make_shared<const Tensor>(to_parts(std::move(input))));

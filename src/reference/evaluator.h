@@ -32,10 +32,15 @@ using Observer = std::function<void(const Step&)>;
 // each.
 using WeightSource = std::function<Tensor(const graph::WeightInfo&)>;
 
+// Fills in the results of a call to a host function.
+using HostCaller = std::function<void(const graph::CustomCall&, std::span<const Tensor* const>,
+                                      std::span<Tensor>)>;
+
 // Calls the entries of a module, which must outlive it, and keeps the globals between calls.
 class Evaluator {
  public:
-  explicit Evaluator(const graph::Module& module, WeightSource weight_source = {});
+  explicit Evaluator(const graph::Module& module, WeightSource weight_source = {},
+                     HostCaller call_host = {});
 
   // Inputs and results have the types of the entry's ports, complex ones included. Throws Error if
   // an input does not fit its port, or an entry check fails.
@@ -50,6 +55,7 @@ class Evaluator {
 
   const graph::Module& module_;
   WeightSource weight_source_;
+  HostCaller call_host_;
   std::vector<std::shared_ptr<const Tensor>> weights_;
   std::vector<std::shared_ptr<const Tensor>> globals_;
 };

@@ -16,6 +16,12 @@ std::vector<const Tensor*> pointers(const SharedTensors& tensors) {
 
 SharedTensor share(Tensor tensor) { return std::make_shared<const Tensor>(std::move(tensor)); }
 
+SharedTensors share(std::vector<Tensor> tensors) {
+  SharedTensors shared;
+  for (Tensor& tensor : tensors) shared.push_back(share(std::move(tensor)));
+  return shared;
+}
+
 }  // namespace
 
 SharedTensors Interpreter::run(const graph::Block& block, SharedTensors arguments) {
@@ -48,6 +54,19 @@ SharedTensors Interpreter::run(const graph::Op& op, const SharedTensors& operand
           [&](const graph::Call& call) {
             const graph::Function& callee = environment_.module->function(call.callee);
             return Interpreter(environment_, callee).run(callee.body, operands);
+          },
+          [&](const graph::CustomCall& call) {
+            if (call.kernel || !environment_.call_host) {
+              fail(op.location, "the reference evaluator cannot call the {} @{} here",
+                   call.kernel ? "kernel" : "host function", call.target);
+            }
+            std::vector<Tensor> results;
+            for (graph::Value value : op.results) results.push_back(allocate(value));
+            const std::vector<const Tensor*> arguments = pointers(operands);
+            environment_.call_host(
+                call, std::span(arguments).first(arguments.size() - call.has_side_effects),
+                std::span(results).first(results.size() - call.has_side_effects));
+            return share(std::move(results));
           },
           [&](const graph::While&) {
             SharedTensors state = operands;
@@ -88,9 +107,7 @@ SharedTensors Interpreter::compute(const graph::Op& op, const SharedTensors& ope
   for (graph::Value value : op.results) results.push_back(allocate(value));
   fill({pointers(operands), results, environment_.sizes, region ? &*region : nullptr});
 
-  SharedTensors shared;
-  for (Tensor& result : results) shared.push_back(share(std::move(result)));
-  return shared;
+  return share(std::move(results));
 }
 
 const Interpreter::Deaths& Interpreter::deaths(const graph::Block& block) {

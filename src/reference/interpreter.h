@@ -18,6 +18,7 @@ struct Environment {
   Sizes sizes;
   std::function<SharedTensor(graph::WeightId)> weight;
   Observer observer;
+  HostCaller call_host;
 };
 
 // One call of a function.

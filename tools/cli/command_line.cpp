@@ -8,6 +8,7 @@
 
 #include "support/diagnostics.h"
 #include "tools/cli/flags.h"
+#include "tools/cli/plugins.h"
 #include "tools/cli/signals.h"
 
 namespace tenon::tools {
@@ -77,7 +78,9 @@ ExitStatus dispatch(const Tool& tool, int argc, char** argv, std::string& contex
     throw UsageError(error.what());
   }
   if (!is_known) throw UsageError("expected the command first");
-  return command->run(read_options(*command, *app.get_subcommand(word)));
+  const Options options = read_options(*command, *app.get_subcommand(word));
+  load_plugins(options);
+  return command->run(options);
 }
 
 ExitStatus report(ExitStatus status, const std::string& message) {

@@ -23,6 +23,8 @@ enum class Backend : uint8_t { Unspecified, Native, Portable, Reference };
 struct Options {
   std::vector<std::string> programs;
   std::vector<std::string> params;
+  std::vector<std::string> plugins;
+  std::vector<std::string> imports;
 
   std::vector<std::string> targets;
   bool strict = false;

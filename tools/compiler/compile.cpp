@@ -74,7 +74,7 @@ Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
           {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
-           "--memory-limit", "--emit", "--sanitize"},
+           "--memory-limit", "--emit", "--sanitize", "--plugin", "--import"},
           compile};
 }
 

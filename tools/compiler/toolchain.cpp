@@ -4,6 +4,7 @@
 
 #include "driver/pipeline.h"
 #include "driver/targets.h"
+#include "embed/host_functions.h"
 #include "embed/weights.h"
 #include "tools/compiler/reference_engine.h"
 
@@ -39,6 +40,9 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .sanitizer = options.sanitizer,
                            .quantization = options.quantization,
                            .memory_limit = options.memory_limit};
+  for (const std::string& name : join(registered_functions(), options.imports)) {
+    result.call_targets.push_back({name});
+  }
   if (result.targets.empty() && options.backend == Backend::Portable) result.targets = {"portable"};
   return result;
 }

@@ -129,6 +129,9 @@ void print(const Inspection& inspection) {
     fmt::print("  kernels   {}\n  accesses  {} proved in bounds, {} checked at run time\n",
                variant.kernel_count, variant.accesses_proved, variant.accesses_checked);
   }
+  for (const char* name : std::span(module.imports, module.import_count)) {
+    fmt::print("import {}\n", name);
+  }
   print_bill(inspection);
   fmt::print("producer    {}\n", module.producer);
 }
@@ -159,9 +162,9 @@ std::optional<size_t> find_largest(const std::vector<std::optional<CallMemory>>&
 
 Command inspect_command(const Compiler* compiler) {
   std::vector<std::string_view> flags = {"--params",  "--dim",    "--threads", "--cpus",
-                                         "--max-isa", "--loader", "--json"};
+                                         "--max-isa", "--loader", "--plugin",  "--json"};
   if (compiler != nullptr)
-    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--memory-limit"});
+    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--memory-limit", "--import"});
   return {"inspect", "Show the functions, the code variants and the memory that a call takes",
           flags, [compiler](const Options& options) { return inspect(options, compiler); }};
 }

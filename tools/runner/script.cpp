@@ -75,9 +75,10 @@ Tensor read_value(const std::vector<std::string>& values, size_t i, const Ports&
 }  // namespace
 
 std::vector<std::string_view> run_flags(bool can_compile) {
-  std::vector<std::string_view> flags = {
-      "--function", "--input", "--output",  "--expect", "--rtol",  "--atol",    "--params",
-      "--threads",  "--cpus",  "--max-isa", "--loader", "--guard", "--backend", "--memory-limit"};
+  std::vector<std::string_view> flags = {"--function", "--input",        "--output", "--expect",
+                                         "--rtol",     "--atol",         "--params", "--threads",
+                                         "--cpus",     "--max-isa",      "--loader", "--guard",
+                                         "--backend",  "--memory-limit", "--plugin"};
   if (can_compile) flags.insert(flags.end(), {"--target", "--strict", "--quantize"});
   return flags;
 }

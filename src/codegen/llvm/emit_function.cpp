@@ -32,6 +32,7 @@ struct Shared {
   LaunchTable launches{frame};
   // Two launches of one function never overlap in time, so they use the same slots.
   std::unordered_map<const Buffer*, llvm::Value*> stack_buffers;
+  std::unordered_map<size_t, llvm::Value*> host_words;
 };
 
 class BodyEmitter {
@@ -170,8 +171,7 @@ class BodyEmitter {
     const llvm::SmallVector<llvm::Type*, 2> parameters(at.operands.size(), element);
     const llvm::FunctionCallee callee(
         llvm::FunctionType::get(element, parameters, /*isVarArg=*/false),
-        frame_.table_entry(frame_.env_field(offsetof(abi::Env, imports)),
-                           shared_.compilation.externals.import_of(call), ir_.getPtrTy()));
+        imported(shared_.compilation.externals.import_of(call)));
     if (type.lanes == 1) return define(at, ir_.CreateCall(callee, operands(at)));
 
     llvm::Value* results = frame_.stack_slot(result_type(at));
@@ -181,6 +181,31 @@ class BodyEmitter {
       ir_.CreateStore(ir_.CreateCall(callee, arguments), ir_.CreateGEP(element, results, lane));
     });
     define(at, ir_.CreateLoad(result_type(at), results));
+  }
+
+  void emit(const CallHost& call, const Instruction& at) {
+    const Externals& externals = shared_.compilation.externals;
+    llvm::SmallVector<llvm::Value*> words = {ir_.getInt64(externals.number_of(call))};
+    size_t numbers = 0;
+    for (const CallHost::Argument& argument : call.arguments) {
+      if (argument.kind == CallHost::Argument::Number) words.push_back(operand(at, numbers++));
+      if (argument.kind < CallHost::Argument::Tensor) continue;
+      words.push_back(address(argument.buffer));
+      for (const Dim& size : function_.buffer(argument.buffer).shape) {
+        words.push_back(indices_.scalar(size));
+      }
+    }
+    // Calls never overlap, so those of one length share their words.
+    llvm::Value*& memory = shared_.host_words[words.size()];
+    if (memory == nullptr) memory = frame_.stack_slot(ir_.getInt64Ty(), words.size());
+    for (size_t k = 0; k < words.size(); ++k) {
+      ir_.CreateStore(words[k], ir_.CreateConstGEP1_64(ir_.getInt64Ty(), memory, k));
+    }
+    llvm::Value* status = ir_.CreateCall(
+        llvm::FunctionType::get(ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getPtrTy()}, false),
+        imported(externals.import_of(call)), {frame_.env(), memory});
+    frame_.return_if(ir_.CreateIsNotNull(status), status);
+    if (at.result != kNoValue) define(at, ir_.CreateLoad(result_type(at), memory));
   }
 
   void emit(const For& loop, const Instruction& at) {
@@ -336,6 +361,11 @@ class BodyEmitter {
       tag = metadata.createTBAAStructTagNode(type, type, 0);
     }
     return tag;
+  }
+
+  llvm::Value* imported(int number) {
+    return frame_.table_entry(frame_.env_field(offsetof(abi::Env, imports)), number,
+                              ir_.getPtrTy());
   }
 
   llvm::Value* size(uint32_t symbol) {

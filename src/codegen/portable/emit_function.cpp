@@ -163,6 +163,25 @@ class FunctionEmitter {
                lanes(at), operands);
   }
 
+  void emit(const CallHost& call, const Instruction& at) {
+    std::vector<Register> words = {code_.index(externals_.number_of(call))};
+    auto number = at.operands.begin();
+    for (const CallHost::Argument& argument : call.arguments) {
+      if (argument.kind == CallHost::Argument::Number) words.push_back(held(*number++));
+      if (argument.kind < CallHost::Argument::Tensor) continue;
+      words.push_back(address(argument.buffer, 0));
+      for (const Dim& size : function_.buffer(argument.buffer).shape) {
+        words.push_back(indices_.evaluate(size));
+      }
+    }
+    std::vector<Word> offsets;
+    for (const Register& word : words) offsets.push_back(word.offset);
+    const Register strip = code_.shuffle(Type::I64, std::move(offsets));
+    code_.emit(Op::CallHost, Type::U8, strip.lanes,
+               {strip.offset, Word(externals_.import_of(call))});
+    if (at.result != kNoValue) define(at, strip.slice(0, 1).as(register_type(element(at))));
+  }
+
   void emit(const For& loop, const Instruction& at) {
     if (const auto products = as_outer_products(function_, at)) {
       const Register depth = indices_.evaluate(loop.end - loop.begin);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/entry_check.h"
 #include "import/stablehlo/translator.h"
 
 namespace tenon::stablehlo {
@@ -17,27 +18,20 @@ const OpDefinition* wrapped_op(const std::string& target) {
 Arrays custom_call(Op& op) {
   const std::string& target = op.attributes.text("call_target_name");
   const OpDefinition* own = wrapped_op(target);
-  if (!own)
-    op.unsupported("@{} is not a target that Tenon offers; docs/stablehlo.md lists them", target);
+  if (!own) return external_call(op);
   return op.translator.apply(*own, op.syntax, op.operands, op.attributes.nested("mhlo.attributes"));
 }
 
 // The operands are the condition and the numbers that "{0}", "{1}"... in the message stand for.
 Arrays shape_assertion(Op& op) {
   op.require(!op.operands.empty() && op.operands[0].element.is(kPredicate), "has no condition");
-  std::string message = op.attributes.text("error_message");
+  const std::string message = op.attributes.text("error_message");
   Dims numbers;
   for (size_t i = 0; i < op.operands.size(); ++i) numbers.push_back(op.sizes(i, {})[0]);
   const Dims details(numbers.begin() + 1, numbers.end());
   const auto complain = [&] { return Sizes::Complaint{message, details}; };
   if (op.translator.sizes().require_nonnegative(numbers[0] - 1, complain)) return {};
-  for (size_t i = 0; i < details.size(); ++i) {
-    const std::string mark = fmt::format("{{{}}}", i);
-    for (size_t at = message.find(mark); at != std::string::npos; at = message.find(mark)) {
-      message.replace(at, mark.size(), tenon::to_string(details[i]));
-    }
-  }
-  op.fail("cannot hold: {}", message);
+  op.fail("cannot hold: {}", graph::describe({0, message, details}));
 }
 
 // Its contents are unspecified. An operand gives the shape, if that is symbolic.
@@ -47,7 +41,9 @@ Arrays allocate_buffer(Op& op) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"stablehlo.custom_call", custom_call, kVariadic, kAnyType, kVariadic},
+    {kExternalCall, custom_call, kVariadic, kAnyType | kReadsSizes, kVariadic},
+    {kEffectfulCall, custom_call, kVariadic, kAnyType | kReadsSizes | kStateful | kWritesState,
+     kVariadic},
     {"@shape_assertion", shape_assertion, kVariadic, kReadsSizes, 0},
     {"@AllocateBuffer", allocate_buffer, kVariadic, kReadsSizes},
 };

@@ -8,8 +8,6 @@
 namespace tenon::stablehlo {
 namespace {
 
-constexpr std::string_view kCustomCall = "stablehlo.custom_call";
-
 constexpr std::string_view kCommunicationOps[] = {"all_gather",
                                                   "all_reduce",
                                                   "all_to_all",
@@ -49,15 +47,19 @@ const OpDefinition* find_op(std::string_view name) {
 }
 
 const OpDefinition* find_op(const mlir::Operation& op) {
-  if (op.name == kCustomCall) {
+  if (op.name == kExternalCall) {
     if (const auto* row = find_op("@" + Attributes(op).text("call_target_name"))) return row;
+    const mlir::Attribute* effects = op.attributes.find("has_side_effect");
+    if (effects != nullptr && effects->integer != 0) return find_op(kEffectfulCall);
   }
   return op.name.starts_with('@') ? nullptr : find_op(op.name);
 }
 
 std::vector<std::string_view> op_names() {
   std::vector<std::string_view> names;
-  for (const auto& [name, row] : table()) names.push_back(name);
+  for (const auto& [name, row] : table()) {
+    if (name != kEffectfulCall) names.push_back(name);
+  }
   return names;
 }
 

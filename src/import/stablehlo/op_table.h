@@ -60,6 +60,11 @@ OpFamily state_ops();
 const OpDefinition* find_op(std::string_view name);  // or null
 const OpDefinition* find_op(const mlir::Operation& op);
 
+// The rows of the custom calls whose targets have none.
+inline constexpr std::string_view kExternalCall = "stablehlo.custom_call";
+inline constexpr std::string_view kEffectfulCall = "@ with side effects";
+Arrays external_call(Op& op);
+
 std::vector<std::string_view> op_names();
 
 // Says why an op has no row.

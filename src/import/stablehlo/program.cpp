@@ -42,7 +42,8 @@ const Attribute* argument_attribute(const Operation& function, size_t argument,
   return all && argument < all->items.size() ? all->items[argument]->fields.find(name) : nullptr;
 }
 
-Program::Program(const mlir::Module& module) {
+Program::Program(const mlir::Module& module, CallTargets call_targets)
+    : call_targets_(std::move(call_targets)) {
   declare(module.root());
   for (const Operation* function : declared_functions_) survey_function(*function, *function, 0);
 }
@@ -116,6 +117,7 @@ unsigned Program::survey(const Operation& op, int depth) {
   ++op_count_;
   draws_random_numbers_ |= op.name == "stablehlo.rng";
   const OpDefinition* definition = find_op(op);
+  has_side_effects_ |= definition && definition->name == kEffectfulCall;
   unsigned traits = definition ? definition->traits : 0;
   for (const mlir::Region& region : op.regions) {
     for (const Operation* inner : region.operations) traits |= survey(*inner, depth + 1);

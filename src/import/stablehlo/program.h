@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/graph.h"
 #include "import/stablehlo/attributes.h"
 
 namespace tenon::stablehlo {
@@ -21,10 +22,12 @@ bool is_public(const mlir::Operation& function);
 const mlir::Attribute* argument_attribute(const mlir::Operation& function, size_t argument,
                                           std::string_view name);
 
+using CallTargets = decltype(graph::Module::call_targets);
+
 class Program {
  public:
   // Refuses a module that needs several devices, or whose functions recurse.
-  explicit Program(const mlir::Module& module);
+  explicit Program(const mlir::Module& module, CallTargets call_targets = {});
 
   // With a body, each after those that it calls.
   const std::vector<const mlir::Operation*>& functions() const { return functions_; }
@@ -42,6 +45,8 @@ class Program {
   unsigned traits_within(const mlir::Operation& op) const;
   unsigned traits_within(const mlir::Region& region) const;
 
+  const CallTargets& call_targets() const { return call_targets_; }
+  bool has_side_effects() const { return has_side_effects_; }
   size_t op_count() const { return op_count_; }
   bool draws_random_numbers() const { return draws_random_numbers_; }
 
@@ -57,7 +62,9 @@ class Program {
   std::vector<const mlir::Operation*> mutable_globals_;
   // For ops with regions or callees. A function has nothing here while it is being surveyed.
   std::unordered_map<const mlir::Operation*, std::optional<unsigned>> traits_;
+  CallTargets call_targets_;
   size_t op_count_ = 0;
+  bool has_side_effects_ = false;
   bool draws_random_numbers_ = false;
 };
 

@@ -107,6 +107,9 @@ std::vector<int> import_globals(const Program& program, graph::Module& module) {
   for (const Operation* global : program.mutable_globals()) {
     module.globals.push_back(make_global(*global));
   }
+  if (program.has_side_effects()) {
+    module.globals.push_back({"effects", {kU64}, std::make_shared<Tensor>(Scalar{kU64})});
+  }
   if (program.draws_random_numbers()) {
     module.globals.push_back(
         {"rng.counter", {kU64}, std::make_shared<Tensor>(Scalar::from_int(kU64, 0))});

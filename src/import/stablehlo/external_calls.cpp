@@ -1,0 +1,190 @@
+// Custom calls of the user's own kernels and host functions.
+
+#include <algorithm>
+
+#include "graph/entry_check.h"
+#include "import/stablehlo/translator.h"
+#include "runtime/abi.h"
+
+namespace tenon::stablehlo {
+namespace {
+
+using graph::CustomCall;
+using mlir::Attribute;
+
+// A layout lists the axes from minor to major.
+void require_row_major(const Op& op, std::string_view name) {
+  const Attribute* layouts = op.attributes.find(name);
+  for (size_t i = 0; layouts != nullptr && i < layouts->items.size(); ++i) {
+    const Attribute& layout = *layouts->items[i];
+    const int64_t rank = layout.elements && !layout.is_splat ? layout.elements->size() : 0;
+    for (int64_t k = 0; k < rank; ++k) {
+      if (layout.elements->at(k).to_int() == rank - 1 - k) continue;
+      op.unsupported("has {} that are not row-major", name);
+    }
+  }
+}
+
+// A dictionary's entries go in the order of their names.
+std::vector<CustomCall::Attribute> read_attributes(const Op& op) {
+  const Attribute* config = op.attributes.find("mhlo.backend_config");
+  if (config == nullptr) config = op.attributes.find("backend_config");
+  if (config == nullptr) return {};
+  if (config->kind == Attribute::String && !config->text.empty()) return {config->text};
+  std::map<std::string, const Attribute*> entries;
+  for (const auto& [name, value] : config->fields.entries) entries[name] = value;
+  std::vector<CustomCall::Attribute> attributes;
+  for (const auto& [name, value] : entries) {
+    if (value->kind == Attribute::Integer || value->kind == Attribute::Bool) {
+      attributes.emplace_back(value->integer);
+    } else if (value->kind == Attribute::Float) {
+      attributes.emplace_back(value->real);
+    } else if (value->kind == Attribute::String) {
+      attributes.emplace_back(value->text);
+    } else {
+      op.unsupported("has the attribute {}, which is not a number or a string", name);
+    }
+  }
+  return attributes;
+}
+
+// Takes out the operands that only give the results' shapes, and returns those shapes.
+std::vector<Shape> take_shape_operands(Op& op, size_t result_count) {
+  if (!op.attributes.has("indices_of_shape_operands")) return {};
+  std::vector<int64_t> positions = op.attributes.integers("indices_of_shape_operands");
+  op.require(positions.size() == result_count && result_count == op.syntax.results.size() &&
+                 op.operands.size() == op.syntax.operands.size(),
+             "has {} shape operands for {} results", positions.size(), result_count);
+  std::vector<Shape> shapes;
+  for (const int64_t position : positions) {
+    op.require(position >= 0 && position < std::ssize(op.operands), "has no operand {}", position);
+    shapes.push_back(op.result_shape_from(position, shapes.size()));
+  }
+  Arrays kept;
+  for (int64_t i = 0; i < std::ssize(op.operands); ++i) {
+    if (std::ranges::count(positions, i) == 0) kept.push_back(op.operands[i]);
+  }
+  op.operands = std::move(kept);
+  return shapes;
+}
+
+std::vector<graph::Type> declared_results(Op& op) {
+  std::vector<const mlir::Type*> declared;
+  for (const mlir::Value* result : op.syntax.results)
+    declared = join(declared, leaves(*result->type));
+  const std::vector<Shape> shapes = take_shape_operands(op, declared.size());
+  std::vector<graph::Type> types;
+  for (const mlir::Type* type : declared) {
+    if (!Element(*type).is(kPredicate | kInteger | kFloat) || type->element.bits % 8 > 1) {
+      op.unsupported("gives {}, which a custom call cannot", *type);
+    }
+    types.push_back({type->element, shapes.empty() ? Shape(type->shape.begin(), type->shape.end())
+                                                   : shapes[types.size()]});
+  }
+  return types;
+}
+
+// Binds the kernel's sizes to the operands', and returns the types that it then gives.
+std::vector<graph::Type> instantiate(Op& op, CustomCall& call) {
+  const graph::Entry& signature = call.kernel->signature;
+  op.require(op.operands.size() == signature.inputs.size(),
+             "has {} operands, and the kernel @{} takes {}", op.operands.size(), call.target,
+             signature.inputs.size());
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    const graph::Port& port = signature.inputs[i];
+    op.require(op.operands[i].element.type == port.element &&
+                   op.operands[i].shape.size() == port.shape.size(),
+               "passes {} as {} of the kernel @{}, which is {}{}", op.operands[i], port.name,
+               call.target, tenon::to_string(port.element), tenon::to_string(port.shape));
+  }
+  for (const graph::SizeBinding& size : signature.sizes) {
+    call.sizes.push_back(size.axis ? op.operands[size.input].shape[*size.axis]
+                                   : op.sizes(size.input, {})[0]);
+  }
+  const auto bound = [&](std::vector<Dim> dims) {
+    for (Dim& dim : dims) dim = dim.substitute([&](Symbol size) { return call.sizes[size.index]; });
+    return dims;
+  };
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    op.operands[i] = op.conform(op.operands[i], bound(signature.inputs[i].shape),
+                                "the kernel's " + signature.inputs[i].name);
+  }
+  for (const graph::EntryCheck& check : signature.checks) {
+    const Sizes::Complaint complaint = {check.message, bound(check.details)};
+    const bool may_hold = op.translator.sizes().require_nonnegative(bound({check.nonnegative})[0],
+                                                                    [&] { return complaint; });
+    op.require(may_hold, "cannot call the kernel @{}: {}", call.target,
+               graph::describe({0, complaint.message, complaint.details}));
+  }
+  std::vector<graph::Type> types;
+  for (const graph::Port& port : signature.results)
+    types.push_back({port.element, bound(port.shape)});
+  return types;
+}
+
+}  // namespace
+
+Arrays external_call(Op& op) {
+  CustomCall call = {op.attributes.text("call_target_name")};
+  const CallTargets& targets = op.translator.program().call_targets();
+  if (!targets.contains(call.target)) {
+    op.unsupported(
+        "@{} is not a target that Tenon offers, a registered function or a declared import; "
+        "docs/stablehlo.md lists the targets",
+        call.target);
+  }
+  call.kernel = targets.at(call.target);
+  call.has_side_effects = op.definition.name == kEffectfulCall;
+  if (op.translator.frame().inlines_calls) op.unsupported("is within a region of scalars");
+  require_row_major(op, "operand_layouts");
+  require_row_major(op, "result_layouts");
+  const Attribute* aliases = op.attributes.find("output_operand_aliases");
+  if (aliases != nullptr && !aliases->items.empty()) op.unsupported("has output_operand_aliases");
+  if (op.translator.only_verifies()) {
+    Arrays results;
+    for (const mlir::Value* result : op.syntax.results) {
+      results = join(std::move(results), op.translator.placeholders(*result->type));
+    }
+    return results;
+  }
+
+  std::vector<graph::Type> types = declared_results(op);
+  for (const Array& x : op.operands) {
+    if (x.element.is(kPredicate | kInteger | kFloat) && x.element.type.bits % 8 <= 1) continue;
+    op.unsupported("takes {}, which a custom call cannot", x);
+  }
+  call.attributes = read_attributes(op);
+  if (call.kernel) {
+    op.require(call.attributes.empty(), "has a backend_config, which a kernel cannot take");
+    types = instantiate(op, call);
+  } else if (op.operands.size() + types.size() + call.attributes.size() > abi::kMostHostArguments) {
+    op.unsupported("has more than {} arguments and results", abi::kMostHostArguments);
+  }
+  for (const graph::Type& type : types) {
+    op.require(std::ranges::count(type.shape, Dim(mlir::kDynamic)) == 0,
+               "has a result of unknown size, and no indices_of_shape_operands");
+  }
+
+  Values operands = all_parts(op.operands);
+  for (size_t i = 0; call.kernel && i < call.kernel->constants.size(); ++i) {
+    operands.push_back(op.builder.constant(*call.kernel->constants[i]));
+  }
+  Array* effects = nullptr;
+  if (call.has_side_effects) {
+    effects = &op.translator.frame().state[op.translator.program().mutable_globals().size()];
+    operands.push_back(effects->value());
+    types.push_back({kU64});
+  }
+  if (types.empty()) return {};
+  Arrays results;
+  for (const Value result : op.builder.append(std::move(call), std::move(operands), types)) {
+    results.push_back(make_array(op.builder, {result}));
+  }
+  if (effects != nullptr) {
+    *effects = results.back();
+    results.pop_back();
+  }
+  return results;
+}
+
+}  // namespace tenon::stablehlo

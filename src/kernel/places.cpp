@@ -1,0 +1,17 @@
+#include "kernel/places.h"
+
+#include <mutex>
+
+namespace tenon::kernel {
+
+// Each place is a file of its own without contents, whose name has the line.
+Location locate(const Where& where) {
+  if (where.file.empty()) return {};
+  static std::mutex mutex;
+  static auto* const files = new std::map<std::string, SourceFile>;
+  const std::string name = fmt::format("{}:{}", where.file, where.line);
+  const std::scoped_lock lock(mutex);
+  return {&files->try_emplace(name, SourceFile{name, "", false}).first->second};
+}
+
+}  // namespace tenon::kernel
