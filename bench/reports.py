@@ -1,4 +1,4 @@
-"""Figures that are no race: how much memory weights take, and what quantizing them costs."""
+"""Figures that are no race: the memory that weights take, and what quantizing and host calls cost."""
 
 import dataclasses
 import functools
@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from bench.machine import BUILD
 from examples.llm import model
 from examples.llm.config import GEMMA_7B, Config
 from examples.llm.generated import write_weights
+from tenon import kernel as tk
 
 Figures = Iterator[tuple[str, str]]
 
@@ -127,6 +129,15 @@ def gemma_whole() -> Figures:
         yield "  Time of a decode", f"{gemma.timing()['median_ms']:.0f} ms"
 
 
+def host_call() -> Figures:
+    tenon.load_plugin(BUILD / "bench" / "libtenon_bench.so")
+    sums = tk.compute((1024, 1024), lambda i, j: tk.call("add", i, j))
+    kernel = tk.build(tk.Schedule([], [sums]))
+    assert (kernel() == np.add.outer(range(1024), range(1024))).all()
+    seconds = statistics.median(timeit.repeat(kernel, number=1, repeat=31))
+    yield "A call of a host function in C", f"{seconds / 1024**2 * 1e9:.1f} ns"
+
+
 @dataclasses.dataclass(frozen=True)
 class Report:
     name: str
@@ -135,6 +146,7 @@ class Report:
 
 
 REPORTS = (
+    Report("kernel host call", host_call),
     Report("llm perplexity", perplexity),
     Report("memory, gemma layers", gemma_two_layers),
     Report("gemma-7b", gemma_whole, is_default=False),  # it needs 23 GB of disk

@@ -73,6 +73,18 @@ def llm_decode(precision: str, position: int) -> Row:
     return Row(name, "llm_decode", sizes, limit, peers=("llama_cpp",), tolerance=tolerance)
 
 
+TUNING_SECONDS = 60
+
+
+def scheduled(name: str, workload: str, sizes: tuple[int, ...], limit: Limit) -> list[Row]:
+    return [
+        Row(f"kernel {name}, {how}", workload, (how, *sizes), limit, peers=("tvm", "halide"))
+        for how in ("automatic", "tuned")
+    ]
+
+
+KERNEL_MATMUL_LIMIT = Limit("fma", 2 * 1024**3)
+
 ROWS = (
     matmul(1024, 1024, 1024),
     matmul(128, 768, 3072),
@@ -89,6 +101,16 @@ ROWS = (
     gpt2_decode(192),
     *(llm_prefill(precision, 128) for precision in LLM_BITS),
     *(llm_decode(precision, 192) for precision in LLM_BITS),
+    Row(
+        "kernel matmul, by hand", "kernel_matmul", ("by hand", 1024), KERNEL_MATMUL_LIMIT, peers=()
+    ),
+    *scheduled("matmul", "kernel_matmul", (1024,), KERNEL_MATMUL_LIMIT),
+    *scheduled("conv", "kernel_conv", (64, 56), Limit("fma", 2 * 9 * 64**2 * 56**2)),
+    *scheduled("blur", "kernel_blur", (2048,), Limit("copy", 4 * 2048**2)),
+    *(
+        Row(f"kernel sobel, {how}", "kernel_sobel", (how, 1080, 1920), peers=("c",), tolerance=0)
+        for how in ("automatic", "line buffers")
+    ),
     Row("trivial call", "trivial"),
     Row("compile trivial", "trivial", mode="compile"),
     Row("compile gpt2 prefill", "gpt2_prefill", (128,), mode="compile"),

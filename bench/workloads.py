@@ -40,6 +40,8 @@ class Workload:
     # Of a language model: how its weights are stored, and the tokens that it has read so far.
     precision: str | None = None
     prompt: np.ndarray | None = None
+    # If engines write it in a kernel language of their own: how they are to schedule it.
+    schedule: str | None = None
 
     def lower(self) -> jax.stages.Lowered:
         """With static shapes, and the state donated."""
@@ -64,6 +66,37 @@ def noise(*shape: int, scale: float = 1.0) -> np.ndarray:
 
 def matmul(m: int, k: int, n: int) -> Workload:
     return Workload(lambda params, x: x @ params["w"], (noise(m, k),), {"w": noise(k, n)})
+
+
+def kernel_matmul(schedule: str, size: int) -> Workload:
+    return Workload(lambda _, a, b: a @ b, tuple(noise(2, size, size)), schedule=schedule)
+
+
+def kernel_conv(schedule: str, channels: int, side: int) -> Workload:
+    inputs = noise(channels, side, side), noise(channels, channels, 3, 3)
+    return Workload(
+        lambda _, x, w: lax.conv(x[None], w, (1, 1), "SAME")[0], inputs, schedule=schedule
+    )
+
+
+def kernel_blur(schedule: str, side: int) -> Workload:
+    def blur(_: Params, image: Array) -> Array:
+        rows = (image[:, :-2] + image[:, 1:-1] + image[:, 2:]) * (1 / 3)
+        return (rows[:-2] + rows[1:-1] + rows[2:]) * (1 / 3)
+
+    return Workload(blur, (noise(side + 2, side + 2),), schedule=schedule)
+
+
+def kernel_sobel(schedule: str, height: int, width: int) -> Workload:
+    def sobel(_: Params, image: Array) -> Array:
+        p = image.astype(jnp.int16)
+        across, down = p[:, 2:] - p[:, :-2], p[2:] - p[:-2]
+        size = abs(across[:-2] + 2 * across[1:-1] + across[2:])
+        size += abs(down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:])
+        return jnp.minimum(size, 255).astype(jnp.uint8)
+
+    pixels = (128 + noise(height, width, scale=20)).astype(np.uint8)
+    return Workload(sobel, (pixels,), schedule=schedule)
 
 
 def softmax(rows: int, columns: int) -> Workload:

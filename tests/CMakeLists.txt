@@ -24,6 +24,7 @@ tenon_test(diff test_programs tenon_compiler_tools)
 tenon_test(optimize test_programs tenon_driver)
 tenon_test(native test_programs tenon_driver)
 tenon_test(export test_programs tenon_export tenon_import)
+tenon_test(kernel tenon::compiler tenon::runtime)
 
 set(stored_module "${CMAKE_CURRENT_SOURCE_DIR}/runtime/samples/ledger-v1.tenon")
 tenon_test(runtime tenon_runtime tenon_schema)

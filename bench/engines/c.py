@@ -10,9 +10,23 @@ from bench import machine
 from bench.workloads import Workload
 
 
-def call(workload: Workload) -> Callable[[], Any] | None:
-    if workload.name != "scan":
-        return None
+def _sobel(workload: Workload) -> Callable[[], Any]:
+    (image,) = workload.inputs
+    edges = np.empty([size - 2 for size in image.shape], np.uint8)
+    arguments = image.ctypes, *map(ctypes.c_long, image.shape), edges.ctypes
+    library = machine.library()
+    sobel = (
+        library.sobel_with_line_buffers if workload.schedule == "line buffers" else library.sobel
+    )
+
+    def run() -> np.ndarray:
+        sobel(*arguments)
+        return edges
+
+    return run
+
+
+def _scan(workload: Workload) -> Callable[[], Any]:
     (inputs,) = workload.inputs
     result = np.empty(inputs.shape[1], np.float32)
     arguments = inputs.ctypes, ctypes.c_size_t(len(inputs)), result.ctypes
@@ -23,3 +37,8 @@ def call(workload: Workload) -> Callable[[], Any] | None:
         return result
 
     return run
+
+
+def call(workload: Workload) -> Callable[[], Any] | None:
+    prepare = {"scan": _scan, "kernel_sobel": _sobel}.get(workload.name)
+    return prepare(workload) if prepare else None

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 import tenon
-from bench import llm
+from bench import kernels, llm
 from bench.machine import BUILD
 from bench.workloads import Workload
 
@@ -31,6 +31,9 @@ def _arguments(workload: Workload) -> list[np.ndarray]:
 def call(
     workload: Workload, backend: Literal["native", "portable"] = "native"
 ) -> Callable[[], Any]:
+    if workload.schedule is not None:
+        kernel = kernels.build(workload)
+        return lambda: kernel(*workload.inputs)
     quantize = llm.quantization(workload.precision or "")
     module = tenon.compile(
         _programs(workload), _params(workload), quantize=quantize, backend=backend

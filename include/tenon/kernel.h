@@ -444,8 +444,9 @@ class Schedule {
   // `dimension` counts from 1, and 0 means all.
   void partition(const Ref& tensor, Partition kind = {}, int dimension = 0, int64_t factor = 0,
                  const Where& = {});
-  // Makes a tensor a FIFO.
-  void stream(const Ref& tensor, int64_t depth = 2, const Where& = {});
+  // Makes a tensor a FIFO. It has one reader, so naming that is only a check.
+  void stream(const Ref& tensor, int64_t depth = 2, const std::vector<Ref>& reader = {},
+              const Where& = {});
 
   // These do change results: the tensors get the type, and what reads them is typed anew.
   void quantize(const std::vector<Ref>& tensors, const Type& dtype, const Where& = {});

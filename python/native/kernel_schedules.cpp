@@ -89,8 +89,8 @@ void define_schedule(nb::module_& m) {
            [](Schedule& s, const Ref& tensor, Partition kind, int dimension, int64_t factor) {
              s.partition(tensor, kind, dimension, factor, here());
            })
-      .def("stream",
-           [](Schedule& s, const Ref& tensor, int64_t depth) { s.stream(tensor, depth, here()); })
+      .def("stream", [](Schedule& s, const Ref& tensor, int64_t depth,
+                        Refs reader) { s.stream(tensor, depth, reader, here()); })
       .def("quantize",
            [](Schedule& s, Refs tensors, const Type& dtype) { s.quantize(tensors, dtype, here()); })
       .def("downsize",

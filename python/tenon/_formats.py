@@ -73,6 +73,8 @@ class Format:
     def to_bits(self, value: object, role: str) -> np.ndarray:
         """The integers that storing the values gives."""
         array = np.asarray(value, object if isinstance(value, list | tuple | int) else None)
+        if array.dtype.kind == "f" and self.fraction == 0 and self.rounding == "truncate":
+            raise Error(f"{role} is {array.dtype}, expected integers for {self.name}")
         if (
             array.dtype.kind == "f"
             and self.fraction > 0
@@ -103,10 +105,18 @@ class Format:
         is_plain = self.fraction == 0 and self.rounding == "truncate" and isinstance(x, float)
         return int(_ROUNDINGS["zero" if is_plain else self.rounding](exact * (1 << self.fraction)))
 
-    def encode(self, value: object, role: str) -> np.ndarray:
+    def encode(self, value: object, role: str) -> object:
+        machine = f"{'i' if self.is_signed else 'u'}{self._bytes}"
+        is_as_stored = (
+            value.dtype == machine
+            if isinstance(value, np.ndarray)
+            else hasattr(value, "__dlpack__")
+        )
+        if self.bits in (8, 16, 32, 64) and self.fraction == 0 and is_as_stored:
+            return value  # every value fits, so nothing need be read or copied
         bits = self.to_bits(value, role)
         if self.bits <= 64:
-            return bits.astype(f"{'i' if self.is_signed else 'u'}{self._bytes}", copy=False)
+            return bits.astype(machine, copy=False)
         data = b"".join(
             int(x).to_bytes(self._bytes, "little", signed=self.is_signed) for x in bits.flat
         )

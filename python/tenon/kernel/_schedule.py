@@ -183,13 +183,12 @@ class Schedule:
 
     def stream(self, tensor: Ref, fifo_depth: int = 2) -> None:
         """Makes a tensor a FIFO from the stage that writes it to the one that reads it."""
-        self._handle.stream(_ref(tensor), whole(fifo_depth, "the depth"))
+        self.to(tensor, None, fifo_depth)
 
     def to(self, tensor: Ref, consumer: "Ref | None" = None, fifo_depth: int = 2) -> None:
         """`stream`, as HeteroCL spells it."""
-        if consumer is not None:
-            self.copy().cache_read(tensor, consumer)  # refused unless it is a reader
-        self.stream(tensor, fifo_depth)
+        readers = [] if consumer is None else [_ref(consumer)]
+        self._handle.stream(_ref(tensor), whole(fifo_depth, "the depth"), readers)
 
     def quantize(self, tensors: Any, dtype: TypeLike) -> None:
         """Gives tensors another type, and types anew what reads them. This changes results."""

@@ -51,7 +51,13 @@ std::vector<CustomCall::Attribute> read_attributes(const Op& op) {
 // Takes out the operands that only give the results' shapes, and returns those shapes.
 std::vector<Shape> take_shape_operands(Op& op, size_t result_count) {
   if (!op.attributes.has("indices_of_shape_operands")) return {};
-  std::vector<int64_t> positions = op.attributes.integers("indices_of_shape_operands");
+  const Attribute& listed = op.attributes.get("indices_of_shape_operands", Attribute::Elements);
+  std::vector<int64_t> positions;
+  for (int64_t k = 0;
+       listed.elements && listed.elements->element().is_integer() && k < listed.elements->size();
+       ++k) {
+    positions.push_back(listed.elements->at(k).to_int());
+  }
   op.require(positions.size() == result_count && result_count == op.syntax.results.size() &&
                  op.operands.size() == op.syntax.operands.size(),
              "has {} shape operands for {} results", positions.size(), result_count);

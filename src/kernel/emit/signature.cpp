@@ -12,7 +12,7 @@ graph::Port port_of(const Array& array, const Plan& plan) {
   const Storage stored = storage_of(array.type);
   graph::Port port = {plan.names.at(array.id), stored.element, array.shape, plan.location};
   if (stored.words > 1) port.shape.emplace_back(stored.words);
-  if (stored.words > 1 || array.type.fraction > 0 || array.type.bits != stored.element.bits) {
+  if (!array.type.is_float() && !array.type.is_bool()) {
     port.format = to_string(array.type.fields ? raw(array.type) : array.type);
   }
   return port;

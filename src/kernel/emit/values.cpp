@@ -153,7 +153,8 @@ Number ValueEmitter::compute_integer(const Node& node) {
 Number ValueEmitter::shift(const Node& node) {
   const bool is_left = node.op == Op::ShiftLeft;
   const Expr& amount = node.operands[1];
-  const Number x = is_left ? as(node.operands[0], node) : emit(node.operands[0]);
+  Number x = is_left ? as(node.operands[0], node) : emit(node.operands[0]);
+  if (!is_left && node.operands[0]->type.is_bool()) x = integers_.resize(x, 8, false);
   if (amount.constant())
     return integers_.shift(x, is_left ? *amount.constant() : -*amount.constant());
   // Read as unsigned, a negative amount shifts everything out, like a large one.

@@ -229,9 +229,11 @@ void Schedule::partition(const Ref& tensor, Partition kind, int dimension, int64
   });
 }
 
-void Schedule::stream(const Ref& tensor, int64_t depth, const Where& where) {
+void Schedule::stream(const Ref& tensor, int64_t depth, const std::vector<Ref>& reader,
+                      const Where& where) {
   located(where, [&] {
-    try_step(state_->plan, make_step("stream", name_of(state_->plan, tensor), depth));
+    try_step(state_->plan, with_names(make_step("stream", name_of(state_->plan, tensor), depth),
+                                      state_->plan, reader));
   });
 }
 

@@ -116,6 +116,14 @@ Made stream(Plan& plan, Words& words) {
   const ArrayRef array = plan.array(words.text());
   if (plan.partitions.contains(array->id)) fail({}, "{} is partitioned", array->name);
   plan.streams[array->id] = words.number("the depth", 1, 1 << 24);
+  if (!words.has_more()) return {};
+  const StagePlan& consumer = plan.stage(words.text());
+  const auto reads_for_it = [&](const StagePlan& stage) {
+    return stage.reads(array->id) &&
+           (&stage == &consumer || (stage.compute_at && stage.compute_at->stage == consumer.name));
+  };
+  if (std::ranges::none_of(plan.stages, reads_for_it))
+    fail({}, "{} does not read {}", consumer.name, array->name);
   return {};
 }
 
