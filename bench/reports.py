@@ -1,4 +1,4 @@
-"""Figures that are no race: the memory that weights take, and what quantizing and host calls cost."""
+"""Figures that are no race: the memory of weights, and what quantizing and host calls cost."""
 
 import dataclasses
 import functools

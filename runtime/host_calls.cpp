@@ -17,6 +17,9 @@ static_assert(static_cast<int>(ValueKind::ResultTensor) == TENON_RESULT_TENSOR);
 
 // An integer serves where a float is wanted, but not the other way round.
 bool convert_result(const tenon_value& result, tenon_kind wanted, int64_t& word) {
+  word = result.integer;
+  if (result.kind == wanted && wanted != TENON_NOTHING) [[likely]]
+    return true;
   word = 0;
   if (result.kind == TENON_NOTHING || wanted == TENON_NOTHING) return true;
   if (result.kind == TENON_INTEGER && wanted == TENON_REAL) {
@@ -26,7 +29,7 @@ bool convert_result(const tenon_value& result, tenon_kind wanted, int64_t& word)
   } else {
     word = result.integer;
   }
-  return result.kind < TENON_REAL || result.kind == wanted;
+  return result.kind < TENON_REAL;
 }
 
 [[gnu::cold, gnu::noinline]] int32_t report(HostState& state, const HostCalls::Site& site, int code,
@@ -107,11 +110,15 @@ int32_t call_host(const abi::Env* env, int64_t* words) {
   tenon_dl_tensor tensors[abi::kMostHostArguments];
   int64_t* next = words + 1;
   for (size_t k = 0; k < site.arguments.size(); ++k) {
-    tenon_value& value = arguments[k] = site.arguments[k];
-    if (value.kind < TENON_STRING) {
+    const tenon_value& model = site.arguments[k];
+    tenon_value& value = arguments[k];
+    value.kind = model.kind;
+    if (model.kind < TENON_STRING) [[likely]] {
       value.integer = *next++;
-    } else if (value.kind > TENON_STRING) {
-      tensors[k] = *value.tensor;
+    } else if (model.kind == TENON_STRING) {
+      value.string = model.string;
+    } else {
+      tensors[k] = *model.tensor;
       tensors[k].data = reinterpret_cast<void*>(*next++);
       tensors[k].shape = std::exchange(next, next + tensors[k].ndim);
       value.tensor = &tensors[k];

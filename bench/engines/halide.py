@@ -1,5 +1,5 @@
-"""Halide. "automatic" is the fastest of its three CPU autoschedulers. "tuned" then samples Adams2019
-with random dropout, as its autotuning loop does, until the time is up."""
+"""Halide. "automatic" is the fastest of its three CPU autoschedulers. "tuned" then samples
+Adams2019 with random dropout, as its autotuning loop does, until the time is up."""
 
 import itertools
 import time

@@ -1,12 +1,12 @@
-"""Apache TVM's MetaSchedule. "automatic" is the best of the first few schedules that its rules draw,
-since it has none for a CPU without measuring. "tuned" searches in batches until the time is up, and
-finishes the batch that it is in."""
+"""Apache TVM's MetaSchedule. "automatic" is the best of the first few schedules that its rules
+draw, since it has none for a CPU without measuring. "tuned" searches in batches until the time is
+up, and finishes the batch that it is in."""
 
 import contextlib
 import logging
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from bench import machine
 from bench.rows import TUNING_SECONDS
 from bench.workloads import Workload
 
+_OUT_OF_TIME = "the time is up"
 BATCH = 16
 POPULATION = 128  # with the default 512, choosing one batch would take most of the time
 
@@ -55,6 +56,16 @@ def _define(name: str, inputs: list[Any], shape: tuple[int, ...]) -> Any:
     )
 
 
+@contextlib.contextmanager
+def _until(deadline: float) -> Iterator[None]:
+    """Raising in a callback is the only way to stop a search, and TVM changes the error's type."""
+    try:
+        yield
+    except RuntimeError as error:
+        if time.monotonic() <= deadline or _OUT_OF_TIME not in str(error):
+            raise
+
+
 def _search(function: Any, target: Any, seconds: float) -> Any:
     deadline = time.monotonic() + seconds
 
@@ -62,11 +73,11 @@ def _search(function: Any, target: Any, seconds: float) -> Any:
     class Stop(ms.measure_callback.PyMeasureCallback):  # type: ignore[misc]
         def apply(self, *_: Any) -> None:
             if time.monotonic() > deadline:
-                raise TimeoutError
+                raise RuntimeError(_OUT_OF_TIME)
 
     logging.disable(logging.WARNING)
     database = ms.database.MemoryDatabase()
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(TimeoutError):
+    with tempfile.TemporaryDirectory() as folder, _until(deadline):
         ms.tune_tir(
             function,
             target,

@@ -93,7 +93,7 @@ class Format:
             return np.asarray(whole)
         whole = np.array([int(x) for x in np.ravel(whole)], object)
         if self.saturates:
-            return np.clip(whole, self.low, self.high).reshape(array.shape)
+            return np.reshape(np.clip(whole, self.low, self.high), array.shape)
         warnings.warn(f"{role} has values outside {self.name}, which wrap", RuntimeWarning, 5)
         return np.reshape((whole - self.low) % (1 << self.bits) + self.low, array.shape)
 

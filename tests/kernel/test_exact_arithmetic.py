@@ -12,10 +12,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from kernels import I32, evaluate, integers, refuses, run, simulate
 from numpy.testing import assert_array_equal
 
 import tenon
+from kernels import I32, evaluate, integers, refuses, run, simulate
 from tenon import kernel as tk
 
 FIRST, COUNT = map(

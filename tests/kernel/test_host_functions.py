@@ -5,10 +5,10 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from kernels import F32, I32, floats, matmul, refuses
 from numpy.testing import assert_array_equal
 
 import tenon
+from kernels import F32, I32, floats, matmul, refuses
 from tenon import kernel as tk
 
 ROOT = Path(__file__).parents[2]
@@ -279,3 +279,11 @@ def test_the_commands_take_plugins_and_imports(plugin, build, tmp_path):
     assert (status, "'reverse' is not registered" in output) == (1, True)
     assert command("tenon-run", "run", "m.tenon", *call, "--plugin", plugin)[0] == 0
     assert command("tenon-run", "run", "m.tenon", "--plugin=m.mlir")[0] == 1
+
+
+@BACKENDS
+def test_a_stored_module_with_host_calls_still_runs(backend):
+    """It computes `describe("row", i, a[i], a)` for each i, with `a` in Fixed(12, 4)."""
+    tenon.register_function("describe", lambda text, i, x, a: len(text) + 10 * i + x * len(a))
+    module = tenon.load(Path(__file__).parent / "samples" / "describe-v2.tenon", backend=backend)
+    assert_array_equal(module.main(np.array([0.5, -1.25])), [4, 10.5])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from kernels import F32, I32, floats, integers, refuses, run, simulate
 from numpy.testing import assert_array_equal
 
+from kernels import F32, I32, floats, integers, refuses, run, simulate
 from tenon import kernel as tk
 
 

@@ -3,10 +3,10 @@ import inspect
 import ml_dtypes
 import numpy as np
 import pytest
-from kernels import F32, I32, evaluate, floats, integers, matmul, refuses, run
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tenon
+from kernels import F32, I32, evaluate, floats, integers, matmul, refuses, run
 from tenon import kernel as tk
 
 

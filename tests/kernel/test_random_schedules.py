@@ -9,11 +9,10 @@ import random
 
 import numpy as np
 import pytest
-
-from kernels import F32, I32, as_tuple, integers
 from numpy.testing import assert_array_equal
 
 import tenon
+from kernels import F32, I32, as_tuple, integers
 from tenon import kernel as tk
 
 FIRST, COUNT = map(

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernels import F32, I32, blur, correlate, floats, integers, matmul, refuses, run
 from numpy.testing import assert_array_equal
 
+from kernels import F32, I32, blur, correlate, floats, integers, matmul, refuses, run
 from tenon import kernel as tk
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -210,6 +210,13 @@ def test_a_stored_schedule_of_version_1_replays():
     check_matmul(s)
 
 
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\n"), ("utf-8", " \r\n\r\n")])
+def test_a_schedule_that_an_editor_saved_again_replays(encoding, newline, tmp_path):
+    text = (SAMPLES / "matmul-v1.schedule").read_text()
+    (tmp_path / "edited").write_bytes(text.replace("\n", newline).encode(encoding))
+    assert matmul()[0].load(tmp_path / "edited").steps == text
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -237,9 +244,14 @@ def test_the_automatic_schedule_of_a_product(shape):
 
 
 def test_the_automatic_schedule_fuses_a_pipeline():
-    s, *_ = blur(300, 500)
-    assert "circular" in str(tk.auto_schedule(s))
+    s, image, rows, _ = blur(300, 500)
+    assert "allocate" not in str(tk.auto_schedule(s))
     check_blur(tk.auto_schedule(s), 300, 500)
+
+    roots = tk.compute(rows.shape, lambda y, x: tk.sqrt(abs(rows[y, x])))
+    s = tk.Schedule([image], [tk.compute((300, 500), lambda y, x: roots[y, x] - roots[y + 2, x])])
+    assert "circular" in str(tk.auto_schedule(s))
+    assert_array_equal(run(s, integers(302, 502), auto=True), run(s, integers(302, 502)))
 
     _, a, b, c, _ = matmul(64, 64, 64)
     relu = tk.compute(c.shape, lambda i, j: tk.maximum(c[i, j] + b[0, j], 0), "relu")

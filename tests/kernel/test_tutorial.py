@@ -1,9 +1,9 @@
 import numpy as np
-from kernels import simulate
 from PIL import Image
 from scipy import ndimage
 
 from examples.kernels import binary_conv, blur, custom_op, fir, matmul, sobel
+from kernels import simulate
 
 
 def test_matmul(capsys):

@@ -43,6 +43,7 @@ func @kernel tiles div(s0 + 7, 8) {
   } while %3 {
     guard (i0 + 1 <= s0, 2 <= i0) {
       %11: f32x2 = shuffle %0, %1 [8, 0]
+      %12: i64 = call_host "a name"(%10, "text", in x, out spare)
     }
   }
 }

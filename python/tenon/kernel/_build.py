@@ -176,13 +176,13 @@ class TensorRange:
 
 class RangeReport(dict[str, TensorRange]):
     def __str__(self) -> str:
-        lines = [
-            f"{'tensor':16}{'type':18}{'low':>12}{'high':>12}{'int bits':>10}{'max error':>12}{'rms error':>12}"
-        ]
-        for r in self.values():
-            lines.append(
-                f"{r.name:15} {r.dtype!s:17} {r.low:12.5g}{r.high:12.5g}{r.integer_bits:10}{r.max_error:12.3g}{r.rms_error:12.3g}"
-            )
+        headings = ("low", "high", "int bits", "max error", "rms error")
+        lines = [f"{'tensor':16}{'type':18}" + "".join(f"{heading:>12}" for heading in headings)]
+        lines += (
+            f"{r.name:15} {r.dtype!s:17} {r.low:12.5g}{r.high:12.5g}{r.integer_bits:12}"
+            f"{r.max_error:12.3g}{r.rms_error:12.3g}"
+            for r in self.values()
+        )
         return "\n".join(lines)
 
 

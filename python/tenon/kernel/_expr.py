@@ -114,7 +114,8 @@ class Expr(Operand):
         known = self._handle.truth() if self._handle.constant() is None else self._handle.constant()
         if known is None:
             fail(
-                f"Python cannot test {self!r}, which has no value yet; use select or if_, and & | ~ for and, or and not"
+                f"Python cannot test {self!r}, which has no value yet; "
+                "use select or if_, and & | ~ for and, or and not"
             )
         return bool(known)
 
@@ -133,7 +134,8 @@ class Expr(Operand):
         count = Expr(node_of(self.dtype.bits if bits.stop is None else bits.stop)) - low
         if bits.step is not None or count._handle.constant() is None:
             fail(
-                "a slice of bits needs a constant length, and no step; bits(x, low, count) starts anywhere"
+                "a slice of bits needs a constant length, and no step; "
+                "bits(x, low, count) starts anywhere"
             )
         return Expr(native.bits(self._handle, node_of(low), whole(int(count), "a length", 31)))
 
@@ -187,9 +189,9 @@ def node_of(value: object) -> Any:
         return _integer(int(value))
     if isinstance(value, Fraction):
         return _fraction(value)
-    if isinstance(value, numbers.Real):
-        return native.real(float(value))
-    fail(f"found {value!r}, expected an expression or a number")
+    if not isinstance(value, numbers.Real):
+        fail(f"found {value!r}, expected an expression or a number")
+    return native.real(float(value))
 
 
 def axis_of(axis: object) -> Any:

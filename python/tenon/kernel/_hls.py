@@ -77,8 +77,11 @@ class HlsProject:
         except OSError as error:
             fail(f"cannot make {os.fsdecode(folder)}: {error.strerror}")
         for name, contents in files.items():
-            path = pathlib.Path(os.fsdecode(folder), name)
-            write_whole(path, lambda file, data=contents.encode(): file.write(data))  # type: ignore[misc]
+            _write_text(pathlib.Path(os.fsdecode(folder), name), contents)
+
+
+def _write_text(path: pathlib.Path, text: str) -> None:
+    write_whole(path, lambda file: file.write(text.encode()))
 
 
 def _hexadecimal(array: Any, dtype: Any, name: str) -> str:

@@ -47,7 +47,7 @@ class Stage:
     def split(
         self, axis: Axis, factor: int | None = None, nparts: int | None = None, tail: Tail = "guard"
     ) -> tuple[Axis, Axis]:
-        """Gives the outer and the inner loop. `factor` is the inner extent, and `nparts` the outer."""
+        """Gives the outer and inner loops. `factor` is the inner extent, `nparts` the outer."""
         if (factor is None) == (nparts is None):
             fail(f"split of {self.name} takes either a factor or nparts")
         split = self._handle.split if nparts is None else self._handle.split_into
@@ -161,7 +161,7 @@ class Schedule:
         )
 
     def buffer_at(self, tensor: Ref, *place: Any) -> Tensor:
-        """`buffer_at(tensor, axis)` collects one iteration's writes, and copies them out at its end."""
+        """`buffer_at(tensor, axis)` collects an iteration's writes, and copies them at its end."""
         if len(place) not in (1, 2) or (
             len(place) == 2 and self[place[0]].name != self[tensor].name
         ):
@@ -216,7 +216,7 @@ class Schedule:
         """Replays a file that `save` wrote."""
         try:
             with open(path, "rb") as file:
-                return self.replay(file.read(_LONGEST_FILE).decode(errors="replace"))
+                return self.replay(file.read(_LONGEST_FILE).decode("utf-8-sig", "replace"))
         except OSError as error:
             fail(f"cannot read {os.fsdecode(path)}: {error.strerror}")
 

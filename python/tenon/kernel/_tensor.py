@@ -134,7 +134,7 @@ def placeholder(shape: Shape, dtype: TypeLike = "float32", name: str = "placehol
 
 
 def constant(values: Any, dtype: TypeLike | None = None, name: str = "constant") -> Tensor:
-    """A table that is part of the kernel. By default its type is Int(32) or Float(32), or the array's."""
+    """A table within the kernel, by default of the array's type, Int(32) or Float(32)."""
     array = np.asarray(values)
     if dtype is None:
         dtype = (

@@ -14,6 +14,13 @@ constexpr size_t kLargestInlined = 256;
 // A strip recomputes its edges, by more with each stage that is computed within it.
 constexpr int kMostStagesInStrip = 8;
 
+// So few operations for each element of a reader take less time than a store and its loads.
+constexpr size_t kCheaperThanMemory = 32;
+
+bool is_costly(const Expr& x) {
+  return x->op == Op::Math || (x->op >= Op::Divide && x->op <= Op::Remainder) || x->is_lazy;
+}
+
 struct Use {
   const StagePlan* reader;
   Expr access;
@@ -97,8 +104,11 @@ bool should_inline(const StagePlan& stage, const Plan& plan, Choices& choices) {
                        std::ranges::all_of(nodes[0]->dims, &Dim::is_polynomial) &&
                        reader.reduce_axes.empty();
   if (is_read_once || is_constant || is_view) return true;
-  return nodes.size() * uses.size() <= kLargestInlined &&
-         choices.choose<int>(stage.name + ": inline", {0, 1}) == 1;
+  const size_t work = nodes.size() * uses.size();
+  const bool is_cheap = work <= kCheaperThanMemory && reader.reduce_axes.empty() &&
+                        std::ranges::none_of(nodes, is_costly);
+  return work <= kLargestInlined &&
+         choices.choose<int>(stage.name + ": inline", {is_cheap, !is_cheap}) == 1;
 }
 
 class Scheduler {

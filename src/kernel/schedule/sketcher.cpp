@@ -1,6 +1,7 @@
 #include "kernel/schedule/sketcher.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernel/reduction.h"
 #include "kernel/schedule/nest.h"
@@ -96,6 +97,21 @@ std::vector<std::pair<size_t, size_t>> Sketcher::register_tile_axes() const {
         pairs.emplace_back(v, r);
     }
   }
+  // Lanes that are idle cost time, and so do gathering an operand and scattering the results.
+  const auto efficiency = [&](size_t v) {
+    const auto is_streamed = [&](const Read& read) {
+      return !read.depends_on(axes[v]) || has_stride_one(read.index.back(), axes[v]) ||
+             std::ranges::count(read.index, Dim(axes[v])) == 1;
+    };
+    const double count = static_cast<double>(extent(axes[v])),
+                 width = 2.0 * static_cast<double>(lanes_), depth = points(stage_.reduce_axes);
+    return count / (width * std::ceil(count / width)) *
+           (std::ranges::all_of(reads_, is_streamed) ? 1 : 0.25) *
+           (v + 1 == axes.size() ? 1 : depth / (depth + 2 * width));
+  };
+  const auto best =
+      std::ranges::max_element(pairs, {}, [&](const auto& pair) { return efficiency(pair.first); });
+  if (best != pairs.end()) std::rotate(pairs.begin(), best, best + 1);
   return pairs;
 }
 
@@ -161,21 +177,27 @@ void Sketcher::schedule_contraction() {
   const int64_t panels = std::min(
       tiles_across,
       choose("block panels", Numbers{fitting, 2 * fitting, (fitting + 1) / 2, 4 * fitting, 1}));
-  const bool has_few_blocks = static_cast<double>(tiles_across) < wanted_blocks / 2;
+  const bool has_few_blocks =
+      static_cast<double>(tiles_across) / static_cast<double>(panels) < wanted_blocks / 2;
   const int64_t block_rows =
       choose("block rows", has_few_blocks ? Numbers{8, 32, 0, 2} : Numbers{0, 8, 22, 43, 86});
 
   Names outer = names_of(others);
-  std::string column = stage_.loop(across).name, row = stage_.loop(down).name;
-  const Made column_blocks = step("split", column, panels * width, "guard");
-  outer.push_back(column_blocks[0]);
-  if (block_rows > 0 && block_rows * rows < extent(down)) {
-    const Made row_blocks = step("split", row, block_rows * rows, "guard");
-    outer.push_back(row_blocks[0]);
-    row = row_blocks[1];
-  }
-  const Made columns = step("split", column_blocks[1], width, "guard");
-  const Made tile_rows = step("split", row, rows, "guard");
+
+  const auto tile = [&](std::string loop, Symbol axis, int64_t size, int64_t tiles) {
+    const bool has_blocks =
+        tiles > 0 && (tiles * size < extent(axis) || !info(axis).end.is_constant());
+    if (has_blocks) {
+      const Made blocks = step("split", loop, tiles * size, "guard");
+      outer.push_back(blocks[0]);
+      loop = blocks[1];
+    }
+    // A tail of a known size gets a smaller tile of its own.
+    return step("split", loop, size,
+                !has_blocks && info(axis).end.is_constant() ? "peel" : "guard");
+  };
+  const Made columns = tile(stage_.loop(across).name, across, width, panels);
+  const Made tile_rows = tile(stage_.loop(down).name, down, rows, block_rows);
   Names reducing = names_of(stage_.reduce_axes);
   Names order = outer;
   const bool is_deep = depth > 4096;
