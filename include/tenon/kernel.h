@@ -19,6 +19,13 @@
 
 #include "tenon/compiler.h"
 
+namespace tenon::kernel {
+// What the handles point to, which the library keeps to itself.
+struct Node;
+struct TensorState;
+struct ScheduleState;
+}  // namespace tenon::kernel
+
 #pragma GCC visibility push(default)
 
 namespace tenon::kernel {
@@ -69,8 +76,6 @@ Type Struct(Type::Fields fields, const Where& = {});
 std::string to_string(const Type& type);  // as Python writes it
 
 // Expressions
-
-struct Node;
 
 class Expr {
  public:
@@ -185,8 +190,6 @@ Exprs reduce(const Reducer& reducer, const Exprs& values, const std::vector<Axis
              const std::optional<Expr>& where = {}, const Where& = {});
 
 // Tensors
-
-struct TensorState;
 
 class Tensor {
  public:
@@ -360,8 +363,6 @@ enum class Tail : uint8_t {
 };
 
 enum class Partition : uint8_t { Complete, Block, Cyclic };
-
-struct ScheduleState;
 
 // A tensor of a schedule, or its stage: by handle, or by the name that the schedule prints.
 struct Ref {

@@ -65,7 +65,7 @@ class Callee {
       if (value.kind == TENON_RESULT_TENSOR) results.append(arguments.size());
       arguments.append(to_python(value));
     }
-    if (results.size() == 0) return from_python(callables_->function(*arguments));
+    if (results.empty()) return from_python(callables_->function(*arguments));
     callables_->fill(arguments, results);
     for (const nb::handle position : results) {
       const auto k = nb::cast<size_t>(position);

@@ -153,6 +153,7 @@ Schedule tune(const Schedule& schedule, const TuneOptions& options, const Where&
     if (!std::isfinite(options.seconds) || options.seconds < 0)
       fail({}, "the time to tune for is {} seconds", options.seconds);
     const Plan plain = on_large_stack([&] { return without_loop_steps(schedule.state()); });
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): its state changes
     Schedule tuned = schedule;
     tuned.state().plan = Tuner(plain, options).run();
     return tuned;

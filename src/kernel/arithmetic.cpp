@@ -231,7 +231,7 @@ Expr cast(const Type& dtype, const Expr& x) {
 }
 
 Expr reinterpret(const Type& dtype, const Expr& x) {
-  const Expr given = settled(x);
+  Expr given = settled(x);
   if (given->type.bits != dtype.bits) fail({}, "{} and {} differ in width", given->type, dtype);
   if (given->type == dtype) return given;
   return make_node(

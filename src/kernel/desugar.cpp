@@ -67,7 +67,7 @@ Expr from_float(const Expr& x, const Type& declared) {
   const Expr size = choose(amount >= 0, mantissa << clamp(amount, 0, farthest),
                            shift_to_odd(mantissa, clamp(-amount, 0, 63)));
   const Expr value =
-      choose(exponent == kInfinite && stored != 0, 0, choose(word >> 63 != 0, -size, size));
+      choose(exponent == kInfinite && stored != 0, 0, choose((word >> 63) != 0, -size, size));
   return fit(value, type.fraction + kGuardBits, type);
 }
 

@@ -163,7 +163,7 @@ std::optional<Expr> main_reduction(const Exprs& values, const std::vector<Symbol
   };
   std::unordered_set<const Node*> seen;
   for (Exprs pending(values.rbegin(), values.rend()); !pending.empty();) {
-    const Expr x = pending.back();
+    Expr x = pending.back();
     pending.pop_back();
     if (!x->is_risky && x->op != Op::Reduce) continue;
     if (x->op == Op::Reduce && !x->bound.empty() && (axes.empty() || x->bound == axes) &&

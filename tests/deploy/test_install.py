@@ -1,5 +1,6 @@
 """`cmake --install`, and builds of the runtime alone."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -75,12 +76,21 @@ def test_pkg_config_finds_the_compiler(prefix, tmp_path):
     assert_compiles_programs(tmp_path / "user")
 
 
-def test_the_compiler_exports_only_its_header(prefix):
+def test_the_compiler_exports_only_its_headers(prefix):
     (library,) = prefix.rglob("libtenon_compiler.so")
     symbols = shell("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library)
     names = {symbol.partition("(")[0].partition("[")[0] for symbol in symbols.splitlines()}
-    header = (prefix / "include/tenon/compiler.h").read_text()
-    assert [name for name in names if f" {name.removeprefix('tenon::')}(" not in header] == []
+    folder = prefix / "include/tenon"
+    headers = (folder / "compiler.h").read_text() + (folder / "kernel.h").read_text()
+
+    def is_declared(name):
+        *scopes, last = name.split("::")
+        defined = rf"(namespace [\w:]*|class |struct ){scopes[-1]}\b[^;]*{{"
+        is_implicit = last in (f"~{scopes[-1]}", "operator=")
+        is_named = re.search(rf"\b{re.escape(last)}(\(| =)", headers)
+        return scopes[0] == "tenon" and re.search(defined, headers) and (is_implicit or is_named)
+
+    assert [name for name in names if not is_declared(name)] == []
 
 
 def test_a_missing_component_is_named(tmp_path):

@@ -108,7 +108,7 @@ ExpressionWriter::Text ExpressionWriter::write(const Expr& x) {
 }
 
 std::string ExpressionWriter::held(const Expr& x) {
-  const std::string text = value(x);
+  std::string text = value(x);
   const bool is_name =
       std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
   if (is_name && write(x).is_typed && x->op != Op::Load) return text;

@@ -116,7 +116,7 @@ std::vector<graph::Type> instantiate(Op& op, CustomCall& call) {
                                 "the kernel's " + signature.inputs[i].name);
   }
   for (const graph::EntryCheck& check : signature.checks) {
-    const Sizes::Complaint complaint = {check.message, bound(check.details)};
+    Sizes::Complaint complaint = {check.message, bound(check.details)};
     const bool may_hold = op.translator.sizes().require_nonnegative(bound({check.nonnegative})[0],
                                                                     [&] { return complaint; });
     op.require(may_hold, "cannot call the kernel @{}: {}", call.target,

@@ -144,7 +144,7 @@ Number IntegerBuilder::divide(const Number& a, const Number& b, bool wants_remai
         quotient.limbs[0] = b_.compute(Or, {quotient.value(), b_.convert(goes, kU32)});
         return {quotient, select(goes, less, rest)};
       });
-  const Number result = resize(last[wants_remainder], bits, a.is_signed);
+  Number result = resize(last[wants_remainder], bits, a.is_signed);
   if (!a.is_signed) return result;
   const Value sign = wants_remainder ? extension(a) : b_.compute(Xor, {extension(a), extension(b)});
   return select(with(NotEqual, sign, 0), compute(Negate, result), result);
