@@ -70,6 +70,8 @@ Type exact_result(Op op, const Exprs& x) {
       return exact_type(is_signed, a.integer_bits() + b.integer_bits(), a.fraction + b.fraction);
     case Op::Divide: return quotient(a.integer_bits(), a.fraction);
     case Op::FloorDivide: return quotient(std::max(a.integer_bits(), 1), 0);
+    case Op::Remainder:
+    case Op::Modulo: return common(0, false);
     case Op::Abs: return exact_type(false, a.integer_bits(), a.fraction);
     case Op::ShiftLeft:
       return exact_type(a.is_signed(), a.integer_bits() + longest_shift(x[1]), a.fraction);

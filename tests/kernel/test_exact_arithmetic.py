@@ -391,3 +391,22 @@ def test_downsize_reaches_every_version_of_a_tensor():
     s = tk.Schedule([a], [total])
     s.downsize(total, tk.UInt(4))
     assert run(s, np.full(5, 7, np.int32)) == np.uint8(35 % 16)
+
+
+def test_every_operator_takes_truth_values_as_0_and_1():
+    cases = [
+        *((f, f) for f in (operator.add, operator.sub, operator.mul, operator.lt, operator.ge)),
+        *((f, f) for f in (operator.and_, operator.or_, operator.xor, operator.eq, operator.ne)),
+        *((f, f) for f in (operator.lshift, operator.rshift, lambda x, _: -x, lambda x, _: abs(x))),
+        (operator.truediv, lambda x, y: y and x),
+        (operator.floordiv, lambda x, y: y and x),
+        (operator.mod, lambda x, y: 0 if y else x),
+        (tk.minimum, min),
+        (tk.maximum, max),
+        (lambda x, _: tk.popcount(x), lambda x, _: x),
+    ]
+    a, b = (tk.placeholder((4,), tk.Bool(), name) for name in "ab")
+    outputs = [tk.compute((4,), lambda i, f=f: f(a[i], b[i]), dtype=I32) for f, _ in cases]
+    x, y = [0, 0, 1, 1], [0, 1, 0, 1]
+    results = run(tk.Schedule([a, b], outputs), np.array(x, bool), np.array(y, bool))
+    assert [r.tolist() for r in results] == [list(map(f, x, y)) for _, f in cases]
