@@ -116,6 +116,8 @@ def random_expression(rng, leaves, depth, widest):
     count = rng.randint(1, width - low)
     amount = Both(b.expr.astype(tk.UInt(6)), [stored(y, tk.UInt(6)) for y in b.values])
 
+    bit_period = width if len(set(amount.values)) == 1 else 64  # a constant must name a real bit
+
     def same(function):
         return function, function
 
@@ -150,8 +152,8 @@ def random_expression(rng, leaves, depth, widest):
             ),
             (lambda x, _: x[low : low + count], lambda x, _: unsigned(x) >> low & 2**count - 1),
             (
-                lambda x, _: x[amount.expr],
-                lambda x, y: unsigned(x) >> int(stored(y, tk.UInt(6))) & 1,
+                lambda x, _: x[amount.expr % bit_period],
+                lambda x, y: unsigned(x) >> int(stored(y, tk.UInt(6))) % bit_period & 1,
             ),
             (lambda x, _: tk.popcount(x), lambda x, _: unsigned(x).bit_count()),
             *[(lambda x, _: x.astype(dtype), lambda x, _: stored(x, dtype))] * 4,
