@@ -88,6 +88,7 @@ def main() -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they pin a BLAS to old kernels
         os.environ.pop(name, None)
+    os.environ["TENON_CACHE_MEGABYTES"] = "0"  # or compiling would be timed only once
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # they would break up the table
 
     failures = []

@@ -83,6 +83,30 @@ def scheduled(name: str, workload: str, sizes: tuple[int, ...], limit: Limit) ->
     ]
 
 
+def encoder_flops(layers: int, width: int, length: int) -> int:
+    return 2 * layers * length * (12 * width**2 + 2 * length * width)
+
+
+# Of their convolutions and matrix products, computed directly.
+ONNX_FLOPS = {
+    "bert": encoder_flops(12, 768, 128),
+    "minilm": encoder_flops(6, 384, 128),
+    "vit": encoder_flops(12, 768, 197) + 2 * 196 * 768**2,
+    "whisper_encoder": encoder_flops(4, 384, 1500) + 2 * 3 * 384 * (3000 * 80 + 1500 * 384),
+    "resnet": 2 * 4_089_184_256,
+    "mobilenet": 2 * 300_774_272,
+}
+
+
+def onnx_rows(name: str, flops: int) -> list[Row]:
+    run = Row(f"onnx {name}", "onnx_model", (name,), Limit("fma", flops), "call", ("ort",), 1e-4)
+    return [
+        run,
+        dataclasses.replace(run, name=f"compile onnx {name}", limit=None, mode="compile"),
+        dataclasses.replace(run, name=f"memory, onnx {name}", limit=None, mode="memory"),
+    ]
+
+
 KERNEL_MATMUL_LIMIT = Limit("fma", 2 * 1024**3)
 
 ROWS = (
@@ -99,6 +123,7 @@ ROWS = (
     Row("train cnn, batch 32", "train_cnn", (32,)),
     gpt2_prefill(128),
     gpt2_decode(192),
+    *(row for name, flops in ONNX_FLOPS.items() for row in onnx_rows(name, flops)),
     *(llm_prefill(precision, 128) for precision in LLM_BITS),
     *(llm_decode(precision, 192) for precision in LLM_BITS),
     Row(

@@ -8,7 +8,7 @@ from bench.rows import GPT2_WEIGHT_BYTES, Row
 
 SUBJECT = "tenon"
 COLUMNS = {
-    "Workload": 26,
+    "Workload": 28,
     "Tenon": 9,
     "Share": 5,
     "Peer": 18,
@@ -39,9 +39,12 @@ def print_failure(row: Row) -> None:
 def print_row(row: Row, rounds: Rounds) -> None:
     ours = rounds.engines.get(SUBJECT)
     if row.mode == "memory":
-        if ours:
-            ratio = f"{max(ours) / GPT2_WEIGHT_BYTES:.3f}x the weights"
-            _print_cells(row.name, f"{max(ours) / 1e6:.0f} MB", "", "", "", "", ratio)
+        peaks = {name: f"{max(peaks) / 1e6:.0f} MB" for name, peaks in rounds.engines.items()}
+        own = peaks.pop(SUBJECT, "")
+        ratio = (
+            f"{max(ours) / GPT2_WEIGHT_BYTES:.3f}x the weights" if ours and not row.peers else ""
+        )
+        _print_cells(row.name, own, "", ", ".join(map(" ".join, peaks.items())), "", "", ratio)
         return
 
     def share(times: list[float] | None) -> str:

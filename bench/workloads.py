@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bench import llm
+from bench import llm, onnx_models
 from bench.rows import Row
 from examples import adam
 from examples.adam import Params
@@ -42,6 +42,8 @@ class Workload:
     prompt: np.ndarray | None = None
     # If engines write it in a kernel language of their own: how they are to schedule it.
     schedule: str | None = None
+    # If it is an ONNX model, and has no function: the file.
+    onnx: Path | None = None
 
     def lower(self) -> jax.stages.Lowered:
         """With static shapes, and the state donated."""
@@ -225,6 +227,11 @@ def llm_decode(precision: str, position: int) -> Workload:
     return language_model(
         llm_model.decode, precision, np.array(llm.passages()[0, position]), position
     )
+
+
+def onnx_model(name: str) -> Workload:
+    path, inputs = onnx_models.find(name)
+    return Workload(lambda *_: NotImplemented, tuple(inputs.values()), onnx=path)
 
 
 def trivial() -> Workload:

@@ -27,6 +27,12 @@ foreach(file IN LISTS files ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/tenon/kernel")
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
+# PyTorch finds a back end by its entry point. pyproject.toml declares the same for a wheel.
+set(metadata "${CMAKE_CURRENT_BINARY_DIR}/tenon_checkout-${PROJECT_VERSION}.dist-info")
+file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: tenon-checkout\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE "${metadata}/entry_points.txt"
+     "[torch_dynamo_backends]\ntenon = tenon.torch_backend:compile_graph\n")
+
 if(SKBUILD)
   set(TENON_NOTICES "" CACHE PATH "A folder with the licences of the libraries in the wheel")
   install(TARGETS tenon_python LIBRARY DESTINATION . COMPONENT python)

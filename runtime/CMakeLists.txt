@@ -27,6 +27,6 @@ set_source_files_properties(${interpreter} PROPERTIES COMPILE_OPTIONS
                             "-fno-strict-aliasing;-fno-math-errno")
 
 # What runs once for each load is compiled to be small.
-file(GLOB cold api.cpp host_api.cpp registry.cpp memory_bill.cpp module_info.cpp validate.cpp weights/*.cpp)
+file(GLOB cold api.cpp host_api.cpp registry.cpp memory_bill.cpp module_info.cpp stages.cpp validate.cpp weights/*.cpp)
 list(FILTER cold EXCLUDE REGEX "(packer|quantizer|packed_file)[.]cpp$")
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -Os)

@@ -60,6 +60,14 @@ tenon_status* tenon_weights_add_array(tenon_weights* weights, const char* name,
   return weights->add_array(name, *array).release();
 }
 
+tenon_status* tenon_weights_add_range(tenon_weights* weights, const char* name,
+                                      const tenon_tensor* tensor, const char* path,
+                                      uint64_t offset) {
+  REQUIRE(weights != nullptr && name != nullptr && tensor != nullptr && path != nullptr);
+  REQUIRE(tensor->rank == 0 || tensor->shape != nullptr);
+  return weights->add_range(name, *tensor, path, offset).release();
+}
+
 size_t tenon_weights_count(const tenon_weights* weights) {
   return weights != nullptr ? weights->sources().size() : 0;
 }

@@ -21,7 +21,7 @@ uint64_t working_bytes(const tenon_plan& plan) { return plan.arena_bytes + plan.
 }  // namespace
 
 Status Context::initialize() {
-  TENON_TRY(heap_.allocate(module_.info().function_count, plans_));
+  TENON_TRY(heap_.allocate(module_.functions().count, plans_));
   size_t port_count = 0;
   size_t buffer_count = 0;
   for (size_t i = 0; i < plans_.size(); ++i) {
@@ -31,6 +31,8 @@ Status Context::initialize() {
   }
   if (!module_.is_runnable()) return {};
   TENON_TRY(ports_.initialize(port_count));
+  if (plans_.size() > module_.info().function_count)
+    TENON_TRY(stage_inputs_.initialize(port_count, heap_));
   TENON_TRY(heap_.allocate(buffer_count, buffer_table_));
   TENON_TRY(heap_.allocate(module_.info().threads, scratch_));
   return initialize_globals();
@@ -49,26 +51,53 @@ Status Context::initialize_globals() {
 }
 
 Status Context::check_function(size_t function) const {
-  if (function < plans_.size()) return {};
+  if (function < module_.info().function_count) return {};
   return error(TENON_INVALID_ARGUMENT, "there is no function number {}: the module has {}",
-               function, plans_.size());
+               function, module_.info().function_count);
 }
 
 Status Context::plan_within_limit(size_t function, std::span<const tenon_tensor> inputs) {
-  TENON_TRY(check_function(function));
   TENON_TRY(plans_[function].update(inputs));
   return check_memory_limit(module_, plans_[function]);
 }
 
+Status Context::run_earlier_stages(size_t function, std::span<const tenon_tensor>& inputs) {
+  const auto [first, last] = module_.functions().stages[function];
+  if (first == last) return {};
+  if (!module_.is_runnable()) {
+    return error(TENON_UNSUPPORTED,
+                 "the sizes of '{}' depend on data, so planning it takes a module that can run",
+                 module_.info().functions[function].name);
+  }
+  TENON_TRY(plans_[first].update(inputs));
+  if (!stage_inputs_.were_kept_for(function, inputs, plans_[first])) {
+    stage_inputs_.start(inputs);
+    for (size_t stage = first; stage < last; ++stage) {
+      const std::span<const tenon_tensor> so_far = stage_inputs_.all();
+      std::span<const tenon_buffer> results;
+      TENON_TRY(plan_within_limit(stage, so_far));
+      TENON_TRY(stage_inputs_.add_results(plans_[stage].summary(), results));
+      TENON_TRY(call_one(stage, so_far, results));
+    }
+  }
+  inputs = stage_inputs_.all();
+  return {};
+}
+
 bool Context::find_memory_item(size_t function, size_t index, tenon_memory_item& item) const {
-  return function < plans_.size() &&
-         runtime::find_memory_item(module_, plans_[function], index, item);
+  return function < module_.info().function_count &&
+         runtime::find_memory_item(module_, plans_[module_.functions().stages[function].last],
+                                   index, item);
 }
 
 Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,
                      const tenon_plan*& summary) {
-  TENON_TRY(plan_within_limit(function, inputs));
-  const Plan& plan = plans_[function];
+  TENON_TRY(check_function(function));
+  const auto [first, last] = module_.functions().stages[function];
+  TENON_TRY(run_earlier_stages(function, inputs));
+  if (first != last) stage_inputs_.keep_for(function, plans_[first]);
+  TENON_TRY(plan_within_limit(last, inputs));
+  const Plan& plan = plans_[last];
   // The caller is about to allocate the results, and the system would only object by killing it.
   if (module_.is_runnable() && plan.summary().peak_bytes > approved_bytes_) {
     const uint64_t growth = std::max(working_bytes(plan.summary()), arena_bytes_) - arena_bytes_;
@@ -82,8 +111,9 @@ Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,
 Status Context::plan(size_t function, std::span<const int64_t> symbols,
                      const tenon_plan*& summary) {
   TENON_TRY(check_function(function));
-  TENON_TRY(plans_[function].update(symbols));
-  summary = &plans_[function].summary();
+  Plan& plan = plans_[module_.functions().stages[function].last];
+  TENON_TRY(plan.update(symbols));
+  summary = &plan.summary();
   return {};
 }
 
@@ -92,6 +122,13 @@ Status Context::call(size_t function, std::span<const tenon_tensor> inputs,
   if (!module_.is_runnable()) {
     return error(TENON_UNSUPPORTED, "the module was loaded only to be inspected");
   }
+  TENON_TRY(check_function(function));
+  TENON_TRY(run_earlier_stages(function, inputs));
+  return call_one(module_.functions().stages[function].last, inputs, results);
+}
+
+Status Context::call_one(size_t function, std::span<const tenon_tensor> inputs,
+                         std::span<const tenon_buffer> results) {
   TENON_TRY(plan_within_limit(function, inputs));
   const Plan& plan = plans_[function];
   TENON_TRY(arena_.assign(plan.slot_bytes(), module_.fence()));

@@ -3,6 +3,7 @@
 
 #include "runtime/plan.h"
 #include "runtime/ports.h"
+#include "runtime/stages.h"
 
 namespace tenon::runtime {
 
@@ -26,7 +27,13 @@ class Context {
  private:
   Status initialize_globals();
   Status check_function(size_t function) const;
+  // Replaces the inputs with those of the function's last stage.
+  Status run_earlier_stages(size_t function, std::span<const tenon_tensor>& inputs);
+
+  // These number functions as the variant does, stages included.
   Status plan_within_limit(size_t function, std::span<const tenon_tensor> inputs);
+  Status call_one(size_t function, std::span<const tenon_tensor> inputs,
+                  std::span<const tenon_buffer> results);
   void* locate(const Plan& plan, const schema::Buffer& buffer) const;
   void poison_arena(const Plan& plan);
   Status run(size_t function);
@@ -38,6 +45,7 @@ class Context {
   Slab globals_;
   Slab arena_;  // with the scratch; all functions use the one
   Ports ports_;
+  StageInputs stage_inputs_;
   std::span<void*> buffer_table_;
   std::span<void*> scratch_;  // by thread
 

@@ -53,7 +53,7 @@ Status Module::read_options(const tenon_load_options& options, CodeOptions& how)
 Status Module::load_code(const char* variant, const CodeOptions& how) {
   TENON_TRY(describe_module(file_, how, heap_, info_));
   TENON_TRY(select_variant(variant));
-  TENON_TRY(describe_functions(*variant_, heap_, info_));
+  TENON_TRY(describe_functions(*variant_, heap_, functions_, info_));
   TENON_TRY(describe_imports(*variant_, heap_, info_));
   if (!is_runnable_) return {};
   if (fence_ == Fence::None && variant_->sanitizer() == schema::Sanitizer::Address) {

@@ -5,6 +5,7 @@
 
 #include "runtime/code.h"
 #include "runtime/module_file.h"
+#include "runtime/module_info.h"
 #include "runtime/weights/resident_weights.h"
 
 namespace tenon::runtime {
@@ -25,6 +26,7 @@ class Module {
   bool release() const { return --references_ == 0; }
 
   const tenon_module_info& info() const { return info_; }
+  const Functions& functions() const { return functions_; }
   const ModuleFile& file() const { return file_; }
   const schema::Variant& variant() const { return *variant_; }
   const Code& code() const { return code_; }
@@ -55,6 +57,7 @@ class Module {
   WeightSet own_weights_;
   Heap heap_;
   tenon_module_info info_{};
+  Functions functions_{};
   const schema::Variant* variant_ = nullptr;
   Code code_;
   ResidentWeights weights_;

@@ -1,5 +1,6 @@
 #include "runtime/module_info.h"
 
+#include <utility>
 #include "runtime/byte_count.h"
 #include "runtime/weights/matching.h"
 
@@ -150,11 +151,23 @@ Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& hea
   return describe_each(*module.variants(), heap, info.variants, info.variant_count, describe);
 }
 
-Status describe_functions(const Variant& variant, Heap& heap, tenon_module_info& info) {
+Status describe_functions(const Variant& variant, Heap& heap, Functions& all,
+                          tenon_module_info& info) {
   const auto describe = [&](const Function& function, tenon_function_info& into) {
     return describe_function(function, heap, into);
   };
-  return describe_each(*variant.functions(), heap, info.functions, info.function_count, describe);
+  TENON_TRY(describe_each(*variant.functions(), heap, all.signatures, all.count, describe));
+  std::span<tenon_function_info> visible;
+  TENON_TRY(heap.allocate(all.count, visible));
+  TENON_TRY(heap.allocate(all.count, all.stages));
+  info.functions = visible.data();
+  for (size_t first = 0, last = 0; last < all.count; ++last) {
+    if (variant.functions()->Get(last)->is_stage()) continue;
+    visible[info.function_count] = all.signatures[last];
+    visible[info.function_count].input_count = all.signatures[first].input_count;
+    all.stages[info.function_count++] = {std::exchange(first, last + 1), last};
+  }
+  return {};
 }
 
 }  // namespace tenon::runtime

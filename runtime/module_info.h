@@ -11,7 +11,19 @@ namespace tenon::runtime {
 Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& heap,
                        tenon_module_info& info);
 
+// The variant's functions that one call runs, by number. Most calls run just one.
+struct Stages {
+  size_t first, last;
+};
+
+struct Functions {
+  const tenon_function_info* signatures;  // of all the variant's functions
+  size_t count;
+  std::span<Stages> stages;  // for each that callers see
+};
+
 // Fills in the signatures, from the variant that will be used.
-Status describe_functions(const schema::Variant& variant, Heap& heap, tenon_module_info& info);
+Status describe_functions(const schema::Variant& variant, Heap& heap, Functions& all,
+                          tenon_module_info& info);
 
 }  // namespace tenon::runtime

@@ -66,7 +66,7 @@ Text name_input(const tenon_function_info& function, size_t input) {
 Status Plan::initialize(const Module& module, size_t function, Heap& heap) {
   module_ = &module;
   function_ = module.variant().functions()->Get(function);
-  signature_ = &module.info().functions[function];
+  signature_ = &module.functions().signatures[function];
   is_current_ = false;
   arena_slots_ = 0;
   for (const schema::Buffer* buffer : *function_->buffers()) {

@@ -158,12 +158,18 @@ Status validate(const Module& module, uint64_t data_bytes) {
     return damaged(Text("global '{}' is outside the data", global->name()->c_str()).view());
   }
   for (const Variant* variant : *module.variants()) {
+    const Function* stage = nullptr;
     for (const Function* function : *variant->functions()) {
-      const char* part = FunctionValidator(module, *function).fault();
+      const bool follows =
+          stage == nullptr ||
+          function->inputs()->size() == stage->inputs()->size() + stage->results()->size();
+      stage = function->is_stage() ? function : nullptr;
+      const char* part = follows ? FunctionValidator(module, *function).fault() : "stages";
       if (part == nullptr) continue;
       return damaged(
           Text("the {} of '{}' are inconsistent", part, function->name()->c_str()).view());
     }
+    if (stage != nullptr) return damaged("its last function is only a stage");
     if (variant->entry_addresses()->size() != variant->functions()->size() ||
         !has_aligned_words(variant->entry_addresses())) {
       return damaged("a function has no entry address");

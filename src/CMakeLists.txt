@@ -18,16 +18,21 @@ tenon_library(graph tenon_support)
 find_library(ISL_LIBRARY isl REQUIRED)
 tenon_library(loops tenon_support ${ISL_LIBRARY})
 
-tenon_library(import/mlir tenon_support)
-tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)
-tenon_library(import/stablehlo tenon_import_mlir tenon_graph)
-target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}")
-tenon_library(import tenon_import_stablehlo)
-
 tenon_library(reference tenon_graph)
 
+tenon_library(import/common tenon_graph)
+tenon_library(import/mlir tenon_support)
+tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)
+tenon_library(import/stablehlo tenon_import_mlir tenon_import_common)
+target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}")
+tenon_headers(protozero protozero/pbf_reader.hpp)
+tenon_library(import/onnx tenon_import_common tenon_reference)
+target_link_libraries(tenon_import_onnx PRIVATE tenon_protozero)
+tenon_library(import/onnx/ops tenon_import_onnx)
+tenon_library(import tenon_import_stablehlo tenon_import_onnx_ops)
+
 # What the command line and the Python package share.
-tenon_library(embed tenon_reference tenon_runtime)
+tenon_library(embed tenon_import_onnx tenon_runtime)
 
 tenon_library(optimize tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)
@@ -61,6 +66,7 @@ tenon_library(diff tenon_reference)
 
 tenon_library(driver tenon_import tenon_lower tenon_lower_math tenon_codegen_llvm
               tenon_codegen_portable tenon_codegen_hls tenon_runtime tenon_schema)
+target_link_options(tenon_driver INTERFACE LINKER:--build-id) # the compile cache keys on it
 target_compile_definitions(tenon_driver PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 
 # The driver as other projects link it. Being shared, it keeps its LLVM to itself.

@@ -5,6 +5,9 @@ import pytest
 
 pytest.register_assert_rewrite("commands", "outside_cases", "projects")
 
+# Each test compiles for itself, and none writes to the user's cache.
+os.environ["TENON_CACHE_MEGABYTES"] = "0"
+
 FULL = os.environ.get("TENON_FULL") == "1"
 
 

@@ -1,6 +1,7 @@
 """ONNX Runtime at its best: fully optimized, with its fused operators and bound results."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
-from bench import machine
+from bench import machine, onnx_models
 from bench.workloads import Workload
 from examples.gpt2.model import Config
 
@@ -100,7 +101,18 @@ KERNELS: dict[str, Callable[[Graph, str], str]] = {
 }
 
 
+def _open(model: Path | bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = machine.threads()
+    return onnxruntime.InferenceSession(model, options)
+
+
 def call(workload: Workload) -> Callable[[], Any] | None:
+    if workload.onnx:
+        session = _open(workload.onnx)
+        names = [port.name for port in session.get_inputs()]
+        return _bound(session, dict(zip(names, workload.inputs, strict=True)))
     if workload.name in KERNELS:
         graph = Graph(dict(workload.params))
         results = [KERNELS[workload.name](graph, graph.input(workload.inputs[0]))]
@@ -112,11 +124,26 @@ def call(workload: Workload) -> Callable[[], Any] | None:
     else:
         return None
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = machine.threads()
-    session = onnxruntime.InferenceSession(graph.serialize(results), options)
-    inputs, binding = graph.inputs, session.io_binding()
+    return _bound(_open(graph.serialize(results)), graph.inputs)
+
+
+def compile(workload: Workload) -> Callable[[], Any] | None:
+    model = workload.onnx
+    return (lambda: _open(model)) if model else None
+
+
+def memory(workload: Workload) -> Callable[[], Any] | None:
+    model = workload.onnx
+    script = (
+        "import onnxruntime\noptions = onnxruntime.SessionOptions()\n"
+        f"options.intra_op_num_threads = {machine.threads()}\n"
+        "run = onnxruntime.InferenceSession(model, options).run\nrun(None, inputs)\nrun(None, inputs)"
+    )
+    return (lambda: onnx_models.peak_bytes(model, script)) if model else None
+
+
+def _bound(session: Any, inputs: dict[str, np.ndarray]) -> Callable[[], Any]:
+    results, binding = [port.name for port in session.get_outputs()], session.io_binding()
     outputs = session.run(results, inputs)
     for name, array in inputs.items():
         binding.bind_cpu_input(name, array)

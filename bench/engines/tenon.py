@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 import tenon
-from bench import kernels, llm
+from bench import kernels, llm, onnx_models
 from bench.machine import BUILD
 from bench.workloads import Workload
 
@@ -31,6 +31,9 @@ def _arguments(workload: Workload) -> list[np.ndarray]:
 def call(
     workload: Workload, backend: Literal["native", "portable"] = "native"
 ) -> Callable[[], Any]:
+    if workload.onnx:
+        main = tenon.compile(workload.onnx).main
+        return lambda: main(*workload.inputs)
     if workload.schedule is not None:
         kernel = kernels.build(workload)
         return lambda: kernel(*workload.inputs)
@@ -45,12 +48,17 @@ def call(
 
 
 def compile(workload: Workload) -> Callable[[], Any]:
+    if model := workload.onnx:
+        return lambda: tenon.compile(model)
     program = _programs(workload)[workload.entry]
     text = program.mlir_module() if workload.export else program.as_text(debug_info=True)
     return lambda: tenon.emit(text, "module", _params(workload))
 
 
 def memory(workload: Workload) -> Callable[[], Any]:
+    if model := workload.onnx:
+        script = "import tenon\nmain = tenon.compile(model).main\nmain(**inputs)\nmain(**inputs)"
+        return lambda: onnx_models.peak_bytes(model, script)
     module = tenon.emit(_programs(workload), "module", _params(workload))
 
     def peak_bytes() -> int:

@@ -34,8 +34,8 @@ def find_model(name: str = DEFAULT_MODEL) -> Path:
     return folder
 
 
-def read_tokenizer(folder: Path) -> tokenizers.CompiledTokenizer:
-    return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+def read_tokenizer(folder: Path) -> tokenizers.Tokenizer:
+    return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
 def greedy(logits: np.ndarray) -> int:
@@ -68,12 +68,13 @@ def generate(
         logits, *cache = decode(np.int32(token), np.int32(position), *cache)
 
 
-def stream(tokenizer: tokenizers.CompiledTokenizer, tokens: Iterator[int]) -> list[float]:
+def stream(tokenizer: tokenizers.Tokenizer, tokens: Iterator[int]) -> list[float]:
     """Prints tokens as they come, and returns the time at which each came."""
-    times, text = [], tokenizer.decode_stream()
+    times, text = [], tokenizers.decoders.DecodeStream(skip_special_tokens=True)
     for token in tokens:
         times.append(time.perf_counter())
-        print(text.step(token) or "", end="", flush=True)  # a token may end inside a character
+        # A token may end inside a character.
+        print(text.step(tokenizer, token) or "", end="", flush=True)
     print()
     return times
 

@@ -14,7 +14,7 @@
 namespace tenon {
 
 struct ProgramSource {
-  std::string file_name;  // for messages
+  std::string file_name;  // for messages, and to find an ONNX model's external data
   std::string contents;
   // What to call the program's main function. If empty, its public functions keep their names.
   std::string function_name;
@@ -59,6 +59,9 @@ struct CompileOptions {
   // files. That is slower, and needs no copy. 0 means no limit.
   uint64_t weight_memory = 0;
   std::vector<CallTarget> call_targets;
+  // If set, modules are kept in this folder, and found there again by any process.
+  std::string cache_folder;
+  uint64_t cache_bytes = uint64_t{1} << 30;  // the most that it holds
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

@@ -182,6 +182,12 @@ TENON_API TENON_MUST_USE tenon_status* tenon_weights_add_array(tenon_weights* we
                                                                const char* name,
                                                                const tenon_tensor* array);
 
+// The same for a tensor whose elements are in a file from `offset` on. Its `data` is not read.
+TENON_API TENON_MUST_USE tenon_status* tenon_weights_add_range(tenon_weights* weights,
+                                                               const char* name,
+                                                               const tenon_tensor* tensor,
+                                                               const char* path, uint64_t offset);
+
 // In order of name. The strings and the shape live as long as the set.
 TENON_API size_t tenon_weights_count(const tenon_weights* weights);
 TENON_API tenon_weight_info tenon_weights_info(const tenon_weights* weights, size_t index);
@@ -342,7 +348,8 @@ typedef struct tenon_plan {
 } tenon_plan;
 
 // Checks the inputs, and that the call fits in memory. It allocates no arena, runs no code, and
-// reads the data only of integer scalars that are sizes.
+// reads the data only of integer scalars that are sizes. The exception is a function whose sizes
+// depend on data: it runs until they are known, and a call with the same inputs goes on from there.
 TENON_API TENON_MUST_USE tenon_status* tenon_context_plan(tenon_context* context, size_t function,
                                                           const tenon_tensor* inputs,
                                                           size_t input_count,

@@ -9,7 +9,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "driver/pipeline.h"
+#include "embed/cache_settings.h"
+#include "embed/onnx_weights.h"
 #include "embed/weights.h"
+#include "import/onnx/node.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
 #include "reference_functions.h"
@@ -48,6 +51,7 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
                          .memory_limit = memory_limit,
                          .call_targets = std::move(call_targets)};
   if (runs_here) fit_to_this_machine(options, weights.get());
+  use_the_users_cache(options);
   std::string output;
   {
     nb::gil_scoped_release release;
@@ -139,9 +143,8 @@ std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const 
   return module;
 }
 
-// A message may quote a line of a program, which need not be UTF-8.
 void set_error(void* type, const std::string& message) {
-  nb::object text = nb::steal(PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
+  const nb::object text = to_python(message);
   if (text) PyErr_SetObject(static_cast<PyObject*>(type), text.ptr());
 }
 
@@ -157,6 +160,29 @@ void translate_exception(const std::exception_ptr& exception, void* error_type) 
   }
 }
 
+void translate_needs_values(const std::exception_ptr& exception, void* error_type) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const onnx::NeedsValues& error) {
+    const nb::handle type(static_cast<PyObject*>(error_type));
+    const nb::object raised = type(to_python(error.what()));
+    nb::list inputs;
+    for (const std::string& name : error.inputs) inputs.append(to_python(name));
+    raised.attr("inputs") = inputs;
+    PyErr_SetObject(type.ptr(), raised.ptr());
+  }
+}
+
+template <std::vector<Signature::Port> Signature::* kPorts>
+nb::list names_of(const Function& function) {
+  nb::list names;
+  for (const Signature::Port& port : function.signature().*kPorts)
+    names.append(to_python(port.name));
+  return names;
+}
+
+nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
 void define_error(nb::module_& module) {
   PyObject* type = PyErr_NewExceptionWithDoc(
       "tenon.Error", "A failure to compile, load or call. The message names the cause.",
@@ -164,6 +190,11 @@ void define_error(nb::module_& module) {
   if (type == nullptr) throw nb::python_error();
   module.attr("Error") = nb::handle(type);
   nb::register_exception_translator(translate_exception, type);
+
+  PyObject* needs_values = PyErr_NewException("tenon._native.NeedsValuesError", type, nullptr);
+  if (needs_values == nullptr) throw nb::python_error();
+  module.attr("NeedsValuesError") = nb::handle(needs_values);
+  nb::register_exception_translator(translate_needs_values, needs_values);
 }
 
 void define_classes(nb::module_& module) {
@@ -187,7 +218,23 @@ void define_classes(nb::module_& module) {
       .def(nb::init<>())
       .def("add_file",
            [](Weights& self, const nb::bytes& path) { self.add_file(std::string(view(path))); })
-      .def("add_array", &Weights::add_array, "name"_a, "value"_a.none());
+      .def("add_array", &Weights::add_array, "name"_a, "value"_a.none())
+      .def("add_model_file",
+           [](Weights& self, const nb::bytes& path) {
+             return to_bytes(self.add_model_file(std::string(view(path))));
+           })
+      .def("add_model",
+           [](Weights& self, const nb::bytes& model, const nb::bytes& name) {
+             return to_bytes(self.add_model(model, std::string(view(name))));
+           })
+      .def("__len__", [](const Weights& self) { return tenon_weights_count(self.get()); })
+      .def("files", [](const Weights& self) {
+        nb::set paths;
+        for (const AvailableWeight& weight : available_weights(self.get()))
+          paths.add(to_bytes(weight.file_name));
+        paths.discard(to_bytes(""));
+        return paths;
+      });
 
   nb::class_<Function>(module, "Function", "A compiled function: arrays in, NumPy arrays out.")
       .def("__call__", &Function::call)
@@ -196,6 +243,8 @@ void define_classes(nb::module_& module) {
              return "<tenon.Function " + to_string(self.signature()) + ">";
            })
       .def_prop_ro("name", [](const Function& self) { return self.signature().name; })
+      .def_prop_ro("input_names", names_of<&Signature::inputs>)
+      .def_prop_ro("result_names", names_of<&Signature::results>)
       .def("formats", [](const Function& self) {
         std::pair<std::vector<std::string>, std::vector<std::string>> formats;
         for (const auto& port : self.signature().inputs) formats.first.push_back(port.format);
@@ -242,6 +291,7 @@ NB_MODULE(_native, module) {
              "memory_limit"_a = 0);
   module.def("is_module",
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
+  module.def("is_onnx", [](const nb::bytes& start) { return is_onnx_model(view(start)); });
   module.def("interpret", interpret);
 }
 

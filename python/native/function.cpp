@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "support/diagnostics.h"
 
 namespace tenon::python {
@@ -48,6 +49,10 @@ std::string describe_input(const Signature& signature, size_t index) {
 
 }  // namespace
 
+nb::object to_python(const std::string& text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
 std::string to_string(const Signature& signature) {
   std::vector<std::string> inputs;
   inputs.reserve(signature.inputs.size());
@@ -61,11 +66,39 @@ std::string to_string(const Signature& signature) {
                      fmt::join(results, ", "));
 }
 
-nb::object Function::call(const nb::args& arguments) {
-  size_t count = signature_.inputs.size();
-  if (arguments.size() != count) {
-    fail({}, "{} was given {} input{}, expected {}: {}", signature_.name, arguments.size(),
-         arguments.size() == 1 ? "" : "s", count, to_string(signature_));
+Function::Function(Signature signature) : signature_(std::move(signature)) {
+  // JAX calls its results "result[0]" and so on, and takes only a plain tuple for one.
+  const auto is_unnamed = [](const Signature::Port& port) {
+    return port.name.empty() || port.name.starts_with("result");
+  };
+  if (signature_.results.size() < 2 || std::ranges::all_of(signature_.results, is_unnamed)) return;
+  nb::list names;
+  for (const Signature::Port& port : signature_.results) names.append(to_python(port.name));
+  results_type_ = nb::module_::import_("tenon._results").attr("results_type")(names);
+}
+
+std::vector<nb::handle> Function::in_order(const nb::args& arguments,
+                                           const nb::kwargs& keywords) const {
+  std::vector<nb::handle> all(std::max(arguments.size(), signature_.inputs.size()));
+  for (size_t i = 0; i < arguments.size(); ++i) all[i] = arguments[i];
+  if (keywords.size() == 0) return all;
+  for (const auto& [key, value] : keywords) {
+    const std::string name = nb::str(key).c_str();
+    const size_t i = std::ranges::find(signature_.inputs, name, &Signature::Port::name) -
+                     signature_.inputs.begin();
+    if (i == signature_.inputs.size())
+      fail({}, "{} has no input named {}: {}", signature_.name, name, to_string(signature_));
+    if (std::exchange(all[i], value)) fail({}, "{} is given twice", describe_input(signature_, i));
+  }
+  return all;
+}
+
+nb::object Function::call(const nb::args& positional, const nb::kwargs& keywords) {
+  const std::vector<nb::handle> arguments = in_order(positional, keywords);
+  const size_t count = signature_.inputs.size();
+  if (const size_t given = positional.size() + keywords.size(); given != count) {
+    fail({}, "{} was given {} input{}, expected {}: {}", signature_.name, given,
+         given == 1 ? "" : "s", count, to_string(signature_));
   }
   std::vector<Array> inputs;
   inputs.reserve(count);
@@ -81,7 +114,7 @@ nb::object Function::call(const nb::args& arguments) {
   if (results.size() == 1) return results[0]->object();
   nb::list list;
   for (const std::optional<Array>& result : results) list.append(result->object());
-  return nb::tuple(list);
+  return results_type_ ? results_type_(list) : nb::tuple(list);
 }
 
 Array Function::read_input(size_t index, nb::handle value) const {

@@ -1,5 +1,6 @@
 #include "weights.h"
 
+#include "embed/onnx_weights.h"
 #include "support/diagnostics.h"
 
 namespace tenon::python {
@@ -12,6 +13,15 @@ Weights::Weights() {
 
 void Weights::add_file(const std::string& path) {
   check(tenon_weights_add_file(weights_.get(), path.c_str()));
+}
+
+std::string Weights::add_model_file(const std::string& path) {
+  return move_weights_from_file(path, *weights_);
+}
+
+std::string Weights::add_model(const nb::bytes& model, const std::string& name) {
+  models_.push_back(model);
+  return move_weights_from_memory({model.c_str(), model.size()}, name, *weights_);
 }
 
 void Weights::add_array(const std::string& name, nb::handle value) {

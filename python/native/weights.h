@@ -16,10 +16,15 @@ class Weights {
   void add_file(const std::string& path);
   void add_array(const std::string& name, nb::handle value);
 
+  // Each takes in the weights of an ONNX model, and returns the rest of it.
+  std::string add_model_file(const std::string& path);
+  std::string add_model(const nb::bytes& model, const std::string& name);
+
   const tenon_weights* get() const { return weights_.get(); }
 
  private:
-  std::vector<Array> arrays_;  // weights_ points into them
+  std::vector<Array> arrays_;      // weights_ points into them
+  std::vector<nb::bytes> models_;  // and into these
   Owned<tenon_weights> weights_;
 };
 

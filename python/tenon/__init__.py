@@ -4,6 +4,9 @@ module = tenon.compile(jax.jit(f).lower(x))
 y = module.main(x)
 """
 
+import importlib
+from types import ModuleType
+
 from tenon._api import compile, emit, load, pack
 from tenon._module import Module
 from tenon._native import Error, Function
@@ -29,3 +32,10 @@ __all__ = [
     "registered_functions",
     "unregister_function",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports a back end when it is first named, since each needs a package that Tenon does not."""
+    if name in ("onnx_backend", "torch_backend"):
+        return importlib.import_module(f"tenon.{name}")
+    raise AttributeError(f"module 'tenon' has no attribute {name!r}")

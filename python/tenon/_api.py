@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args, overload
 
 from tenon import _native
-from tenon._module import Module, deferred
+from tenon._module import CarriedWeights, Module, deferred
 from tenon._native import Artifact, Error
 from tenon._registry import Kernels, call_targets, names_of
 from tenon._sources import Params, Path, Source, encode_path, read_programs, read_weights
@@ -39,8 +39,9 @@ def compile(
     """Compiles a program, and loads it.
 
     Args:
-        source: A path, StableHLO text, bytes, a JAX `Lowered` or `Exported`, or a dict of those by
-            function name, which gives one module whose functions share their weights.
+        source: StableHLO or ONNX, as a path, text, bytes, a JAX `Lowered` or `Exported`, or an ONNX
+            `ModelProto`. A dict of those, by function name, gives one module whose functions share
+            their weights.
         params: Safetensors files, their index or their folder, or a dict of arrays. The arguments
             that they name become weights, and are no longer passed to calls.
         threads: How many threads work on a call. By default, one for each available big core.
@@ -62,7 +63,9 @@ def compile(
         raise Error("the reference back end does not quantize")
     settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit)
     target_names = _target_names(targets)
-    programs, weights = read_programs(source), read_weights(params)
+    weights = read_weights(params)
+    given = len(weights)
+    programs = read_programs(source, weights)
     imports = names_of(imports)
     callees = call_targets(imports, kernels)
 
@@ -87,7 +90,10 @@ def compile(
             runs_here=targets is None,
             call_targets=callees,
         )
-        return open_compiled(image, weights, backend, settings, targets is not None, imports)
+        module = open_compiled(image, weights, backend, settings, targets is not None, imports)
+        if len(weights) > given:
+            module._carried = CarriedWeights(weights)
+        return module
 
     return _wrap(_native.load(image, False, weights, variant=_variant(backend), **settings))
 
@@ -198,7 +204,8 @@ def emit(
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
     _require_one_of("stage", stage, list(Artifact.__members__))
-    programs, weights = read_programs(source), read_weights(params)
+    weights = read_weights(params)
+    programs = read_programs(source, None if stage == "module" else weights)
     output = _native.compile(
         programs,
         weights,

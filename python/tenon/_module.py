@@ -1,18 +1,35 @@
 """The object that `compile` and `load` return."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
 from tenon._files import write_whole
 from tenon._formats import with_formats
-from tenon._native import Error, Function, LoadedModule
-from tenon._sources import Path
+from tenon._native import Error, Function, LoadedModule, Weights
+from tenon._sources import Path, encode_path
 
 
 class UnknownFunctionError(Error, AttributeError):
     """An AttributeError too, so that `hasattr` works on a module."""
+
+
+class CarriedWeights:
+    """Where an ONNX model's weights lie, for saving a module with them."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._files = {os.path.abspath(path): os.stat(path) for path in weights.files()}
+
+    def save_with(self, loaded: LoadedModule, path: Path) -> None:
+        for name, before in self._files.items():
+            # A file that was removed or replaced is still open. One that was rewritten is lost.
+            now = os.stat(name) if os.path.exists(name) else before
+            if os.path.samestat(now, before) and now.st_mtime_ns != before.st_mtime_ns:
+                raise Error(f"{os.fsdecode(name)} has changed since it was compiled")
+        loaded.pack(self._weights, encode_path(path), True, None)
 
 
 class Module:
@@ -22,6 +39,7 @@ class Module:
     """
 
     functions: Mapping[str, Callable[..., Any]] = MappingProxyType({})
+    _carried: CarriedWeights | None = None
 
     def __init__(
         self, functions: "Iterable[Function | _Deferred]", loaded: LoadedModule | None = None
@@ -43,18 +61,24 @@ class Module:
         return f"<tenon.Module with {', '.join(self.functions)}>"
 
     def save(self, path: Path) -> None:
-        """Writes a .tenon file, whole or not at all. The weights in `params` are not part of it."""
+        """Writes a .tenon file, whole or not at all.
+
+        The weights in `params` are not part of it, unless it is an ONNX model's: that has them all.
+        """
         if self._loaded is None:
             raise Error("the reference back end makes no code to save")
-        write_whole(path, self._loaded.write_to)
+        if self._carried is None:
+            write_whole(path, self._loaded.write_to)
+        else:
+            self._carried.save_with(self._loaded, path)
 
 
 class _Deferred:
     def __init__(self, name: str, load: Callable[[], Module]) -> None:
         self.name, self._load = name, load
 
-    def __call__(self, *arguments: object) -> Any:
-        return self._load().functions[self.name](*arguments)
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
+        return self._load().functions[self.name](*arguments, **keywords)
 
 
 def deferred(functions: Iterable[Function], load: Callable[[], Module]) -> list[_Deferred]:

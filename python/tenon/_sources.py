@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from tenon._native import Error, Weights
+from tenon._native import Error, Weights, is_onnx
 
 
 @runtime_checkable
@@ -21,8 +21,15 @@ class Exported(Protocol):
     def mlir_module(self) -> Any: ...
 
 
+@runtime_checkable
+class OnnxModel(Protocol):
+    """What `onnx.load` returns."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
 Path: TypeAlias = str | os.PathLike[str]
-OneSource: TypeAlias = Path | bytes | bytearray | memoryview | Lowered | Exported
+OneSource: TypeAlias = Path | bytes | bytearray | memoryview | Lowered | Exported | OnnxModel
 Source: TypeAlias = OneSource | Mapping[str, OneSource]
 Params: TypeAlias = Path | Iterable[Path] | Mapping[str, object] | None
 
@@ -33,22 +40,29 @@ class Program(NamedTuple):
     function_name: str
 
 
-def read_programs(source: Source) -> list[Program]:
+def read_programs(source: Source, weights: Weights | None) -> list[Program]:
+    """The weights that the programs carry go to `weights`. Without that, they are constants."""
     if not isinstance(source, Mapping):
-        return [_read_program(source, "")]
+        return [_read_program(source, "", weights)]
     if not source or not all(name and isinstance(name, str) for name in source):
         raise Error(f"found the function names {list(source)}, expected one or more strings")
-    return [_read_program(program, name) for name, program in source.items()]
+    return [_read_program(program, name, weights) for name, program in source.items()]
 
 
-def _read_program(source: object, function_name: str) -> Program:
+def _read_program(source: object, function_name: str, weights: Weights | None) -> Program:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         try:
             with open(encode_path(source), "rb") as file:
-                return Program(os.fsencode(source), file.read(), function_name)
+                path = os.fsencode(source)
+                if weights is not None and os.path.isfile(path) and is_onnx(file.peek()):
+                    return Program(path, weights.add_model_file(path), function_name)
+                return Program(path, file.read(), function_name)
         except OSError as error:
             raise Error(f"cannot read {os.fsdecode(source)}: {error.strerror}") from error
-    return Program(_encode(f"<{function_name or 'program'}>"), _contents(source), function_name)
+    name, contents = _encode(f"<{function_name or 'program'}>"), _contents(source)
+    if weights is not None and is_onnx(contents):
+        contents = weights.add_model(contents, name)
+    return Program(name, contents, function_name)
 
 
 def _is_path(text: str) -> bool:
@@ -61,6 +75,8 @@ def _contents(source: object) -> bytes:
         return _encode(source)
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source)
+    if isinstance(source, OnnxModel):
+        return source.SerializeToString()
     if isinstance(source, Exported):
         return _encode(source.mlir_module())
     if isinstance(source, Lowered):
@@ -68,7 +84,7 @@ def _contents(source: object) -> bytes:
     hint = ": call its .lower(...) with example inputs" if hasattr(source, "lower") else ""
     raise Error(
         f"found a source of type {type(source).__name__}, expected a path, text, bytes, "
-        f"a JAX Lowered or Exported, or a dict of those{hint}"
+        f"an ONNX ModelProto, a JAX Lowered or Exported, or a dict of those{hint}"
     )
 
 

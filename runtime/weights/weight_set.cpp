@@ -78,13 +78,17 @@ Status WeightSet::add_path(const char* path) {
   });
 }
 
+Status WeightSet::open(const char* path) {
+  OpenFile added{};
+  TENON_TRY(heap_.copy(path, added.path));
+  TENON_TRY(files_.append(added));
+  return files_.items().back().file.open(path);
+}
+
 Status WeightSet::add_file(const char* path) {
-  OpenFile open{};
-  TENON_TRY(heap_.copy(path, open.path));
-  TENON_TRY(files_.append(open));
-  File& file = files_.items().back().file;
-  TENON_TRY(file.open(path));
-  return read_safetensors({.info = {.file = open.path}, .bytes = file.size, .file = file}, heap_,
+  TENON_TRY(open(path));
+  const auto& [kept_path, file] = files().back();
+  return read_safetensors({.info = {.file = kept_path}, .bytes = file.size, .file = file}, heap_,
                           sources_, packed_);
 }
 
@@ -94,22 +98,44 @@ Status WeightSet::add_contents(std::span<const std::byte> contents, const char* 
   return transact([&] { return read_safetensors(whole, heap_, sources_, packed_).about(origin); });
 }
 
-Status WeightSet::add_array(const char* name, const tenon_tensor& array) {
-  const Dtype* dtype = array.dtype ? find_dtype(array.dtype) : nullptr;
+Status WeightSet::describe(const char* name, const tenon_tensor& tensor, WeightSource& source) {
+  const Dtype* dtype = tensor.dtype ? find_dtype(tensor.dtype) : nullptr;
   if (dtype == nullptr) {
     return error(TENON_INVALID_ARGUMENT, "weight '{}' has an unknown element type", name);
   }
   std::span<int64_t> shape;
-  TENON_TRY(heap_.allocate(array.rank, shape));
-  std::copy_n(array.shape, array.rank, shape.begin());
-  WeightSource source = {.info = {nullptr, dtype->name, shape.size(), shape.data(), ""},
-                         .bytes = tensor_bytes(dtype->bytes(), shape),
-                         .array = static_cast<const std::byte*>(array.data)};
+  TENON_TRY(heap_.allocate(tensor.rank, shape));
+  std::copy_n(tensor.shape, tensor.rank, shape.begin());
+  source = {.info = {nullptr, dtype->name, shape.size(), shape.data(), ""},
+            .bytes = tensor_bytes(dtype->bytes(), shape)};
+  return heap_.copy(name, source.info.name);
+}
+
+Status WeightSet::add_range(const char* name, const tenon_tensor& tensor, const char* path,
+                            uint64_t offset) {
+  WeightSource source{};
+  TENON_TRY(describe(name, tensor, source));
+  return transact([&] {
+    const auto is_it = [&](const OpenFile& each) { return std::string_view(each.path) == path; };
+    if (std::ranges::none_of(files(), is_it)) TENON_TRY(open(path).about(path));
+    const OpenFile& found = *std::ranges::find_if(files(), is_it);
+    if (add_bytes(offset, source.bytes) > found.file.size)
+      return error(TENON_INVALID_FILE, "{} ends before weight '{}' does", path, name);
+    source.info.file = found.path;
+    source.file = found.file;
+    source.file_offset = offset;
+    return sources_.append(source);
+  });
+}
+
+Status WeightSet::add_array(const char* name, const tenon_tensor& array) {
+  WeightSource source{};
+  TENON_TRY(describe(name, array, source));
+  source.array = static_cast<const std::byte*>(array.data);
   if (source.bytes == kTooLarge || (source.bytes > 0 && array.data == nullptr)) {
     return error(TENON_INVALID_ARGUMENT, "weight '{}' has no data for its type, {}", name,
                  source.type());
   }
-  TENON_TRY(heap_.copy(name, source.info.name));
   return transact([&] { return sources_.append(source); });
 }
 

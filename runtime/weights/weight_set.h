@@ -18,6 +18,7 @@ class WeightSet {
   // A failure adds nothing. The path is a safetensors file, an index of some, or a model's folder.
   Status add_path(const char* path);
   Status add_array(const char* name, const tenon_tensor& array);
+  Status add_range(const char* name, const tenon_tensor& tensor, const char* path, uint64_t offset);
   // A safetensors file that is in memory, and outlives the set.
   Status add_contents(std::span<const std::byte> contents, const char* origin);
 
@@ -32,7 +33,9 @@ class WeightSet {
   Text origins() const;
 
  private:
+  Status open(const char* path);
   Status add_file(const char* path);
+  Status describe(const char* name, const tenon_tensor& tensor, WeightSource& source);
   // Keeps what `add` appends, unless it fails or a name would occur twice.
   Status transact(FunctionRef<Status()> add);
 

@@ -149,7 +149,12 @@ class Binder {
 
 }  // namespace
 
-void bind_weights(Module& module, const std::vector<AvailableWeight>& available) {
+void bind_weights(Module& module, std::vector<AvailableWeight> available) {
+  // Those that a model came with are bound already.
+  std::set<std::string_view> carried;
+  for (const WeightInfo& weight : module.weights) carried.insert(weight.name);
+  std::erase_if(available,
+                [&](const AvailableWeight& weight) { return carried.contains(weight.name); });
   if (available.empty()) return;
   Binder binder(module, available);
   for (Entry& entry : module.entries) binder.bind(entry);

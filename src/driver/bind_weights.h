@@ -7,6 +7,6 @@
 
 namespace tenon {
 
-void bind_weights(graph::Module& module, const std::vector<AvailableWeight>& available);
+void bind_weights(graph::Module& module, std::vector<AvailableWeight> available);
 
 }  // namespace tenon

@@ -32,6 +32,7 @@ std::string function_enumerators(const graph::Module& module, const std::string&
   std::string lines;
   std::set<std::string> taken;
   for (const graph::Entry& entry : module.entries) {
+    if (entry.is_stage) continue;
     std::string enumerator = codegen::to_identifier(name + "_function_" + entry.name);
     while (taken.contains(enumerator)) enumerator += '_';
     lines += fmt::format("  {} = {},\n", enumerator, taken.size());

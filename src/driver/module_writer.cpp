@@ -114,7 +114,7 @@ class Writer {
     const auto buffers = b_.CreateVectorOfStructs(table);
     const auto steps = b_.CreateVectorOfStructs(sizes.steps());
     return schema::CreateFunction(b_, text(entry.name), inputs, results, steps, bindings, checks,
-                                  buffers, scratch_bytes, places);
+                                  buffers, scratch_bytes, places, entry.is_stage);
   }
 
   Offset<schema::HostCall> write(const codegen::HostCall& call) {

@@ -3,6 +3,8 @@
 #include "codegen/llvm/llvm_backend.h"
 #include "codegen/portable/portable_backend.h"
 #include "driver/bind_weights.h"
+#include "driver/compile_cache.h"
+#include "driver/constant_copies.h"
 #include "driver/peak_memory.h"
 #include "driver/targets.h"
 #include "graph/indexing.h"
@@ -12,9 +14,11 @@
 #include "loops/printer.h"
 #include "loops/verifier.h"
 #include "lower/math/legalize.h"
+#include "optimize/arrange_convolutions.h"
 #include "optimize/assign_layouts.h"
 #include "optimize/derive_weights.h"
 #include "optimize/expand_top_k.h"
+#include "optimize/fold_norms.h"
 #include "optimize/fuse.h"
 #include "optimize/hoist_updates.h"
 #include "optimize/inline_calls.h"
@@ -35,10 +39,14 @@ constexpr double kLargestUsefulSlice = 1 << 30;
 // For the threads' scratch, whose size is not known until the kernels are.
 constexpr double kScratchAllowance = 4 << 20;
 
-bool are_too_large_to_pack(const graph::Module& module, const CompileOptions& options) {
+double bytes_of_weights(const graph::Module& module) {
   double bytes = 0;
   for (const graph::WeightInfo& weight : module.weights)
     bytes += graph::estimate(weight.type.stored_bytes());
+  return bytes;
+}
+
+bool are_too_large_to_pack(double bytes, const CompileOptions& options) {
   return options.weight_memory > 0 && bytes > static_cast<double>(options.weight_memory) &&
          options.quantization == Quantization::None;
 }
@@ -97,6 +105,8 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
   const int bits = options.quantization == Quantization::Int4 ? 4 : 8;
   const bool quantizes = options.quantization != Quantization::None;
   const bool packs = !thrift.leaves_weights_unpacked;
+  const bool derives = packs && options.fold_constants;
+  const ConvolutionOptions convolutions = {derives, !options.strict && !quantizes};
   const double largest = thrift.largest_intermediate.value_or(0);
   std::vector<GraphPass> passes = {
       {"inline_calls", inline_calls, options.inline_calls},
@@ -104,8 +114,12 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
       {"expand_top_k", expand_top_k},
       {"raise_attention", raise_attention, !options.strict},
       tidy,
+      {"fold_norms", fold_norms, derives && !options.strict},
+      {"arrange_convolutions",
+       [=](graph::Module& module) { arrange_convolutions(module, convolutions); }},
+      {"evaluate_constant_copies", evaluate_constant_copies, derives},
       {"derive_weights", [=](graph::Module& module) { derive_weights(module, quantizes); },
-       packs && options.fold_constants},
+       derives},
       {"slice_intermediates", [=](graph::Module& module) { slice_intermediates(module, largest); },
        largest > 0},
       {"prepare_dots", prepare_dots},
@@ -130,17 +144,25 @@ std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const Compil
   return plans;
 }
 
-std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
-                                                  const CompileOptions& options) {
-  graph::verify(module);
-  Thrift thrift = {.leaves_weights_unpacked = are_too_large_to_pack(module, options)};
-  const auto limit = static_cast<double>(options.memory_limit);
-  if (limit == 0 || upper_bound_of_peak(module) <= limit)
-    return run_passes(module, options, thrift);
+bool Appetite::fits(const CompileOptions& options) const {
+  return !are_too_large_to_pack(weights, options) &&
+         (options.memory_limit == 0 || peak <= static_cast<double>(options.memory_limit));
+}
 
-  const graph::Module original = module;
+std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
+                                                  const CompileOptions& options,
+                                                  Appetite* appetite) {
+  graph::verify(module);
+  const double weights = bytes_of_weights(module);
+  Thrift thrift = {.leaves_weights_unpacked = are_too_large_to_pack(weights, options)};
+  const auto limit = static_cast<double>(options.memory_limit);
+  const bool surely_fits = limit == 0 || upper_bound_of_peak(module) <= limit;
+
+  const graph::Module original = surely_fits ? graph::Module() : module;
   std::vector<optimize::MemoryPlan> plans = run_passes(module, options, thrift);
   const PeakMemory peak = estimate_peak(module, plans);
+  if (appetite) *appetite = {weights, peak.weights + peak.ports + peak.arena + kScratchAllowance};
+  if (surely_fits) return plans;
   const double room = limit - peak.ports - (thrift.leaves_weights_unpacked ? 0 : peak.weights);
   const double arena_room = room - std::min(room / 2, kScratchAllowance);
   for (const double share : kSharesOfOneIntermediate) {
@@ -173,10 +195,11 @@ CompiledVariant lower_and_prove(const graph::Module& module,
   return variant;
 }
 
-std::string compile_module(graph::Module module, const CompileOptions& options, Artifact artifact) {
+std::string compile_module(graph::Module module, const CompileOptions& options, Artifact artifact,
+                           Appetite* appetite) {
   const std::vector<Target> targets = targets_of(options);
   if (artifact == Artifact::Module) std::ranges::for_each(targets, require_loadable);
-  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options);
+  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options, appetite);
   if (artifact == Artifact::Graph) return graph::to_string(module);
 
   std::vector<CompiledVariant> variants;
@@ -197,6 +220,11 @@ std::string compile_module(graph::Module module, const CompileOptions& options, 
 
 std::string compile(std::vector<ProgramSource> programs, const CompileOptions& options,
                     Artifact artifact) {
+  // A kernel is code in memory, which has no key.
+  const auto is_kernel = [](const CallTarget& callee) { return callee.kernel != nullptr; };
+  if (artifact == Artifact::Module && !options.cache_folder.empty() &&
+      std::ranges::none_of(options.call_targets, is_kernel))
+    return compile_with_cache(std::move(programs), options);
   return compile_module(read_programs(std::move(programs), options), options, artifact);
 }
 

@@ -33,9 +33,19 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
 std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
                                              const Thrift& thrift);
 
-// The same, as thriftily as the options' limits ask.
+// The bytes that a module wants if it gives up nothing. Under limits that allow those, it is
+// compiled just as under none.
+struct Appetite {
+  double weights = 0;
+  double peak = 0;
+
+  bool fits(const CompileOptions& options) const;
+};
+
+// Runs the passes as thriftily as the options' limits ask.
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
-                                                  const CompileOptions& options);
+                                                  const CompileOptions& options,
+                                                  Appetite* appetite = nullptr);
 
 // Gives loops that a back end can translate, and in which every access is proved or checked.
 CompiledVariant lower_and_prove(const graph::Module& module,
@@ -43,7 +53,7 @@ CompiledVariant lower_and_prove(const graph::Module& module,
                                 const Target& target);
 
 std::string compile_module(graph::Module module, const CompileOptions& options,
-                           Artifact artifact = Artifact::Module);
+                           Artifact artifact = Artifact::Module, Appetite* appetite = nullptr);
 LinkedModule compile_module_to_object(graph::Module module, const std::string& name,
                                       const CompileOptions& options);
 

@@ -59,13 +59,12 @@ uint32_t Preparer::add(const WeightInfo& weight) {
 }
 
 // A stored intermediate would be as large as a source, and be made again for each block.
-std::string Preparer::compile() && {
+std::string compile_preparation(Module module) {
   const CompileOptions options = {.targets = {"portable"}, .strict = true};
-  const std::vector<optimize::MemoryPlan> plans =
-      run_passes(module_, options, {.recomputes = true});
-  CompiledVariant variant = lower_and_prove(module_, plans, targets_of(options)[0]);
+  const std::vector<optimize::MemoryPlan> plans = run_passes(module, options, {.recomputes = true});
+  CompiledVariant variant = lower_and_prove(module, plans, targets_of(options)[0]);
   variant.image = codegen::compile_portable(variant.lowered.program);
-  return write_module(module_, {variant});
+  return write_module(module, {variant});
 }
 
 }  // namespace tenon

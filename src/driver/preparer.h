@@ -7,13 +7,15 @@
 
 namespace tenon {
 
+// To portable code, so that any machine can pack weights for any other.
+std::string compile_preparation(graph::Module module);
+
 class Preparer {
  public:
   // Returns the number of the function for this weight. Weights that are made alike share one.
   uint32_t add(const graph::WeightInfo& weight);
 
-  // It is portable code, so that any machine can pack weights for any other.
-  std::string compile() &&;
+  std::string compile() && { return compile_preparation(std::move(module_)); }
 
  private:
   graph::Module module_;

@@ -1,5 +1,6 @@
 #include "embed/reference_module.h"
 
+#include <utility>
 #include "embed/host_functions.h"
 #include "embed/weights.h"
 
@@ -17,11 +18,20 @@ graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
 }  // namespace
 
 ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights)
-    : module_(with_weights(std::move(module), weights)), evaluator_(module_, {}, call_registered) {}
+    : module_(with_weights(std::move(module), weights)), evaluator_(module_, {}, call_registered) {
+  for (size_t first = 0, last = 0; last < module_.entries.size(); ++last) {
+    if (module_.entries[last].is_stage) continue;
+    entries_.emplace_back(module_.entries[last]).inputs = module_.entries[first].inputs;
+    first_stages_.push_back(std::exchange(first, last + 1));
+  }
+}
 
 std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs) {
   const std::scoped_lock lock(turn_);
-  return evaluator_.call(module_.entries.at(entry), std::move(inputs));
+  size_t stage = first_stages_.at(entry);
+  for (; module_.entries[stage].is_stage; ++stage)
+    inputs = join(inputs, evaluator_.call(module_.entries[stage], inputs));
+  return evaluator_.call(module_.entries[stage], std::move(inputs));
 }
 
 }  // namespace tenon

@@ -243,6 +243,9 @@ class FunctionWriter {
   Ssas write(const graph::Attention&, const Op&, const Ssas&) {
     TENON_BUG("attention has no StableHLO form");
   }
+  static Ssas write(const graph::Winograd&, const Op&, const Ssas&) {
+    TENON_BUG("a Winograd convolution has no StableHLO form");
+  }
 
   const graph::Module& module_;
   const graph::Function& function_;

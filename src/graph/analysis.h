@@ -34,6 +34,9 @@ ValueMap<int> count_uses(const Block& block);
 // Whether the op's regions are scalar functions, and not blocks of tensor ops.
 inline bool has_scalar_regions(const Op& op) { return op.is<Scatter, Reduce, Scan, Sort>(); }
 
+// Whether the op's generator writes a kernel's loops, and the other ops join it at its end.
+inline bool is_anchor(const Op& op) { return op.is<Dot, Attention, Winograd>(); }
+
 // Whether the op is a Gather that moves all elements by the same amount: a dynamic slice.
 bool is_uniform_gather(const Function& function, const Op& op);
 

@@ -89,6 +89,9 @@ struct EntryCheck {
 
 // A function that users call. Its parameters are the inputs and then the globals; its results are
 // the results and then the globals' new values. Its symbols are its own.
+//
+// If sizes depend on data, a call runs in stages, which are the entries just before it. The results
+// of each stage are further inputs of all that follow, and give them sizes.
 struct Entry {
   std::string name;
   FunctionId function;
@@ -97,6 +100,7 @@ struct Entry {
   std::vector<int> globals;
   std::vector<SizeBinding> sizes;
   std::vector<EntryCheck> checks;
+  bool is_stage = false;
 };
 
 // Code from outside the graph, which lower/custom_kernel.h turns into loops. Its Size symbols are

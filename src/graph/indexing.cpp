@@ -111,7 +111,7 @@ IndexMap normalize(const IndexMap& map, const Shape& shape, Facts& facts) {
 std::optional<Index> operand_index(const Function& function, const Op& op, size_t operand,
                                    const Index& index) {
   if (const auto* view = op.as<View>()) return apply_map(view->source, index);
-  if (op.is<Elementwise>()) return index;
+  if (op.is<Elementwise, Copy>()) return index;
   if (!op.is<Gather, Pad>() || operand == 0) return std::nullopt;
   return function.type(op.operands[operand]).rank() == 0 ? Index{} : index;
 }

@@ -140,7 +140,16 @@ struct Dot {
 // [..., queries, e]. The region scales and masks the scores elementwise, as whole tensors.
 struct Attention {
   static constexpr std::string_view kName = "attention";
+  bool guards_nan = false;  // a row of weights that is NaN, as when no key is visible, counts as 0
   bool operator==(const Attention&) const = default;
+};
+
+// (x [n, h, w, c], u [t + 2, t + 2, c, o]) -> the convolution [n, rows, columns, o] of x with the
+// 3x3 kernel whose transform is u, a tile of t by t at a time, as winograd.h says. x covers whole
+// tiles.
+struct Winograd {
+  static constexpr std::string_view kName = "winograd";
+  bool operator==(const Winograd&) const = default;
 };
 
 // (arguments...) -> the callee's results. Calls do not recurse.
@@ -189,7 +198,8 @@ struct Fusion {
   bool operator==(const Fusion&) const = default;
 };
 
-// (x) -> x, in a buffer of its own, and in the result's layout.
+// (x) -> x, in a buffer of its own, and in the result's layout. Of weights alone, it asks for a new
+// weight that lies in this order.
 struct Copy {
   static constexpr std::string_view kName = "copy";
   bool operator==(const Copy&) const = default;
@@ -197,6 +207,6 @@ struct Copy {
 
 using OpKind = std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather,
                             Scatter, Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case,
-                            Fusion, Copy, CustomCall>;
+                            Fusion, Copy, CustomCall, Winograd>;
 
 }  // namespace tenon::graph

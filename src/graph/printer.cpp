@@ -164,6 +164,9 @@ class Printer {
     print_axes("contracting", dot.lhs_contracting);
     print_axes("x", dot.rhs_contracting);
   }
+  void print_attributes(const Attention& attention) {
+    text_ += attention.guards_nan ? " guarded" : "";
+  }
   void print_attributes(const Call& call) {
     if (module_ == nullptr) return write(" @{}", static_cast<size_t>(call.callee));
     write(" @{}", module_->function(call.callee).name);

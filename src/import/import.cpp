@@ -4,6 +4,8 @@
 #include <unordered_set>
 
 #include "import/mlir/reader.h"
+#include "import/onnx/model.h"
+#include "import/onnx/ops/table.h"
 #include "import/stablehlo/entry.h"
 #include "import/stablehlo/state.h"
 #include "import/stablehlo/translator.h"
@@ -52,10 +54,26 @@ void verify_all(const Program& program) {
   verify_unimported(program, {}, 0);
 }
 
+void require_new_name(const graph::Module& module, const std::string& name,
+                      const Location& location) {
+  if (std::ranges::count(module.entries, name, &graph::Entry::name) == 0) return;
+  fail(location, "two programs define the function {}; name each as NAME=FILE", name);
+}
+
+void import_onnx(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
+                 graph::Module& into) {
+  const std::string name = function_name.empty() ? "main" : function_name;
+  source->is_text = false;
+  require_new_name(into, name, {source.get()});
+  into.sources.push_back(source);
+  onnx::import_model(*source, onnx::op_table(), name, into);
+}
+
 }  // namespace
 
 void import_program(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
                     graph::Module& into) {
+  if (onnx::syntax::is_model(source->contents)) return import_onnx(source, function_name, into);
   const mlir::Module syntax = mlir::read(*source);
   const Program program(syntax, into.call_targets);
   stablehlo::verify_globals(program);
@@ -65,9 +83,7 @@ void import_program(const std::shared_ptr<SourceFile>& source, const std::string
   for (const mlir::Operation* function :
        entry_functions(program, !function_name.empty(), {source.get()})) {
     const std::string& name = function_name.empty() ? symbol_name(*function) : function_name;
-    if (std::ranges::count(into.entries, name, &graph::Entry::name) > 0) {
-      fail(function->location, "two programs define the function {}; name each as NAME=FILE", name);
-    }
+    require_new_name(into, name, function->location);
     stablehlo::import_entry(program, *function, name, globals, into);
   }
   verify_unimported(program, into, first_function);
@@ -75,6 +91,15 @@ void import_program(const std::shared_ptr<SourceFile>& source, const std::string
 
 std::vector<Error> verify_program(SourceFile& source) {
   std::vector<Error> errors;
+  if (onnx::syntax::is_model(source.contents)) {
+    try {
+      graph::Module module;
+      onnx::import_model(source, onnx::op_table(), "main", module);
+    } catch (const Error& error) {
+      errors.push_back(error);
+    }
+    return errors;
+  }
   for (const mlir::Part part : mlir::split(source)) {
     try {
       const mlir::Module syntax = mlir::read(source, part);

@@ -137,6 +137,12 @@ class Attention {
     return k_.compute(Divide, {number(1), spread.per_query(sum)});
   }
 
+  Value scaled(Value output, Value scale) {
+    const Value product = k_.compute(Multiply, {output, scale});
+    if (!op_.as<graph::Attention>()->guards_nan) return product;
+    return k_.compute(Select, {k_.compute(Equal, {scale, scale}), product, number(0)});
+  }
+
   void finish(const Dim& query, const std::function<Value(const Dim& feature)>& output) {
     for_each_vector(k_, width_, k_.native_lanes(accumulator_), [&](const Dim& feature) {
       k_.bind(op_.results[0], k_.convert(output(feature), k_.type_of(op_.results[0]).element));
@@ -188,8 +194,7 @@ class Attention {
     };
     multiply_panel(tile, outputs, width_, value_element, spread.scores, keys.count);
     for_each_row(width_, [&](const Dim& feature, const Dim& lane) {
-      k_.store(outputs, {feature, lane},
-               k_.compute(Multiply, {k_.load(outputs, {feature, lane}), scale}));
+      k_.store(outputs, {feature, lane}, scaled(k_.load(outputs, {feature, lane}), scale));
     });
     k_.loop(first_own - first, kPanelWidth, [&](const Dim& lane) {
       finish(first + lane, [&](const Dim& feature) { return k_.load(outputs, {feature, lane}); });
@@ -237,9 +242,7 @@ class Attention {
           return k_.compute(Multiply,
                             {k_.load(spread.scores, {i}), read(2, keys.first + i, feature)});
         });
-    finish(query, [&](const Dim& feature) {
-      return k_.compute(Multiply, {k_.load(outputs, {feature}), scale});
-    });
+    finish(query, [&](const Dim& feature) { return scaled(k_.load(outputs, {feature}), scale); });
   }
 
   Kernel& k_;

@@ -8,8 +8,12 @@ namespace tenon::lower {
 // Elementwise work and reductions, in any mixture: norms and softmax among them.
 void generate_rows(Kernel& k);
 
+// Pooling and depthwise convolutions. It writes nothing, and says so, if the fusion is neither.
+bool try_to_generate_windows(Kernel& k);
+
 // These go on to make the fusion's results from the op's.
 void generate_matmul(Kernel& k, const graph::Op& dot);
+void generate_winograd(Kernel& k, const graph::Op& winograd);
 void generate_attention(Kernel& k, const graph::Op& attention);
 
 // The op is the fusion's last.

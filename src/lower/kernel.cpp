@@ -82,6 +82,7 @@ Value Kernel::make(graph::Value tensor, const Index& index) {
   if (const auto* view = op->as<graph::View>())
     return element(op->operands[0], apply_map(view->source, index));
   if (op->is<graph::Elementwise>()) return apply(*op, elements(op->operands, index));
+  if (op->is<graph::Copy>()) return element(op->operands[0], index);
   if (op->is<graph::Gather>()) return element(op->operands[0], gathered_index(*op, index));
   if (op->is<graph::Pad>()) return padded_element(*this, *op, index);
   TENON_BUG("no generator has made the result of this {}", op->name());

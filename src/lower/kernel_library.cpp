@@ -31,6 +31,7 @@ bool is_tiny(const Op& fusion) {
 std::string_view run_generator(Kernel& k) {
   for (const Op& op : k.members.ops) {
     const auto generator = op.is<Dot>()           ? generate_matmul
+                           : op.is<Winograd>()    ? generate_winograd
                            : op.is<Attention>()   ? generate_attention
                            : op.is<Concatenate>() ? generate_concatenate
                            : op.is<Copy>()        ? generate_quantize
@@ -39,11 +40,12 @@ std::string_view run_generator(Kernel& k) {
                            : op.is<Sort>()        ? generate_sort
                            : op.is<TopK>()        ? generate_top_k
                                                   : nullptr;
-    if (!generator) continue;
+    if (!generator || (op.is<Copy>() && !k.type_of(op.results[0]).is_quantized())) continue;
     k.function().location = op.location;
     generator(k, op);
     return op.is<Dot>() ? "matmul" : op.is<Copy>() ? "quantize" : op.name();
   }
+  if (try_to_generate_windows(k)) return "windows";
   generate_rows(k);
   return k.fusion.inner.empty() ? "map" : "rows";
 }

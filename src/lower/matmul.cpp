@@ -15,9 +15,6 @@ using graph::kPanelWidth;
 constexpr int64_t kPrefetchDistance = 16;
 constexpr int64_t kCacheLine = 64;
 
-// An odd number of cache lines to a row spreads the rows over all of the cache's sets.
-int64_t spread(int64_t width) { return (ceil_div(width, kPanelWidth).offset() | 1) * kPanelWidth; }
-
 // The part of one dimension that a block covers.
 struct Span {
   Span(const Dim& number, int64_t block, const Dim& whole, const Facts& facts)
@@ -192,7 +189,8 @@ class Matmul {
                        .depth = depth.size,
                        .panels = panels,
                        .depth_done = depth.number,
-                       .run = plan_.run};
+                       .run = plan_.run,
+                       .stretch = plan_.stretch};
     if (plan_.arithmetic == MatmulPlan::Bytes) {
       product.make_tile = [&](const Product& whole, const auto&... tile) {
         multiply_byte_tile(k_, whole, tile...);

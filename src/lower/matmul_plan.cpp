@@ -81,6 +81,29 @@ class Probe {
                                                                      : MatmulPlan::InPlace;
   }
 
+  // The windows of a convolution are not a matrix, but their last axes may be evenly spaced.
+  std::optional<int64_t> stretch_of_left(const MatmulOperands& operands, int64_t most) const {
+    if (arithmetic_ != MatmulPlan::Plain || !is_stored(left_) || needs_converting(*left_) ||
+        stride(address(*left_), step_) || !operands.depth.is_constant()) {
+      return std::nullopt;
+    }
+    const Dim position = k_.position(address(*left_));
+    const Symbol within = axis(4);
+    int64_t length = operands.depth.offset();
+    for (const Dim& size : operands.axes.depth) {
+      length /= std::max<int64_t>(1, size.offset());
+      if (length < 2) break;
+      Facts facts = k_.facts();
+      facts.assume_in_range(within, 0, length);
+      if (!facts.simplify(position.substitute(step_, Dim(step_) * length + within)).stride(within))
+        continue;
+      int64_t part = std::min(length, most);
+      while (length % part != 0) --part;
+      return 4 * part >= std::min(length, most) ? std::optional(part) : std::nullopt;
+    }
+    return std::nullopt;
+  }
+
   MatmulPlan::Reading reading_of_right(bool is_read_once) const {
     if (arithmetic_ == MatmulPlan::Quantized) return MatmulPlan::InPlace;
     if (!is_stored(right_)) return MatmulPlan::CopyByRows;
@@ -186,6 +209,12 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
       .tiles = register_tiles(is_plain ? k.target.matmul_tiles : k.target.byte_tiles, accumulator,
                               panels.constant().value_or(INT32_MAX))};
 
+  const int64_t deepest =
+      kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);
+  if (plan.left == MatmulPlan::CopyByRows && !has_few_rows)
+    plan.stretch = probe.stretch_of_left(operands, deepest);
+  if (plan.stretch) plan.left = MatmulPlan::InPlace;
+
   if (k.facts().proves_at_most(operands.rows, 1)) {
     // Each panel is a stream, and memory serves more of them faster. Bytes have two sums to a lane.
     const RegisterTile bulk = k.target.matmul_tiles[0];
@@ -215,16 +244,14 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
           : std::clamp(estimate(operands.rows) * blocks / kFewBlocks, kFewestBlockRows, tallest);
   plan.block_rows = round_up(even_share(operands.rows, height), plan.tiles[0].rows);
 
-  const int64_t deepest =
-      kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);
   // Quantized panels are so small for the work in them that any cache keeps up.
   const bool is_one_sweep =
       plan.arithmetic == MatmulPlan::Quantized ||
       (has_few_rows && plan.right == MatmulPlan::InPlace && operands.depth.is_constant());
-  plan.block_depth =
-      is_one_sweep
-          ? std::max<int64_t>(1, operands.depth.offset())
-          : round_up(even_share(operands.depth, static_cast<double>(deepest)), kPanelWidth);
+  plan.block_depth = is_one_sweep
+                         ? std::max<int64_t>(1, operands.depth.offset())
+                         : round_up(even_share(operands.depth, static_cast<double>(deepest)),
+                                    plan.stretch.value_or(kPanelWidth));
   plan.sweeps_panels = is_one_sweep && probe.right_has_panels();
   if (is_one_sweep && plan.block_depth > kSweepRun) plan.run = kSweepRun;
   return plan;

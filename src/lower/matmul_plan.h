@@ -41,8 +41,9 @@ struct MatmulPlan {
   int64_t block_rows;    // a multiple of the first tile's
   int64_t block_panels;  // a multiple of every tile's
   int64_t block_depth;
-  bool sweeps_panels;          // it reads packed panels once, from end to end
-  std::optional<int64_t> run;  // see Product::run
+  bool sweeps_panels;              // it reads packed panels once, from end to end
+  std::optional<int64_t> run;      // see Product::run
+  std::optional<int64_t> stretch;  // see Product::stretch
 };
 
 MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType accumulator);

@@ -10,6 +10,17 @@ using graph::kPanelWidth;
 // A step that waits for memory gains nothing from it.
 constexpr int kDepthUnroll = 4;
 
+// A panel has 16 elements to a step, and each row of a tile asks for its share of them.
+void ask_ahead(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
+               const Dim& step, const Dim& panel) {
+  Address ahead = product.following(panel);
+  const int64_t pace = (kPanelWidth * tile.rows + product.rows - 1) / product.rows;
+  ahead.index.back() = ahead.index.back() +
+                       floor_div(first_row * product.depth * kPanelWidth, product.rows) +
+                       step * pace;
+  k.prefetch(ahead.buffer, ahead.index);
+}
+
 // A run starts from zero and joins the earlier sums at its end, which slows the growth of error.
 void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
                   const Dim& first_panel, const Dim& first_step, const Dim& steps) {
@@ -33,6 +44,7 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
         right.push_back(
             k.convert(k.load(product.right(step, existing * kPanelWidth + lane)), accumulator));
         if (product.at_step) product.at_step(step, existing);
+        if (product.following) ask_ahead(k, product, tile, first_row, step, existing);
       }
       auto sum = sums.begin();
       for (int row = 0; row < tile.rows; ++row) {
@@ -43,7 +55,16 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
         }
       }
     };
-    k.loop(0, steps, take_step, product.at_step || product.run ? 1 : kDepthUnroll);
+    const int unroll = product.at_step || product.run ? 1 : kDepthUnroll;
+    if (const std::optional<int64_t> stretch = product.stretch) {
+      k.loop(0, floor_div(steps, *stretch), [&](const Dim& number) {
+        k.loop(
+            0, *stretch, [&](const Dim& step) { take_step(number * *stretch + step); },
+            *stretch < 2 * int64_t{kDepthUnroll} ? static_cast<int>(*stretch) : unroll);
+      });
+    } else {
+      k.loop(0, steps, take_step, unroll);
+    }
     k.guard({product.depth_done + first_step - 1}, [&] {
       for (size_t i = 0; i < sums.size(); ++i)
         k.write(sums[i], k.compute(ScalarOp::Add, {k.load(places[i]), k.read(sums[i])}));
@@ -99,6 +120,21 @@ void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> t
     first = first + down * tile.rows;
     count = count - down * tile.rows;
   }
+}
+
+void multiply_down_panels(Kernel& k, const Product& product, std::span<const RegisterTile> tiles,
+                          const Dim& count) {
+  k.loop(0, ceil_div(product.panels, tiles[0].panels), [&](const Dim& across) {
+    Dim first = 0;
+    for (const RegisterTile tile : tiles) {
+      const Dim down = k.facts().simplify(floor_div(count - first, tile.rows));
+      k.loop(0, down, [&](const Dim& number) {
+        multiply_tile(k, product, {tile.rows, tiles[0].panels}, first + number * tile.rows,
+                      across * tiles[0].panels);
+      });
+      first = first + down * tile.rows;
+    }
+  });
 }
 
 }  // namespace tenon::lower

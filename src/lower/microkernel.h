@@ -11,6 +11,11 @@
 
 namespace tenon::lower {
 
+// A row of scratch. An odd number of cache lines spreads the rows over all of the cache's sets.
+inline int64_t spread(int64_t width) {
+  return (ceil_div(width, graph::kPanelWidth).offset() | 1) * graph::kPanelWidth;
+}
+
 // A target's tiles, fitted to sums of this type and a matrix of no more than `panels` panels.
 std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
                                          ElementType accumulator, int64_t panels);
@@ -23,8 +28,14 @@ struct Product {
   Matrix sums;  // wide enough for whole tiles
   Dim depth;
   Dim panels = 1;
-  Dim depth_done;              // if this is not zero, the product adds to what the sums hold
-  std::optional<int64_t> run;  // the most steps that are summed in one chain; by default, all
+  Dim depth_done;                  // if this is not zero, the product adds to what the sums hold
+  std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
+  std::optional<int64_t> stretch;  // if the left matrix is evenly spaced only within so many steps
+
+  // Where the panel starts that is read after this one. As tiles go down `rows` rows of one panel,
+  // they ask for that one at an even pace.
+  int64_t rows = 0;
+  std::function<Address(const Dim& panel)> following;
 
   // Chances to prefetch: before each tile, given its number down the panel; at each step in depth.
   Hint before_tile, at_step;
@@ -38,5 +49,9 @@ struct Product {
 // rows that those before it have left.
 void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> tiles, Dim first,
               Dim count);
+
+// The same, from the first row, but with all kinds of tile going down a panel before the next.
+void multiply_down_panels(Kernel& k, const Product& product, std::span<const RegisterTile> tiles,
+                          const Dim& count);
 
 }  // namespace tenon::lower

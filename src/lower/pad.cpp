@@ -32,6 +32,20 @@ Value lanes_meeting(Kernel& k, const std::vector<Dim>& conditions) {
 
 }  // namespace
 
+std::vector<Dim> inside_conditions(const Kernel& k, const graph::Op& pad, const Index& index) {
+  const auto& [low, step] = *pad.as<graph::Pad>();
+  const Shape& shape = k.type_of(pad.operands[0]).shape;
+  std::vector<Dim> conditions;
+  for (size_t a = 0; a < shape.size(); ++a) {
+    const Dim offset = index[a] - low[a];
+    const Dim at = k.facts().simplify(floor_div(offset, step[a]));
+    for (const Dim& condition : {shape[a] - 1, at, shape[a] - 1 - at, at * step[a] - offset}) {
+      if (!k.facts().proves_nonnegative(condition)) conditions.push_back(condition);
+    }
+  }
+  return conditions;
+}
+
 Value padded_element(Kernel& k, const graph::Op& pad, const Index& index) {
   const auto& [low, step] = *pad.as<graph::Pad>();
   const graph::Value inside = pad.operands[0];
@@ -40,15 +54,11 @@ Value padded_element(Kernel& k, const graph::Op& pad, const Index& index) {
   Index source, nearest;
   std::vector<Dim> uniform, varying;
   for (size_t a = 0; a < shape.size(); ++a) {
-    const Dim offset = index[a] - low[a];
-    const Dim at = k.facts().simplify(floor_div(offset, step[a]));
-    source.push_back(at);
-    nearest.push_back(max(0, min(at, shape[a] - 1)));
-    for (const Dim& condition : {shape[a] - 1, at, shape[a] - 1 - at, at * step[a] - offset}) {
-      if (!k.facts().proves_nonnegative(condition))
-        (k.varies_by_lane(condition) ? varying : uniform).push_back(condition);
-    }
+    source.push_back(k.facts().simplify(floor_div(index[a] - low[a], step[a])));
+    nearest.push_back(max(0, min(source[a], shape[a] - 1)));
   }
+  for (const Dim& condition : inside_conditions(k, pad, index))
+    (k.varies_by_lane(condition) ? varying : uniform).push_back(condition);
   if (uniform.empty() && varying.empty()) return k.element(inside, source);
 
   const bool is_vector =

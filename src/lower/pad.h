@@ -5,6 +5,9 @@
 
 namespace tenon::lower {
 
+// An element is the operand's, and not the fill, if all of these are at least zero.
+std::vector<Dim> inside_conditions(const Kernel& k, const graph::Op& pad, const Index& index);
+
 Value padded_element(Kernel& k, const graph::Op& pad, const Index& index);
 
 }  // namespace tenon::lower

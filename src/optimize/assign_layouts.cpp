@@ -118,6 +118,11 @@ void assign_layouts(Module& module, bool pack_weights) {
         if (read && (pack_weights || module.weights[static_cast<size_t>(read->id)].data))
           choose_layout_for(*read, module);
       }
+      if (const auto id =
+              op.is<Winograd>() ? weight_behind(op.operands[1], definitions) : std::nullopt) {
+        Type& type = module.weights[static_cast<size_t>(*id)].type;
+        if (type.rank() == 4) type.layout = {Layout::RowPanels, 2, 1};
+      }
       if (op.is<Gather>() && std::ranges::count(op.as<Gather>()->starts, 0, &Start::axis) > 0) {
         if (const std::optional<WeightId> id = weight_behind(op.operands[0], definitions)) {
           WeightInfo& weight = module.weights[static_cast<size_t>(*id)];

@@ -20,7 +20,9 @@ class Extractor {
       : function_(function), definitions_(definitions), b_(made_.function, made_.function.body) {}
 
   Extracted extract(Value root) {
-    const Axes by_stride = axes_by_stride(root);
+    const bool keeps_order = definitions_[root]->is<Copy, Reduce>();
+    const Axes by_stride =
+        keeps_order ? axis_range(0, function_.type(root).rank()) : axes_by_stride(root);
     const Value copied = copy(root);
     Block& body = made_.function.body;
     body.results = {std::ranges::is_sorted(by_stride) ? copied : b_.transpose(copied, by_stride)};
@@ -42,6 +44,9 @@ class Extractor {
       return copies_[value] =
                  made_.function.body.parameters.emplace_back(made_.function.new_value(type));
     }
+    if (op.is<Copy>()) return operands[0];
+    if (const auto* reduce = op.as<Reduce>())
+      return b_.reduce(*sole_operation(op.regions[0]), operands[0], operands[1], reduce->axes);
     if (const auto* joined = op.as<Concatenate>())
       return copies_[value] = select_piece(operands, joined->axis, type.shape);
     return copies_[value] = b_.append_one(op.kind, operands, type);

@@ -16,9 +16,12 @@ namespace {
 using namespace graph;
 
 // Counted as a tree, which is what a block of the result costs at worst.
-constexpr int kMaxExpressionOps = 128;
+constexpr int kMaxExpressionOps = 1024;
 // A source this small may stay resident beside what is made from it.
 constexpr double kNegligibleBytes = 65536;
+
+// So may the source of a total that is at least this many times smaller.
+constexpr double kShortestTotal = 16;
 
 struct Expression {
   int ops = 1;
@@ -43,6 +46,8 @@ bool is_same_in_every_call(const Function& function, const Op& op) {
 struct Candidate {
   Derivation derivation;
   bool is_multiplied = false;
+  bool is_requested = false;  // by a Copy, whose maker has weighed its size
+  bool is_total = false;
   std::optional<WeightId> id;
 };
 
@@ -109,11 +114,35 @@ class Deriver {
       } else if (op.is<While, Case>()) {
         for (const Value operand : op.operands) note_use(survey, operand, false);
         for (const Block& region : op.regions) visit(survey, region);
+      } else if (op.is<Copy, Reduce>() && op.results.size() == 1 &&
+                 is_made_of_weights(survey, op)) {
+        Candidate& candidate = add_root(survey, op.results[0], op.is<Reduce>());
+        (op.is<Copy>() ? candidate.is_requested : candidate.is_total) = true;
       } else {
         for_each_use(op, [&](Value value) { note_use(survey, value, op.is<Dot, Gather>()); });
       }
     }
     for (const Value result : block.results) note_use(survey, result, false);
+  }
+
+  static bool is_made_of_weights(const Survey& survey, const Op& op) {
+    const auto is_expression = [&](Value value) { return survey.expressions[value].has_value(); };
+    const auto count = [&](Value value) {
+      return estimate_count(survey.function.type(value).shape);
+    };
+    return std::ranges::all_of(op.operands, is_expression) &&
+           survey.expressions[op.operands[0]]->reads_weight &&
+           (op.is<Copy>() || (sole_operation(op.regions[0]) &&
+                              count(op.results[0]) * kShortestTotal <= count(op.operands[0])));
+  }
+
+  Candidate& add_root(Survey& survey, Value value, bool leaves_sources) {
+    if (!survey.roots.contains(value)) {
+      Extracted extracted = extract_derivation(survey.function, value, survey.definitions);
+      survey.roots.emplace(
+          value, Root{&intern(std::move(extracted.derivation), leaves_sources), extracted.order});
+    }
+    return *survey.roots.at(value).candidate;
   }
 
   // Views and widening cost a kernel nothing, so they stay with the user.
@@ -128,31 +157,31 @@ class Deriver {
       ++users_[static_cast<size_t>(weight->id)];
       return;
     }
-    if (!survey.roots.contains(value)) {
-      Extracted extracted = extract_derivation(survey.function, value, survey.definitions);
-      survey.roots.emplace(value, Root{&intern(std::move(extracted.derivation)), extracted.order});
-    }
-    survey.roots.at(value).candidate->is_multiplied |= is_multiplied;
+    add_root(survey, value, false).is_multiplied |= is_multiplied;
   }
 
   // The name says what the weight is made from and how, so that a packed file can be matched to it.
-  Candidate& intern(Derivation derivation) {
+  Candidate& intern(Derivation derivation, bool leaves_sources) {
     std::string recipe = derivation.fingerprint;
     for (const WeightId id : derivation.sources) recipe += '\n' + weight(id).name;
     const std::string name = fmt::format("{}#{:016x}", weight(derivation.sources[0]).name,
                                          XXH3_64bits(recipe.data(), recipe.size()));
     const auto [known, is_new] = candidates_.try_emplace(name, std::move(derivation));
     for (const WeightId id : known->second.derivation.sources)
-      users_[static_cast<size_t>(id)] += is_new;
+      users_[static_cast<size_t>(id)] += is_new && !leaves_sources;
     return known->second;
   }
 
   bool saves_memory(const Candidate& candidate) const {
     double freed = 0;
+    bool frees_all = true;
     for (const WeightId id : candidate.derivation.sources) {
       const double bytes = estimate(weight(id).type.stored_bytes());
-      if (users_[static_cast<size_t>(id)] == 1 || bytes <= kNegligibleBytes) freed += bytes;
+      const bool is_freed = users_[static_cast<size_t>(id)] == 1 || bytes <= kNegligibleBytes;
+      freed += is_freed ? bytes : 0;
+      frees_all &= is_freed;
     }
+    if (candidate.is_total || (candidate.is_requested && frees_all)) return true;
     const Type& type = type_of(candidate);
     const bool shrinks = will_quantize_ && candidate.is_multiplied && type.element.is_float();
     return estimate_count(type.shape) * static_cast<double>(shrinks ? 1 : type.element.bytes()) <=

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "graph/analysis.h"
 #include "graph/clone.h"
 #include "optimize/fusion_groups.h"
 
@@ -56,7 +57,7 @@ Op outline(Function& function, const FusionGroup& group) {
       std::get<Fusion>(fusion.kind).overwrites[i] = static_cast<int>(fusion.operands.size());
       copy.operands[i] = add_parameter(member->operands[i]);
     }
-    if (member->is<Dot, Attention>()) fusion.location = member->location;
+    if (is_anchor(*member)) fusion.location = member->location;
   }
   region.results = cloner.copies_of(group.results);
   return fusion;

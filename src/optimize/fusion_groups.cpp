@@ -25,8 +25,6 @@ constexpr double kManyColumns = 128;
 // After every op.
 constexpr int kEndOfBlock = INT_MAX - 1;
 
-bool has_own_loops(const Op& op) { return op.is<Concatenate, Scatter, Scan, Sort, TopK, Copy>(); }
-
 // How a group reads a value.
 struct Demand {
   enum Mode : uint8_t {
@@ -84,6 +82,11 @@ class Grouper {
 
  private:
   const Shape& shape(Value value) const { return function_.type(value).shape; }
+
+  bool has_own_loops(const Op& op) const {
+    return op.is<Concatenate, Scatter, Scan, Sort, TopK>() ||
+           (op.is<Copy>() && function_.type(op.results[0]).is_quantized());
+  }
 
   void need_in_memory(const Values& values, int position) {
     for (const Value value : values) {
@@ -233,7 +236,7 @@ class Grouper {
     Group& group = groups_[number];
     // A reduction must leave room for the elements that it reduces.
     const size_t room = op.is<Reduce>() ? kMaxMembers / 2 : kMaxMembers;
-    if (!op.is<Elementwise, Gather, Pad, Reduce, Dot, Attention>() ||
+    if (!(op.is<Elementwise, Gather, Pad, Reduce>() || is_anchor(op)) ||
         group.members.size() >= room || passes_an_update(op, group)) {
       return false;
     }
@@ -255,14 +258,13 @@ class Grouper {
     const std::optional<Axes> inner = inner_axes_for(op, group, wanted);
     if (!inner) return false;
     const bool takes_anchor = group.kind == Group::Open && !group.has_inner && inner->empty();
-    if (follows_anchor && !takes_anchor &&
-        (op.is<Dot, Attention>() || group.kind != Group::Anchored))
+    if (follows_anchor && !takes_anchor && (is_anchor(op) || group.kind != Group::Anchored))
       return false;
     const auto is_storable = [&](Value value) {
       return can_output(group, *inner, value, wanted.index);
     };
     if (!std::ranges::all_of(escaping, is_storable)) return false;
-    if (op.is<Dot, Attention>() && !try_to_anchor(op, group, wanted.index)) return false;
+    if (is_anchor(op) && !try_to_anchor(op, group, wanted.index)) return false;
 
     group.awaits_anchor |= follows_anchor;
     if (!inner->empty()) {
@@ -278,7 +280,7 @@ class Grouper {
     group.domain = shape(op.is<Scatter>() ? op.operands[op.results.size()] : op.results[0]);
     group.awaits_anchor = traits_[op.results[0]].follows_anchor;
     const IndexMap index = own_index(group.domain);
-    if (op.is<Dot, Attention>()) try_to_anchor(op, group, index);
+    if (is_anchor(op)) try_to_anchor(op, group, index);
     if (has_own_loops(op)) group.kind = Group::Closed;
     groups_.push_back(std::move(group));
     add_member(groups_.size() - 1, op, {Demand::Once, index}, results);
@@ -304,7 +306,8 @@ class Grouper {
   Demand demand_for(const Group& group, const Op& op, size_t number, const Demand& wanted) const {
     const Shape& sizes = shape(op.operands[number]);
     if (op.is<Dot>() && traits_[op.operands[number]].decodes_weight) return {Demand::Shared};
-    if (op.is<Dot, Attention>()) return {Demand::Addressed};
+    if (op.is<Winograd>() && number == 0) return {Demand::Shared};
+    if (is_anchor(op)) return {Demand::Addressed};
     if (op.is<Reduce>() && number < op.results.size()) {
       const Index step = pick(identity_map(group.domain.size()), group.inner);
       return {Demand::Once, reduced_index(function_, op, wanted.index, step)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/windows.h"
 #include "optimize/weight_reads.h"
 
 namespace tenon::optimize {
@@ -23,6 +24,17 @@ std::optional<int> generator_cost(const Op& op, const ValueMap<FusionTraits>& tr
   return cost <= kMaxRepeatedCost ? std::optional(cost) : std::nullopt;
 }
 
+// The Pad that an op's generator reads through for less than storing it would cost.
+const Op* border_read_by(const Function& function, const Op& op,
+                         const ValueMap<const Op*>& definitions) {
+  const Op* first = op.is<Winograd>() ? definitions[op.operands[0]] : nullptr;
+  if (first && first->is<Pad>()) return first;
+  if (!op.is<Reduce>()) return nullptr;
+  const std::optional<WindowTotal> total =
+      find_window_total(function, op, [&](Value x) { return definitions[x]; });
+  return total ? total->pad : nullptr;
+}
+
 }  // namespace
 
 ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recomputes) {
@@ -36,6 +48,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
 
   const ValueMap<bool> decoded = find_decoded_weights(function);
   const ValueMap<int> uses = count_uses(function.body);
+  const ValueMap<const Op*> definitions = find_definitions(function.body);
   ValueMap<int> chain_costs;  // of Views that could not be composed, and dynamic slices of them
   int position = 0;
   for_each_op(function.body, [&](const Op& op) {
@@ -56,10 +69,12 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
     made.is_free |= made.decodes_weight && op.is<Elementwise>();
     made.is_free |= recomputes && op.is<Elementwise, View, Pad>();
     made.follows_anchor =
-        op.is<Dot, Attention>() ||
+        is_anchor(op) ||
         (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
            return traits[x].follows_anchor && uses[x] == 1 && count(x) == count(result);
          }));
+    if (const Op* border = border_read_by(function, op, definitions))
+      traits[border->results[0]].is_free = true;
     if (op.is<Scatter>()) {
       for (size_t i = 0; i < op.results.size(); ++i) traits[op.operands[i]].overwritten_at = here;
     }

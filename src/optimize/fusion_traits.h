@@ -6,13 +6,14 @@
 namespace tenon::optimize {
 
 struct FusionTraits {
-  // So cheap that each user makes it again: Views, dynamic slices, iotas, masks, scalar arithmetic.
+  // So cheap that each user makes it again: Views, dynamic slices, iotas, masks, scalar arithmetic,
+  // and the padding around windows.
   bool is_free = false;
   // If it is made from iotas and scalars alone: the cost of one element.
   std::optional<int> generator_cost;
   // It is cheap arithmetic on a weight. Storing it would make a second copy, so it is free too.
   bool decodes_weight = false;
-  // It ends a chain that starts at a Dot or an Attention, and that nothing else uses.
+  // It ends a chain that starts at an anchor, and that nothing else uses.
   bool follows_anchor = false;
   // The position of the last Scatter that would like to update it in place.
   std::optional<int> overwritten_at;

@@ -1,7 +1,5 @@
 #include "optimize/prepare_dots.h"
 
-#include <numeric>
-
 #include "graph/indexing.h"
 #include "graph/rewrite.h"
 
@@ -20,7 +18,7 @@ enum class Source : uint8_t { Other, Scalar, Weight };
 
 Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) {
   const Op* op = r.definition(value);
-  while (op && (op->is<View, Gather>() || op->is(ScalarOp::Convert))) {
+  while (op && (op->is<View, Gather, Copy>() || op->is(ScalarOp::Convert))) {
     op = r.definition(op->operands[0]);
   }
   if (!op) return Source::Other;
@@ -48,18 +46,13 @@ Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
   return view ? r.view(narrow, r.shape(value), view->as<View>()->source) : narrow;
 }
 
-Axes axis_range(size_t begin, size_t count) {
-  Axes axes(count);
-  std::iota(axes.begin(), axes.end(), begin);
-  return axes;
-}
-
 // The axes of the batch, the rows, the columns and the depth, when they stand in that order.
 std::array<Axes, 4> axis_groups(const DotGeometry& dot) {
-  const size_t columns = dot.batch.size() + dot.rows.size();
-  return {axis_range(0, dot.batch.size()), axis_range(dot.batch.size(), dot.rows.size()),
-          axis_range(columns, dot.columns.size()),
-          axis_range(columns + dot.columns.size(), dot.depth.size())};
+  const int64_t rows = std::ssize(dot.batch);
+  const int64_t columns = rows + std::ssize(dot.rows);
+  const int64_t depth = columns + std::ssize(dot.columns);
+  return {axis_range(0, rows), axis_range(rows, columns), axis_range(columns, depth),
+          axis_range(depth, depth + std::ssize(dot.depth))};
 }
 
 Value multiply_and_reduce(Rewriter& r, const Op& op, const DotGeometry& dot) {
@@ -79,15 +72,6 @@ Value multiply_and_reduce(Rewriter& r, const Op& op, const DotGeometry& dot) {
   return r.convert(r.reduce(ScalarOp::Add, products, r.splat({accumulator}), k), result.element);
 }
 
-Value swap_operands(Rewriter& r, const Op& op, const DotGeometry& dot) {
-  const Dot& axes = *op.as<Dot>();
-  const Dot swapped = {axes.rhs_batch, axes.lhs_batch, axes.rhs_contracting, axes.lhs_contracting};
-  const Value product = r.dot(op.operands[1], op.operands[0], swapped, r.element(op.results[0]));
-  const auto [b, m, n, k] = axis_groups(dot);
-  const Shape shape = r.shape(op.results[0]);
-  return r.view(product, shape, pick(identity_map(shape.size()), join(join(b, n), m)));
-}
-
 Replacement prepare(Rewriter& r, const Op& op) {
   if (!op.is<Dot>()) return std::nullopt;
   const DotGeometry dot(r.function(), op);
@@ -100,7 +84,7 @@ Replacement prepare(Rewriter& r, const Op& op) {
   const bool fills_panels_better = 2 * columns < kPanelWidth && rows > columns;
   if (!rhs_is_weight && (lhs_is_weight ? rows > 1 : fills_panels_better && columns > 1)) {
     // The swapped product has a weight on the right, or more columns than rows: it stays.
-    return Values{swap_operands(r, op, dot)};
+    return Values{swap_operands(r, op)};
   }
   if (columns == 1 || depth <= 2 || rows * columns * depth <= kTinyProduct ||
       (rows == 1 && !rhs_is_weight)) {
@@ -117,6 +101,16 @@ Replacement prepare(Rewriter& r, const Op& op) {
 }
 
 }  // namespace
+
+Value swap_operands(Builder& builder, const Op& dot) {
+  const Dot& axes = *dot.as<Dot>();
+  const Dot swapped = {axes.rhs_batch, axes.lhs_batch, axes.rhs_contracting, axes.lhs_contracting};
+  const Value product =
+      builder.dot(dot.operands[1], dot.operands[0], swapped, builder.element(dot.results[0]));
+  const auto [b, m, n, k] = axis_groups(DotGeometry(builder.function(), dot));
+  const Shape shape = builder.shape(dot.results[0]);
+  return builder.view(product, shape, pick(identity_map(shape.size()), join(join(b, n), m)));
+}
 
 void prepare_dots(Module& module) {
   for (Function& function : module.functions) rewrite(function, prepare);

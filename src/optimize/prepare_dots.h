@@ -3,10 +3,13 @@
 // are a multiplication and a Reduce.
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/builder.h"
 
 namespace tenon::optimize {
 
 void prepare_dots(graph::Module& module);
+
+// The same product, with its operands changed over.
+graph::Value swap_operands(graph::Builder& builder, const graph::Op& dot);
 
 }  // namespace tenon::optimize

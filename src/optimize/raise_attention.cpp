@@ -13,6 +13,9 @@ using namespace graph;
 // The most ops that are searched for the first product, among those that scale and mask it.
 constexpr int kSearchBudget = 64;
 
+// Fusing skips the rounding of narrow weights, which shows in a sum of few, and saves it no time.
+constexpr int64_t kFewestNarrowKeys = 8;
+
 // One element of a tensor, for each point of the last product's iteration space.
 struct Element {
   Value value;
@@ -98,11 +101,42 @@ class Matcher {
     return start && start->to_double() == initial && trace({reduce->operands[0], index}) == term;
   }
 
+  // Gives the p of select(p != p, 0, p), if nothing else uses it.
+  std::optional<Element> behind_nan_guard(const Element& element) {
+    const Op* select = computed_by(element, ScalarOp::Select);
+    const Op* test = select ? r_.definition(select->operands[0]) : nullptr;
+    if (!test || !test->is(ScalarOp::NotEqual) ||
+        test->operands != Values(2, select->operands[2]) ||
+        r_.splat_constant(select->operands[1]).value_or(Scalar{kBool, 1}).to_double() != 0 ||
+        uses_[select->operands[2]] > 3) {
+      return std::nullopt;
+    }
+    return operand(*select, 2, element.index);
+  }
+
+  // PyTorch scales the queries and the keys. Scaling the scores instead lets both be read in place.
+  Element without_scale(const Element& factor) {
+    const Element product = trace(factor);
+    const Op* op = computed_by(product, ScalarOp::Multiply);
+    const ElementType type = r_.element(scores_->value);
+    if (!op || type.is_narrow_float() || r_.element(product.value) != type ||
+        r_.element(factor.value) != type)
+      return factor;
+    const std::optional<Value> scale = r_.splat_source(op->operands[1]);
+    if (!scale || !r_.definition_as<View>(op->operands[0])) return factor;
+    scales_.push_back(*scale);
+    return operand(*op, 0, product.index);
+  }
+
   // Gives the x of exp(x - max(x)) / sum(exp(x - max(x))). Probabilities that something else needs,
   // such as a gradient, have to be stored anyway.
   std::optional<Element> match_softmax(const Element& weights) {
     int most_uses = 0;
-    const Element quotient = trace(weights, &most_uses);
+    Element quotient = trace(weights, &most_uses);
+    if (const std::optional<Element> guarded = behind_nan_guard(quotient)) {
+      guards_nan_ = true;
+      quotient = trace(*guarded);
+    }
     const Op* divide = computed_by(quotient, ScalarOp::Divide);
     if (!divide || most_uses > 1 || !r_.element(quotient.value).is_float()) return std::nullopt;
     const Element power = trace(operand(*divide, 0, quotient.index));
@@ -141,7 +175,9 @@ class Matcher {
   // The region: the chain again, in the order of `shape`, with what it needs from outside as Views.
   Block rebuild_chain(const Element& logits, const Shape& shape, const IndexMap& to_space) {
     return r_.region({{r_.element(scores_->value), shape}}, [&](const Values& parameters) {
-      std::vector<std::pair<Element, Value>> rebuilt = {{*scores_, parameters[0]}};
+      Value scores = parameters[0];
+      for (const Value scale : scales_) scores = r_.compute(ScalarOp::Multiply, {scores, scale});
+      std::vector<std::pair<Element, Value>> rebuilt = {{*scores_, scores}};
       const auto value_of = [&](const Element& element) {
         const auto found = std::ranges::find(rebuilt, element, &std::pair<Element, Value>::first);
         if (found != rebuilt.end()) return found->second;
@@ -163,11 +199,17 @@ class Matcher {
 
   std::optional<Value> build(const Element& logits, const Element& v) {
     const Op& first = *r_.definition(scores_->value);
+    const bool is_narrow = r_.element(scores_->value).is_narrow_float();
+    if (is_narrow && space_.back().constant().value_or(kFewestNarrowKeys) < kFewestNarrowKeys) return std::nullopt;
     const Dim depth = element_count(DotGeometry(r_.function(), first).depth);
     const int depth_axis = key_axis_ + 1;
     auto [q, k] = factors(r_.function(), first, scores_->index, axis(depth_axis));
     if (depends_on(q, key_axis_)) std::swap(q, k);
     if (depends_on(q, key_axis_)) return std::nullopt;
+    space_.push_back(depth);
+    q = without_scale(q);
+    k = without_scale(k);
+    space_.pop_back();
 
     // The queries are the longest axis along which all share their keys and values.
     Axes batch, features, query;
@@ -204,7 +246,7 @@ class Matcher {
     Block region = rebuild_chain(logits, batched({queries, keys}), to_space(x, y, 0, 0));
     const Type result = r_.type(product_.results[0]);
     const Value attention =
-        r_.append(Attention{}, operands, {{result.element, batched({queries, width})}},
+        r_.append(Attention{guards_nan_}, operands, {{result.element, batched({queries, width})}},
                   {std::move(region)})[0];
     const IndexMap point = identity_map(result.rank());
     const Index place_in_matrix = {linearize(pick(point, query), pick(space_, query)),
@@ -219,6 +261,8 @@ class Matcher {
   Shape space_;
   int key_axis_;
   int budget_ = kSearchBudget;
+  bool guards_nan_ = false;
+  Values scales_;  // of the scores, which were of the queries and the keys
   std::optional<Element> scores_;
   std::vector<Element> chain_;  // each after those that it uses
 };

@@ -96,10 +96,27 @@ Replacement simplify_gather(Rewriter& r, const Op& op, const Gather& gather, Fac
   return Values{r.append_one(std::move(rest), std::move(operands), type)};
 }
 
+// Two are one if they have one fill, and the first drops nothing.
+std::optional<Value> merge_pads(Rewriter& r, const Op& op, Facts& facts) {
+  const Op* first = r.definition_as<Pad>(op.operands[0]);
+  if (!first || first->operands[1] != op.operands[1]) return std::nullopt;
+  Pad both = *op.as<Pad>();
+  const auto& [low, step] = *first->as<Pad>();
+  const Shape inside = r.shape(first->operands[0]), between = r.shape(op.operands[0]);
+  for (size_t a = 0; a < low.size(); ++a) {
+    if (step[a] != 1 || both.step[a] != 1 || !facts.proves_nonnegative(low[a]) ||
+        !facts.proves_at_most(low[a] + inside[a], between[a]))
+      return std::nullopt;
+    both.low[a] = both.low[a] + low[a];
+  }
+  return r.append_one(std::move(both), first->operands, r.type(op.results[0]));
+}
+
 Replacement simplify_pad(Rewriter& r, const Op& op, const Pad& pad, Facts& facts) {
   const Shape from = r.shape(op.operands[0]);
   const Shape to = r.shape(op.results[0]);
   if (element_count(from) == 0) return Values{r.broadcast(op.operands[1], to)};
+  if (const std::optional<Value> merged = merge_pads(r, op, facts)) return Values{*merged};
   Index start;
   for (size_t a = 0; a < to.size(); ++a) {
     const bool only_crops = pad.step[a] == 1 && facts.proves_at_most(pad.low[a], 0) &&

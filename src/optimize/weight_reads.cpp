@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/indexing.h"
+#include "graph/sizes.h"
 
 namespace tenon::optimize {
 namespace {
@@ -12,6 +13,9 @@ using namespace graph;
 
 // Enough to unpack, shift and scale an element. A product of many rows pays it once for a block.
 constexpr int kMaxDecodingCost = 48;
+
+// Counted as a tree.
+constexpr int kMaxFixedOps = 1024;
 
 class Tracer {
  public:
@@ -99,6 +103,21 @@ std::optional<WeightId> weight_behind(Value value, const ValueMap<const Op*>& de
   while (op && (op->is<View, Gather>() || op->is(ScalarOp::Convert)))
     op = definitions[op->operands[0]];
   return op && op->is<Weight>() ? std::optional(op->as<Weight>()->id) : std::nullopt;
+}
+
+bool is_fixed(Rewriter& r, Value value) {
+  int visits = 0;
+  for (Values pending = {value}; !pending.empty(); ++visits) {
+    const Op* op = r.definition(pending.back());
+    pending.pop_back();
+    if (!op || visits == kMaxFixedOps ||
+        !op->is<Weight, Constant, Iota, Elementwise, View, Pad, Concatenate>() ||
+        !sizes_in(r.function(), *op).empty()) {
+      return false;
+    }
+    pending = join(std::move(pending), op->operands);
+  }
+  return true;
 }
 
 ValueMap<bool> find_decoded_weights(const Function& function) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/analysis.h"
+#include "graph/rewrite.h"
 
 namespace tenon::optimize {
 
@@ -30,5 +31,8 @@ std::optional<graph::WeightId> weight_behind(graph::Value value,
 // The values that are a few elementwise ops on weights and constants alone, on their way to a Dot.
 // Such is a narrow weight times its scales.
 graph::ValueMap<bool> find_decoded_weights(const graph::Function& function);
+
+// Whether a tensor is made of weights and constants alone, by a few ops, and so could be stored.
+bool is_fixed(graph::Rewriter& r, graph::Value value);
 
 }  // namespace tenon::optimize

@@ -73,7 +73,7 @@ graph::Dot batched_matmul(int rank, int from_end) {
 }
 
 // Along the last axis, in f64.
-Tensor softmax(const Tensor& x) {
+Tensor softmax(const Tensor& x, bool guards_nan) {
   Tensor result(kF64, x.shape());
   std::vector<double> row(x.shape().back());
   for (int64_t start = 0; start < x.size(); start += std::ssize(row)) {
@@ -82,7 +82,8 @@ Tensor softmax(const Tensor& x) {
     for (double& value : row) value = std::exp(value - largest);
     const double sum = std::accumulate(row.begin(), row.end(), 0.0);
     for (size_t i = 0; i < row.size(); ++i) {
-      result.set(start + i, Scalar::from_double(kF64, row[i] / sum));
+      result.set(start + i,
+                 Scalar::from_double(kF64, guards_nan && std::isnan(sum) ? 0 : row[i] / sum));
     }
   }
   return result;
@@ -100,8 +101,10 @@ void attention_scores(const Tensor& queries, const Tensor& keys, Tensor& scores)
   contract(queries, keys, batched_matmul(scores.shape().size(), 0), kF64, scores);
 }
 
-void attention_average(const Tensor& scores, const Tensor& values, Tensor& result) {
-  contract(softmax(scores), values, batched_matmul(scores.shape().size(), 1), kF64, result);
+void attention_average(const graph::Attention& attention, const Tensor& scores,
+                       const Tensor& values, Tensor& result) {
+  contract(softmax(scores, attention.guards_nan), values, batched_matmul(scores.shape().size(), 1),
+           kF64, result);
 }
 
 }  // namespace tenon::reference

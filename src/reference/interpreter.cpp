@@ -80,12 +80,12 @@ SharedTensors Interpreter::run(const graph::Op& op, const SharedTensors& operand
             const size_t branch = std::min<size_t>(operands[0]->at(0).bits, op.regions.size() - 1);
             return run(op.regions[branch], {operands.begin() + 1, operands.end()});
           },
-          [&](const graph::Attention&) {
+          [&](const graph::Attention& attention) {
             Tensor scores = allocate(op.regions[0].parameters[0]);
             attention_scores(*operands[0], *operands[1], scores);
             const SharedTensor masked = run(op.regions[0], {share(std::move(scores))})[0];
             Tensor result = allocate(op.results[0]);
-            attention_average(*masked, *operands[2], result);
+            attention_average(attention, *masked, *operands[2], result);
             return SharedTensors{share(std::move(result))};
           },
           [&](const auto& kind) {

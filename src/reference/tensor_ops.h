@@ -37,9 +37,11 @@ void apply(const graph::TopK& top_k, const Operation& operation);
 
 // contractions.cpp
 void apply(const graph::Dot& dot, const Operation& operation);
+void apply(const graph::Winograd&, const Operation& operation);
 
 // The halves of Attention, before and after its region: q k^T, and softmax(scores) v.
 void attention_scores(const Tensor& queries, const Tensor& keys, Tensor& scores);
-void attention_average(const Tensor& scores, const Tensor& values, Tensor& result);
+void attention_average(const graph::Attention& attention, const Tensor& scores,
+                       const Tensor& values, Tensor& result);
 
 }  // namespace tenon::reference

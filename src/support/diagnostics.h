@@ -17,6 +17,7 @@ struct SourceFile {
   bool is_text = true;
   // Places in the code that made the program, such as "model.py:12:8". The first is empty.
   std::vector<std::string> origins = {""};
+  bool names_other_files = false;  // and the importer has read them
 };
 
 // A place in a SourceFile, which must outlive it.

@@ -1,6 +1,7 @@
 #include "support/shape.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "support/diagnostics.h"
 
@@ -98,6 +99,12 @@ std::vector<Dim> pick(const std::vector<Dim>& dims, const Axes& axes) {
 void place(std::vector<Dim>& dims, const Axes& axes, const std::vector<Dim>& entries) {
   TENON_ASSERT(axes.size() == entries.size());
   for (size_t i = 0; i < axes.size(); ++i) dims.at(axes[i]) = entries[i];
+}
+
+Axes axis_range(int64_t begin, int64_t end) {
+  Axes axes(std::max<int64_t>(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
 }
 
 Axes other_axes(size_t rank, const Axes& axes) {

@@ -39,6 +39,9 @@ IndexMap reshape_map(const Shape& from, const Shape& to);
 std::vector<Dim> pick(const std::vector<Dim>& dims, const Axes& axes);
 void place(std::vector<Dim>& dims, const Axes& axes, const std::vector<Dim>& entries);
 
+// The axes begin, begin + 1 ... end - 1.
+Axes axis_range(int64_t begin, int64_t end);
+
 // The axes below `rank` that are not in `axes`, in order.
 Axes other_axes(size_t rank, const Axes& axes);
 

@@ -3,6 +3,7 @@
 
 #include "codegen/identifier.h"
 #include "driver/c_header.h"
+#include "embed/weights.h"
 #include "tools/compiler/commands.h"
 #include "tools/compiler/toolchain.h"
 #include "tools/data/files.h"
@@ -50,18 +51,25 @@ ExitStatus compile(const Options& options) {
   }
   const std::string path = options.output_file.empty() ? "-" : options.output_file;
 
-  std::vector<ProgramSource> sources = read_sources(options);
+  const auto weights = open_weights(options.params);
+  const size_t given = tenon_weights_count(weights.get());
+  std::vector<ProgramSource> sources =
+      read_sources(options, options.emit_object ? nullptr : weights.get());
+  const bool carries_weights = tenon_weights_count(weights.get()) > given;
   for (const ProgramSource& source : sources) refuse_to_overwrite("-o", path, source.file_name);
   for (const std::string& params : options.params) refuse_to_overwrite("-o", path, params);
-  const auto weights = open_weights(options.params);
+  for (const AvailableWeight& weight : available_weights(weights.get()))
+    refuse_to_overwrite("-o", path, weight.file_name);
   if (options.emit_object) {
     write_object(std::move(sources), options, *weights);
     return ExitStatus::Success;
   }
   const std::string output =
       tenon::compile(std::move(sources), compile_options(options, weights.get()), options.emit);
-  if (options.embed_params) {
-    write_packed(*open_for_packing(options, *weights, &output), *weights, options);
+  if (options.embed_params || (carries_weights && !is_text)) {
+    Options embedding = options;
+    embedding.embed_params = true;
+    write_packed(*open_for_packing(options, *weights, &output), *weights, embedding);
   } else {
     write_files(std::array{file_of(path, output)});
   }

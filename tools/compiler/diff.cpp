@@ -30,8 +30,11 @@ class Investigation {
         compiler_(compiler),
         weights_(open_weights(options.params)),
         compile_options_(compile_options(options, weights_.get())),
-        module_(read_programs(read_sources(options), compile_options_)),
-        script_(options, signatures_of(module_.entries)) {}
+        module_(read_programs(read_sources(options, weights_.get()), compile_options_)),
+        script_(options, signatures_of(module_.entries)) {
+    if (std::ranges::any_of(module_.entries, &graph::Entry::is_stage))
+      throw Error("the program has sizes that depend on data, which tenon diff cannot follow");
+  }
 
   ExitStatus run() {
     const diff::Example whole = {.module = module_, .expected = run_reference()};

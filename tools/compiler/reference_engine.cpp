@@ -12,8 +12,10 @@ namespace {
 std::vector<Signature::Port> ports_of(const std::vector<graph::Port>& ports) {
   std::vector<Signature::Port> result;
   for (const graph::Port& port : ports) {
-    result.push_back({port.element, fmt::format("{}: {}{}", port.name, to_string(port.element),
-                                                to_string(port.shape))});
+    result.push_back(
+        {port.element,
+         fmt::format("{}: {}{}", port.name, to_string(port.element), to_string(port.shape)),
+         port.name});
   }
   return result;
 }

@@ -4,11 +4,20 @@
 
 #include "driver/pipeline.h"
 #include "driver/targets.h"
+#include "embed/cache_settings.h"
 #include "embed/host_functions.h"
+#include "embed/onnx_weights.h"
 #include "embed/weights.h"
 #include "tools/compiler/reference_engine.h"
 
 namespace tenon::tools {
+
+ProgramReader Toolchain::reader(tenon_weights& weights) const {
+  return [&weights](const std::string& path, std::string_view start) {
+    return is_onnx_model(start) ? std::optional(move_weights_from_file(path, weights))
+                                : std::nullopt;
+  };
+}
 
 std::string Toolchain::compile(std::vector<ProgramSource> sources, const Options& options,
                                const tenon_weights& weights) const {
@@ -44,11 +53,13 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
     result.call_targets.push_back({name});
   }
   if (result.targets.empty() && options.backend == Backend::Portable) result.targets = {"portable"};
+  use_the_users_cache(result);
   return result;
 }
 
-std::vector<ProgramSource> read_sources(const Options& options) {
-  Programs programs = read_operands(options.programs);
+std::vector<ProgramSource> read_sources(const Options& options, tenon_weights* weights) {
+  Programs programs =
+      read_operands(options.programs, weights ? Toolchain().reader(*weights) : nullptr);
   if (!programs.is_module()) return std::move(programs.sources);
   throw Error(
       fmt::format("{}: this is a compiled module, expected a program", programs.module_name));

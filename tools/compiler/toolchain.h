@@ -7,6 +7,7 @@ namespace tenon::tools {
 
 class Toolchain final : public Compiler {
  public:
+  ProgramReader reader(tenon_weights& weights) const override;
   std::string compile(std::vector<ProgramSource> sources, const Options& options,
                       const tenon_weights& weights) const override;
   std::unique_ptr<Engine> interpret(std::vector<ProgramSource> sources, const Options& options,
@@ -17,7 +18,8 @@ class Toolchain final : public Compiler {
 CompileOptions compile_options(const Options& options, const tenon_weights* weights = nullptr);
 
 // The operands, none of which may be a compiled module.
-std::vector<ProgramSource> read_sources(const Options& options);
+// Weights that the programs carry go to the set, if there is one. Otherwise they are constants.
+std::vector<ProgramSource> read_sources(const Options& options, tenon_weights* weights = nullptr);
 
 // Throws UsageError if the file that `flag` writes is the input.
 void refuse_to_overwrite(std::string_view flag, const std::string& output,

@@ -13,6 +13,7 @@ struct Signature {
   struct Port {
     ElementType element;
     std::string description;  // for people: "x: f32[batch, 8]"
+    std::string name;
   };
 
   std::string name;

@@ -12,7 +12,8 @@ ElementType element_type(const char* dtype) { return parse_element_type(dtype).v
 std::vector<Signature::Port> ports_of(const tenon_port_info* ports, size_t count) {
   std::vector<Signature::Port> result;
   for (const tenon_port_info& port : std::span(ports, count)) {
-    result.push_back({element_type(port.dtype), fmt::format("{}: {}", port.name, port.type)});
+    result.push_back(
+        {element_type(port.dtype), fmt::format("{}: {}", port.name, port.type), port.name});
   }
   return result;
 }

@@ -67,8 +67,9 @@ Owned<tenon_module> open_module(Programs programs, const Options& options, const
 }  // namespace
 
 std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* compiler) {
-  Programs programs = read_operands(options.programs);
   const Owned<tenon_weights> weights = open_weights(options.params);
+  Programs programs =
+      read_operands(options.programs, compiler ? compiler->reader(*weights) : nullptr);
   if (options.backend == Backend::Reference && !programs.is_module()) {
     const Compiler& toolchain = require(compiler, programs);
     return toolchain.interpret(std::move(programs.sources), options, *weights);
@@ -87,8 +88,9 @@ std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* comp
 }
 
 Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* compiler) {
-  Programs programs = read_operands(options.programs);
   const Owned<tenon_weights> weights = open_weights(options.params);
+  Programs programs =
+      read_operands(options.programs, compiler ? compiler->reader(*weights) : nullptr);
   tenon_load_options load = load_options(options, weights.get());
   load.inspect_only = true;
   load.verify_data = true;

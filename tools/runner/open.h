@@ -10,6 +10,9 @@ class Compiler {
  public:
   virtual ~Compiler() = default;
 
+  // Adds the weights that programs carry to the set, as it reads them.
+  virtual ProgramReader reader(tenon_weights& weights) const = 0;
+
   // The bytes of a module that is to run on this machine.
   virtual std::string compile(std::vector<ProgramSource> sources, const Options& options,
                               const tenon_weights& weights) const = 0;

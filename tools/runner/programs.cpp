@@ -32,7 +32,7 @@ std::pair<std::string, std::string> split_operand(const std::string& operand) {
 
 }  // namespace
 
-Programs read_operands(const std::vector<std::string>& operands) {
+Programs read_operands(const std::vector<std::string>& operands, const ProgramReader& read) {
   Programs programs;
   for (const std::string& operand : operands) {
     const auto [function_name, path] = split_operand(operand);
@@ -40,8 +40,10 @@ Programs read_operands(const std::vector<std::string>& operands) {
     std::string contents = file.read_text(kMagicBytes);
     if (!tenon_is_module(contents.data(), contents.size())) {
       refuse_data(file.name(), contents);
-      file.read_rest(contents);
-      programs.sources.push_back({file.name(), std::move(contents), function_name});
+      std::optional<std::string> program =
+          read && file.size() && path != "-" ? read(path, contents) : std::nullopt;
+      if (!program) file.read_rest(program.emplace(std::move(contents)));
+      programs.sources.push_back({file.name(), std::move(*program), function_name});
       continue;
     }
     if (operands.size() > 1 || !function_name.empty()) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <functional>
 #include "embed/c_api.h"
 #include "tools/cli/options.h"
 
@@ -18,7 +19,11 @@ struct Programs {
   bool is_module() const { return sources.empty(); }
 };
 
-Programs read_operands(const std::vector<std::string>& operands);
+// Given a file and its first bytes, may read it in a way of its own, and give the program.
+using ProgramReader =
+    std::function<std::optional<std::string>(const std::string& path, std::string_view start)>;
+
+Programs read_operands(const std::vector<std::string>& operands, const ProgramReader& read = {});
 
 Owned<tenon_weights> open_weights(const std::vector<std::string>& paths);
 

@@ -17,11 +17,7 @@ ExitStatus run(const Options& options, const Compiler* compiler) {
                       std::back_inserter(results));
   }
   const ExitStatus status = script.deliver(results);
-  if (options.expects.empty() && std::ranges::count(options.outputs, "-") == 0) {
-    for (size_t i = options.outputs.size(); i < results.size(); ++i) {
-      fmt::print("{}\n", format_value(results[i]));
-    }
-  }
+  if (options.expects.empty()) script.print(results);
   return status;
 }
 

@@ -61,14 +61,47 @@ std::string note_on_missing_weights(const Ports& inputs, const Options& options)
   return note;
 }
 
-Tensor read_value(const std::vector<std::string>& values, size_t i, const Ports& ports,
-                  std::string_view role) {
+using ByPort = std::vector<std::optional<std::string>>;
+
+// A value goes to the port that it names, as NAME=VALUE, or else to the first that is left. There
+// are no more values than ports.
+ByPort assign(const std::vector<std::string>& values, const Ports& ports, std::string_view flag) {
+  ByPort assigned(ports.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& value : values) {
+    bool is_named = false;
+    size_t port = 0;
+    for (; port < ports.size(); ++port) {
+      if (ports[port].name.empty() || !value.starts_with(ports[port].name + "=") ||
+          parse_element_type(ports[port].name))
+        continue;
+      is_named = true;
+      if (!assigned[port]) break;
+    }
+    if (port < ports.size()) {
+      assigned[port] = value.substr(ports[port].name.size() + 1);
+    } else if (is_named) {
+      throw Error(fmt::format("{} names {} twice", flag, value.substr(0, value.find('='))));
+    } else {
+      unnamed.push_back(value);
+    }
+  }
+  for (std::string& value : unnamed)
+    *std::ranges::find(assigned, std::optional<std::string>()) = std::move(value);
+  return assigned;
+}
+
+Tensor read_value(const ByPort& values, size_t i, const Ports& ports, std::string_view role) {
   try {
-    Tensor tensor = parse_value(values[i], ports[i].element);
+    Tensor tensor = parse_value(*values[i], ports[i].element);
     release_zero_pages(tensor);
     return tensor;
   } catch (const Error& error) {
-    throw Error(fmt::format("{} {}: {}", role, i, error.message()));
+    const bool may_be_named =
+        values[i]->find('=') < values[i]->find('/') && std::isalpha(values[i]->front()) != 0;
+    throw Error(fmt::format(
+        "{} {}: {}{}", role, i, error.message(),
+        may_be_named ? "\nnote: NAME=VALUE can name: " + list(ports, &Signature::Port::name) : ""));
   }
 }
 
@@ -111,21 +144,32 @@ Script::Script(const Options& options, const std::vector<Signature>& functions)
     wrong_count(callee, "result", results, "--expect", options.expects.size());
   }
 
+  outputs_ = assign(options.outputs, results, "--output");
+  const ByPort given = assign(options.inputs, inputs, "--input");
+  const ByPort expected = assign(options.expects, results, "--expect");
   size_t next = 0;
   for (Step& step : steps_) {
     while (step.inputs.size() < functions[step.function].inputs.size()) {
-      step.inputs.push_back(read_value(options.inputs, next++, inputs, "input"));
+      step.inputs.push_back(read_value(given, next++, inputs, "input"));
     }
   }
   for (size_t i = 0; i < options.expects.size(); ++i) {
-    expected_.push_back(read_value(options.expects, i, results, "expected result"));
+    expected_.push_back(read_value(expected, i, results, "expected result"));
+  }
+}
+
+void Script::print(const std::vector<Tensor>& results) const {
+  if (std::ranges::count(outputs_, std::optional<std::string>("-")) > 0) return;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!outputs_[i]) fmt::print("{}\n", format_value(results[i]));
   }
 }
 
 ExitStatus Script::deliver(const std::vector<Tensor>& results) const {
   std::vector<OutputFile> files;
-  for (size_t i = 0; i < options_.outputs.size(); ++i) {
-    const std::string& path = options_.outputs[i];
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!outputs_[i]) continue;
+    const std::string& path = *outputs_[i];
     files.push_back(
         {path.substr(path.starts_with('@') ? 1 : 0), npy_header(results[i]), results[i].bytes()});
   }

@@ -25,11 +25,14 @@ class Script {
 
   // Saves and compares the results of all steps, and reports those that differ.
   ExitStatus deliver(const std::vector<Tensor>& results) const;
+  // Prints those that are not saved.
+  void print(const std::vector<Tensor>& results) const;
 
  private:
   const Options& options_;
   std::vector<Step> steps_;
   std::vector<Tensor> expected_;
+  std::vector<std::optional<std::string>> outputs_;  // by result
 };
 
 }  // namespace tenon::tools

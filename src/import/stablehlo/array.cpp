@@ -1,7 +1,6 @@
 #include "import/stablehlo/array.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace tenon::stablehlo {
 namespace {
@@ -175,12 +174,6 @@ bool are_compatible(const mlir::Type& a, const mlir::Type& b) {
          std::ranges::equal(a.shape, b.shape, [](int64_t x, int64_t y) {
            return x == y || x == mlir::kDynamic || y == mlir::kDynamic;
          });
-}
-
-Axes axis_range(int begin, int end) {
-  Axes axes(std::max(end - begin, 0));
-  std::iota(axes.begin(), axes.end(), begin);
-  return axes;
 }
 
 std::string to_string(const Element& element) {

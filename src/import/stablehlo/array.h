@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "graph/builder.h"
+#include "import/common/expr.h"
 #include "import/mlir/syntax.h"
 
 namespace tenon::stablehlo {
 
+using namespace importing;
 using graph::Builder;
 using graph::Value;
 using graph::Values;
@@ -91,9 +93,6 @@ std::vector<const mlir::Type*> leaves(const mlir::Type& type);
 
 // Whether some sizes for the `?` dimensions make the types equal.
 bool are_compatible(const mlir::Type& a, const mlir::Type& b);
-
-// The axes begin, begin + 1 ... end - 1.
-Axes axis_range(int begin, int end);
 
 std::string to_string(const Element& element);
 std::string to_string(const Array& array);  // "tensor<?x8xf32>"

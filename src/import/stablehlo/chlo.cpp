@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/common/real_math.h"
 #include "import/stablehlo/conversions.h"
 #include "import/stablehlo/elementwise.h"
-#include "import/stablehlo/real_math.h"
 #include "import/stablehlo/shape_ops.h"
 #include "import/stablehlo/special_functions.h"
 #include "import/stablehlo/translator.h"

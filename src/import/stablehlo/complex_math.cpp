@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "import/stablehlo/real_math.h"
+#include "import/common/real_math.h"
 
 namespace tenon::stablehlo {
 namespace {

@@ -1,10 +1,20 @@
 // Complex arithmetic on pairs of floats. Branch cuts follow the sign of zero, as in C.
 #pragma once
 
+#include "import/common/expr.h"
+#include "import/common/real_math.h"
 #include "import/stablehlo/array.h"
-#include "import/stablehlo/expr.h"
 
 namespace tenon::stablehlo {
+
+using namespace importing;
+
+// Each name stands for the real function and for the complex one.
+using importing::acos, importing::acosh, importing::asin, importing::asinh, importing::atan,
+    importing::atan2, importing::atanh, importing::cos, importing::cosh, importing::exp,
+    importing::expm1, importing::log, importing::log1p, importing::logistic, importing::maximum,
+    importing::minimum, importing::power, importing::rsqrt, importing::select, importing::sign,
+    importing::sin, importing::sinh, importing::sqrt, importing::tan, importing::tanh;
 
 struct Complex {
   Complex(Expr re, Expr im) : re(re), im(im) {}

@@ -1,8 +1,8 @@
 // Loops that walk along an axis, for the ops that are sequential by nature.
 #pragma once
 
+#include "import/common/expr.h"
 #include "import/stablehlo/array.h"
-#include "import/stablehlo/expr.h"
 
 namespace tenon::stablehlo {
 

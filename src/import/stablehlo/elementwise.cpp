@@ -1,6 +1,6 @@
 #include "import/stablehlo/elementwise.h"
 
-#include "import/stablehlo/real_math.h"
+#include "import/common/real_math.h"
 
 namespace tenon::stablehlo {
 namespace {

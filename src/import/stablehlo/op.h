@@ -7,9 +7,9 @@
 #include <functional>
 #include <optional>
 
+#include "import/common/expr.h"
+#include "import/common/known_values.h"
 #include "import/stablehlo/attributes.h"
-#include "import/stablehlo/expr.h"
-#include "import/stablehlo/known_values.h"
 #include "import/stablehlo/op_table.h"
 
 namespace tenon::stablehlo {

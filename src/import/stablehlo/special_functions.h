@@ -1,9 +1,11 @@
 // The special functions of CHLO.
 #pragma once
 
-#include "import/stablehlo/expr.h"
+#include "import/common/expr.h"
 
 namespace tenon::stablehlo {
+
+using namespace importing;
 
 // Of f32 and f64.
 Expr erfc(Expr x);

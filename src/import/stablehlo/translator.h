@@ -9,10 +9,10 @@
 #include <memory>
 #include <unordered_map>
 
+#include "import/common/sizes.h"
 #include "import/stablehlo/checks.h"
 #include "import/stablehlo/op.h"
 #include "import/stablehlo/program.h"
-#include "import/stablehlo/sizes.h"
 
 namespace tenon::stablehlo {
 

@@ -1,8 +1,8 @@
-#include "import/stablehlo/expr.h"
+#include "import/common/expr.h"
 
 #include <cmath>
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 
 Expr Expr::like(Expr literal) const {
   if (literal.builder_) return literal;
@@ -39,4 +39,4 @@ Expr polynomial(Expr x, std::span<const double> coefficients) {
   return sum;
 }
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -9,7 +9,7 @@
 
 #include "graph/graph.h"
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 
 class Sizes {
  public:
@@ -48,4 +48,4 @@ class Sizes {
   std::vector<graph::EntryCheck> checks_;
 };
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -1,9 +1,9 @@
 // Functions of real numbers that are a few scalar ops each.
 #pragma once
 
-#include "import/stablehlo/expr.h"
+#include "import/common/expr.h"
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 
 // Of any float or integer type.
 Expr sign(Expr x);
@@ -24,4 +24,4 @@ Expr asinh(Expr x);
 Expr acosh(Expr x);
 Expr atanh(Expr x);
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

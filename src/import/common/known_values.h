@@ -10,7 +10,7 @@
 
 #include "graph/graph.h"
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 
 using Dims = std::vector<Dim>;
 
@@ -47,4 +47,4 @@ class KnownValues {
   uint32_t data_count_ = 0;
 };
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -1,9 +1,9 @@
-#include "import/stablehlo/real_math.h"
+#include "import/common/real_math.h"
 
 #include <cmath>
 #include <numbers>
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 namespace {
 
 // Above this, x * x + 1 is x * x in both f32 and f64.
@@ -106,4 +106,4 @@ Expr acosh(Expr x) {
 
 Expr atanh(Expr x) { return copy_sign(log1p(2 * abs(x) / (1 - abs(x))) * 0.5, x); }
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -8,7 +8,7 @@
 
 #include "graph/builder.h"
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 
 // A graph value, or a literal that takes the type of the values that it meets.
 class Expr {
@@ -20,6 +20,10 @@ class Expr {
   graph::Builder& builder() const { return *builder_; }
   graph::Value value() const { return std::get<graph::Value>(content_); }
   ElementType element() const { return builder_->element(value()); }
+  Shape shape() const { return builder_->shape(value()); }
+  int rank() const { return static_cast<int>(shape().size()); }
+  Dim size(int along) const { return shape().at(along); }
+  Expr with(graph::Value other) const { return {*builder_, other}; }
 
   Expr to(ElementType type) const { return {*builder_, builder_->convert(value(), type)}; }
   Expr bitcast(ElementType type) const { return {*builder_, builder_->bitcast(value(), type)}; }
@@ -74,6 +78,10 @@ inline Expr log1p(Expr x) { return Expr::apply(ScalarOp::Log1p, {x}); }
 inline Expr sin(Expr x) { return Expr::apply(ScalarOp::Sin, {x}); }
 inline Expr cos(Expr x) { return Expr::apply(ScalarOp::Cos, {x}); }
 inline Expr tan(Expr x) { return Expr::apply(ScalarOp::Tan, {x}); }
+inline Expr tanh(Expr x) { return Expr::apply(ScalarOp::Tanh, {x}); }
+inline Expr logistic(Expr x) { return Expr::apply(ScalarOp::Logistic, {x}); }
+inline Expr rsqrt(Expr x) { return Expr::apply(ScalarOp::Rsqrt, {x}); }
+inline Expr ceil(Expr x) { return Expr::apply(ScalarOp::Ceil, {x}); }
 inline Expr erf(Expr x) { return Expr::apply(ScalarOp::Erf, {x}); }
 
 Expr is_nan(Expr x);
@@ -83,4 +91,4 @@ Expr is_finite(Expr x);
 // The coefficients go from the highest power down.
 Expr polynomial(Expr x, std::span<const double> coefficients);
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -1,15 +1,15 @@
-#include "import/stablehlo/known_values.h"
+#include "import/common/known_values.h"
 
 #include <algorithm>
 
-#include "import/mlir/limits.h"
+
 #include "support/checked.h"
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 namespace {
 
-// The largest shape tensor is a padding: two numbers for each axis.
-constexpr int64_t kMaxElements = 2 * mlir::kMaxRank;
+// The largest shape tensor is a padding: two numbers for each of 64 axes.
+constexpr int64_t kMaxElements = 128;
 
 // JAX's floor division and modulo of symbols stay well below this. Repeated squaring does not.
 constexpr int64_t kMaxComplexity = 400;
@@ -217,4 +217,4 @@ std::optional<Dims> KnownValues::evaluate_elementwise(const graph::Op& op, Scala
   return result;
 }
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

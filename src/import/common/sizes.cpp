@@ -1,9 +1,9 @@
-#include "import/stablehlo/sizes.h"
+#include "import/common/sizes.h"
 
 #include <algorithm>
 #include <ranges>
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 
 void Sizes::add_dimension(Symbol symbol) {
   dimensions_.insert(symbol);
@@ -65,4 +65,4 @@ void Sizes::solve(const Dim& zero) {
   }
 }
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

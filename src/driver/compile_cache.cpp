@@ -1,0 +1,103 @@
+#include "driver/compile_cache.h"
+
+#include <fmt/ranges.h>
+#include <link.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "driver/cache_folder.h"
+#include "driver/pipeline.h"
+
+namespace tenon {
+namespace {
+
+// What the linker has hashed this copy of the compiler to. Builds of one version differ in it.
+std::string build_id() {
+  std::string id;
+  const auto visit = [](dl_phdr_info* image, size_t, void* found) {
+    const std::span segments(image->dlpi_phdr, image->dlpi_phnum);
+    const uintptr_t here = reinterpret_cast<uintptr_t>(&build_id) - image->dlpi_addr;
+    if (std::ranges::none_of(segments,
+                             [&](const auto& each) { return here - each.p_vaddr < each.p_memsz; }))
+      return 0;
+    for (const auto& segment : segments) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+      const auto* notes = reinterpret_cast<const char*>(image->dlpi_addr + segment.p_vaddr);
+      if (segment.p_type == PT_NOTE)
+        static_cast<std::string*>(found)->append(notes, segment.p_memsz);
+    }
+    return 1;
+  };
+  dl_iterate_phdr(visit, &id);
+  return id;
+}
+
+class Key {
+ public:
+  Key() { XXH3_128bits_reset(&state_); }
+
+  // Each part comes with its length, so that no two lists of parts give the same bytes.
+  void add_text(std::string_view text) {
+    const uint64_t length = text.size();
+    XXH3_128bits_update(&state_, &length, sizeof length);
+    XXH3_128bits_update(&state_, text.data(), text.size());
+  }
+  void add(const auto&... parts) { (add_text(fmt::format("{}", parts)), ...); }
+
+  std::string hexadecimal() const {
+    const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
+    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  }
+
+ private:
+  XXH3_state_t state_{};
+};
+
+// The memory limits are left out, since they follow what the machine has free at the moment.
+std::string key_of(const std::vector<ProgramSource>& programs, const CompileOptions& options) {
+  static const std::string build = build_id();
+  const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
+               quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes] =
+      options;
+  Key key;
+  key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, static_cast<int>(sanitizer),
+          static_cast<int>(quantization), programs.size(), weights.size(), call_targets.size());
+  for (const ProgramSource& program : programs) {
+    key.add(program.file_name, program.function_name);
+    key.add_text(program.contents);
+  }
+  for (const AvailableWeight& weight : weights) key.add(weight.name, weight.dtype, weight.shape);
+  for (const CallTarget& callee : call_targets) key.add(callee.name);
+  for (const Target& target : targets_of(options))
+    key.add(target.name, target.triple, target.cpu, target.tune_cpu, target.features);
+  return key.hexadecimal();
+}
+
+}  // namespace
+
+std::string compile_with_cache(std::vector<ProgramSource> programs, const CompileOptions& options) {
+  const CacheFolder folder(options.cache_folder, options.cache_bytes);
+  const std::string key = key_of(programs, options);
+  // An entry is a module that was compiled without thrift, and then the memory that it wants.
+  Appetite appetite;
+  if (std::optional<std::string> entry = folder.find(key);
+      entry && entry->size() > sizeof appetite) {
+    std::memcpy(&appetite, entry->data() + entry->size() - sizeof appetite, sizeof appetite);
+    entry->resize(entry->size() - sizeof appetite);
+    if (appetite.fits(options)) return std::move(*entry);
+  }
+  graph::Module module = read_programs(std::move(programs), options);
+  // Its contents are not in the key.
+  const bool has_read_other_files =
+      std::ranges::any_of(module.sources, &SourceFile::names_other_files);
+  std::string image = compile_module(std::move(module), options, Artifact::Module, &appetite);
+  if (has_read_other_files || !appetite.fits(options)) return image;
+  image.append(reinterpret_cast<const char*>(&appetite), sizeof appetite);
+  folder.store(key, image);
+  image.resize(image.size() - sizeof appetite);
+  return image;
+}
+
+}  // namespace tenon

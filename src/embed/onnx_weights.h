@@ -1,0 +1,22 @@
+// An ONNX model carries its weights. These leave them where they lie and offer them to the runtime,
+// like any other weights, so that they are read once, straight into their packed form.
+//
+// Each returns what is left of the model, which is what to compile.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tenon/runtime.h"
+
+namespace tenon {
+
+bool is_onnx_model(std::string_view start);
+
+std::string move_weights_from_file(const std::string& path, tenon_weights& weights);
+
+// The model must outlive the set.
+std::string move_weights_from_memory(std::string_view model, const std::string& name,
+                                     tenon_weights& weights);
+
+}  // namespace tenon

@@ -1,0 +1,75 @@
+#include "graph/windows.h"
+
+#include <algorithm>
+
+#include "graph/analysis.h"
+#include "graph/indexing.h"
+
+namespace tenon::graph {
+namespace {
+
+// A row of taps is written out.
+constexpr int64_t kWidestWindow = 32;
+
+// The last of the other axes that a step along one of `within` moves the View along too.
+std::optional<int> sliding_axis(const Function& function, const Op& view, const Axes& within) {
+  std::optional<int> last;
+  for (const int a : other_axes(function.type(view.results[0]).rank(), within)) {
+    const auto slides = [&](const Dim& at) {
+      return at.depends_on(axis(a)) && depends_on_any({at}, within);
+    };
+    if (std::ranges::any_of(view.as<View>()->source, slides)) last = a;
+  }
+  return last;
+}
+
+const Op* view_behind(Value value, const Definitions& definition) {
+  const Op* op = definition(value);
+  if (op && op->is(ScalarOp::Convert)) op = definition(op->operands[0]);
+  return op && op->is<View>() ? op : nullptr;
+}
+
+}  // namespace
+
+// A window of one element is known by being there at all: nothing else contracts an axis of size 1
+// that its source does not have.
+std::optional<size_t> find_patches(const Function& function, const Op& dot,
+                                   const Definitions& definition) {
+  const Dot& axes = *dot.as<Dot>();
+  for (size_t side = 0; side < 2 && axes.lhs_contracting.size() >= 2; ++side) {
+    const Op* view = definition(dot.operands[side]);
+    if (!view || !view->is<View>()) continue;
+    const Axes& within = side == 0 ? axes.lhs_contracting : axes.rhs_contracting;
+    const Type& patches = function.type(dot.operands[side]);
+    const bool is_pointwise = long_axes(pick(patches.shape, within)).size() <= 1 &&
+                              patches.rank() > function.type(dot.operands[1 - side]).rank();
+    if (is_pointwise || sliding_axis(function, *view, within)) return side;
+  }
+  return std::nullopt;
+}
+
+std::optional<WindowTotal> find_window_total(const Function& function, const Op& reduce,
+                                             const Definitions& definition) {
+  const std::optional<ScalarOp> combiner = sole_operation(reduce.regions[0]);
+  if (!combiner || !is_commutative(*combiner)) return std::nullopt;
+  const Op* term = definition(reduce.operands[0]);
+  const bool is_weighted = term && term->is(ScalarOp::Multiply);
+  const Op* view = view_behind(is_weighted ? term->operands[0] : reduce.operands[0], definition);
+  const Axes& within = reduce.as<Reduce>()->axes;
+  const Shape window = reduced_shape(function, reduce);
+  const Shape& result = function.type(reduce.results[0]).shape;
+  if (!view || window.empty() || window.back().constant().value_or(INT64_MAX) > kWidestWindow ||
+      within[0] != result.size() || long_axes(result).empty()) {
+    return std::nullopt;
+  }
+  const std::optional<int> across = sliding_axis(function, *view, within);
+  const int channels = long_axes(result).back();
+  const IndexMap& source = view->as<View>()->source;
+  if (!across || *across >= channels || source.back() != axis(channels) ||
+      estimate(result[channels]) < 4)
+    return std::nullopt;
+  const Op* pad = definition(view->operands[0]);
+  return WindowTotal{view, pad && pad->is<Pad>() ? pad : nullptr, *across, channels};
+}
+
+}  // namespace tenon::graph

@@ -1,0 +1,130 @@
+// One node, as the function that translates it sees it.
+//
+// A message continues the node's description: "has 3 pads; expected 4". In those about sizes, {0}
+// and {1} stand for the two sizes, which may be known only when the model is called.
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include <span>
+#include <utility>
+
+#include "import/common/known_values.h"
+#include "import/onnx/algebra.h"
+#include "import/onnx/syntax.h"
+
+namespace tenon::onnx {
+
+class Node;
+class Translator;
+
+inline constexpr size_t kAnyCount = SIZE_MAX;
+
+struct OpDefinition {
+  enum Elements : uint8_t {
+    Any,
+    Floats,   // its first input is a float
+    Widened,  // narrow floats become f32 on the way in, and the first input's type on the way out
+    WidenedFloats = Floats | Widened,
+  };
+  std::string_view name;  // with its domain
+  Exprs (*translate)(Node&);
+  size_t most_inputs;
+  std::string_view attributes;  // between spaces; a node that has another is refused
+  Elements elements = Any;
+};
+using OpFamily = std::span<const OpDefinition>;
+
+// Tenon cannot compile the model unless these of its inputs are constants.
+class NeedsValues : public Error {
+ public:
+  NeedsValues(const std::string& message, const Location& location, std::vector<std::string> inputs)
+      : Error(message, location), inputs(std::move(inputs)) {}
+  std::vector<std::string> inputs;
+};
+
+class Node {
+ public:
+  using Inputs = std::vector<std::optional<Value>>;
+  using Attributes = std::map<std::string_view, const syntax::Attribute*>;
+
+  Translator& translator;
+  Builder& builder;
+  const syntax::Node& syntax;
+  int64_t version;  // of its domain's opset
+  Inputs given;
+  Attributes attributes;
+
+  // Inputs and outputs
+
+  bool has(size_t number) const { return number < given.size() && given[number]; }
+  bool wants(size_t output) const;
+  Value value(size_t number) const;  // which may be a sequence
+  Expr input(size_t number) const;
+  Expr input(size_t number, int rank) const;
+  Expr input_of_rank_at_least(size_t number, int rank) const;
+  Expr input_of_shape(size_t number, const Shape& shape) const;
+  Expr scalar(size_t number) const;  // of a tensor that has one element
+  Expr indices(size_t number) const;
+  Exprs inputs() const;
+
+  // The elements of an input. Sizes that depend on data are measured; the others must be constant.
+  Dims sizes(size_t number) const;
+  Dim size(size_t number) const;
+  std::vector<int64_t> constant_integers(size_t number) const;
+  std::vector<double> constant_reals(size_t number) const;
+
+  // Attributes. Those without a default are required.
+
+  bool has(std::string_view name) const { return attributes.contains(name); }
+  const syntax::Attribute& attribute(std::string_view name) const;
+  int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {}) const;
+  int64_t positive(std::string_view name, std::optional<int64_t> otherwise = {}) const;
+  bool flag(std::string_view name, bool otherwise = false) const;
+  double real(std::string_view name, double otherwise) const;
+  // The first choice is the default.
+  std::string_view choice(std::string_view name,
+                          std::initializer_list<std::string_view> choices) const;
+  // Exactly `count` of them, none below `least`, which is also the default.
+  Dims integers(std::string_view name, size_t count, int64_t least) const;
+  ElementType element_type(std::string_view name, std::optional<ElementType> otherwise = {}) const;
+  const syntax::Graph& graph(std::string_view name) const;
+
+  // Later opsets moved many attributes to inputs. These take either, and give nothing for neither.
+  std::optional<Dims> sizes(std::string_view name, size_t number) const;
+  std::optional<std::vector<int64_t>> constant_integers(std::string_view name, size_t number) const;
+
+  // These count a negative axis from the end.
+  int axis(int64_t number, int rank) const;
+  Axes axes(const std::vector<int64_t>& numbers, int rank) const;
+
+  // Constraints
+
+  template <typename... Args>
+  [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) const {
+    refuse(fmt::format(format, std::forward<Args>(args)...));
+  }
+  template <typename... Args>
+  void require(bool holds, fmt::format_string<Args...> format, Args&&... args) const {
+    if (!holds) fail(format, std::forward<Args>(args)...);
+  }
+  void require_at_most(const Dim& a, const Dim& b, std::string_view message) const;
+  // Returns the simpler of the two.
+  Dim require_equal(const Dim& a, const Dim& b, std::string_view message) const;
+  // The size of each of `parts` equal parts.
+  Dim divide(const Dim& whole, const Dim& parts, std::string_view what) const;
+  const Facts& facts() const;
+
+  // Requires that `x` has this shape, and gives it that very shape.
+  Expr conform(Expr x, const Shape& shape) const;
+  // As NumPy does. Two symbolic sizes are required to be equal, though one might have been 1.
+  Shape common_shape(const Shape& a, const Shape& b) const;
+  Expr broadcast(Expr x, const Shape& shape) const;
+  Exprs broadcast(Exprs tensors) const;
+  // A scalar, or a vector that runs along one axis.
+  Expr along(Expr x, const Shape& shape, int axis) const;
+
+  [[noreturn]] void refuse(const std::string& message) const;
+};
+
+}  // namespace tenon::onnx

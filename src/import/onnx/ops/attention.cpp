@@ -1,0 +1,165 @@
+#include "import/onnx/ops/attention.h"
+
+#include "import/onnx/ops/indexing.h"
+#include "import/onnx/ops/slices.h"
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+using enum OpDefinition::Elements;
+
+Expr for_each_query_head(const Node& node, Expr x, const Shape& queries) {
+  const Dim group = node.divide(queries[1], x.size(1), "query heads");
+  node.require_equal(x.size(0), queries[0], "has batches of {0} and {1}");
+  return view(x, {queries[0], queries[1], x.size(2), x.size(3)},
+              {axis(0), floor_div(axis(1), group), axis(2), axis(3)});
+}
+
+Expr scaled_scores(const Node& node, Expr queries, Expr keys) {
+  Expr scores =
+      dot(queries, for_each_query_head(node, keys, queries.shape()), {{0, 1}, {0, 1}, {3}, {3}});
+  const double scale = node.real("scale", 0);
+  return scores * (scale != 0 ? scale : 1 / sqrt(number(scores, queries.size(3))));
+}
+
+void apply_mask(const Node& node, Attention& attention) {
+  const Expr mask = node.input_of_rank_at_least(3, 1);
+  Shape whole = mask.shape();
+  node.require_at_most(whole.back(), attention.shape()[3], "has a mask for {0} keys, and {1} keys");
+  whole.back() = attention.shape()[3];
+  if (mask.element().is_bool())
+    return attention.hide_unless(pad(mask, 0, whole, Index(mask.rank())));
+  attention.add_bias(
+      pad(mask.to(attention.scores().element()), -HUGE_VAL, whole, Index(mask.rank())));
+}
+
+Exprs attention_op(Node& node) {
+  const bool is_flat = node.input(0).rank() == 3;
+  const auto heads = [&](size_t input, std::string_view count) {
+    return is_flat ? split_heads(node, node.input(input, 3), node.positive(count))
+                   : node.input(input, 4);
+  };
+  const auto with_past = [&](size_t past, Expr x) {
+    return node.has(past) ? join_pieces(node, {node.input(past, 4), x}, 2) : x;
+  };
+  const Expr keys = with_past(4, heads(1, "kv_num_heads")),
+             values = with_past(5, heads(2, "kv_num_heads"));
+  Attention attention(node, heads(0, "q_num_heads"), keys, values);
+  if (node.has(3)) apply_mask(node, attention);
+
+  const Expr key = attention.key_position();
+  Expr query = attention.query_position();
+  if (node.has(4)) query = query + number(query, node.input(4).size(2));
+  if (node.has(6)) {
+    const Expr length = attention.by_batch(node.indices(6));
+    query = query + length - number(query, attention.shape()[2]);
+    attention.hide_unless(key < length);
+  }
+  if (node.flag("is_causal")) attention.hide_unless(key <= query);
+  if (const int64_t left = node.integer("left_window_size", -1); left >= 0)
+    attention.hide_unless(query - key <= left);
+  if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
+    attention.hide_unless(key - query <= right);
+
+  const auto sighted = [&](Expr x) {
+    return node.has(3) || node.has(6) || node.has("left_window_size")
+               ? select(attention.is_blind(x.shape()), 0, x)
+               : x;
+  };
+  const int64_t mode = node.wants(3) ? node.integer("qk_matmul_output_mode", 0) : 0;
+  node.require(mode == 0 || mode == 3,
+               "has the qk_matmul_output_mode {}, on which releases of ONNX disagree; Tenon "
+               "supports 0 and 3",
+               mode);
+  const Expr y = sighted(attention.result());
+  return {is_flat ? merge_heads(y) : y, keys, values,
+          mode == 0 ? attention.scores() : sighted(attention.weights())};
+}
+
+Exprs rotary_embedding(Node& node) {
+  const bool is_flat = node.input(0).rank() == 3;
+  const Expr x =
+      is_flat ? split_heads(node, node.input(0), node.positive("num_heads")) : node.input(0, 4);
+  const int64_t turned = node.integer("rotary_embedding_dim", 0);
+  const auto angles = [&](size_t input) {
+    const Expr all = node.has(3) ? look_up(node, node.input(input, 2), 0, node.input(3, 2).to(kI64))
+                                 : node.input(input, 3);
+    const Dim half = floor_div(turned > 0 ? turned : x.size(3), 2);
+    node.require_at_most(half, all.size(2), "turns {0} pairs, and has angles for {1}");
+    return slice(all, 2, 0, half);
+  };
+  const Expr y = rotate(node, x, angles(1), angles(2), node.flag("interleaved"));
+  return {is_flat ? merge_heads(y) : y};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"Attention", attention_op, 7,
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision",
+     WidenedFloats},
+    {"RotaryEmbedding", rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim",
+     WidenedFloats},
+};
+
+}  // namespace
+
+Expr split_heads(const Node& node, Expr x, const Dim& heads) {
+  return transpose(
+      reshape(x, {x.size(0), x.size(1), heads, node.divide(x.size(2), heads, "features")}),
+      {0, 2, 1, 3});
+}
+
+Expr merge_heads(Expr x) {
+  return reshape(transpose(x, {0, 2, 1, 3}), {x.size(0), x.size(2), x.size(1) * x.size(3)});
+}
+
+Attention::Attention(const Node& node, Expr queries, Expr keys, Expr values)
+    : node_(node),
+      shape_({queries.size(0), queries.size(1), queries.size(2), keys.size(2)}),
+      scores_(scaled_scores(node, queries, keys)),
+      values_(for_each_query_head(node, values, queries.shape())) {
+  node.require_at_most(1, keys.size(2), "has {1} keys; expected at least 1");
+}
+
+void Attention::add_bias(Expr bias) {
+  bias = node_.broadcast(bias, shape_);
+  bias_ = bias_ ? *bias_ + bias : bias;
+}
+
+void Attention::hide_unless(Expr is_visible, double penalty) {
+  add_bias(select(is_visible, scores_.like(0), penalty));
+}
+
+Expr Attention::weights() const {
+  const double cap = node_.real("softcap", 0);
+  const Expr capped = cap > 0 ? tanh(scores_ / cap) * cap : scores_;
+  return softmax(bias_ ? capped + *bias_ : capped, {3});
+}
+
+Expr Attention::result() const { return dot(weights(), values_, {{0, 1}, {0, 1}, {3}, {2}}); }
+
+Expr Attention::is_blind(const Shape& shape) const {
+  if (!bias_) return filled(node_.builder, shape, 0, kBool);
+  return unreduce(reduce(ScalarOp::Maximum, *bias_, {3}) == -HUGE_VAL, shape, {3});
+}
+
+Expr rotate(const Node& node, Expr x, Expr cosines, Expr sines, bool is_interleaved) {
+  const Dim half = cosines.size(2);
+  node.require_at_most(2 * half, x.size(3), "turns {0} features of {1}");
+  const Expr a = slice(x, 3, 0, half, is_interleaved ? 2 : 1);
+  const Expr b = is_interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
+  const Expr cos = node.broadcast(insert_axis(cosines, 1), a.shape());
+  const Expr sin = node.broadcast(insert_axis(sines, 1), a.shape());
+  Exprs pieces = {a * cos - b * sin, a * sin + b * cos};
+  if (is_interleaved) {
+    const Expr pairs = concatenate({insert_axis(pieces[0], 4), insert_axis(pieces[1], 4)}, 4);
+    pieces = {reshape(pairs, {x.size(0), x.size(1), x.size(2), 2 * half})};
+  }
+  pieces.push_back(slice(x, 3, 2 * half, x.size(3) - 2 * half));
+  return concatenate(pieces, 3);
+}
+
+OpFamily attention_ops() { return kOps; }
+
+}  // namespace tenon::onnx

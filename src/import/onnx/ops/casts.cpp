@@ -1,0 +1,56 @@
+#include "import/onnx/ops/casts.h"
+
+#include <cmath>
+
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+// A power of two, which is all that this type holds.
+Expr to_exponent(const Node& node, Expr x, ElementType type) {
+  const std::string_view mode = node.choice("round_mode", {"up", "down", "nearest"});
+  const int64_t carry = mode == "up" ? 0x7fffff : mode == "nearest" ? 0x400000 : 0;
+  const Expr wide = abs(x.to(kF32));
+  Expr exponent = (wide.bits() + carry) >> 23;
+  exponent =
+      node.flag("saturate", true) ? minimum(exponent, 254) : select(wide == 0, 255, exponent);
+  return select(is_nan(wide), 255, minimum(exponent, 255)).to(kU8).bitcast(type);
+}
+
+Expr cast(const Node& node, Expr x, ElementType type) {
+  if (x.element() == type) return x;
+  if (type.kind == ElementType::F8E8M0FNU) return to_exponent(node, x, type);
+  if (type.is_float() && type.bits == 8 && node.flag("saturate", true))
+    x = saturate(x.element() == kF64 ? x : x.to(kF32), type);
+  node.require(!type.is_integer() || type.bits >= 8 || !x.element().is_float(),
+               "casts floats to {}, on whose overflow releases of ONNX disagree; use QuantizeLinear", to_string(type));
+  return x.to(type);
+}
+
+Exprs bit_cast(Node& node) {
+  const Expr x = node.input(0);
+  return {(x.element().is_bool() ? x.to(kU8) : x).bitcast(node.element_type("to"))};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"BitCast", bit_cast, 1,
+     "to"},
+    {"Cast", [](Node& node) { return Exprs{cast(node, node.input(0), node.element_type("to"))}; },
+     1, "to saturate round_mode"},
+    {"CastLike",
+     [](Node& node) { return Exprs{cast(node, node.input(0), node.input(1).element())}; }, 2,
+     "saturate round_mode"},
+};
+
+}  // namespace
+
+Expr saturate(Expr x, ElementType type) {
+  Scalar largest = Scalar::highest(type);
+  if (std::isinf(largest.to_double())) --largest.bits;
+  return maximum(minimum(x, largest.to_double()), -largest.to_double());
+}
+
+OpFamily cast_ops() { return kOps; }
+
+}  // namespace tenon::onnx

@@ -1,0 +1,11 @@
+// Ops that change the element type.
+#pragma once
+
+#include "import/onnx/node.h"
+
+namespace tenon::onnx {
+
+// Limits a wider float to the finite values of `type`. A NaN stays.
+Expr saturate(Expr x, ElementType type);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,212 @@
+#include "import/onnx/ops/indexing.h"
+
+#include <map>
+
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+Expr from_start(Expr indices, const Dim& size) {
+  return select(indices < 0, indices + number(indices, size), indices);
+}
+
+void require_elements(const Node& node, const Dim& size, const Shape& result) {
+  node.require(size != 0 || element_count(result) == 0, "indexes an axis of size 0");
+}
+
+Exprs gather_op(Node& node) {
+  const Expr x = node.input(0);
+  const Expr indices = node.indices(1);
+  const int along = node.axis(node.integer("axis", 0), x.rank());
+  const std::optional<Dims> known = node.translator.known_sizes(node, indices);
+  const bool picks_sizes = x.rank() == 1 && node.translator.known_elements(node, x);
+  if (!known || known->empty() || (known->size() > 1 && !picks_sizes))
+    return {look_up(node, x, along, indices)};
+
+  Exprs pieces;
+  for (const Dim& index : *known) {
+    const Dim position = index + x.size(along) * node.facts().simplify(max(0, min(1, -index)));
+    node.require_at_most(0, position, "takes element {1}");
+    node.require_at_most(position + 1, x.size(along),
+                         "needs {0} elements along an axis that has {1}");
+    pieces.push_back(slice(x, along, position, 1));
+  }
+  Shape shape = x.shape();
+  shape.erase(shape.begin() + along);
+  const Shape inserted = indices.shape();
+  shape.insert(shape.begin() + along, inserted.begin(), inserted.end());
+  return {reshape(concatenate(pieces, along), shape)};
+}
+
+// The positions of GatherElements and ScatterElements.
+Expr element_positions(const Node& node, Expr x, int along) {
+  const Expr indices = node.indices(1);
+  node.require(indices.rank() == x.rank(), "has indices of rank {} for a tensor of rank {}",
+               indices.rank(), x.rank());
+  for (const int a : other_axes(x.rank(), {along}))
+    node.require_at_most(indices.size(a), x.size(a), "has {0} indices along an axis of size {1}");
+  require_elements(node, x.size(along), indices.shape());
+  return from_start(indices, x.size(along));
+}
+
+Exprs gather_elements(Node& node) {
+  const Expr x = node.input(0);
+  const int along = node.axis(node.integer("axis", 0), x.rank());
+  return {gather(x, along, element_positions(node, x, along))};
+}
+
+std::optional<ScalarOp> reduction_of(const Node& node) {
+  using enum ScalarOp;
+  const bool is_bool = node.input(0).element().is_bool();
+  const std::map<std::string_view, std::optional<ScalarOp>> ops = {
+      {"none", {}},
+      {"add", is_bool ? Or : Add},
+      {"mul", is_bool ? And : Multiply},
+      {"max", Maximum},
+      {"min", Minimum}};
+  return ops.at(node.choice("reduction", {"none", "add", "mul", "max", "min"}));
+}
+
+Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
+             std::optional<ScalarOp> combine) {
+  std::vector<graph::Block> regions;
+  if (combine) regions.push_back(combiner(x.builder(), *combine, x.element()));
+  return x.with(x.builder().append(std::move(how), values_of(join({x, updates}, starts)),
+                                   types_of({x}), std::move(regions))[0]);
+}
+
+Exprs scatter_elements(Node& node) {
+  const Expr x = node.input(0);
+  const int along = node.axis(node.integer("axis", 0), x.rank());
+  const Expr positions = element_positions(node, x, along);
+  return {scatter_along(x, along, positions, node.input_of_shape(2, positions.shape()),
+                        reduction_of(node))};
+}
+
+// The slices of a tensor that index vectors pick, for GatherND and ScatterND.
+struct Slices {
+  Slices(const Node& node, Expr x, int64_t batch_rank) {
+    const Expr indices = node.indices(1);
+    node.require(batch_rank >= 0 && batch_rank < indices.rank(),
+                 "has indices of rank {} and {} batch axes", indices.rank(), batch_rank);
+    const int outer = indices.rank() - 1;
+    const int64_t depth = indices.size(outer).constant().value_or(-1);
+    node.require(depth >= 0 && depth <= x.rank() - batch_rank,
+                 "has index vectors of length {} for a tensor of rank {}",
+                 to_string(indices.size(outer)), x.rank());
+    const Axes whole = axis_range(batch_rank + depth, x.rank());
+    shape = join(pick(indices.shape(), axis_range(0, outer)), pick(x.shape(), whole));
+    const IndexMap point = identity_map(shape.size());
+    offsets = join(join(identity_map(batch_rank), IndexMap(depth)),
+                   IndexMap(point.begin() + outer, point.end()));
+    for (int a = 0; a < batch_rank; ++a)
+      node.require_equal(x.size(a), indices.size(a), "has batches of {0} and {1}");
+    for (const int a : axis_range(batch_rank, batch_rank + depth)) {
+      require_elements(node, x.size(a), shape);
+      starts.push_back({a, x.size(a) - 1});
+      positions.push_back(spread(from_start(layer(indices, outer, a - batch_rank), x.size(a)),
+                                 shape, axis_range(0, outer)));
+    }
+  }
+
+  Shape shape;
+  IndexMap offsets;
+  std::vector<graph::Start> starts;
+  Exprs positions;
+};
+
+Exprs gather_nd(Node& node) {
+  const Expr x = node.input(0);
+  const Slices slices(node, x, node.integer("batch_dims", 0));
+  return {x.with(node.builder.append_one(graph::Gather{slices.offsets, slices.starts},
+                                         values_of(join({x}, slices.positions)),
+                                         {x.element(), slices.shape}))};
+}
+
+Exprs scatter_nd(Node& node) {
+  const Expr x = node.input(0);
+  const Slices slices(node, x, 0);
+  return {scatter(x, {slices.offsets, slices.starts, graph::Scatter::Drop},
+                  node.input_of_shape(2, slices.shape), slices.positions, reduction_of(node))};
+}
+
+Exprs tensor_scatter(Node& node) {
+  const Expr cache = node.input_of_rank_at_least(0, 2);
+  const int along = node.axis(node.integer("axis", -2), cache.rank());
+  Shape shape = cache.shape();
+  shape[along] = node.input(1, cache.rank()).size(along);
+  Expr positions = iota(node.builder, shape, axis(along));
+  if (node.has(2)) positions = positions + node.along(node.indices(2).to(kI64), shape, 0);
+  if (node.choice("mode", {"linear", "circular"}) == "circular")
+    positions = positions % number(positions, cache.size(along));
+  return {scatter_along(cache, along, positions, node.input_of_shape(1, shape))};
+}
+
+Exprs one_hot(Node& node) {
+  const Dim depth = node.size(1);
+  node.require_at_most(1, depth, "has the depth {1}");
+  const Expr indices = from_start(node.input(0).to(kI64), depth);
+  const Expr values = node.input_of_shape(2, {2});
+  const int along = node.axis(node.integer("axis", -1), indices.rank() + 1);
+  Shape shape = indices.shape();
+  shape.insert(shape.begin() + along, depth);
+  const Expr is_hot = unreduce(indices, shape, {along}) == iota(node.builder, shape, axis(along));
+  return {select(is_hot, layer(values, 0, 1), layer(values, 0, 0))};
+}
+
+Exprs trilu(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 2);
+  const Expr diagonal = iota(node.builder, x.shape(), Dim(axis(x.rank() - 1)) - axis(x.rank() - 2));
+  const Expr limit = node.has(1) ? node.scalar(1) : 0;
+  return {select(node.flag("upper", true) ? diagonal >= limit : diagonal <= limit, x, 0)};
+}
+
+Exprs reverse_sequence(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 2);
+  const Axes axes = node.axes({node.integer("time_axis", 0), node.integer("batch_axis", 1)}, 2);
+  const Expr time = iota(node.builder, x.shape(), axis(axes[0]));
+  const Expr length = node.along(node.indices(1).to(kI64), x.shape(), axes[1]);
+  return {gather(x, axes[0], select(time < length, length - 1 - time, time))};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"Gather", gather_op, 2, "axis"},
+    {"GatherElements", gather_elements, 2, "axis"},
+    {"GatherND", gather_nd, 2, "batch_dims"},
+    {"OneHot", one_hot, 3, "axis"},
+    {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
+    {"Scatter", scatter_elements, 3, "axis"},
+    {"ScatterElements", scatter_elements, 3, "axis reduction"},
+    {"ScatterND", scatter_nd, 3, "reduction"},
+    {"TensorScatter", tensor_scatter, 3, "axis mode"},
+    {"Trilu", trilu, 2, "upper"},
+};
+
+}  // namespace
+
+Expr look_up(const Node& node, Expr table, int along, Expr indices) {
+  const Axes inserted = axis_range(along, along + indices.rank());
+  const int rank = table.rank() - 1 + indices.rank();
+  const Axes kept = other_axes(table.rank(), {along});
+  Shape shape(rank);
+  place(shape, inserted, indices.shape());
+  place(shape, other_axes(rank, inserted), pick(table.shape(), kept));
+  require_elements(node, table.size(along), shape);
+  IndexMap source(table.rank());
+  place(source, kept, pick(identity_map(rank), other_axes(rank, inserted)));
+  return gather(table, source, along,
+                spread(from_start(indices, table.size(along)), shape, inserted));
+}
+
+Expr scatter_along(Expr x, int along, Expr positions, Expr updates,
+                   std::optional<ScalarOp> combine) {
+  IndexMap target = identity_map(x.rank());
+  target[along] = 0;
+  return scatter(x, {target, {{along, x.size(along) - 1}}, graph::Scatter::Drop}, updates,
+                 {positions}, combine);
+}
+
+OpFamily indexing_ops() { return kOps; }
+
+}  // namespace tenon::onnx

@@ -1,0 +1,47 @@
+// The losses of classification.
+
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+// `scores` is [batch, classes, ...], and the labels lack the second axis.
+Expr negative_likelihood(const Node& node, Expr scores) {
+  const Axes others = other_axes(scores.rank(), {1});
+  const Expr labels = node.conform(node.indices(1), pick(scores.shape(), others));
+  node.require_at_most(1, scores.size(1), "has {1} classes");
+  IndexMap source(scores.rank());
+  place(source, others, identity_map(others.size()));
+  Expr weights = node.has(2) ? gather(node.input_of_shape(2, {scores.size(1)}), {0}, 0, labels)
+                             : filled(node.builder, labels.shape(), 1, scores.element());
+  Expr losses = -gather(scores, source, 1, labels) * weights;
+  if (node.has("ignore_index")) {
+    const Expr is_ignored = labels == node.integer("ignore_index");
+    losses = select(is_ignored, 0, losses);
+    weights = select(is_ignored, 0, weights);
+  }
+  const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});
+  const auto total = [&](Expr x) { return reduce(ScalarOp::Add, x, axis_range(0, x.rank())); };
+  return reduction == "none"  ? losses
+         : reduction == "sum" ? total(losses)
+                              : total(losses) / total(weights);
+}
+
+Exprs cross_entropy(Node& node) {
+  const Expr logs = log_softmax(node.input_of_rank_at_least(0, 2), {1});
+  return {negative_likelihood(node, logs), logs};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"NegativeLogLikelihoodLoss",
+     [](Node& node) { return Exprs{negative_likelihood(node, node.input_of_rank_at_least(0, 2))}; },
+     3, "ignore_index reduction", OpDefinition::WidenedFloats},
+    {"SoftmaxCrossEntropyLoss", cross_entropy, 3, "ignore_index reduction",
+     OpDefinition::WidenedFloats},
+};
+
+}  // namespace
+
+OpFamily loss_ops() { return kOps; }
+
+}  // namespace tenon::onnx

@@ -1,0 +1,184 @@
+// The attention ops of the com.microsoft domain, which ONNX Runtime's optimizer writes into models.
+
+#include "import/onnx/ops/attention.h"
+#include "import/onnx/ops/indexing.h"
+#include "import/onnx/ops/products.h"
+#include "import/onnx/ops/slices.h"
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+using enum OpDefinition::Elements;
+
+// A mask is a length for each sequence, perhaps followed by a start for each; or ones and zeros.
+Expr visible_by_mask(const Node& node, const Attention& attention, Expr mask) {
+  node.require(mask.rank() >= 1 && mask.rank() <= 3, "has a mask of rank {}; expected 1 to 3",
+               mask.rank());
+  if (mask.rank() > 1) return insert_axis(mask.rank() == 2 ? insert_axis(mask, 1) : mask, 1) > 0;
+  const Dim batch = attention.shape()[0];
+  const Expr key = attention.key_position();
+  if (mask.size(0) != 2 * batch) return key < attention.by_batch(mask);
+  return (key < attention.by_batch(slice(mask, 0, 0, batch))) &
+         (key >= attention.by_batch(slice(mask, 0, batch, batch)));
+}
+
+// What Attention and MultiHeadAttention share, once they have their heads.
+Expr attend(const Node& node, const Exprs& heads, size_t mask, size_t bias) {
+  Attention attention(node, heads[0], heads[1], heads[2]);
+  if (node.has(mask))
+    attention.hide_unless(visible_by_mask(node, attention, node.indices(mask)),
+                          node.real("mask_filter_value", -10000));
+  if (node.has(bias)) attention.add_bias(node.input(bias));
+  if (node.flag("unidirectional")) {
+    const Expr query = attention.query_position();
+    attention.hide_unless(attention.key_position() <=
+                          query + number(query, attention.shape()[3] - attention.shape()[2]));
+  }
+  return merge_heads(attention.result());
+}
+
+Exprs packed_attention(Node& node) {
+  node.require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
+               "sets do_rotary or past_present_share_buffer, which Tenon does not support");
+  Expr projected = matrix_product(node, node.input(0, 3), node.input(1, 2)).value();
+  if (node.has(2)) projected = projected + node.along(node.input(2), projected.shape(), 2);
+  const Dims widths = node.has("qkv_hidden_sizes")
+                          ? node.integers("qkv_hidden_sizes", 3, 1)
+                          : Dims(3, node.divide(projected.size(2), 3, "features"));
+  Exprs heads = cut_into(node, projected, 2, widths);
+  for (Expr& x : heads) x = split_heads(node, x, node.positive("num_heads"));
+  for (size_t i = 0; node.has(4) && i < 2; ++i) {
+    node.require_equal(node.input(4, 5).size(0), 2,
+                       "has {0} tensors in its past; expected keys and values");
+    heads[i + 1] = join_pieces(node, {layer(node.input(4), 0, i), heads[i + 1]}, 2);
+  }
+  const Expr y = attend(node, heads, 3, 5);
+  if (!node.wants(1)) return {y};
+  return {y, join_pieces(node, {insert_axis(heads[1], 0), insert_axis(heads[2], 0)}, 0)};
+}
+
+Exprs multi_head_attention(Node& node) {
+  Exprs heads;
+  Dim first = 0;
+  for (size_t i = 0; i < 3; ++i) {
+    Expr x = node.input(i);
+    if (i > 0 && x.rank() == 4) {
+      heads.push_back(x);
+      continue;
+    }
+    const Dim width = node.input(i, 3).size(2);
+    if (node.has(3)) {
+      node.require_at_most(first + width, node.input(3, 1).size(0),
+                           "needs {0} biases, and has {1}");
+      x = x + spread(slice(node.input(3), 0, std::exchange(first, first + width), width), x.shape(),
+                     {2});
+    }
+    heads.push_back(split_heads(node, x, node.positive("num_heads")));
+    if (i > 0 && node.has(5 + i)) heads[i] = join_pieces(node, {node.input(5 + i, 4), heads[i]}, 2);
+  }
+  return {attend(node, heads, 4, 5), heads[1], heads[2]};
+}
+
+// `positions` is [batch, length].
+Expr rotate_to(const Node& node, Expr x, Expr positions, size_t cosines, bool is_interleaved) {
+  const int64_t turned = node.integer("rotary_embedding_dim", 0);
+  const auto angles = [&](size_t input) {
+    const Expr all = look_up(node, node.input(input, 2), 0, positions);
+    if (turned <= 0) return all;
+    node.require_at_most(turned / 2, all.size(2), "turns {0} pairs, and has angles for {1}");
+    return slice(all, 2, 0, turned / 2);
+  };
+  return rotate(node, x, angles(cosines), angles(cosines + 1), is_interleaved);
+}
+
+Exprs rotary_embedding(Node& node) {
+  node.require(!node.flag("is_packed_batching") && node.real("scale", 1) == 1,
+               "sets is_packed_batching or scale, which Tenon does not support");
+  const bool is_flat = node.input(0).rank() == 3;
+  Expr x = is_flat ? node.input(0) : node.input(0, 4);
+  if (is_flat) {
+    x = split_heads(node, x,
+                    node.integer("num_heads", 0) != 0
+                        ? node.positive("num_heads")
+                        : node.divide(x.size(2), 2 * node.input(2, 2).size(1), "features"));
+  }
+  const Expr given = node.indices(1).to(kI64);
+  const Expr positions =
+      given.rank() == 2 ? given
+                        : iota(node.builder, {1, x.size(2)}, axis(1)) + node.scalar(1).to(kI64);
+  const Expr y = rotate_to(node, x, positions, 2, node.flag("interleaved"));
+  return {is_flat ? merge_heads(y) : y};
+}
+
+// The cache may be longer than what it holds. Each sequence's new keys follow its own old ones.
+Exprs group_query_attention(Node& node) {
+  node.require(node.integer("smooth_softmax", 0) <= 0,
+               "sets smooth_softmax, which Tenon does not support");
+  const Dims counts = {node.positive("num_heads"), node.positive("kv_num_heads"),
+                       node.positive("kv_num_heads")};
+  Exprs heads;
+  for (size_t i = 0; node.has(1) && i < 3; ++i)
+    heads.push_back(split_heads(node, node.input(i, 3), counts[i]));
+  if (heads.empty())
+    heads =
+        cut_into(node, split_heads(node, node.input(0, 3), counts[0] + 2 * counts[1]), 1, counts);
+
+  const Shape tokens = {heads[0].size(0), heads[0].size(2)};
+  const Dim total = node.size(6);
+  node.require_at_most(max(tokens[1], 1), total, "has {0} new tokens, of {1} in all");
+  const Expr lengths =
+      node.conform(reshape(node.indices(5), {element_count(node.input(5).shape())}), {tokens[0]})
+          .to(kI64) +
+      1;
+  const Expr past = maximum(lengths - number(lengths, tokens[1]), 0);
+  const Expr positions = spread(past, tokens, {0}) + iota(node.builder, tokens, axis(1));
+  for (size_t i = 0; node.flag("do_rotary") && i < 2; ++i)
+    heads[i] = rotate_to(node, heads[i], node.has(9) ? node.input(9, 2).to(kI64) : positions, 7,
+                         node.flag("rotary_interleaved"));
+  for (const size_t i : {1, 2}) {
+    const Expr fresh = node.conform(heads[i], {tokens[0], counts[i], tokens[1], heads[i].size(3)});
+    Shape shape = fresh.shape();
+    shape[2] = node.has(i + 2) ? node.input(i + 2, 4).size(2) : 0;
+    const Expr old = node.has(i + 2) ? node.input_of_shape(i + 2, shape)
+                                     : filled(node.builder, shape, 0, fresh.element());
+    shape[2] = node.facts().simplify(max(shape[2], total));
+    heads[i] = scatter_along(pad(old, 0, shape, Index(4)), 2,
+                             spread(positions, fresh.shape(), {0, 2}), fresh);
+  }
+
+  Attention attention(node, heads[0], heads[1], heads[2]);
+  const Expr key = attention.key_position();
+  const Expr query = attention.query_position() + attention.by_batch(past);
+  attention.hide_unless(key <= query);
+  if (const int64_t window = node.integer("local_window_size", -1); window > 0)
+    attention.hide_unless(query - key < window);
+  if (node.has(10)) {
+    const Expr bias = node.input(10, 4);
+    attention.add_bias(
+        pad(bias, 0, {bias.size(0), bias.size(1), bias.size(2), attention.shape()[3]}, Index(4)));
+  }
+  node.require(!node.has(11), "has a head_sink, which Tenon does not support");
+  return {merge_heads(attention.result()), heads[1], heads[2]};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"com.microsoft.Attention", packed_attention, 6,
+     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
+     "unidirectional",
+     WidenedFloats},
+    {"com.microsoft.GroupQueryAttention", group_query_attention, 12,
+     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale smooth_softmax "
+     "softcap",
+     WidenedFloats},
+    {"com.microsoft.MultiHeadAttention", multi_head_attention, 8,
+     "mask_filter_value num_heads scale unidirectional", WidenedFloats},
+    {"com.microsoft.RotaryEmbedding", rotary_embedding, 4,
+     "interleaved is_packed_batching num_heads rotary_embedding_dim scale", WidenedFloats},
+};
+
+}  // namespace
+
+OpFamily microsoft_attention_ops() { return kOps; }
+
+}  // namespace tenon::onnx

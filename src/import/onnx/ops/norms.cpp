@@ -1,0 +1,182 @@
+// The normalizations. Each is a few reductions, which fusion makes one kernel of.
+#include <algorithm>
+
+#include "import/onnx/ops/indexing.h"
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+using enum OpDefinition::Elements;
+
+constexpr double kUsualEpsilon = 1e-5;
+constexpr double kMicrosoftEpsilon = 1e-12;
+
+struct Standardized {
+  Standardized(Expr x, const Axes& axes, double epsilon, bool centers = true)
+      : center(mean(x, axes)),
+        result(centers ? x - unreduce(center, x.shape(), axes) : x),
+        variance(mean(result * result, axes)),
+        factor(rsqrt(variance + epsilon)) {
+    result = result * unreduce(factor, x.shape(), axes);
+  }
+
+  Expr center, result, variance, factor;
+};
+
+// The scale and the bias are these inputs, if the node has them.
+Expr affine(const Node& node, Expr x, size_t scale, std::optional<size_t> bias) {
+  const auto parameter = [&](size_t input) {
+    return node.broadcast(node.input(input).to(x.element()), x.shape());
+  };
+  x = x * parameter(scale);
+  return bias && node.has(*bias) ? x + parameter(*bias) : x;
+}
+
+Expr by_channel(const Node& node, size_t input, Expr like) {
+  return node.along(node.input(input).to(like.element()), like.shape(), 1);
+}
+
+Expr with_axes_kept(Expr total, Shape shape, const Axes& axes) {
+  place(shape, axes, Shape(axes.size(), 1));
+  return unreduce(total, shape, axes);
+}
+
+template <bool kCenters>
+Exprs layer_norm(Node& node) {
+  const Expr x = widen(node.input(0));
+  const Axes axes = axis_range(node.axis(node.integer("axis", -1), x.rank()), x.rank());
+  const Standardized made(x, axes, node.real("epsilon", kUsualEpsilon), kCenters);
+  const Expr y = affine(node, made.result, 1, 2);
+  const auto statistic = [&](Expr total) {
+    return with_axes_kept(total, x.shape(), axes).to(node.element_type("stash_type", kF32));
+  };
+  if (!kCenters) return {y.to(node.input(1).element()), statistic(made.factor)};
+  return {y.to(node.input(0).element()), statistic(made.center), statistic(made.factor)};
+}
+
+template <bool kCenters>
+Exprs skip_layer_norm(Node& node) {
+  const size_t bias = kCenters ? 4 : 3;
+  const Expr x = node.input_of_rank_at_least(0, 1);
+  Expr sum = x + node.broadcast(node.input(1), x.shape());
+  if (node.has(bias)) sum = sum + node.broadcast(node.input(bias), x.shape());
+  const Axes axes = {x.rank() - 1};
+  const Standardized made(sum, axes, node.real("epsilon", kMicrosoftEpsilon), kCenters);
+  return {affine(node, made.result, 2, kCenters ? std::optional<size_t>(3) : std::nullopt),
+          with_axes_kept(made.center, x.shape(), axes),
+          with_axes_kept(made.factor, x.shape(), axes), sum};
+}
+
+Exprs embed_layer_norm(Node& node) {
+  const Shape tokens = node.input(0, 2).shape();
+  const auto embed = [&](size_t table, Expr ids) {
+    return widen(look_up(node, node.input(table, 2), 0, node.broadcast(ids, tokens)));
+  };
+  Expr sum = embed(2, node.indices(0)) +
+             embed(3, node.has(8) ? node.indices(8) : iota(node.builder, tokens, axis(1)));
+  if (node.has(1)) sum = sum + embed(4, node.indices(1));
+
+  const Standardized made(sum, {2}, node.real("epsilon", kMicrosoftEpsilon));
+  const Expr lengths = node.has(7) ? reduce(ScalarOp::Add, node.input_of_shape(7, tokens), {1})
+                                   : filled(node.builder, {tokens[0]}, 0, kI32);
+  const ElementType element = node.input(2).element();
+  return {affine(node, made.result, 5, 6).to(element), lengths, sum.to(element)};
+}
+
+Exprs batch_norm(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 2);
+  const auto vector = [&](size_t input) {
+    return node.input_of_shape(input, {x.size(1)}).to(x.element());
+  };
+  const double epsilon = node.real("epsilon", kUsualEpsilon);
+  node.require(node.flag("spatial", true), "normalizes each position on its own");
+  if (!node.flag("training_mode")) {
+    const Expr factor = vector(1) / sqrt(vector(4) + epsilon);
+    return {x * spread(factor, x.shape(), {1}) +
+            spread(vector(2) - vector(3) * factor, x.shape(), {1})};
+  }
+  const Standardized made(x, other_axes(x.rank(), {1}), epsilon);
+  const double momentum = node.real("momentum", 0.9);
+  const auto running = [&](size_t input, Expr now) {
+    return vector(input) * momentum + now * (1 - momentum);
+  };
+  return {made.result * by_channel(node, 1, x) + by_channel(node, 2, x), running(3, made.center),
+          running(4, made.variance)};
+}
+
+Exprs instance_norm(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 3);
+  const Standardized made(x, axis_range(2, x.rank()), node.real("epsilon", kUsualEpsilon));
+  return {made.result * by_channel(node, 1, x) + by_channel(node, 2, x)};
+}
+
+// Before opset 21, the scale and the bias had an element for each group.
+Exprs group_norm(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 2);
+  const int64_t groups = node.positive("num_groups");
+  const Expr grouped =
+      reshape(x, join({x.size(0), groups, node.divide(x.size(1), groups, "channels")},
+                      pick(x.shape(), axis_range(2, x.rank()))));
+  Expr y = Standardized(grouped, axis_range(2, grouped.rank()), node.real("epsilon", kUsualEpsilon))
+               .result;
+  if (node.version >= 21) y = reshape(y, x.shape());
+  return {reshape(y * by_channel(node, 1, y) + by_channel(node, 2, y), x.shape())};
+}
+
+Exprs mean_variance_norm(Node& node) {
+  const Expr x = node.input(0);
+  Axes axes = node.axes(node.constant_integers("axes", 1).value_or(std::vector<int64_t>{0, 2, 3}),
+                        x.rank());
+  std::ranges::sort(axes);
+  const Standardized made(x, axes, 0);
+  return {(x - unreduce(made.center, x.shape(), axes)) /
+          unreduce(sqrt(made.variance) + 1e-9, x.shape(), axes)};
+}
+
+Exprs lp_norm(Node& node) {
+  const Expr x = node.input(0);
+  const Axes axes = {node.axis(node.integer("axis", -1), x.rank())};
+  const int64_t p = node.integer("p", 2);
+  node.require(p == 1 || p == 2, "has {} as its p; expected 1 or 2", p);
+  const Expr total = reduce(ScalarOp::Add, p == 1 ? abs(x) : x * x, axes);
+  const Expr length = unreduce(p == 1 ? total : sqrt(total), x.shape(), axes);
+  return {select(length == 0, 0, x / length)};
+}
+
+Exprs local_response_norm(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 2);
+  const int64_t size = node.positive("size");
+  Shape padded = x.shape();
+  Index low(x.rank());
+  IndexMap source = identity_map(x.rank());
+  padded[1] = padded[1] + size - 1;
+  low[1] = (size - 1) / 2;
+  source[1] = source[1] + axis(x.rank());
+  const Expr energy =
+      mean(view(pad(x * x, 0, padded, low), join(x.shape(), {size}), source), {x.rank()});
+  return {x /
+          pow(node.real("bias", 1) + node.real("alpha", 1e-4) * energy, node.real("beta", 0.75))};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"BatchNormalization", batch_norm, 5, "epsilon momentum spatial training_mode", WidenedFloats},
+    {"GroupNormalization", group_norm, 3, "epsilon num_groups stash_type", WidenedFloats},
+    {"InstanceNormalization", instance_norm, 3, "epsilon", WidenedFloats},
+    {"LRN", local_response_norm, 1, "alpha beta bias size", WidenedFloats},
+    {"LayerNormalization", layer_norm<true>, 3, "axis epsilon stash_type", Floats},
+    {"LpNormalization", lp_norm, 1, "axis p", WidenedFloats},
+    {"MeanVarianceNormalization", mean_variance_norm, 1, "axes", WidenedFloats},
+    {"RMSNormalization", layer_norm<false>, 2, "axis epsilon stash_type", Floats},
+    {"SimplifiedLayerNormalization", layer_norm<false>, 2, "axis epsilon stash_type", Floats},
+    {"com.microsoft.EmbedLayerNormalization", embed_layer_norm, 9, "epsilon mask_index_type"},
+    {"com.microsoft.SkipLayerNormalization", skip_layer_norm<true>, 5, "epsilon", WidenedFloats},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_norm<false>, 4, "epsilon",
+     WidenedFloats},
+};
+
+}  // namespace
+
+OpFamily norm_ops() { return kOps; }
+
+}  // namespace tenon::onnx

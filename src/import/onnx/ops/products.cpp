@@ -1,0 +1,268 @@
+#include "import/onnx/ops/products.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+using enum OpDefinition::Elements;
+
+bool is_all_zeros(const Node& node, Expr x) {
+  const std::optional<Tensor> known = node.translator.known_constant(node, x);
+  return known && std::ranges::count(known->bytes(), std::byte{0}) == known->bytes().size();
+}
+
+// An operand's sums along the contraction, in the shape of the Dot's result.
+Expr sums_of(Expr operand, const Axes& batch, Axes contracting, const Shape& result,
+             int first_free) {
+  std::ranges::sort(contracting);
+  Axes places;
+  for (const int a : other_axes(operand.rank(), contracting)) {
+    const auto in_batch = std::ranges::find(batch, a);
+    places.push_back(in_batch == batch.end() ? first_free++
+                                             : static_cast<int>(in_batch - batch.begin()));
+  }
+  return spread(reduce(ScalarOp::Add, operand.to(kI32), contracting), result, places);
+}
+
+Expr swap_last_axes(Expr x) {
+  Axes order = axis_range(0, x.rank());
+  if (x.rank() >= 2) std::swap(order.end()[-2], order.end()[-1]);
+  return transpose(x, order);
+}
+
+Expr transposed_product(const Node& node) {
+  const bool flips_a = node.flag("transA"), flips_b = node.flag("transB");
+  const Expr product =
+      multiply_inputs(node, node.input(1).rank() - (flips_b ? 2 : 1), [&](Expr a, Expr b, Expr) {
+        return matrix_product(node, flips_a ? swap_last_axes(a) : a,
+                              flips_b ? swap_last_axes(b) : b);
+      });
+  return product * node.real("alpha", 1);
+}
+
+Exprs gemm(Node& node) {
+  node.require(node.input(0).rank() == 2 && node.input(1).rank() == 2,
+               "has to multiply two matrices");
+  const Expr product = transposed_product(node);
+  if (!node.has(2) || node.real("beta", 1) == 0) return {product};
+  return {product + node.broadcast(node.input(2) * node.real("beta", 1), product.shape())};
+}
+
+Exprs matmul(Node& node) {
+  node.require(!node.flag("transBatchA") && !node.flag("transBatchB"), "transposes its batch axes");
+  const Expr product = transposed_product(node);
+  return {product.to(node.input(0).element())};
+}
+
+// A tensor with a label on each axis. Those of an ellipsis are small numbers, counted from its end.
+struct Term {
+  Expr tensor;
+  std::string labels;
+};
+
+std::string expand_ellipsis(const Node& node, std::string_view text, int count) {
+  std::string labels(text);
+  if (const size_t at = labels.find("..."); at != std::string::npos) {
+    labels.erase(at, 3);
+    for (int i = 1; i <= count; ++i) labels.insert(at, 1, static_cast<char>(i));
+  }
+  node.require(labels.find('.') == std::string::npos, "has the malformed term '{}'", text);
+  return labels;
+}
+
+Axes axes_labelled(const Term& term, const std::string& labels) {
+  Axes axes;
+  for (const char label : labels) axes.push_back(static_cast<int>(term.labels.find(label)));
+  return axes;
+}
+
+std::string labels_where(const std::string& labels, const std::function<bool(char)>& holds) {
+  std::string kept;
+  for (const char label : labels) {
+    if (holds(label) && kept.find(label) == std::string::npos) kept += label;
+  }
+  return kept;
+}
+
+class Einsum {
+ public:
+  explicit Einsum(const Node& node) : node_(node) {
+    node.require(node.attribute("equation").texts.size() == 1, "has to have one equation");
+    std::string text(node.attribute("equation").texts[0]);
+    std::erase(text, ' ');
+    const size_t arrow = text.find("->");
+    std::string_view rest = std::string_view(text).substr(0, arrow);
+    node.require(std::ranges::count(rest, ',') + 1 == node.given.size(),
+                 "has the equation '{}' for {} inputs", text, node.given.size());
+    for (const Expr& x : node.inputs()) {
+      add_term(x, rest.substr(0, rest.find(',')));
+      rest.remove_prefix(rest.find(',') + 1);
+    }
+    output_ = expand_ellipsis(
+        node, arrow == std::string::npos ? implied_output() : text.substr(arrow + 2),
+        ellipsis_rank_);
+    node.require(
+        labels_where(output_, [&](char label) { return sizes_.contains(label); }) == output_,
+        "has an output that its inputs do not give, in '{}'", text);
+  }
+
+  Expr evaluate() const {
+    Term total = prepared(0);
+    for (size_t i = 1; i < terms_.size(); ++i) total = multiply(total, prepared(i), i);
+    return transpose(total.tensor, axes_labelled(total, output_));
+  }
+
+ private:
+  void add_term(Expr x, std::string_view text) {
+    const auto letters =
+        std::ranges::count_if(text, [](unsigned char c) { return std::isalpha(c) != 0; });
+    const int unnamed = std::max(0, x.rank() - static_cast<int>(letters));
+    const std::string labels = expand_ellipsis(node_, text, unnamed);
+    node_.require(labels.size() == x.rank(), "has the term '{}' for a tensor of rank {}", text,
+                  x.rank());
+    ellipsis_rank_ = std::max(ellipsis_rank_, unnamed);
+    for (int a = 0; a < x.rank(); ++a) {
+      Dim& size = sizes_.try_emplace(labels[a], 1).first->second;
+      size = node_.common_shape({size}, {x.size(a)})[0];
+    }
+    terms_.push_back({x, labels});
+  }
+
+  std::string implied_output() const {
+    std::string all, output = "...";
+    for (const Term& term : terms_) all += term.labels;
+    for (const auto& [label, size] : sizes_) {
+      if (std::isalpha(label) != 0 && std::ranges::count(all, label) == 1) output += label;
+    }
+    return output;
+  }
+
+  bool is_used_beyond(char label, size_t first, size_t last) const {
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      if ((i < first || i > last) && terms_[i].labels.find(label) != std::string::npos) return true;
+    }
+    return output_.find(label) != std::string::npos;
+  }
+
+  // Takes diagonals, broadcasts, and sums over the labels that nothing else has.
+  Term prepared(size_t number) const {
+    const Term& given = terms_[number];
+    Term term = {given.tensor, labels_where(given.labels, [](char) { return true; })};
+    Shape shape;
+    for (const char label : term.labels) shape.push_back(sizes_.at(label));
+    term.tensor = spread(given.tensor, shape, axes_labelled(term, given.labels));
+    const std::string kept = labels_where(
+        term.labels, [&](char label) { return is_used_beyond(label, number, number); });
+    const Axes summed = other_axes(shape.size(), axes_labelled(term, kept));
+    return {summed.empty()
+                ? term.tensor
+                : reduce(ScalarOp::Add, widen(term.tensor), summed).to(term.tensor.element()),
+            kept};
+  }
+
+  Term multiply(const Term& a, const Term& b, size_t last) const {
+    const auto is_shared = [&](char label) {
+      return a.labels.find(label) != std::string::npos && b.labels.find(label) != std::string::npos;
+    };
+    const auto shared = [&](bool stays) {
+      return labels_where(a.labels, [&](char label) {
+        return is_shared(label) && is_used_beyond(label, 0, last) == stays;
+      });
+    };
+    const std::string batch = shared(true), summed = shared(false);
+    const graph::Dot axes = {axes_labelled(a, batch), axes_labelled(b, batch),
+                             axes_labelled(a, summed), axes_labelled(b, summed)};
+    return {dot(a.tensor, b.tensor, axes).to(a.tensor.element()),
+            batch + labels_where(a.labels + b.labels, std::not_fn(is_shared))};
+  }
+
+  const Node& node_;
+  std::vector<Term> terms_;
+  std::map<char, Dim> sizes_;
+  int ellipsis_rank_ = 0;
+  std::string output_;
+};
+
+constexpr OpDefinition kOps[] = {
+    {"Einsum", [](Node& node) { return Exprs{Einsum(node).evaluate()}; }, kAnyCount, "equation"},
+    {"Gemm", gemm, 3, "alpha beta transA transB"},
+    {"MatMul", matmul, 2},
+    {"com.microsoft.FusedMatMul", matmul, 2, "alpha transA transB transBatchA transBatchB", Floats},
+};
+
+}  // namespace
+
+// (a - x)(b - y) = ab - y sum(a) - x (sum(b) - n y), which leaves the bytes to the integer kernel.
+Expr Product::exact(const Node& node, Expr lhs_zero, Expr rhs_zero) const {
+  const Expr product = dot(lhs, rhs, axes);
+  node.require(product.element() == kI32 && lhs.element().bits == 8 && rhs.element().bits == 8,
+               "takes {} and {}; expected 8-bit integers", to_string(lhs.element()),
+               to_string(rhs.element()));
+  const int batch_rank = static_cast<int>(axes.lhs_batch.size());
+  const int lhs_rank = lhs.rank() - static_cast<int>(axes.lhs_contracting.size());
+  const auto arranged = [&](Expr x) { return view(x, shape, source); };
+  const auto everywhere = [&](Expr zero) { return node.broadcast(zero, shape).to(kI32); };
+  Expr total = arranged(product);
+  Expr rhs_sums =
+      arranged(sums_of(rhs, axes.rhs_batch, axes.rhs_contracting, product.shape(), lhs_rank));
+  if (!is_all_zeros(node, rhs_zero)) {
+    total =
+        total - everywhere(rhs_zero) * arranged(sums_of(lhs, axes.lhs_batch, axes.lhs_contracting,
+                                                        product.shape(), batch_rank));
+    rhs_sums = rhs_sums - everywhere(rhs_zero) *
+                              number(total, element_count(pick(lhs.shape(), axes.lhs_contracting)));
+  }
+  return is_all_zeros(node, lhs_zero) ? total : total - everywhere(lhs_zero) * rhs_sums;
+}
+
+Product matrix_product(const Node& node, Expr a, Expr b) {
+  node.require(a.rank() > 0 && b.rank() > 0, "cannot multiply a scalar");
+  graph::Dot axes;
+  Shape shape;
+  if (b.rank() > 2) {
+    const int own = std::min(a.rank(), 2);
+    const auto leading = [](Expr x, int kept) {
+      return pick(x.shape(), axis_range(0, x.rank() - kept));
+    };
+    const auto trailing = [](Expr x, int kept) {
+      return pick(x.shape(), axis_range(x.rank() - kept, x.rank()));
+    };
+    const Shape batch = node.common_shape(leading(a, own), leading(b, 2));
+    a = node.broadcast(a, join(batch, trailing(a, own)));
+    b = node.broadcast(b, join(batch, trailing(b, 2)));
+    axes.lhs_batch = axes.rhs_batch = axis_range(0, std::ssize(batch));
+  }
+  axes.lhs_contracting = {a.rank() - 1};
+  axes.rhs_contracting = {std::max(0, b.rank() - 2)};
+  shape = pick(a.shape(), axis_range(0, a.rank() - 1));
+  if (b.rank() > 1) shape.push_back(b.shape().back());
+  return {a, b, axes, shape, identity_map(shape.size()), static_cast<int>(shape.size()) - 1};
+}
+
+Expr multiply_inputs(const Node& node, int column_axis,
+                     const std::function<Product(Expr lhs, Expr rhs, Expr zero)>& form) {
+  const Expr lhs = node.input(0), rhs = node.input(1);
+  const auto& quantized = node.translator.quantized;
+  const auto a = quantized.find(lhs.value()), b = quantized.find(rhs.value());
+  if (a == quantized.end() || b == quantized.end() || rhs.rank() < 2 ||
+      a->second.scale.rank() > 0 || (b->second.scale.rank() > 0 && b->second.axis != column_axis)) {
+    return form(lhs, rhs, 0).value();
+  }
+  const Product product = form(a->second.integers, b->second.integers, a->second.zero);
+  const auto by_column = [&](Expr x) {
+    Shape shape(product.shape.size(), 1);
+    shape[product.column_axis] = product.shape[product.column_axis];
+    return node.along(x, shape, product.column_axis);
+  };
+  const Expr scale = by_column(widen(a->second.scale) * widen(b->second.scale));
+  const Expr exact = product.exact(node, a->second.zero, by_column(b->second.zero));
+  return (exact.to(scale.element()) * node.broadcast(scale, product.shape)).to(lhs.element());
+}
+
+OpFamily product_ops() { return kOps; }
+
+}  // namespace tenon::onnx

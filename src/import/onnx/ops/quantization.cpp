@@ -1,0 +1,211 @@
+// Integers that stand for real numbers, as real = (integer - zero) * scale.
+
+#include "import/onnx/ops/casts.h"
+#include "import/onnx/ops/table.h"
+#include "import/onnx/ops/windows.h"
+
+namespace tenon::onnx {
+namespace {
+
+using enum OpDefinition::Elements;
+
+// A scale or a zero point for each element of a tensor of this shape.
+Expr for_each_element(const Node& node, Expr parameter, const Shape& shape) {
+  if (element_count(parameter.shape()) == 1) return spread(reshape(parameter, {}), shape, {});
+  const int along = node.axis(node.integer("axis", 1), static_cast<int>(shape.size()));
+  if (node.integer("block_size", 0) == 0) return node.along(parameter, shape, along);
+  const int64_t block = node.positive("block_size");
+  Shape blocks = shape;
+  IndexMap source = identity_map(shape.size());
+  blocks[along] = ceil_div(shape[along], block);
+  source[along] = floor_div(source[along], block);
+  return view(node.conform(parameter, blocks), shape, source);
+}
+
+Expr zero_point(const Node& node, size_t input, ElementType element) {
+  if (!node.has(input)) return filled(node.builder, {}, 0, element);
+  const Expr zero = node.input(input);
+  node.require(zero.element() == element, "has a zero point of type {} for elements of type {}",
+               to_string(zero.element()), to_string(element));
+  return element_count(zero.shape()) == 1 ? reshape(zero, {}) : zero;
+}
+
+// `steps` is a real number divided by its scale. Conversion saturates.
+Expr round_to(Expr steps, Expr zero) {
+  const ElementType type = zero.element();
+  const Expr offset = zero.to(steps.element());
+  return (type.is_float() ? steps + offset : round_even(steps) + offset).to(type);
+}
+
+Exprs quantize_linear(Node& node) {
+  const Expr x = node.input(0);
+  const ElementType type =
+      node.has(2) ? node.input(2).element() : node.element_type("output_dtype", kU8);
+  const ElementType scales = node.input(1).element();
+  const ElementType precision =
+      node.element_type("precision", scales.is_float() && scales.bits > 8 ? scales : kF32);
+  const Expr steps =
+      widen(x.to(precision) / for_each_element(node, node.input(1), x.shape()).to(precision));
+  const Expr zero = for_each_element(node, zero_point(node, 2, type), x.shape());
+  if (!type.is_float()) return {round_to(steps, zero)};
+  const Expr shifted = select(zero.to(kF32) == 0, steps, steps + zero.to(steps.element()));
+  return {(node.flag("saturate", true) ? saturate(shifted, type) : shifted).to(type)};
+}
+
+Exprs dequantize_linear(Node& node) {
+  const Expr x = node.input(0), scale = node.input(1);
+  const Expr zero = zero_point(node, 2, x.element());
+  Expr steps = x.to(kF32);
+  if (node.has(2)) steps = steps - for_each_element(node, zero, x.shape()).to(kF32);
+  const Expr real = (steps * for_each_element(node, scale, x.shape()).to(kF32))
+                        .to(node.element_type("output_dtype", scale.element()));
+  const bool is_uniform = element_count(scale.shape()) == 1;
+  if (x.element().is_integer() && x.element().bits == 8 && node.integer("block_size", 0) == 0 &&
+      (!is_uniform || zero.rank() == 0)) {
+    node.translator.quantized.emplace(
+        real.value(),
+        Translator::Quantized{x, is_uniform ? reshape(scale, {}) : scale, zero,
+                              is_uniform ? 0 : node.axis(node.integer("axis", 1), x.rank())});
+  }
+  return {real};
+}
+
+// Bytes, their scale and their zero point, for a range that holds 0 and every element.
+Exprs quantize_dynamically(Expr x) {
+  const Axes all = axis_range(0, x.rank());
+  const Expr low = minimum(reduce(ScalarOp::Minimum, x, all), 0);
+  const Expr high = maximum(reduce(ScalarOp::Maximum, x, all), 0);
+  const Expr scale = select(high == low, 1, (high - low) / 255);
+  const Expr zero = round_even(-low / scale).to(kU8);
+  return {round_to(x / scale, zero), scale, zero};
+}
+
+// A parameter of the left operand has an element for each row, if it has more than one.
+Expr by_row(Expr parameter) {
+  return parameter.rank() == 1 && parameter.size(0) != 1 ? insert_axis(parameter, 1) : parameter;
+}
+
+Expr exact_matmul(const Node& node, Expr a, Expr a_zero, Expr b, size_t b_zero) {
+  return matrix_product(node, a, b)
+      .exact(node, by_row(a_zero), zero_point(node, b_zero, b.element()));
+}
+
+Expr by_output_channel(const Node& node, Expr parameter, Expr kernel) {
+  Shape shape(kernel.rank(), 1);
+  shape[1] = kernel.size(0);
+  return node.along(parameter, shape, 1);
+}
+
+Expr exact_convolution(const Node& node, size_t x_zero, size_t kernel_input, size_t kernel_zero) {
+  const Expr x = node.input(0), kernel = node.input(kernel_input);
+  const Expr zero = zero_point(node, x_zero, x.element());
+  node.require(zero.rank() == 0, "has to have one zero point for its input");
+  const Product product = convolution(node, x, kernel, zero);
+  return product.exact(
+      node, zero, by_output_channel(node, zero_point(node, kernel_zero, kernel.element()), kernel));
+}
+
+Expr scaled(const Node& node, Expr exact, Expr left_scale, Expr right_scale) {
+  const Exprs scales = node.broadcast({widen(left_scale), widen(right_scale)});
+  return exact.to(kF32) * node.broadcast(scales[0] * scales[1], exact.shape());
+}
+
+Expr requantized(const Node& node, Expr exact, Expr left_scale, Expr right_scale) {
+  const Exprs scales = node.broadcast({widen(left_scale), widen(right_scale)});
+  const Expr factor = scales[0] * scales[1] / widen(node.scalar(6));
+  return round_to(exact.to(kF32) * node.broadcast(factor, exact.shape()), node.scalar(7));
+}
+
+Expr with_bias(const Node& node, Expr y, size_t bias) {
+  return node.has(bias) ? y + node.broadcast(node.input(bias).to(y.element()), y.shape()) : y;
+}
+
+Exprs matmul_integer(Node& node) {
+  const Expr a = node.input(0);
+  return {exact_matmul(node, a, zero_point(node, 2, a.element()), node.input(1), 3)};
+}
+
+Exprs qlinear_matmul(Node& node) {
+  node.require(node.input(7).element() != kI8, "gives i8, on whose overflow releases of ONNX disagree; use ui8, or QuantizeLinear and DequantizeLinear around a MatMul");
+  const Expr a = node.input(0);
+  const Expr exact = exact_matmul(node, a, zero_point(node, 2, a.element()), node.input(3), 5);
+  return {requantized(node, exact, by_row(node.input(1)), node.input(4))};
+}
+
+Exprs qlinear_conv(Node& node) {
+  Expr exact = exact_convolution(node, 2, 3, 5);
+  if (node.has(8)) exact = exact + node.along(node.input(8), exact.shape(), 1);
+  return {requantized(node, exact, node.scalar(1),
+                      by_output_channel(node, node.input(4), node.input(3)))};
+}
+
+Exprs matmul_integer_to_float(Node& node) {
+  const Expr a = node.input(0);
+  const Expr exact = exact_matmul(node, a, zero_point(node, 4, a.element()), node.input(1), 5);
+  return {with_bias(node, scaled(node, exact, node.input(2), node.input(3)), 6)
+              .to(node.input(2).element())};
+}
+
+Exprs dynamic_quantize_matmul(Node& node) {
+  const Exprs a = quantize_dynamically(node.input(0));
+  return {with_bias(
+      node, scaled(node, exact_matmul(node, a[0], a[2], node.input(1), 3), a[1], node.input(2)),
+      4)};
+}
+
+// The weight stays packed in memory. The product decodes a block of it at a time.
+Exprs matmul_n_bits(Node& node) {
+  const Expr a = node.input_of_rank_at_least(0, 1);
+  const int64_t columns = node.positive("N"), depth = node.positive("K"),
+                block = node.positive("block_size");
+  const int bits = static_cast<int>(node.positive("bits", 4));
+  node.require((bits == 2 || bits == 4 || bits == 8) && block * bits % 8 == 0,
+               "has blocks of {} elements of {} bits; expected whole bytes of 2, 4 or 8 bits",
+               block, bits);
+  node.require(!node.has(4), "reorders its groups with g_idx, which Tenon does not support");
+  const Dim blocks = ceil_div(depth, block);
+  const auto matrix = [&](size_t input, const Dim& width) {
+    node.require_equal(
+        element_count(node.input(input).shape()), columns * width,
+        fmt::format("has {{0}} elements in '{}'; expected {{1}}", node.syntax.inputs[input]));
+    return reshape(node.input(input), {columns, width});
+  };
+  const auto unpacked = [&](size_t input, const Dim& count) {
+    node.require(node.input(input).element() == kU8, "has to have bytes as '{}'",
+                 node.syntax.inputs[input]);
+    return unpack(matrix(input, ceil_div(count * bits, 8)), unsigned_integer(bits), count).to(kF32);
+  };
+  const auto by_block = [&](Expr x) {
+    return view(x, {columns, blocks * block}, {axis(0), floor_div(axis(1), block)});
+  };
+  const Expr zero = !node.has(3)                         ? Expr(1 << (bits - 1))
+                    : node.input(3).element().is_float() ? by_block(matrix(3, blocks).to(kF32))
+                                                         : by_block(unpacked(3, blocks));
+  const Expr weight = (unpacked(1, blocks * block) - zero) * by_block(matrix(2, blocks).to(kF32));
+  return {with_bias(
+      node, dot(a, slice(weight, 1, 0, depth).to(a.element()), {{}, {}, {a.rank() - 1}, {1}}), 5)};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"ConvInteger", [](Node& node) { return Exprs{exact_convolution(node, 2, 1, 3)}; }, 4,
+     kConvolutionAttributes},
+    {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype"},
+    {"DynamicQuantizeLinear", [](Node& node) { return quantize_dynamically(node.input(0)); }, 1, "",
+     WidenedFloats},
+    {"MatMulInteger", matmul_integer, 4},
+    {"QLinearConv", qlinear_conv, 9, kConvolutionAttributes},
+    {"QLinearMatMul", qlinear_matmul, 8},
+    {"QuantizeLinear", quantize_linear, 3, "axis block_size output_dtype precision saturate"},
+    {"com.microsoft.DequantizeLinear", dequantize_linear, 3, "axis"},
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul, 5, "", WidenedFloats},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float, 7},
+    {"com.microsoft.MatMulNBits", matmul_n_bits, 6, "K N accuracy_level bits block_size",
+     WidenedFloats},
+    {"com.microsoft.QuantizeLinear", quantize_linear, 3, "axis"},
+};
+
+}  // namespace
+
+OpFamily quantization_ops() { return kOps; }
+
+}  // namespace tenon::onnx

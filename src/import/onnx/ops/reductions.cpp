@@ -1,0 +1,128 @@
+// Ops that total an axis, or pick from one.
+#include <algorithm>
+
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+using enum ScalarOp;
+using enum OpDefinition::Elements;
+
+Expr keeping_axes(const Node& node, Expr total, Shape shape, const Axes& axes) {
+  if (!node.flag("keepdims", true)) return total;
+  place(shape, axes, Shape(axes.size(), 1));
+  return unreduce(total, shape, axes);
+}
+
+template <Expr (*kTotal)(Expr, const Axes&)>
+Exprs reduction(Node& node) {
+  const Expr x = node.input(0);
+  Axes axes =
+      node.axes(node.constant_integers("axes", 1).value_or(std::vector<int64_t>()), x.rank());
+  if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
+  std::ranges::sort(axes);
+  return {keeping_axes(node, kTotal(x, axes), x.shape(), axes)};
+}
+
+// A few integers are combined one by one, so that the product of a shape is still a size.
+template <ScalarOp kOp>
+Expr total(Expr x, const Axes& axes) {
+  const int64_t count = x.rank() == 1 ? x.size(0).constant().value_or(0) : 0;
+  if (x.element() != kI64 || axes.empty() || count == 0 || count > 8) return reduce(kOp, x, axes);
+  Expr so_far = layer(x, 0, 0);
+  for (int64_t i = 1; i < count; ++i) so_far = Expr::apply(kOp, {so_far, layer(x, 0, i)});
+  return so_far;
+}
+
+Expr as_float(Expr x) { return x.element().is_float() ? x : x.to(kF64); }
+Expr sum_of_magnitudes(Expr x, const Axes& axes) { return reduce(Add, abs(x), axes); }
+Expr sum_of_squares(Expr x, const Axes& axes) { return reduce(Add, x * x, axes); }
+Expr length(Expr x, const Axes& axes) {
+  return sqrt(sum_of_squares(as_float(x), axes)).to(x.element());
+}
+Expr log_sum(Expr x, const Axes& axes) {
+  return log(reduce(Add, as_float(x), axes)).to(x.element());
+}
+
+Expr log_sum_exp(Expr x, const Axes& axes) {
+  const Expr largest = reduce(Maximum, as_float(x), axes);
+  const Expr shift = select(is_finite(largest), largest, 0);
+  return (shift + log_sum(exp(as_float(x) - unreduce(shift, x.shape(), axes)), axes))
+      .to(x.element());
+}
+
+Expr position_of_extreme(Expr x, int along, bool largest, bool takes_last) {
+  const bool is_short = x.size(along).constant().value_or(INT64_MAX) <= INT32_MAX;
+  const Expr positions = iota(x.builder(), x.shape(), axis(along), is_short ? kI32 : kI64);
+  return extremes(x, positions, {along}, largest, takes_last)[1].to(kI64);
+}
+
+template <bool kLargest>
+Exprs arg_extreme(Node& node) {
+  const Expr x = node.input(0);
+  const int along = node.axis(node.integer("axis", 0), x.rank());
+  return {keeping_axes(node,
+                       position_of_extreme(x, along, kLargest, node.flag("select_last_index")),
+                       x.shape(), {along})};
+}
+
+Expr hardmax(Expr x, const Axes& axes) {
+  const IndexMap point = identity_map(x.rank());
+  const Expr positions =
+      iota(x.builder(), x.shape(), linearize(pick(point, axes), pick(x.shape(), axes)));
+  return (positions == unreduce(extremes(x, positions, axes, true, false)[1], x.shape(), axes))
+      .to(x.element());
+}
+
+// Before opset 13, these worked on all axes from the named one on.
+template <Expr (*kFunction)(Expr, const Axes&)>
+Exprs of_rows(Node& node) {
+  const Expr x = node.input(0);
+  const int first = node.axis(node.integer("axis", node.version < 13 ? 1 : -1), x.rank());
+  // Attention is fused only if there is a key.
+  if (const Dim size = x.size(first); !size.is_constant() && !node.translator.is_measured(size))
+    node.require_at_most(1, size, "works on rows of {1} elements; expected at least 1");
+  return {kFunction(x, axis_range(first, node.version < 13 ? x.rank() : first + 1))};
+}
+
+template <ScalarOp kOp>
+Exprs cumulative(Node& node) {
+  Expr x = node.input(0);
+  static_cast<void>(node.scalar(1));
+  const int along = node.axis(node.constant_integers(1)[0], x.rank());
+  if (node.flag("exclusive")) {
+    Index shift(x.rank());
+    shift[along] = node.flag("reverse") ? -1 : 1;
+    x = pad(x, identity_of(kOp, x), x.shape(), shift);
+  }
+  return {running_total(kOp, x, along, node.flag("reverse"))};
+}
+
+constexpr std::string_view kReduces = "axes keepdims noop_with_empty_axes";
+
+constexpr OpDefinition kOps[] = {
+    {"ArgMax", arg_extreme<true>, 1, "axis keepdims select_last_index"},
+    {"ArgMin", arg_extreme<false>, 1, "axis keepdims select_last_index"},
+    {"CumProd", cumulative<Multiply>, 2, "exclusive reverse", Widened},
+    {"CumSum", cumulative<Add>, 2, "exclusive reverse", Widened},
+    {"Hardmax", of_rows<hardmax>, 1, "axis", Floats},
+    {"LogSoftmax", of_rows<log_softmax>, 1, "axis", Floats},
+    {"ReduceL1", reduction<sum_of_magnitudes>, 2, kReduces, Widened},
+    {"ReduceL2", reduction<length>, 2, kReduces, Widened},
+    {"ReduceLogSum", reduction<log_sum>, 2, kReduces, Widened},
+    {"ReduceLogSumExp", reduction<log_sum_exp>, 2, kReduces, Widened},
+    {"ReduceMax", reduction<total<Maximum>>, 2, kReduces},
+    {"ReduceMean", reduction<mean>, 2, kReduces, Widened},
+    {"ReduceMin", reduction<total<Minimum>>, 2, kReduces},
+    {"ReduceProd", reduction<total<Multiply>>, 2, kReduces, Widened},
+    {"ReduceSum", reduction<total<Add>>, 2, kReduces, Widened},
+    {"ReduceSumSquare", reduction<sum_of_squares>, 2, kReduces, Widened},
+    {"Softmax", of_rows<softmax>, 1, "axis", Floats},
+};
+
+}  // namespace
+
+OpFamily reduction_ops() { return kOps; }
+
+}  // namespace tenon::onnx

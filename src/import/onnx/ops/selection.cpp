@@ -1,0 +1,170 @@
+// Ops that keep some elements. For most, how many depends on the data.
+#include <cmath>
+
+#include "import/onnx/ops/indexing.h"
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+Expr flat(Expr x) { return reshape(x, {element_count(x.shape())}); }
+
+// The row-major positions of the true elements.
+Expr true_positions(const Node& node, Expr mask) {
+  mask = flat(mask);
+  const Expr ones = mask.to(kI64);
+  const Dim count = node.translator.sizes_of(node, reduce(ScalarOp::Add, ones, {0}))[0];
+  node.require_at_most(0, count, "finds {1} elements");
+  node.require_at_most(count, mask.size(0), "finds {0} of {1} elements");
+  // The others all go to a last place, which is dropped.
+  const Expr places = select(mask, running_total(ScalarOp::Add, ones, 0) - 1, number(ones, count));
+  const Expr room = filled(node.builder, {count + 1}, 0, kI64);
+  return slice(scatter_along(room, 0, places, iota(node.builder, mask.shape(), axis(0))), 0, 0,
+               count);
+}
+
+Exprs coordinates(Expr positions, const Shape& shape) {
+  Exprs all;
+  for (size_t a = shape.size(); a-- > 0; positions = positions / number(positions, shape[a]))
+    all.insert(all.begin(), positions % number(positions, shape[a]));
+  return all;
+}
+
+Expr stack(Exprs rows, int along) {
+  for (Expr& row : rows) row = insert_axis(row, along);
+  return concatenate(rows, along);
+}
+
+Exprs non_zero(Node& node) {
+  const Expr x = node.input(0);
+  return {stack(coordinates(true_positions(node, x != 0), x.rank() > 0 ? x.shape() : Shape{1}), 0)};
+}
+
+Exprs compress(Node& node) {
+  const Expr x = node.has("axis") ? node.input(0) : flat(node.input(0));
+  const int along = node.axis(node.integer("axis", 0), x.rank());
+  const Expr mask = node.input(1, 1).to(kBool);
+  const Dim used = node.facts().simplify(min(mask.size(0), x.size(along)));
+  return {look_up(node, x, along, true_positions(node, slice(mask, 0, 0, used)))};
+}
+
+// The positions of the first `count` along the last axis, in order, and earliest first among
+// equals.
+Expr best_positions(Expr x, const Dim& count, bool largest) {
+  Shape shape = x.shape();
+  shape.back() = count;
+  const Expr keys = x.element().is_float() ? (largest ? x : -x) + 0.0 : largest ? x : ~x;
+  return x.with(
+      x.builder().append(graph::TopK{}, {keys.value()}, {{x.element(), shape}, {kI32, shape}})[1]);
+}
+
+Exprs top_k(Node& node) {
+  const Expr x = node.input(0);
+  const int along = node.axis(node.integer("axis", -1), x.rank());
+  const Dim count = node.has("k") ? node.integer("k") : node.size(1);
+  node.require_at_most(0, count, "takes {1} elements");
+  node.require_at_most(count, x.size(along), "takes {0} elements of {1}");
+  Axes order = axis_range(0, x.rank());
+  std::swap(order[along], order.back());
+  const Expr positions =
+      transpose(best_positions(transpose(x, order), count, node.flag("largest", true)), order);
+  return {gather(x, along, positions), positions.to(kI64)};
+}
+
+// Equal elements are neighbours once sorted, and the first of each run is the earliest.
+Exprs unique(Node& node) {
+  node.require(!node.has("axis") || node.input(0).rank() == 1,
+               "compares slices along an axis, which Tenon does not support");
+  const Expr x = flat(node.input(0));
+  const Dim size = x.size(0);
+  const Expr order = best_positions(x, size, false).to(kI64);
+  const Expr sorted = gather(x, 0, order);
+  const Expr starts_run =
+      (sorted != pad(sorted, 0, {size}, {1})) | (iota(node.builder, {size}, axis(0)) == 0);
+  const Expr starts = true_positions(node, starts_run);
+  const Shape runs = starts.shape();
+  Expr firsts = gather(order, 0, starts);
+  Expr counts = pad(starts, number(starts, size), runs, {-1}) - starts;
+  Expr inverse =
+      scatter_along(order, 0, order, running_total(ScalarOp::Add, starts_run.to(kI64), 0) - 1);
+  if (!node.flag("sorted", true)) {
+    const Expr by_arrival = best_positions(firsts, runs[0], false).to(kI64);
+    firsts = gather(firsts, 0, by_arrival);
+    counts = gather(counts, 0, by_arrival);
+    inverse = gather(scatter_along(by_arrival, 0, by_arrival, iota(node.builder, runs, axis(0))), 0,
+                     inverse);
+  }
+  return {gather(x, 0, firsts), firsts, inverse, counts};
+}
+
+// The sides of boxes along one axis, each [batch, classes, boxes].
+struct Extent {
+  Expr low, high;
+};
+
+Extent extent(const Node& node, Expr boxes, int along, const Shape& shape) {
+  const Expr a = layer(boxes, 2, along), b = layer(boxes, 2, along + 2);
+  const bool is_centered = node.flag("center_point_box");
+  return {spread(is_centered ? a - b / 2 : minimum(a, b), shape, {0, 2}),
+          spread(is_centered ? a + b / 2 : maximum(a, b), shape, {0, 2})};
+}
+
+// Of each box with the one at `chosen`, in the same batch and class.
+Expr overlap(const std::array<Extent, 2>& sides, Expr chosen) {
+  const Shape shape = sides[0].low.shape();
+  const auto of_chosen = [&](Expr x) {
+    return unreduce(gather(x, {axis(0), axis(1), 0}, 2, chosen), shape, {2});
+  };
+  Expr shared = sides[0].low.like(1), own = shared, other = shared;
+  for (const auto& [low, high] : sides) {
+    const Expr chosen_low = of_chosen(low), chosen_high = of_chosen(high);
+    shared = shared * maximum(minimum(high, chosen_high) - maximum(low, chosen_low), 0);
+    own = own * (high - low);
+    other = other * (chosen_high - chosen_low);
+  }
+  return shared / (own + other - shared);
+}
+
+// Each step takes the best box that is left in every class of every image.
+Exprs non_max_suppression(Node& node) {
+  const Expr scores = node.input(1, 3);
+  const Shape shape = scores.shape();
+  const Expr boxes = node.input_of_shape(0, {shape[0], shape[2], 4});
+  const std::array<Extent, 2> sides = {extent(node, boxes, 0, shape),
+                                       extent(node, boxes, 1, shape)};
+  const Expr most = minimum(node.has(2) ? node.scalar(2) : iota(node.builder, {}, 0),
+                            iota(node.builder, {}, shape[2]));
+  const Expr box = iota(node.builder, shape, axis(2));
+  const Expr candidates = node.has(4) ? scores > node.scalar(4) : ~is_nan(scores);
+  const Expr threshold = node.has(3) ? node.scalar(3) : 0;
+  const auto goes_on = [&](Expr step, const Exprs& state) {
+    return (step < most) & reduce(ScalarOp::Maximum, state[0], {0, 1, 2});
+  };
+  const auto take_best = [&](Expr step, const Exprs& state) -> Exprs {
+    const Expr left = state[0];
+    const Expr best = extremes(select(left, scores, -HUGE_VAL), select(left, box, INT64_MAX), {2},
+                               true, false)[1];
+    const Expr is_beaten = (overlap(sides, best) > threshold) | (box == unreduce(best, shape, {2}));
+    return {left & ~is_beaten, put(state[1], 2, step, select(best == INT64_MAX, -1, best))};
+  };
+  const Expr picks = iterate(node.builder, {candidates, filled(node.builder, shape, -1, kI64)},
+                             goes_on, take_best)[1];
+  const Expr positions = true_positions(node, picks >= 0);
+  Exprs columns = coordinates(positions, shape);
+  columns[2] = gather(flat(picks), 0, positions);
+  return {stack(columns, 1)};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"Compress", compress, 2, "axis"},
+    {"NonMaxSuppression", non_max_suppression, 5, "center_point_box", OpDefinition::WidenedFloats},
+    {"NonZero", non_zero, 1},
+    {"TopK", top_k, 2, "axis k largest sorted"},
+    {"Unique", unique, 1, "axis sorted"},
+};
+
+}  // namespace
+
+OpFamily selection_ops() { return kOps; }
+
+}  // namespace tenon::onnx

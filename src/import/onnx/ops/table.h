@@ -1,0 +1,30 @@
+// Every op that Tenon imports. Each family is the file of its name.
+#pragma once
+
+#include "import/onnx/translator.h"
+
+namespace tenon::onnx {
+
+const OpTable& op_table();
+
+OpFamily attention_ops();
+OpFamily cast_ops();
+OpFamily control_flow_ops();
+OpFamily elementwise_ops();
+OpFamily indexing_ops();
+OpFamily loss_ops();
+OpFamily microsoft_attention_ops();
+OpFamily norm_ops();
+OpFamily product_ops();
+OpFamily quantization_ops();
+OpFamily recurrent_ops();
+OpFamily reduction_ops();
+OpFamily sampling_ops();
+OpFamily selection_ops();
+OpFamily sequence_ops();
+OpFamily shape_ops();
+OpFamily signal_ops();
+OpFamily slice_ops();
+OpFamily window_ops();
+
+}  // namespace tenon::onnx

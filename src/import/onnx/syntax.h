@@ -1,0 +1,93 @@
+// An ONNX model as its file states it. Every string is a view of the file's contents.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "support/diagnostics.h"
+
+namespace tenon::onnx::syntax {
+
+struct Tensor {
+  std::string_view name;
+  int64_t type = 0;
+  std::vector<int64_t> dims;
+
+  // The elements are in one of these.
+  std::vector<std::string_view> bytes;  // in pieces
+  std::vector<int64_t> integers;
+  std::map<std::string_view, std::string_view> external;
+};
+
+struct Graph;
+
+// A single number or text is a list of one.
+struct Attribute {
+  std::string_view name;
+  std::string_view reference;  // to an attribute of the enclosing function
+  bool is_list = false;
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  std::vector<std::string_view> texts;
+  std::optional<Tensor> tensor;
+  std::shared_ptr<const Graph> graph;
+};
+
+// An empty name stands for an input or an output that is left out.
+struct Node {
+  std::string_view name, op, domain, overload;
+  std::vector<std::string_view> inputs, outputs;
+  std::vector<Attribute> attributes;
+};
+
+struct Dimension {
+  std::optional<int64_t> size;
+  std::string_view name;
+};
+
+// An input or an output of a graph.
+struct Declaration {
+  std::string_view name;
+  std::string_view kind = "tensor";  // or "sequence", "map"...
+  int64_t type = 0;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Graph {
+  std::vector<Declaration> inputs, outputs;
+  std::vector<Tensor> initializers;
+  std::vector<Node> nodes;
+};
+
+using Opsets = std::map<std::string_view, int64_t>;  // by domain; the standard's is ""
+
+struct Function {
+  std::string_view name, domain, overload;
+  std::vector<Attribute> defaults;
+  Opsets opsets;
+  Graph body;
+};
+
+struct Model {
+  Opsets opsets;
+  Graph graph;
+  std::vector<Function> functions;
+
+  const Function* callee(const Node& node) const;
+};
+
+// Whether a file that starts with these bytes claims to be a model. Three are enough.
+bool is_model(std::string_view start);
+
+Model read_model(const SourceFile& file);
+Tensor read_tensor(std::string_view message);
+
+// "Conv", or "com.microsoft.Gelu"
+std::string qualified_op(const Node& node);
+// "node 'stem' (Conv)", or "the Conv that makes 'y'"
+std::string describe(const Node& node);
+
+}  // namespace tenon::onnx::syntax

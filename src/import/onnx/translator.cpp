@@ -1,0 +1,354 @@
+#include "import/onnx/translator.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "import/onnx/tensors.h"
+#include "import/onnx/wire.h"
+#include "support/checked.h"
+
+namespace tenon::onnx {
+namespace {
+
+// Functions that call functions let a small file stand for any number of ops.
+constexpr size_t kMaxValues = size_t{1} << 21;
+// Each stage of a call takes the results of all before it.
+constexpr size_t kMaxMeasurements = 1024;
+// Sizes that keep growing are arithmetic gone astray, and would slow every later step.
+constexpr int64_t kMaxSizeComplexity = 2000;
+
+std::string element_names(const Builder& builder, const Values& values) {
+  std::vector<std::string> names;
+  for (const Value value : values) names.push_back(to_string(builder.element(value)));
+  return fmt::format("{}", fmt::join(names, " and "));
+}
+
+void check_elementwise(const Node& node, const graph::Op& op) {
+  const Builder& builder = node.builder;
+  std::vector<ElementType> elements;
+  for (const Value operand : op.operands) elements.push_back(builder.element(operand));
+  if (!is_well_typed(op.as<graph::Elementwise>()->op, elements, builder.element(op.results[0])))
+    node.fail("cannot {} elements of type {}", op.name(), element_names(builder, op.operands));
+  const Shape result = builder.shape(op.results[0]);
+  for (const Value operand : op.operands) {
+    const Shape shape = builder.shape(operand);
+    if (shape == result) continue;
+    node.require(shape.size() == result.size(), "combines the shapes {} and {}", to_string(shape),
+                 to_string(result));
+    for (size_t a = 0; a < shape.size(); ++a)
+      node.require_equal(shape[a], result[a], "combines the sizes {0} and {1}, which differ");
+  }
+}
+
+void check_dot(const Node& node, const graph::Op& op) {
+  const graph::Dot& axes = *op.as<graph::Dot>();
+  const Builder& builder = node.builder;
+  const ElementType left = builder.element(op.operands[0]);
+  const ElementType right = builder.element(op.operands[1]);
+  const bool are_bytes =
+      left.is_integer() && right.is_integer() && left.bits <= 8 && right.bits <= 8;
+  node.require(are_bytes || (left == right && !left.is_bool()), "cannot multiply {}",
+               element_names(builder, op.operands));
+  const Shape lhs = builder.shape(op.operands[0]);
+  const Shape rhs = builder.shape(op.operands[1]);
+  const Shape paired = pick(rhs, join(axes.rhs_batch, axes.rhs_contracting));
+  auto other = paired.begin();
+  for (const Dim& size : pick(lhs, join(axes.lhs_batch, axes.lhs_contracting))) {
+    node.require_equal(size, *other++,
+                       fmt::format("multiplies {} by {}: the sizes {{0}} and {{1}} differ",
+                                   to_string(lhs), to_string(rhs)));
+  }
+}
+
+// The rules that formulas leave unchecked, so that no op has to state them.
+void check(const Node& node, const graph::Op& op) {
+  if (op.is<graph::Elementwise>()) check_elementwise(node, op);
+  if (op.is<graph::Dot>()) check_dot(node, op);
+  if (op.is<graph::Concatenate, graph::Pad, graph::Scatter>()) {
+    const auto end = op.is<graph::Scatter>() ? op.operands.begin() + 2 : op.operands.end();
+    for (const Value operand : std::span(op.operands.begin(), end)) {
+      if (node.builder.element(operand) != node.builder.element(op.results[0]))
+        node.fail("mixes elements of type {}",
+                  element_names(node.builder, {op.results[0], operand}));
+    }
+  }
+  for (const Value result : op.results) {
+    const Shape shape = node.builder.shape(result);
+    node.require(shape.size() <= kMaxRank, "makes a tensor of rank {}; the limit is {}",
+                 shape.size(), kMaxRank);
+    for (const Dim& size : shape) {
+      node.require(size.constant().value_or(0) >= 0 && size.complexity() <= kMaxSizeComplexity,
+                   "makes a tensor of shape {:.200}",
+                   size.is_constant() ? to_string(shape) : "too intricate to follow");
+    }
+    static_cast<void>(element_count(shape) * sizeof(int64_t));  // throws if its bytes overflow
+  }
+}
+
+}  // namespace
+
+Translator::Translator(const syntax::Model& model, const OpTable& ops, SourceFile& file,
+                       graph::Module& module, graph::Function& function, Sizes& sizes)
+    : model_(model),
+      ops_(ops),
+      file_(file),
+      module_(module),
+      function_(function),
+      sizes_(sizes),
+      builder_(function, function.body),
+      knowledge_(function, sizes.facts()) {
+  builder_.location = {&file};
+}
+
+Exprs Translator::inline_main(const std::vector<graph::Port>& inputs) {
+  Scope outermost = {.opsets = &model_.opsets};
+  for (const graph::Port& port : inputs) {
+    const Value parameter = function_.new_value({port.element, port.shape});
+    function_.body.parameters.push_back(parameter);
+    input_names_[parameter] = port.name;
+    outermost.values[port.name] = parameter;
+  }
+  return exprs_of(builder_, inline_scope(model_.graph, {}, std::move(outermost)));
+}
+
+Exprs Translator::inline_graph(const syntax::Graph& graph, const Exprs& arguments) {
+  if (graph.inputs.size() != arguments.size())
+    fail({}, "its graph takes {} inputs; expected {}", graph.inputs.size(), arguments.size());
+  const Values values = values_of(arguments);
+  return exprs_of(builder_, inline_scope(graph, {values.begin(), values.end()},
+                                         {{}, scope_, scope_->opsets, scope_->arguments}));
+}
+
+Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments,
+                                Scope scope) {
+  if (++depth_ > wire::kMaxNesting)
+    fail({}, "graphs and functions are nested more than {} deep", wire::kMaxNesting);
+  Scope* const enclosing = std::exchange(scope_, &scope);
+  const Location location = builder_.location;
+  for (const syntax::Tensor& tensor : graph.initializers)
+    scope.values[tensor.name] = constant(tensor).value();
+  for (size_t i = 0; i < arguments.size(); ++i) scope.values[graph.inputs[i].name] = arguments[i];
+  for (const syntax::Node& node : graph.nodes) translate(node);
+  Values results;
+  for (const syntax::Declaration& output : graph.outputs) {
+    const std::optional<Value> result = look_up(output.name, "the graph's list of outputs");
+    if (!result) fail({}, "the output '{}' is an input that was left out", output.name);
+    results.push_back(*result);
+  }
+  builder_.location = location;
+  scope_ = enclosing;
+  --depth_;
+  return results;
+}
+
+std::optional<Value> Translator::look_up(std::string_view name, const std::string& user) const {
+  for (const Scope* scope = scope_; scope != nullptr; scope = scope->outer) {
+    if (const auto found = scope->values.find(name); found != scope->values.end())
+      return found->second;
+  }
+  fail(file(), "{} names '{}', which is no input, initializer or earlier output", user, name);
+}
+
+Node Translator::prepare(const syntax::Node& syntax) {
+  const std::string description = syntax::describe(syntax);
+  const auto opset = scope_->opsets->find(syntax.domain);
+  Node node = {*this, builder_, syntax, opset == scope_->opsets->end() ? 1 : opset->second};
+  for (const std::string_view name : syntax.inputs)
+    node.given.push_back(name.empty() ? std::nullopt : look_up(name, description));
+  for (const syntax::Attribute& attribute : syntax.attributes) {
+    if (attribute.reference.empty()) {
+      node.attributes[attribute.name] = &attribute;
+    } else if (scope_->arguments && scope_->arguments->contains(attribute.reference)) {
+      node.attributes[attribute.name] = scope_->arguments->at(attribute.reference);
+    }
+  }
+  builder_.location.origin = static_cast<uint32_t>(file_.origins.size());
+  file_.origins.push_back(description);
+  return node;
+}
+
+void Translator::translate(const syntax::Node& syntax) {
+  Node node = prepare(syntax);
+  node.require(function_.types.size() + file_.origins.size() <= kMaxValues,
+               "takes the model past {} ops, once its functions and loops are written out",
+               kMaxValues);
+  Values results;
+  try {
+    catch_up(node);
+    const auto definition = ops_.find(syntax::qualified_op(syntax));
+    const syntax::Function* callee = model_.callee(syntax);
+    results = callee ? call(node, *callee) : apply(node, *definition->second);
+  } catch (const Error& error) {
+    if (error.has_location()) throw;
+    node.fail("is refused: {}", error.message());
+  }
+  for (size_t i = 0; i < syntax.outputs.size(); ++i) {
+    if (!node.wants(i)) continue;
+    node.require(i < results.size(), "asks for output {} ('{}'), and Tenon makes {}", i,
+                 syntax.outputs[i], results.size());
+    node.require(scope_->values.emplace(syntax.outputs[i], results[i]).second,
+                 "makes '{}', which already exists", syntax.outputs[i]);
+  }
+}
+
+Values Translator::call(const Node& node, const syntax::Function& callee) {
+  node.require(node.given.size() <= callee.body.inputs.size(),
+               "has {} inputs; its function takes {}", node.given.size(),
+               callee.body.inputs.size());
+  Node::Inputs arguments = node.given;
+  arguments.resize(callee.body.inputs.size());
+  Node::Attributes attributes = node.attributes;
+  for (const syntax::Attribute& fallback : callee.defaults)
+    attributes.emplace(fallback.name, &fallback);
+  return inline_scope(callee.body, arguments,
+                      {.opsets = callee.opsets.empty() ? scope_->opsets : &callee.opsets,
+                       .arguments = &attributes});
+}
+
+Values Translator::apply(Node& node, const OpDefinition& definition) {
+  node.require(node.given.size() <= definition.most_inputs, "has {} inputs; expected at most {}",
+               node.given.size(), definition.most_inputs);
+  std::optional<ElementType> narrow;
+  if (definition.elements != OpDefinition::Any) {
+    const ElementType first = node.input(0).element();
+    node.require(first.is_float() || definition.elements == OpDefinition::Widened,
+                 "takes elements of type {}; expected floats", to_string(first));
+    if (definition.elements != OpDefinition::Floats && first.is_narrow_float()) narrow = first;
+  }
+  for (size_t i = 0; narrow && i < node.given.size(); ++i) {
+    if (node.has(i)) node.given[i] = widen(node.input(i)).value();
+  }
+
+  Exprs results = definition.translate(node);
+  for (Expr& result : results) {
+    if (narrow && result.element() == kF32) result = result.to(*narrow);
+    // Shape arithmetic is folded here, and what is left of it is dropped as unused.
+    const std::optional<Dims> known = known_sizes(node, result);
+    const graph::Op* maker = knowledge_.maker(result.value());
+    if (known && maker && !maker->is<graph::Constant>())
+      result = tensor_of(*known, result.shape(), result.element());
+  }
+  catch_up(node);
+  return values_of(results);
+}
+
+void Translator::catch_up(const Node& node) {
+  const std::vector<graph::Op>& ops = builder_.block().ops;
+  size_t first = ops.size();
+  while (first > 0 && !knowledge_.has_seen(ops[first - 1])) --first;
+  for (const graph::Op& op : std::span(ops).subspan(first)) {
+    check(node, op);
+    knowledge_.see(op);
+  }
+}
+
+Expr Translator::constant(const syntax::Tensor& tensor) {
+  if (tensor.external.contains(kWeightKey)) return weight(tensor);
+  file_.names_other_files |= !tensor.external.empty();
+  return {builder_, builder_.constant(decode(tensor, file_.name))};
+}
+
+Expr Translator::weight(const syntax::Tensor& tensor) {
+  const std::string name(tensor.external.at(kWeightKey));
+  const StoredForm form = stored_form(tensor);
+  const graph::Type type = {form.element, {form.shape.begin(), form.shape.end()}};
+  auto known = std::ranges::find(module_.weights, name, &graph::WeightInfo::name);
+  if (known == module_.weights.end()) known = module_.weights.insert(known, {name, type});
+  if (known->type != type) fail({}, "two tensors of different types name the weight '{}'", name);
+  const auto id = static_cast<graph::WeightId>(known - module_.weights.begin());
+  const Expr stored(builder_, builder_.append_one(graph::Weight{id}, {}, type));
+  const ElementType element = element_type(tensor.type, name);
+  if (element == form.element) return stored;
+  const Shape shape(tensor.dims.begin(), tensor.dims.end());
+  return reshape(unpack(stored, element, element_count(shape)), shape);
+}
+
+Expr Translator::tensor_of(const Dims& elements, const Shape& shape, ElementType element) {
+  if (std::ranges::all_of(elements, &Dim::is_constant)) {
+    Tensor tensor(element, static_shape(shape).value());
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      tensor.set(i, Scalar::from_int(element, elements[i].offset()));
+    return {builder_, builder_.constant(std::move(tensor))};
+  }
+  Exprs pieces;
+  for (const Dim& each : elements) pieces.push_back(iota(builder_, {1}, each));
+  return reshape(concatenate(pieces, 0), shape).to(element);
+}
+
+std::optional<Dims> Translator::known_sizes(const Node& node, Expr x) {
+  catch_up(node);
+  return knowledge_.sizes(x.value());
+}
+
+const Dims* Translator::known_elements(const Node& node, Expr x) {
+  catch_up(node);
+  return knowledge_.elements(x.value());
+}
+
+std::optional<Tensor> Translator::known_constant(const Node& node, Expr x) {
+  catch_up(node);
+  return knowledge_.evaluate(x.value());
+}
+
+Tensor Translator::constant_of(const Node& node, Expr x) {
+  if (element_count(x.shape()) == 0) return {x.element(), {0}};
+  if (std::optional<Tensor> tensor = known_constant(node, x)) return std::move(*tensor);
+  needs_value(node, x, "needs a constant");
+}
+
+Dims Translator::sizes_of(const Node& node, Expr x) {
+  if (std::optional<Dims> known = known_sizes(node, x)) return std::move(*known);
+  if (const std::optional<Tensor> tensor = known_constant(node, x)) {
+    Dims numbers(tensor->size());
+    for (int64_t i = 0; i < tensor->size(); ++i) numbers[i] = tensor->at(i).to_int();
+    return numbers;
+  }
+  const Expr flat = reshape(x, {element_count(x.shape())});
+  if (!known_elements(node, flat)) needs_value(node, x, "needs a short list of sizes");
+  if (!can_measure())
+    needs_value(node, x, "is inside a loop or a branch, where sizes must be known");
+  node.require(measurements_.size() < kMaxMeasurements,
+               "is past the limit of {} nodes whose sizes depend on data", kMaxMeasurements);
+  Dims elements = *knowledge_.elements(flat.value());
+  Measurement& measurement = measurements_.emplace_back();
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (!depends_on_data(elements[i])) continue;
+    measurement.push_back(
+        {module_.new_size(), layer(flat, 0, i).value(),
+         fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i)});
+    elements[i] = measurement.back().symbol;
+  }
+  if (measurement.empty()) measurements_.pop_back();
+  knowledge_.set_elements(x.value(), elements);
+  return elements;
+}
+
+bool Translator::is_measured(const Dim& dim) const {
+  if (measurements_.empty() || dim.is_constant()) return false;
+  return dim.last_atom()->symbol >= measurements_[0][0].symbol;
+}
+
+void Translator::needs_value(const Node& node, Expr x, std::string_view why) {
+  std::vector<std::string> inputs;
+  for (const Value value : knowledge_.ancestors(x.value())) {
+    if (input_names_.contains(value)) inputs.push_back(input_names_.at(value));
+  }
+  const std::string source =
+      inputs.empty() ? "is computed when the model runs"
+                     : fmt::format("depends on the model's input '{}'", fmt::join(inputs, "', '"));
+  throw NeedsValues(
+      fmt::format("{} {}, and what it is given {}", syntax::describe(node.syntax), why, source),
+      file(), std::move(inputs));
+}
+
+Expr Translator::make_sequence(Exprs members) {
+  const Value token = function_.new_value({});
+  sequences_[token] = std::move(members);
+  return {builder_, token};
+}
+
+const Exprs* Translator::sequence(Value value) const {
+  return sequences_.contains(value) ? &sequences_.at(value) : nullptr;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,163 @@
+// Pooling and depthwise convolutions. Lanes take channels, and a few neighbouring windows are
+// totalled side by side, so that they share their loads. Padding is read through, never stored.
+#include "graph/windows.h"
+
+#include <algorithm>
+
+#include "graph/analysis.h"
+#include "graph/indexing.h"
+#include "lower/accesses.h"
+#include "lower/generators.h"
+#include "lower/nest.h"
+#include "lower/pad.h"
+
+namespace tenon::lower {
+namespace {
+
+// Their totals, a row of weights and a few inputs fit in 16 registers.
+constexpr int64_t kMostSideBySide = 7;
+constexpr int64_t kUsualSideBySide = 4;
+// Rows of taps past this many are a loop.
+constexpr int64_t kMostUnrolledRows = 3;
+
+// A count that divides the row saves the code for what is left over.
+int64_t side_by_side(const Dim& width) {
+  for (int64_t count = kMostSideBySide; width.is_constant() && count >= kUsualSideBySide; --count) {
+    if (width.offset() % count == 0) return count;
+  }
+  return std::clamp<int64_t>(width.constant().value_or(kUsualSideBySide), 1, kUsualSideBySide);
+}
+
+class Windows {
+ public:
+  Windows(Kernel& k, const graph::Op& reduce, const graph::WindowTotal& found)
+      : k_(k),
+        reduce_(reduce),
+        found_(found),
+        shape_(k.type_of(reduce.results[0]).shape),
+        rows_(graph::reduced_shape(k.source, reduce)),
+        row_length_(rows_.back().offset()),
+        element_(k.type_of(reduce.results[0]).element),
+        combiner_(*graph::sole_operation(reduce.regions[0])) {
+    rows_.pop_back();
+  }
+
+  void generate() {
+    const Dim width = shape_[found_.across];
+    const int64_t count = side_by_side(width);
+    Shape groups = shape_;
+    groups[found_.across] = ceil_div(width, count);
+    groups[found_.channels] = 1;
+    const double work =
+        graph::estimate_count(join(rows_, {row_length_, count, shape_[found_.channels], 2}));
+    Nest(groups).run_in_parallel(k_, work, [&](Index point) {
+      const Dim first = point[found_.across] * count;
+      const auto from = [&](const Dim& column, int64_t windows) {
+        point[found_.across] = column;
+        total(point, windows);
+      };
+      k_.guard(
+          {width - first - count}, [&] { from(first, count); },
+          [&] { k_.loop(first, width, [&](const Dim& column) { from(column, 1); }); });
+    });
+  }
+
+ private:
+  Index shifted(Index point, int64_t by) const {
+    point[found_.across] = point[found_.across] + by;
+    return point;
+  }
+
+  Index tap(const Index& point, const Dim& row, int64_t column) const {
+    return graph::reduced_index(k_.source, reduce_, point, join(delinearize(row, rows_), {column}));
+  }
+
+  void total(Index point, int64_t windows) {
+    for_each_vector(
+        k_, shape_[found_.channels], k_.native_lanes(element_), [&](const Dim& channel) {
+          point[found_.channels] = channel;
+          const Value initial =
+              k_.convert(k_.element(reduce_.operands[1], {}), accumulator_type(element_));
+          std::vector<loops::Variable> totals(windows);
+          for (loops::Variable& each : totals) each = k_.variable(k_.splat(initial, k_.lanes()));
+          const auto add_row = [&](const Dim& row) {
+            const auto add_taps = [&] { add(totals, point, row); };
+            k_.guard(row_is_inside(point, row), add_taps, add_taps);
+          };
+          const int64_t rows = element_count(rows_).constant().value_or(INT64_MAX);
+          for (int64_t row = 0; rows <= kMostUnrolledRows && row < rows; ++row) add_row(row);
+          if (rows > kMostUnrolledRows) k_.loop(0, element_count(rows_), add_row);
+          for (int64_t i = 0; i < windows; ++i) {
+            k_.bind(reduce_.results[0], k_.convert(k_.read(totals[i]), element_));
+            k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
+          }
+        });
+  }
+
+  // The conditions that a whole row of taps shares. One branch on them spares each load its own.
+  std::vector<Dim> row_is_inside(const Index& point, const Dim& row) const {
+    if (!found_.pad) return {};
+    const auto conditions = [&](const Index& at) {
+      return inside_conditions(
+          k_, *found_.pad, apply_map(found_.windows->as<graph::View>()->source, tap(at, row, 0)));
+    };
+    const std::vector<Dim> of_next = conditions(shifted(point, 1));
+    std::vector<Dim> shared = conditions(point);
+    std::erase_if(shared, [&](const Dim& each) {
+      return k_.varies_by_lane(each) || std::ranges::count(of_next, each) == 0;
+    });
+    return shared;
+  }
+
+  void add(const std::vector<loops::Variable>& totals, const Index& point, const Dim& row) {
+    const graph::Op* term = k_.definition(reduce_.operands[0]);
+    const bool is_product =
+        combiner_ == ScalarOp::Add && term->is(ScalarOp::Multiply) && !element_.is_narrow_float();
+    for (int64_t i = 0; i < std::ssize(totals); ++i) {
+      Value sum = k_.read(totals[i]);
+      for (int64_t column = 0; column < row_length_; ++column) {
+        const Index at = tap(shifted(point, i), row, column);
+        sum = is_product
+                  ? k_.compute(ScalarOp::MultiplyAdd, join(k_.elements(term->operands, at), {sum}))
+                  : k_.compute(combiner_, {sum, k_.convert(k_.element(reduce_.operands[0], at),
+                                                           accumulator_type(element_))});
+      }
+      k_.write(totals[i], sum);
+    }
+  }
+
+  Kernel& k_;
+  const graph::Op& reduce_;
+  graph::WindowTotal found_;
+  Shape shape_;
+  Shape rows_;  // of taps in a window
+  int64_t row_length_;
+  ElementType element_;
+  ScalarOp combiner_;
+};
+
+}  // namespace
+
+bool try_to_generate_windows(Kernel& k) {
+  const auto is_reduce = [](const graph::Op& op) { return op.is<graph::Reduce>(); };
+  if (std::ranges::count_if(k.members.ops, is_reduce) != 1) return false;
+  const graph::Op& reduce = *std::ranges::find_if(k.members.ops, is_reduce);
+  const auto found =
+      graph::find_window_total(k.source, reduce, [&](graph::Value x) { return k.definition(x); });
+  const Shape& shape = k.type_of(reduce.results[0]).shape;
+  if (!found || k.fusion.domain != join(shape, graph::reduced_shape(k.source, reduce)))
+    return false;
+
+  // Each result has to come from the total of its own window.
+  Accesses accesses(k, k.fusion.domain, k.fusion.inner);
+  for (size_t i = 0; i < k.members.results.size(); ++i) {
+    if (graph::depends_on_any(k.fusion.outputs[i], k.fusion.inner)) return false;
+    accesses.read(k.members.results[i], k.fusion.outputs[i]);
+  }
+  if (accesses.indices_of(reduce.results[0]) != std::vector<Index>{graph::own_index(shape)})
+    return false;
+  Windows(k, reduce, *found).generate();
+  return true;
+}
+
+}  // namespace tenon::lower
