@@ -16,32 +16,57 @@ namespace {
 // Two lines, because prefetchers fetch them in pairs.
 constexpr size_t kUnsharedAlignment = 128;
 
-// A thread takes 1 / (this * threads) of the tiles that remain. Long runs at first keep its reads
-// sequential and the counter quiet; single tiles at the end let unequal cores finish together.
-constexpr int64_t kSharesPerThread = 4;
+// Tiles are dealt into a stretch for each thread, so that a thread gets the same part of a tensor
+// in one kernel after another, and finds it in its own cache. Having finished, it helps with the
+// others.
+constexpr int kMostStretches = 16;
+
+// A thread takes 1 / (this * threads) of what remains of a stretch. Long runs at first keep the
+// counter quiet; single tiles at the end let unequal cores finish together.
+constexpr int64_t kSharesPerThread = 2;
 
 struct alignas(kUnsharedAlignment) Job {
+  struct alignas(kUnsharedAlignment) Stretch {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
   TileFunction function;
   const void* closure;
-  int64_t tiles;
   int threads;
   const Team& team;
   std::atomic<int> joined = 0;
-  std::atomic<int64_t> next_tile = 0;
   std::atomic<int32_t> failure = 0;
+  std::array<Stretch, kMostStretches> stretches{};
 
-  void work(int thread) {
+  int stretch_count() const { return std::min(threads, kMostStretches); }
+
+  void deal(int64_t tiles) {
+    const int64_t each = tiles / stretch_count(), extra = tiles % stretch_count();
+    for (int64_t i = 0; i < stretch_count(); ++i) {
+      stretches[i].next.store(i * each + std::min(i, extra), std::memory_order_relaxed);
+      stretches[i].end = (i + 1) * each + std::min(i + 1, extra);
+    }
+  }
+
+  // `seat` stays the same for a thread from job to job.
+  void work(int thread, size_t seat) {
+    for (int i = 0; i < stretch_count(); ++i)
+      work_on(stretches[(seat + i) % stretch_count()], thread);
+  }
+
+  void work_on(Stretch& stretch, int thread) {
     constexpr auto kRelaxed = std::memory_order_relaxed;
-    for (int64_t begin = next_tile.load(kRelaxed); begin < tiles;) {
-      const int64_t share = (tiles - begin) / (kSharesPerThread * threads);
+    for (int64_t begin = stretch.next.load(kRelaxed);
+         begin < stretch.end && failure.load(kRelaxed) == 0;) {
+      const int64_t share = (stretch.end - begin) / (kSharesPerThread * threads);
       const int64_t end = begin + std::max<int64_t>(share, 1);
-      if (!next_tile.compare_exchange_weak(begin, end, kRelaxed)) continue;
+      if (!stretch.next.compare_exchange_weak(begin, end, kRelaxed)) continue;
       if (const int32_t status = function(closure, begin, end, thread); status != 0) {
         int32_t none = 0;
         failure.compare_exchange_strong(none, status, kRelaxed);
-        next_tile.store(tiles, kRelaxed);
       }
-      begin = next_tile.load(kRelaxed);
+      begin = stretch.next.load(kRelaxed);
     }
   }
 };
@@ -49,8 +74,9 @@ struct alignas(kUnsharedAlignment) Job {
 class alignas(kUnsharedAlignment) Worker {
  public:
   // It starts where the calling thread is, which is among `process_cpus` unless that is pinned.
-  Worker(const Team& team, const CpuSet& process_cpus)
+  Worker(size_t seat, const Team& team, const CpuSet& process_cpus)
       : home_(team.cpus.hash()),
+        seat_(seat),
         process_cpus_(process_cpus),
         cpus_(team.is_pinned ? CpuSet() : process_cpus) {}
 
@@ -80,7 +106,7 @@ class alignas(kUnsharedAlignment) Worker {
       if (!mailbox_.compare_exchange_strong(offer, offer | kAccepted)) continue;
       Job& job = *reinterpret_cast<Job*>(offer);
       move_to(job.team);
-      job.work(++job.joined);
+      job.work(++job.joined, seat_);
       mailbox_ = kIdle;
       finished_.notify();
     }
@@ -104,6 +130,7 @@ class alignas(kUnsharedAlignment) Worker {
 
   std::atomic<uintptr_t> mailbox_ = kIdle;
   std::atomic<uint64_t> home_;
+  size_t seat_;
   Event offered_;
   Event finished_;
   const CpuSet& process_cpus_;
@@ -126,7 +153,7 @@ class Pool {
     for (size_t i = 0; wanted > 0 && i < asked; ++i) {
       if (worker(i).home() != home && worker(i).offer(job)) --wanted;
     }
-    job.work(0);
+    job.work(0, 0);
     for (size_t i = 0; i < asked; ++i) worker(i).withdraw(job);
     return job.failure;
   }
@@ -162,7 +189,8 @@ class Pool {
     if (size >= std::min(std::max(job.threads, cpu_count_.load()), kMaxThreads)) return false;
     const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
     growth_.lock();
-    if (size_ < size && start_thread(serve, new (memory_of(size_)) Worker(job.team, cpus_)))
+    if (size_ < size &&
+        start_thread(serve, new (memory_of(size_)) Worker(size_ + 1, job.team, cpus_)))
       ++size_;
     growth_.unlock();
     return size_ >= size;
@@ -183,8 +211,8 @@ void Pool::start_afresh() { new (&pool) Pool; }
 int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, const void* closure) {
   if (tiles <= 0) return 0;
   if (tiles == 1 || team.threads == 1) return function(closure, 0, tiles, 0);
-  Job job = {function, closure, tiles, static_cast<int>(std::min<int64_t>(team.threads, tiles)),
-             team};
+  Job job = {function, closure, static_cast<int>(std::min<int64_t>(team.threads, tiles)), team};
+  job.deal(tiles);
   return pool.run(job);
 }
 

@@ -3,6 +3,7 @@
 // With enough queries, each takes a lane: both products are then the matmul microkernel on keys and
 // values as they lie, and the softmax needs no work across lanes. With few, as when decoding, the
 // queries go one by one and the lanes take keys.
+#include <cmath>
 #include "graph/indexing.h"
 #include "lower/attention_mask.h"
 #include "lower/fold.h"
@@ -16,6 +17,8 @@ namespace {
 
 using enum ScalarOp;
 using graph::kPanelWidth;
+
+constexpr int64_t kValuesAtOnce = 64;
 
 struct KeyRange {
   Dim first, count;
@@ -150,17 +153,65 @@ class Attention {
     });
   }
 
-  // The last tile repeats the last row, so `sums` has a tile's rows to spare.
-  void multiply_panel(RegisterTile tile, loops::BufferId sums, const Dim& rows,
-                      const Product::Matrix& left, loops::BufferId right, const Dim& depth) {
-    const auto panel = [](loops::BufferId buffer) {
-      return [buffer](const Dim& row, const Dim& lane) { return Address{buffer, {row, lane}}; };
-    };
-    const auto existing = [&](const Dim& row, const Dim& step) {
+  // The last tile repeats the last row, so the sums have a tile's rows to spare.
+  void multiply_panel(RegisterTile tile, const Dim& rows, Product product) {
+    product.left = [&rows, left = product.left](const Dim& row, const Dim& step) {
       return left(min(row, rows - 1), step);
     };
-    multiply(k_, {existing, panel(right), panel(sums), depth}, {&tile, 1}, 0,
-             ceil_div(rows, tile.rows) * tile.rows);
+    multiply(k_, product, {&tile, 1}, 0, ceil_div(rows, tile.rows) * tile.rows);
+  }
+
+  static Product::Matrix rows_of(loops::BufferId buffer, const Dim& first = 0) {
+    return [=](const Dim& row, const Dim& lane) { return Address{buffer, {first + row, lane}}; };
+  }
+
+  // A head's rows lie far apart, among those of the other heads, so the processor does not fetch
+  // them.
+  void ask_for_rows(size_t operand, const Dim& first, int64_t count) {
+    const int64_t line = kCacheLine / k_.type_of(op_.operands[operand]).element.bytes();
+    if (!has_dense_rows(operand)) return;
+    k_.loop(0, count, [&](const Dim& row) {
+      k_.loop(0, ceil_div(size(operand, 1), line), [&](const Dim& part) {
+        const Address ahead = address(operand, first + row, part * line);
+        k_.prefetch(ahead.buffer, ahead.index);
+      });
+    });
+  }
+
+  void score(RegisterTile tile, const KeyRange& keys, loops::BufferId queries,
+             loops::BufferId scores) {
+    multiply_panel(
+        tile, keys.count,
+        {.left = [&](const Dim& i, const Dim& step) { return address(1, keys.first + i, step); },
+         .right = rows_of(queries),
+         .sums = rows_of(scores),
+         .depth = depth_,
+         .before_tile =
+             [&](const Dim& number, const Dim&) {
+               ask_for_rows(1, keys.first + (number + 2) * tile.rows, tile.rows);
+             }});
+  }
+
+  // Each tile reads a few features of every value, so values go a cacheful at a time.
+  void average(RegisterTile tile, const KeyRange& keys, loops::BufferId weights,
+               loops::BufferId outputs) {
+    const auto share = static_cast<int64_t>(
+        std::ceil(kValuesAtOnce / graph::estimate(ceil_div(width_, tile.rows))));
+    k_.loop(0, max(1, ceil_div(keys.count, kValuesAtOnce)), [&](const Dim& block) {
+      const Dim first = block * kValuesAtOnce;
+      multiply_panel(
+          tile, width_,
+          {.left = [&](const Dim& feature,
+                       const Dim& i) { return address(2, keys.first + first + i, feature); },
+           .right = rows_of(weights, first),
+           .sums = rows_of(outputs),
+           .depth = k_.facts().simplify(min(kValuesAtOnce, keys.count - first)),
+           .depth_done = block,
+           .before_tile =
+               [&](const Dim& number, const Dim&) {
+                 ask_for_rows(2, keys.first + first + kValuesAtOnce + number * share, share);
+               }});
+    });
   }
 
   // The last group moves back to be whole, and stores only the queries that are its own.
@@ -184,15 +235,9 @@ class Attention {
       k_.store(queries, {step, lane}, read(0, first + lane, step));
     });
     const KeyRange keys = visible_keys(spread);
-    const auto key_element = [&](const Dim& i, const Dim& step) {
-      return address(1, keys.first + i, step);
-    };
-    multiply_panel(tile, spread.scores, keys.count, key_element, queries, depth_);
+    score(tile, keys, queries, spread.scores);
     const Value scale = softmax(spread, keys);
-    const auto value_element = [&](const Dim& feature, const Dim& i) {
-      return address(2, keys.first + i, feature);
-    };
-    multiply_panel(tile, outputs, width_, value_element, spread.scores, keys.count);
+    average(tile, keys, spread.scores, outputs);
     for_each_row(width_, [&](const Dim& feature, const Dim& lane) {
       k_.store(outputs, {feature, lane}, scaled(k_.load(outputs, {feature, lane}), scale));
     });

@@ -5,6 +5,7 @@
 #include "lower/matmul_plan.h"
 #include "lower/microkernel.h"
 #include "lower/nest.h"
+#include "lower/prefetch.h"
 
 namespace tenon::lower {
 namespace {
@@ -13,7 +14,6 @@ using graph::kPanelWidth;
 
 // How far ahead, in steps of depth, a product of few rows asks for the right operand.
 constexpr int64_t kPrefetchDistance = 16;
-constexpr int64_t kCacheLine = 64;
 
 // The part of one dimension that a block covers.
 struct Span {
@@ -56,6 +56,7 @@ class Matmul {
     Nest(blocks).run_in_parallel(k_, work, [&](const Index& block) {
       const Span rows(block[1], plan_.block_rows, operands_.rows, k_.facts());
       const Span columns(block[2], block_columns_, operands_.columns, k_.facts());
+      if (plan_.is_shallow) return multiply_shallow(block[0], rows, columns);
       // With no depth at all, one empty block leaves the sums zero.
       k_.loop(0, max(1, ceil_div(operands_.depth, plan_.block_depth)), [&](const Dim& number) {
         if (plan_.arithmetic == MatmulPlan::Quantized)
@@ -209,6 +210,24 @@ class Matmul {
     multiply_rows(product, rows, look_ahead);
   }
 
+  void multiply_shallow(const Dim& batch, const Span& rows, const Span& columns) {
+    const Span depth(0, plan_.block_depth, operands_.depth, k_.facts());
+    const Product product = {.left = left_block(batch, rows, depth),
+                             .right = right_block(batch, depth, columns, plan_.block_panels),
+                             .sums = sums(),
+                             .depth = depth.size,
+                             .panels = plan_.block_panels,
+                             .stretch = plan_.stretch,
+                             .finish = [&](const Dim& row, const Dim& column, Value sum) {
+                               store_results(batch, rows.first + row, column, sum);
+                             }};
+    const std::span<const RegisterTile> tiles = plan_.tiles;
+    multiply_across_panels(k_, product, tiles.first(1), 0, rows.size);
+    for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
+      multiply(k_, product, tiles.subspan(1), first, count);
+    });
+  }
+
   void multiply_groups(const Dim& batch, const Span& rows, const Span& columns) {
     const auto origin = [&](const Place& place) { return *k_.origin(place.tensor, place.index); };
     const auto group_at = [&](const Place& place) {
@@ -243,10 +262,21 @@ class Matmul {
 
     product.before_tile = nullptr;
     product.at_step = look_ahead;
-    const Dim rest = mod(operands_.rows, tiles[0].rows);
+    for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
+      multiply(k_, product, tiles.subspan(1), first, count);
+    });
+  }
+
+  void for_leftover_rows(const Span& rows,
+                         const std::function<void(const Dim& first, const Dim& count)>& body) {
+    const Dim rest = mod(operands_.rows, plan_.tiles[0].rows);
     const Dim first = operands_.rows - rest - rows.first;
-    k_.guard({rest - 1, first, plan_.block_rows - first - rest},
-             [&] { multiply(k_, product, tiles.subspan(1), first, rest); });
+    k_.guard({rest - 1, first, plan_.block_rows - first - rest}, [&] { body(first, rest); });
+  }
+
+  void store_results(const Dim& batch, const Dim& row, const Dim& column, Value sum) {
+    k_.bind(result_, k_.convert(sum, k_.type_of(result_).element));
+    k_.store_results(operands_.result_index(batch, row, column));
   }
 
   void finish(const Dim& batch, const Span& rows, const Span& columns) {
@@ -254,8 +284,8 @@ class Matmul {
     while (lanes < k_.native_lanes(accumulator_) && block_columns_ % (2 * lanes) == 0) lanes *= 2;
     k_.loop(0, rows.size, [&](const Dim& row) {
       columns.for_each_vector(k_, lanes, [&](const Dim& column) {
-        k_.bind(result_, k_.convert(k_.load(sums_, {row, column}), k_.type_of(result_).element));
-        k_.store_results(operands_.result_index(batch, rows.first + row, columns.first + column));
+        store_results(batch, rows.first + row, columns.first + column,
+                      k_.load(sums_, {row, column}));
       });
     });
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "lower/accesses.h"
 #include "lower/microkernel.h"
 
 namespace tenon::lower {
@@ -25,14 +26,21 @@ constexpr int64_t kSweepRun = 64;
 // Threads share out the work evenly if there are this many blocks.
 constexpr double kEnoughBlocks = 16;
 constexpr double kMostGroups = 4;
+constexpr int64_t kNarrowestGroup = 2;
 // With fewer blocks than this, they are made shorter.
-constexpr double kFewBlocks = 4;
+constexpr double kFewBlocks = 8;
 constexpr double kFewestBlockRows = 24;
 // Rows this far apart crowd into a few sets of the cache.
 constexpr int64_t kCrowdedStride = 4096;
 constexpr double kPanelsWorthACopy = 64;
 // A panel whose rows are no farther apart than this stays in cache as it is.
 constexpr int64_t kWidestCompactRow = 4 * kPanelWidth;
+
+// The right operand of a shallow product, in elements, takes half of the second-level cache. Its
+// epilogue is written out for each row of each tile. A block does this many multiplications.
+constexpr int64_t kLargestShallowOperand = 65536;
+constexpr double kLightEpilogue = 16;
+constexpr double kShallowBlockWork = 262144;
 
 int64_t round_up(double size, int64_t multiple) {
   return multiple * static_cast<int64_t>(std::ceil(size / static_cast<double>(multiple)));
@@ -43,6 +51,14 @@ double even_share(const Dim& size, double most) {
   if (!size.is_constant()) return most;
   const double whole = std::max(1.0, estimate(size));
   return whole / std::ceil(whole / most);
+}
+
+// A batch of images, or of other long inputs, is often just one, and that must fill the threads.
+Dim likely_rows(const Dim& rows) {
+  return !rows.is_constant() && rows.offset() == 0 &&
+                 static_cast<double>(rows.content()) >= kFewestBlockRows
+             ? rows.content()
+             : rows;
 }
 
 // Looks at where the operands lie, with the axis symbols standing for a place in the product.
@@ -168,6 +184,22 @@ class Probe {
   MatmulPlan::Arithmetic arithmetic_;
 };
 
+// With little depth to each sum, a trip through scratch would cost much of the time.
+bool is_shallow(const Kernel& k, const MatmulOperands& operands, const MatmulPlan& plan,
+                int64_t deepest) {
+  const int64_t depth = operands.depth.constant().value_or(0),
+                columns = operands.columns.constant().value_or(0);
+  if (plan.left != MatmulPlan::InPlace || plan.right != MatmulPlan::InPlace || depth == 0 ||
+      depth > deepest || columns == 0 || columns % kPanelWidth != 0 ||
+      depth * columns > kLargestShallowOperand) {
+    return false;
+  }
+  Accesses epilogue(k, k.fusion.domain);
+  for (size_t i = 0; i < k.members.results.size(); ++i)
+    epilogue.read(k.members.results[i], k.fusion.outputs[i]);
+  return epilogue.work() <= kLightEpilogue;
+}
+
 }  // namespace
 
 MatmulOperands::MatmulOperands(Kernel& k, const graph::Op& dot)
@@ -229,20 +261,37 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
       plan.tiles.erase(plan.tiles.begin() + std::ptrdiff_t(i));
   }
 
+  if (is_plain && !has_few_rows && is_shallow(k, operands, plan, deepest)) {
+    plan.is_shallow = true;
+    plan.block_depth = operands.depth.offset();
+    plan.block_panels = panels.offset();
+    plan.block_rows =
+        round_up(std::min<double>(kBlockRows,
+                                  kShallowBlockWork / estimate(operands.depth * operands.columns)),
+                 plan.tiles[0].rows);
+    return plan;
+  }
+
   // A copy of one operand is paid for by a block that reaches far along the other.
   int64_t group = 1;
   for (const RegisterTile tile : plan.tiles) group = std::lcm(group, tile.panels);
   const double tallest = plan.right == MatmulPlan::InPlace ? kBlockRows : 2 * kBlockRows;
+  const Dim rows = likely_rows(operands.rows);
+  const double row_blocks = estimate(operands.batches) * std::ceil(estimate(rows) / tallest);
+  if (plan.left == MatmulPlan::InPlace && !has_few_rows && group > kNarrowestGroup &&
+      plan.tiles[0].panels <= kNarrowestGroup &&
+      row_blocks * estimate(panels) < kEnoughBlocks * static_cast<double>(group)) {
+    group = kNarrowestGroup;
+    for (RegisterTile& tile : plan.tiles) tile.panels = std::min<int>(tile.panels, kNarrowestGroup);
+  }
   const double groups = std::max(1.0, std::ceil(estimate(panels) / static_cast<double>(group)));
-  const double blocks =
-      estimate(operands.batches) * std::ceil(estimate(operands.rows) / tallest) * groups;
+  const double blocks = row_blocks * groups;
   const double widest = plan.left == MatmulPlan::InPlace ? 1 : std::min(kMostGroups, groups);
   plan.block_panels = group * static_cast<int64_t>(std::clamp(blocks / kEnoughBlocks, 1.0, widest));
   const double height =
-      blocks >= kFewBlocks
-          ? tallest
-          : std::clamp(estimate(operands.rows) * blocks / kFewBlocks, kFewestBlockRows, tallest);
-  plan.block_rows = round_up(even_share(operands.rows, height), plan.tiles[0].rows);
+      std::clamp(estimate(rows) / std::ceil(kFewBlocks / (estimate(operands.batches) * groups)),
+                 kFewestBlockRows, tallest);
+  plan.block_rows = round_up(even_share(rows, height), plan.tiles[0].rows);
 
   // Quantized panels are so small for the work in them that any cache keeps up.
   const bool is_one_sweep =

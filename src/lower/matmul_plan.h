@@ -41,8 +41,11 @@ struct MatmulPlan {
   int64_t block_rows;    // a multiple of the first tile's
   int64_t block_panels;  // a multiple of every tile's
   int64_t block_depth;
-  bool sweeps_panels;              // it reads packed panels once, from end to end
-  std::optional<int64_t> run;      // see Product::run
+  bool sweeps_panels;          // it reads packed panels once, from end to end
+  std::optional<int64_t> run;  // see Product::run
+  // The right operand stays in cache whole, so tiles sweep across it, and the fusion's other ops
+  // take their sums from the registers.
+  bool is_shallow = false;
   std::optional<int64_t> stretch;  // see Product::stretch
 };
 

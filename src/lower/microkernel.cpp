@@ -65,6 +65,13 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
     } else {
       k.loop(0, steps, take_step, unroll);
     }
+    for (int i = 0; product.finish && i < std::ssize(sums); ++i) {
+      const Dim panel = first_panel + i % tile.panels;
+      k.guard({product.panels - 1 - panel}, [&] {
+        product.finish(first_row + i / tile.panels, panel * kPanelWidth + lane, k.read(sums[i]));
+      });
+    }
+    if (product.finish) return;
     k.guard({product.depth_done + first_step - 1}, [&] {
       for (size_t i = 0; i < sums.size(); ++i)
         k.write(sums[i], k.compute(ScalarOp::Add, {k.load(places[i]), k.read(sums[i])}));
@@ -115,6 +122,20 @@ void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> t
           }
           multiply_tile(k, product, tile, first + number * tile.rows, across * tile.panels);
         });
+      });
+    });
+    first = first + down * tile.rows;
+    count = count - down * tile.rows;
+  }
+}
+
+void multiply_across_panels(Kernel& k, const Product& product, std::span<const RegisterTile> tiles,
+                            Dim first, Dim count) {
+  for (const RegisterTile tile : tiles) {
+    const Dim down = k.facts().simplify(floor_div(count, tile.rows));
+    k.loop(0, down, [&](const Dim& number) {
+      k.loop(0, ceil_div(product.panels, tile.panels), [&](const Dim& across) {
+        multiply_tile(k, product, tile, first + number * tile.rows, across * tile.panels);
       });
     });
     first = first + down * tile.rows;

@@ -40,6 +40,10 @@ struct Product {
   // Chances to prefetch: before each tile, given its number down the panel; at each step in depth.
   Hint before_tile, at_step;
 
+  // If set, it gets each row of each whole panel as it leaves the registers, and `sums` gets
+  // nothing.
+  std::function<void(const Dim& row, const Dim& column, Value sums)> finish;
+
   // Makes one tile of sums. By default, it multiplies and adds elements of the sums' type.
   std::function<void(const Product&, RegisterTile, const Dim& first_row, const Dim& first_panel)>
       make_tile;
@@ -49,6 +53,10 @@ struct Product {
 // rows that those before it have left.
 void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> tiles, Dim first,
               Dim count);
+
+// The same, but with each tile going across all panels before the next.
+void multiply_across_panels(Kernel& k, const Product& product, std::span<const RegisterTile> tiles,
+                            Dim first, Dim count);
 
 // The same, from the first row, but with all kinds of tile going down a panel before the next.
 void multiply_down_panels(Kernel& k, const Product& product, std::span<const RegisterTile> tiles,

@@ -5,7 +5,6 @@
 namespace tenon::lower {
 
 void prefetch_vector(Kernel& k, const Address& address) {
-  constexpr int64_t kCacheLine = 64;
   if (k.position(address).stride(kLane) != 1) return;
   const int64_t lanes_per_line = kCacheLine / k.function().buffer(address.buffer).element.bytes();
   for (int64_t lane = 0; lane < k.lanes(); lane += lanes_per_line) {

@@ -5,6 +5,8 @@
 
 namespace tenon::lower {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // The cache lines of the current vector at an address, if its lanes are neighbours.
 void prefetch_vector(Kernel& k, const Address& address);
 

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "graph/analysis.h"
 #include "graph/indexing.h"
 #include "lower/accesses.h"
 #include "lower/generators.h"
 #include "lower/nest.h"
 #include "lower/pad.h"
+#include "lower/prefetch.h"
 
 namespace tenon::lower {
 namespace {
@@ -80,6 +82,7 @@ class Windows {
               k_.convert(k_.element(reduce_.operands[1], {}), accumulator_type(element_));
           std::vector<loops::Variable> totals(windows);
           for (loops::Variable& each : totals) each = k_.variable(k_.splat(initial, k_.lanes()));
+          ask_ahead(point, windows);
           const auto add_row = [&](const Dim& row) {
             const auto add_taps = [&] { add(totals, point, row); };
             k_.guard(row_is_inside(point, row), add_taps, add_taps);
@@ -92,6 +95,34 @@ class Windows {
             k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
           }
         });
+  }
+
+  // Windows take a little of many cache lines at once, which the processor cannot foresee. This
+  // asks for what the next group reads for the first time, and for where it writes.
+  void ask_ahead(const Index& point, int64_t windows) {
+    if (windows == 1 || !static_shape(rows_)) return;
+    const IndexMap& source = found_.windows->as<graph::View>()->source;
+    const graph::Value stored = (found_.pad ? found_.pad : found_.windows)->operands[0];
+    const auto stride_along = [&](const Dim& at) {
+      return at.stride(axis(found_.across)).value_or(0).constant().value_or(0);
+    };
+    const int64_t stride = std::ranges::max(source | std::views::transform(stride_along));
+    const int64_t rows = element_count(rows_).offset();
+    for (int64_t i = 0; i < windows; ++i) {
+      const Index next = shifted(point, windows + i);
+      prefetch_vector(k_, {k_.result(0), apply_map(k_.fusion.outputs[0],
+                                                   join(next, Index(k_.fusion.inner.size())))});
+      for (int64_t row = std::max<int64_t>(0, rows - stride); row < rows && !k_.definition(stored);
+           ++row) {
+        for (int64_t column = std::max<int64_t>(0, row_length_ - stride); column < row_length_;
+             ++column) {
+          Index at = apply_map(source, tap(next, row, column));
+          for (size_t a = 0; found_.pad && a < at.size(); ++a)
+            at[a] = at[a] - found_.pad->as<graph::Pad>()->low[a];
+          prefetch_vector(k_, k_.address(stored, at));
+        }
+      }
+    }
   }
 
   // The conditions that a whole row of taps shares. One branch on them spares each load its own.
