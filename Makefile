@@ -28,7 +28,7 @@ CMAKE := $(ANY_CMAKE) -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-2
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(shell nproc)
 
 # The libraries that read users' files. `make test` repeats their tests under ASan and UBSan.
-READERS := tenon_runtime;tenon_import_mlir;tenon_loops;tenon_tools;tenon_compiler_tools
+READERS := tenon_runtime;tenon_import_mlir;tenon_import_onnx;tenon_loops;tenon_tools;tenon_compiler_tools
 READER_TESTS := runtime robustness embed import/mlir loops
 
 # Lets checkouts in different folders share their cached objects.

@@ -82,7 +82,9 @@ class Transcriber:
     def __init__(self, name: str = DEFAULT_MODEL) -> None:
         model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
         self.extractor = transformers.WhisperFeatureExtractor.from_pretrained(name)
-        self.tokenizer = transformers.WhisperTokenizer.from_pretrained(name)
+        self.tokenizer = transformers.WhisperTokenizer.from_pretrained(
+            name, clean_up_tokenization_spaces=False
+        )
         self.longest = model.config.max_target_positions
         features = torch.zeros(1, self.extractor.feature_size, self.extractor.nb_max_frames)
         with torch.no_grad():

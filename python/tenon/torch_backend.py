@@ -54,23 +54,20 @@ class _WithoutGradient(torch.autograd.Function):
         raise Error("the tenon back end is for inference, and computes no gradients")
 
 
-class _Functional(torch.nn.Module):
-    """The graph with the arguments that it updates as further results."""
+class _Number(float):
+    """Stands in for the tensor that Dynamo wraps a float in, and so makes the float a constant."""
 
-    def __init__(self, graph: torch.fx.GraphModule, sizes: dict[int, tuple[int, int]]) -> None:
+    def item(self) -> float:
+        return float(self)
+
+
+class _Traceable(torch.nn.Module):
+    def __init__(self, graph: torch.fx.GraphModule, call: Callable[..., Any]) -> None:
         super().__init__()
-        self.graph, self.sizes = graph, sizes
-        self.updated: list[int] = []
+        self.graph, self.call = graph, call  # the graph, so that the exporter sees its constants
 
-    def forward(self, *passed: Any) -> tuple[Any, ...]:
-        copies = [x.clone() if isinstance(x, torch.Tensor) else x for x in passed]
-        versions = [getattr(x, "_version", 0) for x in copies]
-        arguments = list(copies)
-        for position, (tensor, axis) in sorted(self.sizes.items()):
-            arguments.insert(position, passed[tensor].shape[axis])
-        results = self.graph(*arguments)
-        self.updated = [i for i, x in enumerate(copies) if getattr(x, "_version", 0) != versions[i]]
-        return (*results, *(copies[i] for i in self.updated))
+    def forward(self, *arguments: Any) -> Any:
+        return self.call(*arguments)
 
 
 @dataclasses.dataclass
@@ -86,15 +83,14 @@ class _Variant:
 
 class _CompiledGraph:
     def __init__(self, graph: torch.fx.GraphModule, options: dict[str, Any]) -> None:
+        self._graph, self._options = graph, options
         self._freezes = bool(options.pop("freeze", False))
-        self._options = options
-        examples = [_example(node) for node in graph.graph.find_nodes(op="placeholder")]
-        sizes = _find_sizes(examples)
-        self._passed = [i for i in range(len(examples)) if i not in sizes]
+        placeholders = graph.graph.find_nodes(op="placeholder")
+        examples = [_example(node) for node in placeholders]
+        self._sizes = _find_sizes(examples)
+        self._passed = [i for i in range(len(examples)) if i not in self._sizes]
         self._examples = [examples[i] for i in self._passed]
-        self._module = _Functional(
-            graph, {i: (self._passed.index(tensor), axis) for i, (tensor, axis) in sizes.items()}
-        ).eval()
+        self._floats = [n for n, i in enumerate(self._passed) if _wraps_float(placeholders[i])]
         (output,) = graph.graph.find_nodes(op="output")
         self._gives_tensor = [isinstance(_example(node), torch.Tensor) for node in output.args[0]]
         self._variants: list[_Variant] = []
@@ -114,12 +110,18 @@ class _CompiledGraph:
         return tuple(x if is_tensor else x.item() for x, is_tensor in kinds)
 
     def _compile(self, arguments: list[Any]) -> _Variant:
-        exported = self._export(arguments)
-        if not self._gives_tensor and not self._module.updated:
+        # Most floats are settings, and some ops take only constants. One that changes stays open.
+        if self._variants and self._floats:
+            with contextlib.suppress(torch.onnx.OnnxExporterError):
+                return self._compile_with(arguments, [])
+        return self._compile_with(arguments, self._floats)
+
+    def _compile_with(self, arguments: list[Any], fixed_floats: list[int]) -> _Variant:
+        exported, updated = self._export(arguments, fixed_floats)
+        if not self._gives_tensor and not updated:
             return _Variant(tuple, [], [], lambda _: None, None)
         model = exported.model_proto
         numbers = {value.name: int(value.name.removeprefix("input")) for value in model.graph.input}
-        updated = self._module.updated
         frozen = [
             i
             for i in numbers.values()
@@ -139,6 +141,7 @@ class _CompiledGraph:
             return (
                 [given[i].shape[axis] for i, axis in fixed_sizes],
                 [given[i] for i in fixed_numbers],
+                [given[i].item() for i in fixed_floats],
                 [(given[i].data_ptr(), given[i]._version) for i in frozen],
             )
 
@@ -147,23 +150,44 @@ class _CompiledGraph:
         inputs = [i for i in numbers.values() if i not in frozen]
         return _Variant(function, inputs, updated, assumptions, assumptions(arguments))
 
-    def _export(self, arguments: list[Any]) -> Any:
+    def _export(self, arguments: list[Any], fixed_floats: list[int]) -> tuple[Any, list[int]]:
+        """The arguments that the graph updates become further results. Says which those are."""
+        numbers = {i: _Number(arguments[i].item()) for i in fixed_floats}
+        updated: list[int] = []
+
+        def call(*passed: Any) -> tuple[Any, ...]:
+            copies = [x.clone() if isinstance(x, torch.Tensor) else x for x in passed]
+            versions = [getattr(x, "_version", 0) for x in copies]
+            given = {place: numbers.get(i, copies[i]) for i, place in enumerate(self._passed)}
+            given |= {place: given[i].shape[axis] for place, (i, axis) in self._sizes.items()}
+            results = self._graph(*(given[place] for place in sorted(given)))
+            updated[:] = [
+                i for i, x in enumerate(copies) if getattr(x, "_version", 0) != versions[i]
+            ]
+            return (*results, *(copies[i] for i in updated))
+
         for x in arguments:
             if isinstance(x, torch.Tensor) and x.device.type != "cpu":
                 raise Error(f"found a tensor on the device {x.device}, expected the CPU")
         with _quietly(), torch.inference_mode(False), torch.no_grad():
-            return torch.onnx.export(
-                self._module,
+            exported = torch.onnx.export(
+                _Traceable(self._graph, call).eval(),
                 tuple(x.detach() if isinstance(x, torch.Tensor) else x for x in arguments),
                 input_names=[f"input{i}" for i in range(len(arguments))],
                 dynamic_shapes=(tuple(map(_open_sizes, self._examples)),),
                 dynamo=True,
                 verbose=False,
             )
+        return exported, updated
 
 
 def _example(node: torch.fx.Node) -> Any:
     return node.meta["example_value"]
+
+
+def _wraps_float(node: torch.fx.Node) -> bool:
+    is_double = getattr(_example(node), "dtype", None) == torch.float64
+    return is_double and all(user.target == "item" for user in node.users)
 
 
 def _find_sizes(examples: Sequence[Any]) -> dict[int, tuple[int, int]]:

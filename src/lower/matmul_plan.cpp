@@ -278,8 +278,8 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
   const double tallest = plan.right == MatmulPlan::InPlace ? kBlockRows : 2 * kBlockRows;
   const Dim rows = likely_rows(operands.rows);
   const double row_blocks = estimate(operands.batches) * std::ceil(estimate(rows) / tallest);
-  if (plan.left == MatmulPlan::InPlace && !has_few_rows && group > kNarrowestGroup &&
-      plan.tiles[0].panels <= kNarrowestGroup &&
+  if (plan.left == MatmulPlan::InPlace && rows.is_constant() && !has_few_rows &&
+      group > kNarrowestGroup && plan.tiles[0].panels <= kNarrowestGroup &&
       row_blocks * estimate(panels) < kEnoughBlocks * static_cast<double>(group)) {
     group = kNarrowestGroup;
     for (RegisterTile& tile : plan.tiles) tile.panels = std::min<int>(tile.panels, kNarrowestGroup);

@@ -38,7 +38,8 @@ void for_each_vector(Kernel& k, const Dim& size, int lanes, const Kernel::Indexe
   k.loop(range ? range->first : 0, range ? min(range->first + range->count, full) : full,
          [&](const Dim& number) { run_vector(number, lanes); });
   const Dim rest = size - full * lanes;
-  k.guard({rest - 1, range ? range->first + range->count - 1 - full : size},
+  k.guard({rest - 1, range ? range->first + range->count - 1 - full : size,
+           range ? full - range->first : size},
           [&] { run_vector(full, rest); });
 }
 

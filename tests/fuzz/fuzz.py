@@ -9,6 +9,7 @@ import re
 import struct
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,15 @@ def texts():
 
 def artifacts():
     return programs("*.mlirbc", "bytecode/*.bc", "formats/*/*.mlirbc")
+
+
+def models():
+    """A sample of ONNX's node tests."""
+    from onnx.backend.test.loader import load_model_tests
+
+    with warnings.catch_warnings(action="ignore"):
+        cases = load_model_tests(kind="node")
+    return [case.model.SerializeToString() for case in cases[::4]]
 
 
 def containers():
@@ -87,6 +97,7 @@ FUZZERS = {
     "export": ("syntax", containers),
     "import-text": ("import", texts),
     "import-binary": ("import", lambda: artifacts() + containers()),
+    "import-onnx": ("import", models),
     "loops": ("loops", lambda: compiled("--emit", "loops")),
     "module": ("module", lambda: module_descriptions("host")),
     "portable": ("module", lambda: module_descriptions("portable")),

@@ -1,7 +1,7 @@
 """Runs the node tests that the onnx package ships. As a program, it rewrites the list of refusals."""
 
 import collections
-import sys
+import re
 import warnings
 from pathlib import Path
 
@@ -34,8 +34,44 @@ def run_case(case, **options):
             found = prepared.run([_value(x) for x in inputs])
             expected = [np.asarray(_value(x)) for x in expected]
             Runner.assert_similar_outputs(expected, found, case.rtol, case.atol)
+    except AssertionError as error:
+        error.add_note(f"in {case.name}")
+        raise
     except tenon.Error as error:
         if not str(error).startswith("<program>: error: "):
             raise
         return str(error).removeprefix("<program>: error: ")
     return None
+
+
+def _reason(message):
+    """Without the names of the test's own values."""
+    if lacking := re.findall(r"^  (.*?), in the node", message, re.MULTILINE):
+        return f"No {', '.join(lacking)}"
+    plain = re.sub(r"^the (\w+) that makes '.*?'", r"\1", message)
+    return re.sub(r"^the (input|output) '.*?'", r"An \1", plain)
+
+
+def describe(refusals, total):
+    """The page that lists the refused tests, given each one's message by its name."""
+    by_reason = collections.defaultdict(list)
+    for name, message in sorted(refusals.items()):
+        by_reason[_reason(message)].append(name.removeprefix("test_"))
+    rows = (f"| {reason} | {', '.join(names)} |\n" for reason, names in sorted(by_reason.items()))
+    passed = total - len(refusals)
+    return (
+        f"# ONNX's node tests\n\nOf the {total:,} node tests of onnx {onnx.__version__}, "
+        f"{passed:,} ({passed / total:.1%}) pass through `tenon.onnx_backend`.\n"
+        "None gives a wrong answer: the others are refused, as below.\n"
+        "`.venv/bin/python tests/python/onnx_nodes.py` writes this page.\n\n"
+        f"| Why | Tests |\n| --- | --- |\n{''.join(rows)}"
+    )
+
+
+def find_refusals(cases, **options):
+    return {case.name: why for case in cases if (why := run_case(case, **options))}
+
+
+if __name__ == "__main__":
+    every = load_cases()
+    DOC.write_text(describe(find_refusals(every), len(every)))

@@ -60,7 +60,7 @@ class EngineTest : public testing::TestWithParam<Engine> {
 
 inline constexpr int kThreads = 3;
 // A call with this many rows has work for all those threads.
-inline constexpr int64_t kManyRows = 100;
+inline constexpr int64_t kManyRows = 200;
 
 enum class Source : uint8_t { File, Memory };
 

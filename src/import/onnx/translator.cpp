@@ -237,6 +237,10 @@ void Translator::catch_up(const Node& node) {
   size_t first = ops.size();
   while (first > 0 && !knowledge_.has_seen(ops[first - 1])) --first;
   for (const graph::Op& op : std::span(ops).subspan(first)) {
+    for (const graph::Block& region : op.regions)
+      graph::for_each_op(region, [&](const graph::Op& inner) {
+        if (!knowledge_.has_seen(inner)) check(node, inner);
+      });
     check(node, op);
     knowledge_.see(op);
   }

@@ -1,0 +1,162 @@
+"""The convolution family, from both front ends."""
+
+import itertools
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import tenon
+from against_xla import assert_close
+from onnx_graphs import Graph, noise
+
+
+def kernel_families(source, **options):
+    return re.findall(r"func @([a-z]+)_\d+", tenon.emit(source, "loops", **options))[:-1]
+
+
+def conv(g, x, inputs, outputs, size, groups=1, **attributes):
+    kernel = noise(outputs, inputs // groups, *size, seed=len(g.nodes))
+    kernel /= np.sqrt(kernel[0].size)
+    return g.op("Conv", x, kernel, noise(outputs), group=groups, **attributes)
+
+
+def images(g, channels, *sizes):
+    """An input with a symbolic batch, that has been through a convolution already."""
+    return conv(
+        g, g.input("x", noise(2, 3, *sizes), ["n", 3, *sizes]), 3, channels, [1] * len(sizes)
+    )
+
+
+LAYERS = [
+    # channels in, out, groups, kernel, image, attributes
+    (32, 48, 1, (3, 3), (17, 14), {"pads": [1, 1, 1, 1]}),
+    (37, 80, 1, (3, 3), (23, 30), {"pads": [0, 2, 1, 0]}),
+    (64, 32, 1, (3, 3), (7, 7), {"pads": [1, 1, 1, 1]}),
+    (32, 32, 1, (3, 3), (18, 18), {}),
+    (32, 33, 1, (3, 3), (15, 15), {"pads": [1, 1, 1, 1]}),
+    (100, 32, 1, (3, 3), (13, 13), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
+    (32, 32, 1, (3, 3), (16, 16), {"dilations": [2, 2]}),
+    (263, 17, 1, (2, 3), (5, 6), {}),
+    (24, 144, 1, (1, 1), (13, 7), {}),
+    (24, 64, 1, (1, 1), (13, 7), {"strides": [2, 2]}),
+    (24, 36, 3, (3, 2), (9, 9), {"pads": [1, 0, 1, 1]}),
+    (8, 16, 8, (3, 3), (9, 9), {}),
+    (20, 20, 20, (3, 3), (14, 14), {"pads": [1, 1, 1, 1]}),
+    (32, 32, 32, (3, 3), (11, 13), {"pads": [0, 0, 1, 1], "strides": [2, 2]}),
+    (9, 9, 9, (7, 7), (5, 19), {"pads": [3, 3, 3, 3]}),
+    (16, 16, 16, (3, 3), (1, 1), {"pads": [1, 1, 1, 1]}),
+    (16, 16, 16, (5,), (31,), {"pads": [4, 0], "dilations": [2]}),
+    (12, 20, 1, (3,), (50,), {"strides": [2]}),
+    (8, 8, 8, (2, 3, 3), (4, 5, 6), {"pads": [1, 1, 1, 0, 1, 1]}),
+    (6, 16, 1, (3, 3, 3), (5, 5, 5), {}),
+]
+
+
+@pytest.mark.parametrize("backend", ["native", "portable"])
+@pytest.mark.parametrize(("inputs", "outputs", "groups", "kernel", "image", "attributes"), LAYERS)
+def test_a_layer_with_an_activation(inputs, outputs, groups, kernel, image, attributes, backend):
+    g = Graph()
+    y = conv(g, images(g, inputs, *image), inputs, outputs, kernel, groups, **attributes)
+    g.check(g.op("Relu", y), feeds=[{"x": noise(1, 3, *image)}], backend=backend)
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_pooling(op):
+    for kernel, stride, pad, rounds_up in itertools.product([2, 3], [1, 2], [0, 1], [0, 1]):
+        g = Graph()
+        window = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [pad] * 4}
+        y = g.op(op, images(g, 12, 10, 15), ceil_mode=rounds_up, **window)
+        g.check(y)
+        y = conv(g, y, 12, 16, (1, 1))
+        g.check(y)
+        assert "windows" in kernel_families(g.model(y))
+
+
+def test_a_picture_may_have_any_size():
+    g = Graph()
+    x = g.input("x", noise(1, 3, 20, 20), ["n", 3, "height", "width"])
+    x = conv(g, x, 3, 32, (3, 3), strides=[2, 2], pads=[1] * 4)
+    y = g.op("Add", x, conv(g, x, 32, 32, (3, 3), pads=[1] * 4))
+    y = conv(
+        g, g.op("MaxPool", y, kernel_shape=[2, 2], strides=[2, 2]), 32, 32, (3, 3), 32, pads=[1] * 4
+    )
+    y = g.op("Resize", y, None, np.array([1, 1, 2, 2], np.float32), mode="linear")
+    y = g.op("ConvTranspose", y, noise(32, 5, 2, 2), strides=[2, 2])
+    graph = g.check(y, feeds=[{"x": noise(2, 3, 7, 45)}, {"x": noise(1, 3, 4, 3)}])
+    assert "winograd" in graph
+
+
+def block(g, x, width):
+    def norm(x):
+        scale, variance = (np.abs(noise(width, seed=i)) + 0.5 for i in (1, 2))
+        return g.op("BatchNormalization", x, scale, noise(width), noise(width, seed=3), variance)
+
+    y = g.op("Relu", norm(conv(g, x, width, width, (3, 3), pads=[1] * 4)))
+    y = g.op("HardSwish", norm(conv(g, y, width, width, (3, 3), width, pads=[1] * 4)))
+    return g.op("Relu", g.op("Add", norm(conv(g, y, width, width, (1, 1))), x))
+
+
+def test_norms_activations_and_residuals_cost_no_kernel_and_no_transpose():
+    g = Graph()
+    y = g.op("GlobalAveragePool", block(g, block(g, images(g, 32, 16, 16), 32), 32))
+    graph = g.check(y)
+    assert graph.count("= fusion ") == 8
+    assert "sqrt" not in graph
+    assert {"matmul", "winograd", "windows"} <= set(kernel_families(g.model(y)))
+
+
+def test_strict_mode_has_no_winograd_and_keeps_a_nan_in_its_window():
+    g = Graph()
+    x = noise(1, 32, 16, 16)
+    x[0, 0, 8, 8] = np.nan
+    graph = g.check(conv(g, g.input("x", x), 32, 32, (3, 3), pads=[1] * 4), strict=True)
+    assert "winograd" not in graph
+
+
+def test_winograd_keeps_to_its_budget():
+    g = Graph()
+    y = g.input("x", noise(1, 512, 16, 16))
+    for _ in range(4):
+        y = conv(g, y, 512, 512, (3, 3), pads=[1] * 4)
+    assert tenon.emit(g.model(y), "graph").count("= winograd ") == 2
+
+
+def jax_network(layouts, params, x):
+    channels = layouts[0].index("C")
+
+    def layer(name, x, **options):
+        kernel = jnp.transpose(params[name], ["HWIO".index(axis) for axis in layouts[1]])
+        y = lax.conv_general_dilated(x, kernel, (1, 1), "SAME", None, None, layouts, **options)
+        mean, variance = (
+            jnp.expand_dims(params[key], [a for a in range(4) if a != channels]) for key in "mv"
+        )
+        return jax.nn.relu((y - mean) * lax.rsqrt(variance + 1e-5) + mean)
+
+    x = layer("stem", x)
+    x = x + layer("depthwise", layer("full", x), feature_group_count=32)
+    window = [2 if axis in "HW" else 1 for axis in layouts[0]]
+    return layer("last", lax.reduce_window(x, -jnp.inf, lax.max, window, window, "VALID"))
+
+
+@pytest.mark.parametrize("kept", ["weights", "constants", "inputs"])
+@pytest.mark.parametrize("layouts", [("NHWC", "HWIO", "NHWC"), ("NCHW", "OIHW", "NCHW")])
+def test_jax_reaches_the_same_kernels(layouts, kept):
+    shapes = {"stem": (5, 5, 3, 32), "full": (3, 3, 32, 32), "depthwise": (3, 3, 1, 32), "m": (32,)}
+    shapes["last"] = (1, 1, 32, 32)
+    params = {name: noise(*shape) / 4 for name, shape in shapes.items()} | {"v": noise(32) ** 2 + 1}
+    x = noise(*({"N": 2, "H": 14, "W": 18, "C": 3}[axis] for axis in layouts[0]))
+    if kept == "constants":
+        program = jax.jit(lambda x: jax_network(layouts, params, x)).lower(x)
+    else:
+        program = jax.jit(lambda params, x: jax_network(layouts, params, x)).lower(params, x)
+    given = params if kept == "weights" else None
+    inputs = [*jax.tree.leaves(params), x] if kept == "inputs" else [x]
+    found = tenon.compile(program, given, guard=True).main(*inputs)
+    assert_close(found, jax_network(layouts, params, x), 1e-4)
+    families = kernel_families(program, params=given)
+    assert families.count("windows") == 2
+    assert ("winograd" in families) == (kept != "inputs")
