@@ -15,7 +15,7 @@ trap 'rm -rf "$scratch"' EXIT
 notices=$scratch/notices
 mkdir "$notices"
 for package in libcli11-dev libflatbuffers-dev libfmt-dev libgmp-dev libisl-dev liblld-22-dev \
-  libxxhash-dev libzstd-dev llvm-22-dev nlohmann-json3-dev; do
+  libprotozero-dev libxxhash-dev libzstd-dev llvm-22-dev nlohmann-json3-dev; do
   cp "/usr/share/doc/$package/copyright" "$notices/${package%-dev}"
 done
 cp /usr/share/common-licenses/{Apache-2.0,GPL-2,GPL-3,LGPL-3} "$notices"

@@ -30,6 +30,22 @@ def test_sizes_from_data_flow_on_through_a_model(backend):
     g.check(chosen, y, best, where, feeds=feeds, backend=backend)
 
 
+@pytest.mark.parametrize("join", ["Add", "MatMul", "Concat"])
+@pytest.mark.parametrize("input_first", [False, True])
+def test_an_input_may_have_to_match_a_size_from_data(join, input_first):
+    g = Graph()
+    x = g.input("x", np.array([[1, -2, 3, 4]], np.float32), [1, "n"])
+    positive = g.op("Compress", x, g.op("Greater", g.op("Squeeze", x, ints(0)), np.float32(0)))
+    operands = [g.op("Unsqueeze", positive, ints(0)), g.input("y", noise(1, 3), [1, "m"])]
+    first, second = operands[::-1] if input_first else operands
+    if join == "MatMul":
+        second = g.op("Transpose", second)
+    joined = g.op(join, first, second, **({"axis": 0} if join == "Concat" else {}))
+    g.check(joined)
+    with pytest.raises(tenon.Error, match=join):
+        tenon.compile(g.model(joined)).main(x=g.feeds["x"], y=noise(1, 5))
+
+
 def test_non_max_suppression_keeps_what_onnx_runtime_keeps():
     corners = np.random.default_rng(0).uniform(0, 30, (2, 200, 2)).astype(np.float32)
     boxes = np.concatenate([corners, corners + 8], axis=-1)

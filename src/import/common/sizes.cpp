@@ -55,6 +55,7 @@ void Sizes::solve(const Dim& zero) {
   const auto [reduced, remainder] = zero.split_multiples(zero.content());
   if (remainder != 0) return;
   const std::vector<Symbol> symbols = reduced.symbols();
+  if (std::ranges::any_of(symbols, [&](Symbol each) { return measured_.contains(each); })) return;
   for (const Symbol symbol : std::views::reverse(symbols)) {
     const std::optional<Dim> stride = reduced.stride(symbol);
     if (!dimensions_.contains(symbol) || !stride || (*stride != 1 && *stride != -1)) continue;

@@ -22,6 +22,8 @@ class Sizes {
 
   // A dimension of an input, which an equality may turn out to determine.
   void add_dimension(Symbol symbol);
+  // A size that is known only once part of the program has run, and so determines no input.
+  void add_measured(Symbol symbol) { measured_.insert(symbol); }
   void assume_nonnegative(const Dim& dim) { facts_.assume_nonnegative(dim); }
 
   // Makes `dim >= 0` an entry check, unless it is already known. False if it cannot hold.
@@ -43,6 +45,7 @@ class Sizes {
 
   Facts facts_;
   std::set<Symbol> dimensions_;
+  std::set<Symbol> measured_;
   std::set<Symbol> used_;
   std::map<Symbol, Dim> solutions_;
   std::vector<graph::EntryCheck> checks_;

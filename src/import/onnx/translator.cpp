@@ -321,6 +321,7 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
         {module_.new_size(), layer(flat, 0, i).value(),
          fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i)});
     elements[i] = measurement.back().symbol;
+    sizes_.add_measured(measurement.back().symbol);
   }
   if (measurement.empty()) measurements_.pop_back();
   knowledge_.set_elements(x.value(), elements);
