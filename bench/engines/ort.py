@@ -137,7 +137,8 @@ def memory(workload: Workload) -> Callable[[], Any] | None:
     script = (
         "import onnxruntime\noptions = onnxruntime.SessionOptions()\n"
         f"options.intra_op_num_threads = {machine.threads()}\n"
-        "run = onnxruntime.InferenceSession(model, options).run\nrun(None, inputs)\nrun(None, inputs)"
+        "run = onnxruntime.InferenceSession(model, options).run\n"
+        "run(None, inputs)\nrun(None, inputs)"
     )
     return (lambda: onnx_models.peak_bytes(model, script)) if model else None
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 
 class Results(tuple[Any, ...]):
-    """A tuple whose items also answer to their names, as `results.logits` or `results["logits"]`."""
+    """A tuple whose items also answer to their names: `results.logits` or `results["logits"]`."""
 
     __slots__ = ()
     _names: ClassVar[tuple[str, ...]] = ()

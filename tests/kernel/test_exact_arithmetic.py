@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
-from kernels import I32, evaluate, integers, refuses, run, simulate
+from sample_kernels import I32, evaluate, integers, refuses, run, simulate
 from tenon import kernel as tk
 
 FIRST, COUNT = map(

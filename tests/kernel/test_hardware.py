@@ -8,7 +8,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernels import F32, I32, blur, correlate, floats, integers, matmul, refuses, run, simulate
+from sample_kernels import (
+    F32,
+    I32,
+    blur,
+    correlate,
+    floats,
+    integers,
+    matmul,
+    refuses,
+    run,
+    simulate,
+)
 from tenon import kernel as tk
 
 IMAGE, TAPS = integers(6, 6, low=-(2**31), high=2**31), integers(3, 3, low=-(2**31), high=2**31)

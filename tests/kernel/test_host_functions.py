@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
-from kernels import F32, I32, floats, matmul, refuses
+from sample_kernels import F32, I32, floats, matmul, refuses
 from tenon import kernel as tk
 
 ROOT = Path(__file__).parents[2]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernels import F32, I32, floats, integers, refuses, run, simulate
+from sample_kernels import F32, I32, floats, integers, refuses, run, simulate
 from tenon import kernel as tk
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tenon
-from kernels import F32, I32, evaluate, floats, integers, matmul, refuses, run
+from sample_kernels import F32, I32, evaluate, floats, integers, matmul, refuses, run
 from tenon import kernel as tk
 
 

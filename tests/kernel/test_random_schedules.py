@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import tenon
-from kernels import F32, I32, as_tuple, integers
+from sample_kernels import F32, I32, as_tuple, integers
 from tenon import kernel as tk
 
 FIRST, COUNT = map(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from kernels import F32, I32, blur, correlate, floats, integers, matmul, refuses, run
+from sample_kernels import F32, I32, blur, correlate, floats, integers, matmul, refuses, run
 from tenon import kernel as tk
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -3,7 +3,7 @@ from PIL import Image
 from scipy import ndimage
 
 from examples.kernels import binary_conv, blur, custom_op, fir, matmul, sobel
-from kernels import simulate
+from sample_kernels import simulate
 
 
 def test_matmul(capsys):

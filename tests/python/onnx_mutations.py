@@ -1,4 +1,4 @@
-"""Makes a valid model wrong in small ways that still parse: a size, a type, a name, an attribute."""
+"""Makes a valid model wrong in ways that still parse: a size, a type, a name, an attribute."""
 
 import onnx
 from onnx import numpy_helper

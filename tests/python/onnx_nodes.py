@@ -1,4 +1,4 @@
-"""Runs the node tests that the onnx package ships. As a program, it rewrites the list of refusals."""
+"""Runs the node tests of the onnx package. As a program, it rewrites the list of refusals."""
 
 import collections
 import re
@@ -27,7 +27,7 @@ def _value(x):
 
 
 def run_case(case, **options):
-    """None if it passes, or why Tenon refuses it. A wrong answer fails as ONNX's runner fails it."""
+    """None if it passes, or why Tenon refuses it. A wrong answer fails as in ONNX's runner."""
     try:
         prepared = onnx_backend.prepare(case.model, **options)
         for inputs, expected in case.data_sets:

@@ -27,7 +27,8 @@ def program(number, padding=1):
     table = (number + np.arange(padding, dtype=np.float32)).tobytes().hex()
     return f"""func.func @main(%i: tensor<i32>) -> tensor<1xf32> {{
       %t = stablehlo.constant dense<"0x{table}"> : tensor<{padding}xf32>
-      %y = stablehlo.dynamic_slice %t, %i, sizes = [1] : (tensor<{padding}xf32>, tensor<i32>) -> tensor<1xf32>
+      %y = stablehlo.dynamic_slice %t, %i, sizes = [1]
+        : (tensor<{padding}xf32>, tensor<i32>) -> tensor<1xf32>
       return %y : tensor<1xf32>
     }}"""
 

@@ -67,7 +67,7 @@ def test_shapes_may_be_inputs():
         g.feeds | {"start": ints(3), "end": ints(1)},
     ]
     g.check(y, feeds=others)
-    with pytest.raises(tenon.Error, match="Reshape.* gives 24 elements a shape that holds 25"):
+    with pytest.raises(tenon.Error, match=r"Reshape.* gives 24 elements a shape that holds 25"):
         tenon.compile(g.model(y)).main(**g.feeds | {"shape": ints(5, 5, 1)})
 
 

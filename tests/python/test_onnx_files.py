@@ -88,7 +88,7 @@ def test_a_model_that_was_overwritten_is_not_saved_with_the_wrong_weights():
     module = tenon.compile("model.onnx")
     onnx.save(layer(-W), "model.onnx")
     assert_same(module.main(X, 2.0), expected())
-    with pytest.raises(tenon.Error, match="model.onnx has changed"):
+    with pytest.raises(tenon.Error, match=r"model\.onnx has changed"):
         module.save("saved.tenon")
 
 

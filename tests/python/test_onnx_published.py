@@ -181,7 +181,7 @@ def test_group_query_attention_reads_a_prompt_and_then_decodes(is_packed, attrib
     for name, array in feed(19, 0).items():
         g.input(name, array, shapes.get(name))
     angles = [f(noise(40, 8)) for f in (np.cos, np.sin)] if "do_rotary" in attributes else []
-    inputs = [*widths, None, None][:3] + ["past0", "past1", "last", "total", *angles]
+    inputs = [*[*widths, None, None][:3], "past0", "past1", "last", "total", *angles]
     results = g.op(
         "GroupQueryAttention",
         *inputs,
