@@ -24,9 +24,15 @@ function(tenon_define_llvm)
   list(JOIN archives ":" hidden_archives)
   list(TRANSFORM archives PREPEND "${library_folder}/")
 
-  # LLD names every target, every assembler and Polly, though it needs them only to link bitcode.
-  # Empty definitions keep them out of the binary.
-  set(absent _Z18getPollyPluginInfov)
+  # LLD names every target, every assembler and the whole optimizer, though it needs them only to
+  # link bitcode. Empty definitions keep them out of the binary.
+  tenon_llvm_config(program_folder --bindir)
+  execute_process(COMMAND "${program_folder}/llvm-nm" --defined-only --format=just-symbols
+                          "${library_folder}/libLLVMLTO.a"
+                  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+  set(back_end 7backend 11thinBackend 27finalizeOptimizationRemarks 6Config12addSaveTemps)
+  list(JOIN back_end "|" back_end)
+  string(REGEX MATCHALL "_ZN4llvm3lto(${back_end})E[A-Za-z0-9_]*" absent "${symbols}")
   foreach(target IN LISTS built_targets)
     list(APPEND absent LLVMInitialize${target}AsmParser)
     if(NOT target MATCHES "^(X86|AArch64)$")
@@ -44,7 +50,7 @@ function(tenon_define_llvm)
   find_library(TENON_ZSTD zstd REQUIRED)
   add_library(tenon_llvm INTERFACE)
   target_include_directories(tenon_llvm SYSTEM INTERFACE "${include_folder}")
-  target_link_libraries(tenon_llvm INTERFACE ${archives} tenon_llvm_absent_parts ZLIB::ZLIB
+  target_link_libraries(tenon_llvm INTERFACE tenon_llvm_absent_parts ${archives} ZLIB::ZLIB
                         "${TENON_ZSTD}" ${CMAKE_DL_LIBS})
   target_link_options(tenon_llvm INTERFACE "LINKER:--exclude-libs=${hidden_archives}"
                       "LINKER:--gc-sections")

@@ -10,6 +10,7 @@
 
 #include "driver/pipeline.h"
 #include "embed/cache_settings.h"
+#include "embed/compiler_memory.h"
 #include "embed/onnx_weights.h"
 #include "embed/weights.h"
 #include "import/onnx/node.h"
@@ -56,6 +57,7 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
   {
     nb::gil_scoped_release release;
     output = compile(std::move(sources), options, artifact);
+    if (!options.weights.empty()) shed_compiler_memory();
   }
   return nb::bytes(output.data(), output.size());
 }
@@ -293,6 +295,7 @@ NB_MODULE(_native, module) {
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
   module.def("is_onnx", [](const nb::bytes& start) { return is_onnx_model(view(start)); });
   module.def("interpret", interpret);
+  shed_compiler_memory();  // LLVM's constructors have touched half of it
 }
 
 }  // namespace tenon::python

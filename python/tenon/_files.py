@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -12,7 +11,7 @@ from tenon._sources import Path, encode_path
 
 def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
     target = os.path.realpath(encode_path(path))
-    partial = os.path.join(os.path.dirname(target), f".{secrets.token_hex(8)}.tenon".encode())
+    partial = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tenon".encode())
     try:
         if os.path.exists(target) and not os.path.isfile(target):  # a device or a pipe
             with open(target, "wb") as file:

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/byte_count.h"
-#include "runtime/os/new_file.h"
 #include "runtime/weights/weight_stream.h"
 
 namespace tenon::runtime {
@@ -23,6 +22,25 @@ const WeightSource* find_usable(const Weight& weight, const WeightSet& set) {
   }
   const uint64_t position = source->file_offset + reinterpret_cast<uintptr_t>(source->array);
   return position % storage.alignment() == 0 ? source : nullptr;
+}
+
+// Calls touch few of its rows.
+bool is_large_table(const Weight& weight, const WeightSet& set) {
+  constexpr uint64_t kLeastBytes = 32 << 20;
+  const Storage storage = storage_of(weight);
+  const WeightSource* source = set.find(weight.name()->c_str());
+  return weight.is_table() && !storage.has_panels() && storage.bytes() >= kLeastBytes &&
+         source != nullptr && source->file.descriptor >= 0;
+}
+
+// Touching one byte makes resident all that was written with it.
+Status write_in_pieces(NewFile& file, uint64_t offset, std::span<const std::byte> bytes) {
+  constexpr size_t kPiece = 64 << 10;
+  for (size_t done = 0; done < bytes.size(); done += kPiece) {
+    TENON_TRY(
+        file.write(offset + done, bytes.subspan(done, std::min(kPiece, bytes.size() - done))));
+  }
+  return {};
 }
 
 }  // namespace
@@ -56,6 +74,28 @@ void ResidentWeights::choose_homes(const schema::Module& module, const WeightSet
   if (bytes_at(InMemory) > options.room) std::ranges::replace(homes_, InMemory, Spilled);
 }
 
+// Large tables go there too, if they can, so that only the rows in use take memory.
+Status ResidentWeights::open_spill(const schema::Module& module, const WeightSet& set,
+                                   const Options& options, NewFile& spill) {
+  const bool is_needed = bytes_at(Spilled) > 0;
+  for (size_t i = 0; i < homes_.size() && options.fence == Fence::None; ++i) {
+    if (homes_[i] == InMemory && is_large_table(*module.weights()->Get(i), set))
+      homes_[i] = Spilled;
+  }
+  if (bytes_at(Spilled) == 0) return {};
+  const auto open = [&] {
+    TENON_TRY(spill.create_temporary());
+    TENON_TRY(spill.reserve(bytes_at(Spilled)));
+    return spilled_.map_file(spill.file());
+  };
+  Status status = open();
+  if (is_needed)
+    return std::move(status).about(
+        "the weights do not fit in memory, so they need a temporary file");
+  if (status.failed()) std::ranges::replace(homes_, Spilled, InMemory);
+  return {};
+}
+
 Status ResidentWeights::load(const ModuleFile& file, const WeightSet& set, const Options& options) {
   const auto& weights = *file.description().weights();
   TENON_TRY(heap_.allocate(weights.size(), homes_));
@@ -79,6 +119,8 @@ Status ResidentWeights::load(const ModuleFile& file, const WeightSet& set, const
 
 Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const Options& options) {
   const auto& weights = *file.description().weights();
+  NewFile spill;
+  TENON_TRY(open_spill(file.description(), set, options, spill));
   std::span<uint64_t> slot_bytes;
   TENON_TRY(heap_.allocate(weights.size(), slot_bytes));
   uint64_t streamed = 0;
@@ -88,14 +130,6 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
       streamed = add_bytes(streamed, bytes_[i]);
   }
   TENON_TRY(slab_.assign(slot_bytes, options.fence).about("loading the weights"));
-  NewFile spill;
-  if (bytes_at(Spilled) > 0) {
-    constexpr std::string_view kWhy =
-        "the weights do not fit in memory, so they need a temporary file";
-    TENON_TRY(spill.create_temporary().about(kWhy));
-    TENON_TRY(spill.reserve(bytes_at(Spilled)).about(kWhy));
-    TENON_TRY(spilled_.map_file(spill.file()));
-  }
 
   WeightStream stream(file.description(), set, options.team, options.progress, streamed);
   uint64_t spilled = 0;
@@ -111,7 +145,7 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
       spilled = round_up(spilled, Slab::kAlignment);
       addresses_[i] = spilled_.data() + spilled;
       TENON_TRY(stream.write(weight, [&](std::span<const std::byte> bytes) {
-        return spill.write(std::exchange(spilled, spilled + bytes.size()), bytes);
+        return write_in_pieces(spill, std::exchange(spilled, spilled + bytes.size()), bytes);
       }));
     } else if (weight.data() != nullptr) {
       std::ranges::copy(file.data(*weight.data()), slot);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/module_file.h"
+#include "runtime/os/new_file.h"
 #include "runtime/slab.h"
 #include "runtime/weights/file_mappings.h"
 #include "runtime/weights/weight_set.h"
@@ -34,6 +35,8 @@ class ResidentWeights {
 
   void choose_homes(const schema::Module& module, const WeightSet& set, const Options& options);
   uint64_t bytes_at(Home home) const;
+  Status open_spill(const schema::Module& module, const WeightSet& set, const Options& options,
+                    NewFile& spill);
   Status fill(const ModuleFile& file, const WeightSet& set, const Options& options);
 
   Heap heap_;

@@ -1,7 +1,6 @@
 #include "driver/compile_cache.h"
 
 #include <fmt/ranges.h>
-#include <link.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "driver/cache_folder.h"
 #include "driver/pipeline.h"
+#include "support/own_image.h"
 
 namespace tenon {
 namespace {
@@ -16,21 +16,9 @@ namespace {
 // What the linker has hashed this copy of the compiler to. Builds of one version differ in it.
 std::string build_id() {
   std::string id;
-  const auto visit = [](dl_phdr_info* image, size_t, void* found) {
-    const std::span segments(image->dlpi_phdr, image->dlpi_phnum);
-    const uintptr_t here = reinterpret_cast<uintptr_t>(&build_id) - image->dlpi_addr;
-    if (std::ranges::none_of(segments,
-                             [&](const auto& each) { return here - each.p_vaddr < each.p_memsz; }))
-      return 0;
-    for (const auto& segment : segments) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
-      const auto* notes = reinterpret_cast<const char*>(image->dlpi_addr + segment.p_vaddr);
-      if (segment.p_type == PT_NOTE)
-        static_cast<std::string*>(found)->append(notes, segment.p_memsz);
-    }
-    return 1;
-  };
-  dl_iterate_phdr(visit, &id);
+  for (const Segment& segment : own_segments()) {
+    if (segment.kind == Segment::Notes) id += segment.bytes;
+  }
   return id;
 }
 

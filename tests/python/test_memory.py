@@ -1,5 +1,7 @@
 """Work on weights alone is done once, and intermediates that are too large are sliced."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import ml_dtypes
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 from commands import tenon as tenon_command
 from jax import lax
+from safetensors.numpy import save_file
 
 import tenon
 from against_xla import assert_close, noise
@@ -127,3 +130,17 @@ def test_what_cannot_fit_is_refused_with_a_size_that_would():
     with pytest.raises(tenon.Error, match=r"(?s)needs 7.*a limit of 8M, or with \S+ = 125$"):
         module.main(noise(1000, 1000))
     assert module.main(noise(125, 1000)).shape == (125, 1000)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_large_table_outlives_its_file_with_or_without_a_temporary_one(
+    has_room, tmp_path, monkeypatch
+):
+    table, rows = noise(9000, 1000), np.array([0, 8999, 4321], np.int32)
+    save_file({"table": table}, tmp_path / "w.safetensors")
+    monkeypatch.setenv("TMPDIR", str(tmp_path if has_room else tmp_path / "absent"))
+    lowered = jax.jit(lambda table, rows: table[rows]).lower(table, rows)
+    module = tenon.compile(lowered, tmp_path / "w.safetensors")
+    (tmp_path / "w.safetensors").write_bytes(b"")
+    np.testing.assert_array_equal(module.main(rows), table[rows])
+    assert (str(tmp_path) in Path("/proc/self/maps").read_text()) == has_room

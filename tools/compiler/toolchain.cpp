@@ -5,6 +5,7 @@
 #include "driver/pipeline.h"
 #include "driver/targets.h"
 #include "embed/cache_settings.h"
+#include "embed/compiler_memory.h"
 #include "embed/host_functions.h"
 #include "embed/onnx_weights.h"
 #include "embed/weights.h"
@@ -23,7 +24,9 @@ std::string Toolchain::compile(std::vector<ProgramSource> sources, const Options
                                const tenon_weights& weights) const {
   CompileOptions how = compile_options(options, &weights);
   fit_to_this_machine(how, &weights);
-  return tenon::compile(std::move(sources), how);
+  std::string module = tenon::compile(std::move(sources), how);
+  shed_compiler_memory();
+  return module;
 }
 
 std::unique_ptr<Engine> Toolchain::interpret(std::vector<ProgramSource> sources,

@@ -12,6 +12,7 @@
 #include "codegen/llvm/linked_module.h"
 #include "codegen/llvm/linker.h"
 #include "codegen/llvm/machine.h"
+#include "support/own_image.h"
 #include "support/parallel.h"
 
 namespace tenon::codegen {
@@ -78,6 +79,11 @@ Image compile_native(const loops::Program& program, const Target& target) {
   std::vector<Unit>& units = compilation.partition.units;
   if (units.empty()) units.emplace_back();  // the linker wants an input
 
+  // Our passes, LLVM and the linker then take turns in memory. A small program would notice the
+  // wait.
+  constexpr size_t kManyFunctions = 16;
+  const bool is_large = program.functions.size() >= kManyFunctions;
+  if (is_large) unmap_own_code();
   const SourceLines lines;
   std::vector<std::string> objects(units.size());
   parallel_for(units.size(), [&](size_t i) {
@@ -86,6 +92,7 @@ Image compile_native(const loops::Program& program, const Target& target) {
     objects[i] = translation.finish(Machine::Object);
   });
 
+  if (is_large) unmap_own_code();
   Image image = compilation.externals.empty_image();
   {
     const std::scoped_lock lock(llvm_mutex);

@@ -1,14 +1,31 @@
 #include "codegen/llvm/machine.h"
 
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/AliasAnalysis.h>
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/BasicAliasAnalysis.h>
+#include <llvm/Analysis/MemorySSA.h>
+#include <llvm/Analysis/OptimizationRemarkEmitter.h>
+#include <llvm/Analysis/PostDominators.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/ScopedNoAliasAA.h>
+#include <llvm/Analysis/StackSafetyAnalysis.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Instrumentation/AddressSanitizer.h>
+#include <llvm/Transforms/Scalar/EarlyCSE.h>
+#include <llvm/Transforms/Scalar/LICM.h>
+#include <llvm/Transforms/Scalar/LoopPassManager.h>
+#include <llvm/Transforms/Scalar/SROA.h>
+#include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#include <llvm/Transforms/Utils/Mem2Reg.h>
 
 #include <map>
 #include <mutex>
@@ -19,8 +36,25 @@ namespace tenon::codegen {
 namespace {
 
 // The loop IR is vectorized and unrolled already, so little is left to do.
-constexpr const char* kPasses = "function(sroa,early-cse,simplifycfg,loop-mssa(licm),early-cse)";
-constexpr const char* kQuickPasses = "function(mem2reg)";
+llvm::FunctionPassManager function_passes(bool optimize) {
+  llvm::FunctionPassManager passes;
+  if (!optimize) {
+    passes.addPass(llvm::PromotePass());
+    return passes;
+  }
+  passes.addPass(llvm::SROAPass(llvm::SROAOptions::ModifyCFG));
+  passes.addPass(llvm::EarlyCSEPass());
+  passes.addPass(llvm::SimplifyCFGPass());
+  passes.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()),
+                                                       /*UseMemorySSA=*/true));
+  passes.addPass(llvm::EarlyCSEPass());
+  return passes;
+}
+
+template <typename... Analyses>
+void offer(auto& manager) {
+  (manager.registerPass([] { return Analyses(); }), ...);
+}
 
 void initialize_llvm() {
   LLVMInitializeX86TargetInfo();
@@ -128,20 +162,32 @@ std::string Machine::compile(llvm::Module& module, Output output) {
   return std::string(text);
 }
 
+// PassBuilder would offer every analysis, and page in all of LLVM to construct them.
 void Machine::run_passes(llvm::Module& module) {
-  llvm::LoopAnalysisManager loop_analyses;
-  llvm::FunctionAnalysisManager function_analyses;
-  llvm::CGSCCAnalysisManager call_graph_analyses;
-  llvm::ModuleAnalysisManager module_analyses;
-  llvm::PassBuilder builder(machine_.get());
-  builder.registerLoopAnalyses(loop_analyses);
-  builder.registerFunctionAnalyses(function_analyses);
-  builder.registerModuleAnalyses(module_analyses);
-  builder.crossRegisterProxies(loop_analyses, function_analyses, call_graph_analyses,
-                               module_analyses);
+  using namespace llvm;
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  ModuleAnalysisManager module_analyses;
+  offer<PassInstrumentationAnalysis>(loops);
+  offer<PassInstrumentationAnalysis, AssumptionAnalysis, BasicAA, DominatorTreeAnalysis,
+        LoopAnalysis, MemorySSAAnalysis, OptimizationRemarkEmitterAnalysis,
+        PostDominatorTreeAnalysis, ScalarEvolutionAnalysis, ScopedNoAliasAA, StackSafetyAnalysis,
+        TargetLibraryAnalysis>(functions);
+  offer<PassInstrumentationAnalysis, StackSafetyGlobalAnalysis>(module_analyses);
+  functions.registerPass([&] { return machine_->getTargetIRAnalysis(); });
+  functions.registerPass([] {
+    AAManager aliases;
+    aliases.registerFunctionAnalysis<BasicAA>();
+    aliases.registerFunctionAnalysis<ScopedNoAliasAA>();
+    return aliases;
+  });
+  loops.registerPass([&] { return FunctionAnalysisManagerLoopProxy(functions); });
+  functions.registerPass([&] { return LoopAnalysisManagerFunctionProxy(loops); });
+  functions.registerPass([&] { return ModuleAnalysisManagerFunctionProxy(module_analyses); });
+  module_analyses.registerPass([&] { return FunctionAnalysisManagerModuleProxy(functions); });
 
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, optimize_ ? kPasses : kQuickPasses));
+  ModulePassManager passes;
+  passes.addPass(createModuleToFunctionPassAdaptor(function_passes(optimize_)));
   if (sanitize_) {
     // Every global is used, so the linker need not collect them.
     passes.addPass(llvm::AddressSanitizerPass({}, /*UseGlobalGC=*/false));
