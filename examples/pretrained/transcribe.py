@@ -22,7 +22,7 @@ PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>
 
 
 def split_heads(attention: Any, x: torch.Tensor) -> torch.Tensor:
-    return x.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (attention.num_heads, -1)).transpose(1, 2)
 
 
 def keys_and_values(attention: Any, x: torch.Tensor) -> list[torch.Tensor]:
@@ -90,7 +90,7 @@ class Transcriber:
         with torch.no_grad():
             memory = [x.contiguous() for x in Listen(model)(features)]
         tokens = torch.zeros(1, len(PROMPT), dtype=torch.int64)
-        sizes = ({1: "length"}, [{} for _ in memory])
+        sizes: Any = ({1: "length"}, [{} for _ in memory])
         self.module = tenon.compile(
             {
                 "listen": export(Listen(model), features),

@@ -81,7 +81,7 @@ std::vector<nb::handle> Function::in_order(const nb::args& arguments,
                                            const nb::kwargs& keywords) const {
   std::vector<nb::handle> all(std::max(arguments.size(), signature_.inputs.size()));
   for (size_t i = 0; i < arguments.size(); ++i) all[i] = arguments[i];
-  if (keywords.size() == 0) return all;
+  if (keywords.empty()) return all;
   for (const auto& [key, value] : keywords) {
     const std::string name = nb::str(key).c_str();
     const size_t i = std::ranges::find(signature_.inputs, name, &Signature::Port::name) -

@@ -23,7 +23,7 @@ from tenon._results import results_type
 _MOST_VARIANTS = 64
 
 
-class TenonRep(base.BackendRep):
+class TenonRep(base.BackendRep):  # type: ignore[misc]
     def __init__(self, model: onnx.ModelProto, **options: Any) -> None:
         self._model, self._options = model, options
         constants = {tensor.name for tensor in model.graph.initializer}
@@ -92,7 +92,7 @@ def _as_array(value: Any) -> NDArray[Any]:
     )
 
 
-class TenonBackend(base.Backend):
+class TenonBackend(base.Backend):  # type: ignore[misc]
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> TenonRep:
         """Keywords are those of `tenon.compile`."""

@@ -11,7 +11,7 @@ import dataclasses
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -152,11 +152,11 @@ class _CompiledGraph:
 
     def _export(self, arguments: list[Any], fixed_floats: list[int]) -> tuple[Any, list[int]]:
         """The arguments that the graph updates become further results. Says which those are."""
-        numbers = {i: _Number(arguments[i].item()) for i in fixed_floats}
+        numbers: dict[int, Any] = {i: _Number(arguments[i].item()) for i in fixed_floats}
         updated: list[int] = []
 
         def call(*passed: Any) -> tuple[Any, ...]:
-            copies = [x.clone() if isinstance(x, torch.Tensor) else x for x in passed]
+            copies: list[Any] = [x.clone() if isinstance(x, torch.Tensor) else x for x in passed]
             versions = [getattr(x, "_version", 0) for x in copies]
             given = {place: numbers.get(i, copies[i]) for i, place in enumerate(self._passed)}
             given |= {place: given[i].shape[axis] for place, (i, axis) in self._sizes.items()}
@@ -193,7 +193,7 @@ def _wraps_float(node: torch.fx.Node) -> bool:
 def _find_sizes(examples: Sequence[Any]) -> dict[int, tuple[int, int]]:
     """Dynamo passes symbolic sizes as arguments. For each, a tensor and an axis that has it."""
     places = {
-        size.node.expr: (i, axis)
+        cast(torch.SymInt, size).node.expr: (i, axis)
         for i, x in enumerate(examples)
         if isinstance(x, torch.Tensor)
         for axis, size in enumerate(x.shape)

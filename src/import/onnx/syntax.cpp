@@ -19,7 +19,8 @@ std::string_view canonical_domain(std::string_view domain) {
 }
 
 void append_reals(std::string_view bytes, std::vector<double>& reals) {
-  for (float real = 0; bytes.size() >= sizeof real; bytes.remove_prefix(sizeof real)) {
+  for (; bytes.size() >= sizeof(float); bytes.remove_prefix(sizeof(float))) {
+    float real = 0;
     std::memcpy(&real, bytes.data(), sizeof real);
     reals.push_back(real);
   }
