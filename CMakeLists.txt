@@ -49,8 +49,13 @@ if(TENON_TESTS)
 endif()
 
 if(TENON_PYTHON)
+  add_subdirectory(pjrt)
   add_subdirectory(python)
   add_subdirectory(bench)
+endif()
+
+if(TENON_PROGRAMS AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(libraries)
 endif()
 
 if(TENON_SANITIZE)

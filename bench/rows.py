@@ -107,6 +107,7 @@ def onnx_rows(name: str, flops: int) -> list[Row]:
     ]
 
 
+FLAX_TASKS = ("cnn", "transformer")
 KERNEL_MATMUL_LIMIT = Limit("fma", 2 * 1024**3)
 
 ROWS = (
@@ -121,6 +122,11 @@ ROWS = (
     Row("scan, 100000 steps", "scan", (100_000,)),
     Row("train mlp, batch 128", "train_mlp", (128,)),
     Row("train cnn, batch 32", "train_cnn", (32,)),
+    *(Row(f"flax {task} step", "flax", (task,), peers=("xla",)) for task in FLAX_TASKS),
+    *(
+        Row(f"flax {task}, first run", "flax", (task,), None, "compile", ("xla",))
+        for task in FLAX_TASKS
+    ),
     gpt2_prefill(128),
     gpt2_decode(192),
     *(row for name, flops in ONNX_FLOPS.items() for row in onnx_rows(name, flops)),

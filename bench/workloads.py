@@ -44,6 +44,8 @@ class Workload:
     schedule: str | None = None
     # If it is an ONNX model, and has no function: the file.
     onnx: Path | None = None
+    # If it is a task of examples/flax_training.py, which runs unchanged on a platform of JAX.
+    flax_task: str | None = None
 
     def lower(self) -> jax.stages.Lowered:
         """With static shapes, and the state donated."""
@@ -232,6 +234,10 @@ def llm_decode(precision: str, position: int) -> Workload:
 def onnx_model(name: str) -> Workload:
     path, inputs = onnx_models.find(name)
     return Workload(lambda *_: NotImplemented, tuple(inputs.values()), onnx=path)
+
+
+def flax(task: str) -> Workload:
+    return Workload(lambda *_: NotImplemented, (), flax_task=task)
 
 
 def trivial() -> Workload:

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(tenon_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(tenon_python PRIVATE tenon_driver tenon_embed Python::NumPy)
+target_link_libraries(tenon_python PRIVATE tenon_driver tenon_embed tenon_pjrt Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 
 # These only pass arguments on. Optimizing them would only slow the build.
@@ -27,11 +27,12 @@ foreach(file IN LISTS files ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/tenon/kernel")
   file(CREATE_LINK "${file}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
-# PyTorch finds a back end by its entry point. pyproject.toml declares the same for a wheel.
+# PyTorch and JAX find Tenon by its entry points. pyproject.toml declares the same for a wheel.
 set(metadata "${CMAKE_CURRENT_BINARY_DIR}/tenon_checkout-${PROJECT_VERSION}.dist-info")
 file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: tenon-checkout\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE "${metadata}/entry_points.txt"
-     "[torch_dynamo_backends]\ntenon = tenon.torch_backend:compile_graph\n")
+     "[torch_dynamo_backends]\ntenon = tenon.torch_backend:compile_graph\n"
+     "[jax_plugins]\ntenon = tenon.jax_entry\n")
 
 if(SKBUILD)
   set(TENON_NOTICES "" CACHE PATH "A folder with the licences of the libraries in the wheel")

@@ -32,4 +32,9 @@ inline constexpr char kCallHost[] = "tenon_call_host";
 // They are unpacked on the stack.
 inline constexpr int kMostHostArguments = 128;
 
+// The host functions of the optional libraries, which need no registering.
+inline constexpr const char* kLapackPrefix = "lapack_";
+inline constexpr const char* kCollectivePrefix = "tenon.collective.";
+inline constexpr const char* kRankFunction = "tenon.collective.rank";
+
 }  // namespace tenon::abi

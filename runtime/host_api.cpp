@@ -1,6 +1,5 @@
 // The part of the C interface that is about host functions.
 #include "runtime/dlpack.h"
-#include "runtime/os/library.h"
 #include "runtime/registry.h"
 #include "runtime/require.h"
 
@@ -42,10 +41,11 @@ const char* tenon_dlpack_dtype(const tenon_dl_tensor* tensor) {
 
 tenon_status* tenon_load_plugin(const char* path) {
   REQUIRE(path != nullptr);
-  void* address = nullptr;
-  Status status = find_in_library(path, "tenon_plugin_v1", address).about(path);
+  // Without a slash, the system's folders would be searched.
+  const Text relative("./{}", path);
+  const tenon_host_function* function = nullptr;
+  Status status = open_plugin(*path == '/' ? path : relative.c_str(), function).about(path);
   if (status.failed()) return status.release();
-  const tenon_host_function* function = reinterpret_cast<decltype(&tenon_plugin_v1)>(address)();
   for (; function != nullptr && function->name != nullptr; ++function) {
     if (tenon_status* failure = tenon_register_function(function)) {
       return Status::adopt(failure).about(path).release();

@@ -6,6 +6,7 @@
 #include "runtime/memory_bill.h"
 #include "runtime/module_info.h"
 #include "runtime/os/machine.h"
+#include "runtime/ranks.h"
 #include "runtime/thread_pool.h"
 #include "runtime/weights/matching.h"
 #include "runtime/weights/packed_file.h"
@@ -56,6 +57,8 @@ Status Module::load_code(const char* variant, const CodeOptions& how) {
   TENON_TRY(describe_functions(*variant_, heap_, functions_, info_));
   TENON_TRY(describe_imports(*variant_, heap_, info_));
   if (!is_runnable_) return {};
+  if (const uint32_t ranks = file_.description().ranks(); ranks > 1)
+    TENON_TRY(find_own_rank(ranks, info_.rank));
   if (fence_ == Fence::None && variant_->sanitizer() == schema::Sanitizer::Address) {
     fence_ = Fence::RedZone;
   }
@@ -81,7 +84,7 @@ Status Module::load_weights(const tenon_load_options& options) {
   constexpr uint64_t kAlwaysFits = 16 << 20;
   const uint64_t room = info_.weights_bytes < kAlwaysFits ? kTooLarge : room_for_weights();
   const TeamMembership membership(team_);
-  TENON_TRY(weights_.load(file_, set, {team_, fence_, options.progress, room}));
+  TENON_TRY(weights_.load(file_, set, {team_, fence_, options.progress, room, info_.rank}));
   info_.warning = weights_.warning();
   return {};
 }
@@ -91,6 +94,12 @@ Status Module::pack(const WeightSet* offered, const char* path,
   if (options.with_module &&
       file_.description().variants()->Get(0)->format() == schema::CodeFormat::Linked) {
     return error(TENON_INVALID_ARGUMENT, "a linked module cannot be written out with its weights");
+  }
+  for (const schema::Weight* weight : *file_.description().weights()) {
+    if (weight->whole_shape() == nullptr) continue;
+    return error(TENON_UNSUPPORTED,
+                 "weight '{}' is sharded, so each rank packs its own part as it loads",
+                 weight->name()->c_str());
   }
   const WeightSet& set = choose_weights(offered);
   TENON_TRY(check_weights(file_.description(), set, name_));

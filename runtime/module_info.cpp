@@ -3,6 +3,7 @@
 #include <utility>
 #include "runtime/byte_count.h"
 #include "runtime/weights/matching.h"
+#include "runtime/weights/rank_shard.h"
 
 namespace tenon::runtime {
 namespace {
@@ -120,8 +121,9 @@ Status describe_weights(const Module& module, Heap& heap, tenon_module_info& inf
       supplied));
   info.weights = supplied.data();
   return for_each_supplied(module, [&](const Weight& weight) {
-    supplied[info.weight_count++] = {weight.name()->c_str(), weight.dtype()->c_str(),
-                                     weight.shape()->size(), weight.shape()->data(), ""};
+    const std::span<const int64_t> shape = whole_type_of(weight).shape;
+    supplied[info.weight_count++] = {weight.name()->c_str(), weight.dtype()->c_str(), shape.size(),
+                                     shape.data(), ""};
     return Status();
   });
 }
@@ -136,6 +138,7 @@ Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& hea
   info.file_bytes = file.bytes().size();
   info.has_weights = !file.packed_weights().empty();
   info.warning = "";
+  info.rank_count = static_cast<int>(module.ranks());
   for (const Global* global : *module.globals()) {
     info.globals_bytes = add_bytes(info.globals_bytes, global->initial()->bytes());
   }

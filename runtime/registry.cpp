@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "runtime/abi.h"
+#include "runtime/os/library.h"
 #include "runtime/os/threads.h"
 
 namespace tenon::runtime {
@@ -50,7 +52,46 @@ bool replace(std::string_view name, Callee* replacement) {
   return old != nullptr;
 }
 
+Callee* retain(std::string_view name) {
+  mutex.lock();
+  Callee* callee = find(name);
+  if (callee == nullptr && name == own_trace.function.name) callee = &own_trace;
+  if (callee != nullptr) {
+    ++callee->references;
+    ++callee->lookups;
+  }
+  mutex.unlock();
+  return callee;
+}
+
+struct OptionalLibrary {
+  const char* prefix;
+  const char* file;
+};
+constexpr OptionalLibrary kOptionalLibraries[] = {{abi::kLapackPrefix, "libtenon_lapack.so"},
+                                                  {abi::kCollectivePrefix, "libtenon_mpi.so"}};
+
+// Registers only that function, so that the user's own stay.
+Status register_from_library(std::string_view name) {
+  for (const auto& [prefix, file] : kOptionalLibraries) {
+    if (!name.starts_with(prefix)) continue;
+    const tenon_host_function* function = nullptr;
+    TENON_TRY(open_plugin(file, function).about(Text("'{}' needs {}", name, file).view()));
+    for (; function != nullptr && function->name != nullptr; ++function) {
+      if (name == function->name) return register_function(*function);
+    }
+  }
+  return {};
+}
+
 }  // namespace
+
+Status open_plugin(const char* path, const tenon_host_function*& functions) {
+  void* address = nullptr;
+  TENON_TRY(find_in_library(path, "tenon_plugin_v1", address));
+  functions = reinterpret_cast<decltype(&tenon_plugin_v1)>(address)();
+  return {};
+}
 
 Status register_function(const tenon_host_function& function) {
   const std::string_view name = function.name;
@@ -73,14 +114,11 @@ void list_functions(void (*visit)(void*, const char*, uint64_t), void* user) {
 }
 
 Status look_up(std::string_view name, Callee*& callee) {
-  mutex.lock();
-  callee = find(name);
-  if (callee == nullptr && name == own_trace.function.name) callee = &own_trace;
-  if (callee != nullptr) {
-    ++callee->references;
-    ++callee->lookups;
+  callee = retain(name);
+  if (callee == nullptr) {
+    TENON_TRY(register_from_library(name));
+    callee = retain(name);
   }
-  mutex.unlock();
   if (callee != nullptr) return {};
   return error(TENON_UNSUPPORTED,
                "the host function '{}' is not registered; register it, or load its plugin, first",

@@ -19,7 +19,11 @@ Status register_function(const tenon_host_function& function);
 bool unregister_function(std::string_view name);
 void list_functions(void (*visit)(void*, const char*, uint64_t), void* user);
 
-// Gives a reference, to be released. The runtime's own functions need not be registered.
+// Gives a plugin's functions. A name with no slash is searched for as shared libraries are.
+Status open_plugin(const char* path, const tenon_host_function*& functions);
+
+// Gives a reference, to be released. The runtime's own functions need not be registered, and nor
+// need those of the optional libraries, which this loads.
 Status look_up(std::string_view name, Callee*& callee);
 void release(Callee* callee);
 

@@ -5,6 +5,7 @@
 #include "runtime/byte_count.h"
 #include "runtime/dtype.h"
 #include "runtime/slab.h"
+#include "runtime/weights/rank_shard.h"
 #include "runtime/weights/storage.h"
 
 namespace tenon::runtime {
@@ -123,6 +124,7 @@ bool can_derive(const Weight& weight, const Module& module) {
 
 bool is_valid(const Weight& weight, uint64_t data_bytes) {
   if (!has_aligned_words(weight.shape())) return false;
+  if (weight.whole_shape() != nullptr && !has_aligned_words(weight.whole_shape())) return false;
   const Dtype* dtype = find_dtype(weight.dtype()->c_str());
   if (dtype == nullptr || !all(weight.shape(), [](int64_t size) { return size >= 0; }))
     return false;
@@ -144,13 +146,14 @@ Status validate(const Module& module, uint64_t data_bytes) {
   if (module.variants()->size() == 0) return damaged("it has no code");
   if (module.symbol_count() > kMaxSymbols) return damaged("it has too many symbols");
   for (const Weight* weight : *module.weights()) {
-    if (is_valid(*weight, data_bytes) &&
+    if (is_valid(*weight, data_bytes) && has_valid_sharding(*weight, module.ranks()) &&
         (weight->sources() == nullptr || can_derive(*weight, module)))
       continue;
     return damaged(Text("weight '{}' is inconsistent", weight->name()->c_str()).view());
   }
-  if (module.sources() != nullptr &&
-      !all(module.sources(), [](const Weight* source) { return is_valid(*source, 0); })) {
+  if (module.sources() != nullptr && !all(module.sources(), [](const Weight* source) {
+        return is_valid(*source, 0) && source->whole_shape() == nullptr;
+      })) {
     return damaged("a source of its weights is inconsistent");
   }
   for (const Global* global : *module.globals()) {

@@ -2,6 +2,7 @@
 # Builds a wheel that needs only the libraries that every Linux has, in the folder that the first
 # argument names. The other arguments are for pip. LLVM is linked statically, and auditwheel copies
 # in isl, GMP and zstd. GMP has to stay a shared library: its licence lets users replace it.
+# MPI stays outside, since it has to be that of the machine's mpirun.
 set -euo pipefail
 output=$(realpath "$1")
 shift
@@ -23,4 +24,4 @@ cp .venv/lib/python*/site-packages/nanobind-*.dist-info/licenses/LICENSE "$notic
 
 python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
   --wheel-dir "$scratch" -Ccmake.define.TENON_NOTICES="$notices" "$@" .
-python -m auditwheel repair --wheel-dir "$output" "$scratch"/*.whl
+python -m auditwheel repair --exclude "libmpi.so*" --wheel-dir "$output" "$scratch"/*.whl

@@ -14,6 +14,7 @@ endif()
 tenon_library(support tenon_fmt Threads::Threads)
 
 tenon_library(graph tenon_support)
+target_include_directories(tenon_graph PRIVATE "${PROJECT_SOURCE_DIR}")
 
 find_library(ISL_LIBRARY isl REQUIRED)
 tenon_library(loops tenon_support ${ISL_LIBRARY})

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 import tenon
-from bench import kernels, llm, onnx_models
+from bench import flax_script, kernels, llm, onnx_models
 from bench.machine import BUILD
 from bench.workloads import Workload
 
@@ -31,6 +31,8 @@ def _arguments(workload: Workload) -> list[np.ndarray]:
 def call(
     workload: Workload, backend: Literal["native", "portable"] = "native"
 ) -> Callable[[], Any]:
+    if workload.flax_task:
+        return flax_script.step(workload.flax_task, "tenon")
     if workload.onnx:
         main = tenon.compile(workload.onnx).main
         return lambda: main(*workload.inputs)
@@ -48,6 +50,8 @@ def call(
 
 
 def compile(workload: Workload) -> Callable[[], Any]:
+    if workload.flax_task:
+        return flax_script.first_run(workload.flax_task, "tenon")
     if model := workload.onnx:
         return lambda: tenon.compile(model)
     program = _programs(workload)[workload.entry]

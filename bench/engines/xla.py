@@ -7,12 +7,15 @@ import jax
 import jax.extend
 from safetensors import safe_open
 
+from bench import flax_script
 from bench.workloads import Workload
 
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # a hand-over to a thread costs time
 
 
 def call(workload: Workload) -> Callable[[], Any]:
+    if workload.flax_task:
+        return flax_script.step(workload.flax_task, "cpu")
     compiled = workload.lower().compile()
     params = workload.params
     if workload.params_file:
@@ -33,6 +36,8 @@ def call(workload: Workload) -> Callable[[], Any]:
 
 
 def compile(workload: Workload) -> Callable[[], Any]:
+    if workload.flax_task:
+        return flax_script.first_run(workload.flax_task, "cpu")
     # Straight to the back end, since JAX would answer from its caches.
     text = workload.lower().as_text()
     backend = jax.extend.backend.get_backend("cpu")

@@ -319,6 +319,8 @@ typedef struct tenon_module_info {
   const char* warning;  // for the user, if the weights are larger than memory; otherwise ""
   size_t import_count;
   const char* const* imports;  // the host functions that it calls
+  int rank_count;              // the processes that run it together
+  int rank;                    // which of them this is; 0 with `inspect_only`
 } tenon_module_info;
 
 // It lives as long as the module.

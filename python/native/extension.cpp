@@ -16,6 +16,7 @@
 #include "import/onnx/node.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
+#include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
 #include "tenon/compiler.h"
@@ -295,6 +296,7 @@ NB_MODULE(_native, module) {
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
   module.def("is_onnx", [](const nb::bytes& start) { return is_onnx_model(view(start)); });
   module.def("interpret", interpret);
+  module.def("pjrt_api", [] { return nb::capsule(pjrt::api(), "pjrt_c_api"); });
   shed_compiler_memory();  // LLVM's constructors have touched half of it
 }
 

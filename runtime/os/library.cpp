@@ -66,9 +66,7 @@ Library::~Library() {
 Status find_in_library(const char* path, const char* symbol, void*& address) {
   const auto load = find_dlopen();
   if (load == nullptr) return error(TENON_UNSUPPORTED, "a static program cannot load a library");
-  // Without a slash, dlopen would search the system's folders.
-  const Text relative("./{}", path);
-  void* handle = load(std::string_view(path).starts_with('/') ? path : relative.c_str(), RTLD_NOW);
+  void* handle = load(path, RTLD_NOW);
   if (handle == nullptr) return error(TENON_INVALID_FILE, "cannot load it: {}", dlerror());
   address = dlsym(handle, symbol);
   if (address != nullptr) return {};

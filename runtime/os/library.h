@@ -8,7 +8,7 @@
 
 namespace tenon::runtime {
 
-// Loads a library for good, and finds one of its symbols.
+// Loads a library for good, as dlopen finds it, and gives one of its symbols.
 Status find_in_library(const char* path, const char* symbol, void*& address);
 
 class Library {

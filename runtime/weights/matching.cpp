@@ -4,6 +4,7 @@
 
 #include "runtime/validate.h"
 #include "runtime/weights/nearest_names.h"
+#include "runtime/weights/rank_shard.h"
 
 namespace tenon::runtime {
 namespace {
@@ -43,18 +44,18 @@ class Matcher {
     }
     return error(TENON_INVALID_ARGUMENT, "weight '{}'{}{} is {}, expected {}{}{}",
                  source->info.name, *source->info.file ? " in " : "", source->info.file,
-                 source->type(), type_of(weight), fitting.note(),
+                 source->type(), whole_type_of(weight), fitting.note(),
                  fitting.note().view().empty() ? "" : ", of those that have that type");
   }
 
   static bool fits(const WeightSource& source, const Weight& weight) {
     return std::string_view(source.info.dtype) == weight.dtype()->c_str() &&
-           std::ranges::equal(source.type().shape, type_of(weight).shape);
+           std::ranges::equal(source.type().shape, whole_type_of(weight).shape);
   }
 
   Status report_missing() const {
     const char* name = first_missing_->name()->c_str();
-    Text message("the module needs weight '{}' of type {}", name, type_of(*first_missing_));
+    Text message("the module needs weight '{}' of type {}", name, whole_type_of(*first_missing_));
     if (set_.origins().view().empty()) {
       message << ", and no weights were given";
     } else {
@@ -71,6 +72,11 @@ class Matcher {
   Status check_stored(const Weight& weight) const {
     const Text wanted = describe_storage(weight);
     if (const WeightSource* packed = set_.find_packed(weight.name()->c_str())) {
+      if (weight.whole_shape() != nullptr) {
+        return error(TENON_INVALID_ARGUMENT,
+                     "{} is packed, and the shards of '{}' need the original files",
+                     packed->origin(), packed->info.name);
+      }
       if (wanted.view() != packed->storage) {
         return repack(*packed, Text("it has '{}' as {}, and this module reads {}",
                                     packed->info.name, packed->storage, wanted));

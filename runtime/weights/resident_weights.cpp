@@ -16,7 +16,8 @@ const WeightSource* find_usable(const Weight& weight, const WeightSet& set) {
   const WeightSource* source = set.find_packed(weight.name()->c_str());
   if (source == nullptr) {
     // The caller may free an array after the load.
-    if (storage.has_panels() || weight.sources() != nullptr) return nullptr;
+    if (storage.has_panels() || weight.sources() != nullptr || weight.whole_shape() != nullptr)
+      return nullptr;
     source = set.find(weight.name()->c_str());
     if (source->file.descriptor < 0) return nullptr;
   }
@@ -131,7 +132,8 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
   }
   TENON_TRY(slab_.assign(slot_bytes, options.fence).about("loading the weights"));
 
-  WeightStream stream(file.description(), set, options.team, options.progress, streamed);
+  WeightStream stream(file.description(), set, options.team, options.progress, streamed,
+                      options.rank);
   uint64_t spilled = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
     const Weight& weight = *weights[i];

@@ -16,6 +16,7 @@ class ResidentWeights {
     Fence fence;
     tenon_progress progress;
     uint64_t room;  // the memory that is to be had
+    int rank;
   };
 
   // Needs: check_weights has passed. The file must outlive this, and so must a packed set's memory.

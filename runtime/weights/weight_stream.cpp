@@ -1,4 +1,5 @@
 #include "runtime/weights/weight_stream.h"
+#include "runtime/weights/rank_shard.h"
 
 namespace tenon::runtime {
 
@@ -29,6 +30,7 @@ Status WeightStream::stream(const schema::Weight& weight, std::byte* destination
     source = set_.find(weight.name()->c_str());
   }
   const auto read = [&](const Block& block, std::byte* into, int) {
+    if (weight.whole_shape() != nullptr) return read_shard(*source, weight, rank_, block, into);
     return source->read(storage, block, into);
   };
   return packer_.pack(storage, read, destination, report);

@@ -125,7 +125,10 @@ class Binder {
     }
     const auto [known, is_new] =
         bound_.try_emplace(&weight, static_cast<WeightId>(module_.weights.size()));
-    if (is_new) module_.weights.push_back({weight.name, type});
+    if (is_new)
+      module_.weights.push_back({.name = weight.name, .type = type, .sharding = port.sharding});
+    if (module_.weights[static_cast<size_t>(known->second)].sharding != port.sharding)
+      fail(port.location, "two functions shard the weight '{}' in different ways", weight.name);
     return known->second;
   }
 

@@ -41,7 +41,7 @@ class Writer {
       return schema::CreateGlobal(b_, text(global.name), &initial);
     });
     b_.Finish(schema::CreateModule(b_, text("tenon " TENON_VERSION), module.size_count, weights,
-                                   globals, code, sources, preparer));
+                                   globals, code, sources, preparer, module.ranks));
   }
 
   std::string file() const {
@@ -119,7 +119,9 @@ class Writer {
 
   Offset<schema::HostCall> write(const codegen::HostCall& call) {
     const auto name = text(call.name);
-    const auto location = text(lines_.name(call.location));
+    const Location& place = call.location;
+    const bool is_traced = place.origin != 0 && !place.file->is_text;
+    const auto location = text(is_traced ? place.file->origins[place.origin] : lines_.name(place));
     const auto arguments = table_of(call.arguments, [&](const codegen::HostCall::Argument& each) {
       return schema::CreateHostArgument(b_, schema::ValueKind(each.kind), text(each.text),
                                         each.rank);

@@ -6,6 +6,7 @@
 #include "driver/compile_cache.h"
 #include "driver/constant_copies.h"
 #include "driver/peak_memory.h"
+#include "driver/take_shards.h"
 #include "driver/targets.h"
 #include "graph/indexing.h"
 #include "graph/printer.h"
@@ -94,6 +95,7 @@ graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOp
     import_program(source, program.function_name, module);
   }
   bind_weights(module, options.weights);
+  take_shards(module);
   return module;
 }
 

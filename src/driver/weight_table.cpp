@@ -1,4 +1,5 @@
 #include "driver/weight_table.h"
+#include <algorithm>
 
 namespace tenon {
 namespace {
@@ -33,6 +34,12 @@ WeightTable::Written WeightTable::write(flatbuffers::FlatBufferBuilder& b, DataS
     const graph::WeightInfo& info = module_.weights[id];
     schema::WeightT weight = describe(info.name, info.type);
     weight.is_table = info.is_table;
+    if (info.sharding) {
+      std::ranges::transform(weight.shape, info.sharding->counts,
+                             std::back_inserter(weight.whole_shape), std::multiplies());
+      weight.shard_of_rank.assign(info.sharding->shard_of_rank.begin(),
+                                  info.sharding->shard_of_rank.end());
+    }
     if (info.data)
       weight.data = std::make_unique<schema::DataRange>(data.add(*info.data, info.type));
     if (info.derivation) {

@@ -8,6 +8,7 @@ namespace tenon {
 namespace {
 
 graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
+  if (module.ranks > 1) fail({}, "the reference back end runs on one rank, not {}", module.ranks);
   const reference::WeightSource read = read_weights_from(weights);
   for (graph::WeightInfo& weight : module.weights) {
     if (weight.data == nullptr) weight.data = std::make_shared<const Tensor>(read(weight));

@@ -60,6 +60,13 @@ struct Function {
   Value new_value(Type type);
 };
 
+// A tensor that is cut into equal shards, of which each rank holds one.
+struct Sharding {
+  std::vector<int64_t> counts;         // of shards, along each axis
+  std::vector<int64_t> shard_of_rank;  // numbered in row-major order
+  bool operator==(const Sharding&) const = default;
+};
+
 // An input or a result as callers see it. Inside, a complex tensor is its parts on a last axis
 // of 2.
 struct Port {
@@ -67,9 +74,10 @@ struct Port {
   ElementType element;
   Shape shape;
   Location location;
-  std::string weight_key;         // the key that the program asks for outright, if any
-  std::optional<int> donated_to;  // the result, of the same type, that takes this input's buffer
-  std::string format;             // the kernel language's type, if `element` only stores it
+  std::string weight_key;            // the key that the program asks for outright, if any
+  std::optional<int> donated_to;     // the result, of the same type, that takes this input's buffer
+  std::string format;                // the kernel language's type, if `element` only stores it
+  std::optional<Sharding> sharding;  // if the function takes only this rank's shard
 };
 
 // Where a Size symbol gets its value: a dimension of an input, or an integer scalar input.
@@ -125,7 +133,8 @@ struct WeightInfo {
   Type type;
   std::shared_ptr<const Tensor> data;
   std::shared_ptr<const Derivation> derivation;
-  bool is_table = false;  // a matrix whose rows are looked up
+  bool is_table = false;             // a matrix whose rows are looked up
+  std::optional<Sharding> sharding;  // if `type` is that of a shard of the user's tensor
 };
 
 // A tensor that keeps its value from one call to the next.
@@ -142,6 +151,7 @@ struct Module {
   std::vector<WeightInfo> weights;
   std::vector<Global> globals;
   uint32_t size_count = 0;
+  int64_t ranks = 1;  // the processes that run it together
   // What custom calls may name. A host function has no kernel.
   std::map<std::string, std::shared_ptr<const CustomKernel>> call_targets;
 

@@ -77,6 +77,11 @@ void import_program(const std::shared_ptr<SourceFile>& source, const std::string
   const mlir::Module syntax = mlir::read(*source);
   const Program program(syntax, into.call_targets);
   stablehlo::verify_globals(program);
+  if (program.ranks() > 1 && into.ranks > 1 && program.ranks() != into.ranks) {
+    fail({source.get()}, "this program is for {} ranks, and an earlier one for {}", program.ranks(),
+         into.ranks);
+  }
+  into.ranks = std::max(into.ranks, program.ranks());
   into.sources.push_back(source);
   const size_t first_function = into.functions.size();
   const std::vector<int> globals = stablehlo::import_globals(program, into);

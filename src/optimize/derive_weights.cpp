@@ -96,7 +96,9 @@ class Deriver {
   }
 
   std::optional<Expression> expression_of(const Survey& survey, const Op& op) const {
-    if (op.is<Weight>() && weight(op.as<Weight>()->id).data) return std::nullopt;  // not the user's
+    if (const auto* read = op.as<Weight>();
+        read && (weight(read->id).data || weight(read->id).sharding))
+      return std::nullopt;  // it does not lie in the user's files as it is
     if (!is_same_in_every_call(survey.function, op)) return std::nullopt;
     Expression made = {.reads_weight = op.is<Weight>()};
     for (const Value operand : op.operands) {

@@ -79,6 +79,9 @@ def test_the_package_is_a_prefix_for_c_programs(venv, speller, tmp_path):
 
 def test_the_wheel_brings_its_own_libraries(from_wheel):
     binaries = [*from_wheel.glob("bin/tenon*"), *from_wheel.glob("lib/*/site-packages/tenon*/**/*")]
+    binaries = [
+        path for path in binaries if path.name != "libtenon_mpi.so"
+    ]  # for the machine's MPI
     binaries = [path for path in binaries if path.is_file() and path.read_bytes()[:4] == b"\x7fELF"]
     assert len(binaries) >= 3
     for binary in binaries:

@@ -15,7 +15,7 @@ HANG_SECONDS = 600
 # A valid part may be refused only for one of these, which the message has to name.
 NOT_OFFERED = re.compile(
     r"unknown op (?!stablehlo\.)|unknown op stablehlo\.(\w*einsum|torch_index_select)"
-    r"|the type .* is not supported|custom_call @\S+ is not a target|.* no collectives or feeds"
+    r"|the type .* is not supported|custom_call @\S+ is not a target|.* synchronous collectives"
 )
 
 pytestmark = pytest.mark.skipif(not ROOT, reason="no outside cases: use make test CASES=DIR")

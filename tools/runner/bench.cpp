@@ -32,12 +32,12 @@ double time_once(Call& call) {
   return watch.milliseconds();
 }
 
-void measure(Call& call, double seconds, Timing& timing) {
+void measure(const Engine& engine, Call& call, double seconds, Timing& timing) {
   timing.first_call_ms = time_once(call);  // it faults in the arena, and starts the threads
   std::vector<double> times;
   const Stopwatch total;
   while (times.size() < kMinCalls ||
-         (times.size() < kMaxCalls && total.milliseconds() < seconds * 1000)) {
+         (times.size() < kMaxCalls && engine.agree(total.milliseconds() < seconds * 1000))) {
     times.push_back(time_once(call));
   }
   std::ranges::sort(times);
@@ -77,9 +77,10 @@ ExitStatus bench(const Options& options, const Compiler* compiler) {
   for (Script::Step& step : script.steps()) {
     const bool is_timed = &step == &script.steps().back();
     const auto call = engine->prepare(step.function, std::move(step.inputs), is_timed);
-    is_timed ? measure(*call, options.seconds, timing) : call->run();
+    is_timed ? measure(*engine, *call, options.seconds, timing) : call->run();
     std::ranges::move(call->take_results(), std::back_inserter(results));
   }
+  if (!engine->is_first_rank()) return ExitStatus::Success;
   timing.function = engine->functions()[script.steps().back().function].name;
   fmt::print("{}\n", options.json ? to_json(timing) : to_text(timing));
   return script.deliver(results);

@@ -41,6 +41,11 @@ class Engine {
   virtual std::string variant_name() const = 0;
   virtual int threads() const = 0;
 
+  // All ranks get the same results, and the first speaks for them.
+  virtual bool is_first_rank() const { return true; }
+  // What the first rank passes, on all of them.
+  virtual bool agree(bool choice) const { return choice; }
+
   // The engine must outlive the call.
   virtual std::unique_ptr<Call> prepare(size_t function, std::vector<Tensor> inputs,
                                         bool repeatable) = 0;

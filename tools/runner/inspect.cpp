@@ -132,6 +132,8 @@ void print(const Inspection& inspection) {
   for (const char* name : std::span(module.imports, module.import_count)) {
     fmt::print("import {}\n", name);
   }
+  if (module.rank_count > 1)
+    fmt::print("ranks       {}, each with this memory\n", module.rank_count);
   print_bill(inspection);
   fmt::print("producer    {}\n", module.producer);
 }

@@ -91,6 +91,7 @@ std::string to_json(const Inspection& inspection) {
        {"functions", functions},
        {"weights", weights},
        {"has_weights", module.has_weights},
+       {"ranks", module.rank_count},
        {"imports", std::vector<std::string>(module.imports, module.imports + module.import_count)},
        {"variants", variants},
        {"selected", module.selected_variant >= 0 ? Json(variant.name) : Json()},

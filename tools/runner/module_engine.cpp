@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+#include "support/shape.h"
 #include "tools/data/files.h"
 
 namespace tenon::tools {
@@ -109,6 +111,23 @@ class ModuleEngine final : public Engine {
 
   std::string variant_name() const override { return info_.variants[info_.selected_variant].name; }
   int threads() const override { return info_.threads; }
+  bool is_first_rank() const override { return info_.rank == 0; }
+
+  bool agree(bool choice) const override {
+    if (info_.rank_count == 1) return choice;
+    bool first = false;
+    tenon_dl_tensor own, agreed;
+    const tenon_tensor flag = {.dtype = "i1", .data = &choice};
+    check(tenon_to_dlpack(&flag, &own));
+    (agreed = own).data = &first;
+    const std::string all = fmt::format("{}", fmt::join(axis_range(0, info_.rank_count), " "));
+    const tenon_value arguments[] = {{.kind = TENON_TENSOR, .tensor = &own},
+                                     {.kind = TENON_RESULT_TENSOR, .tensor = &agreed},
+                                     {.kind = TENON_STRING, .string = all.c_str()}};
+    tenon_value ignored;
+    check(tenon_call_function("tenon.collective.broadcast", arguments, 3, &ignored));
+    return first;
+  }
 
   std::unique_ptr<Call> prepare(size_t function, std::vector<Tensor> inputs,
                                 bool repeatable) override {

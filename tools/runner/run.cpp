@@ -16,6 +16,7 @@ ExitStatus run(const Options& options, const Compiler* compiler) {
     std::ranges::move(engine->call(step.function, std::move(step.inputs)),
                       std::back_inserter(results));
   }
+  if (!engine->is_first_rank()) return ExitStatus::Success;
   const ExitStatus status = script.deliver(results);
   if (options.expects.empty()) script.print(results);
   return status;

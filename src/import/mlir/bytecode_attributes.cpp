@@ -46,7 +46,17 @@ enum class Vhlo : uint8_t {
   ReplicaGroupMeshAxes = 23,
 };
 
-enum class Sdy : uint8_t { MeshAxis = 1, Mesh = 2 };
+enum class Sdy : uint8_t {
+  ManualAxes = 0,
+  MeshAxis = 1,
+  Mesh = 2,
+  AxisName = 4,
+  Dimension = 5,
+  Sharding = 6,
+  Shardings = 7,
+  UnreducedSharding = 15,
+  UnreducedShardings = 16,
+};
 
 // An attribute that several dialects encode alike, and the code that each gives it.
 struct Shared {
@@ -183,6 +193,22 @@ const Attribute* EntryDecoder::sdy_attribute(uint8_t code, ByteReader& reader) {
       const Attribute* axes = array(reader);
       const Attribute* devices = builder_.integers(reader.signed_varints());
       return builder_.record("sdy.mesh", {{{"axes", axes}, {"device_ids", devices}}});
+    }
+    case Sdy::ManualAxes:
+    case Sdy::Dimension:
+    case Sdy::Shardings:
+    case Sdy::UnreducedShardings: return array(reader);
+    case Sdy::AxisName: {
+      const std::string_view axis = file_.read_string(reader);
+      return builder_.text(reader.flagged().flag ? Attribute::Other : Attribute::String, axis);
+    }
+    case Sdy::Sharding:
+    case Sdy::UnreducedSharding: {
+      Dictionary fields;
+      fields.set("mesh", attribute(reader));
+      fields.set("dimensions", array(reader));
+      if (Sdy{code} == Sdy::UnreducedSharding) fields.set("unreduced", builder_.unit());
+      return builder_.record("sdy.sharding", std::move(fields));
     }
   }
   return nullptr;

@@ -199,6 +199,18 @@ void mesh(TextParser& parser, Draft& draft) {
   draft.op.attributes.set("mesh", parser.attributes.mesh());
 }
 
+void sharding(TextParser& parser, Draft& draft) {
+  draft.op.attributes.set("sharding", parser.attributes.sharding());
+}
+
+void shardings(TextParser& parser, Draft& draft) {
+  for (std::string_view key : {"in_shardings", "out_shardings", "manual_axes"}) {
+    expect_key(parser.scanner, key);
+    draft.op.attributes.set(
+        key, key == "manual_axes" ? parser.attributes.axis_names() : parser.attributes.shardings());
+  }
+}
+
 // {attributes} value, or else the generic form under an unquoted name
 void constant(TextParser& parser, Draft& draft) {
   if (parser.scanner.accept("(")) {
@@ -447,6 +459,8 @@ constexpr auto kClauses = std::to_array<std::pair<std::string_view, Clause>>({
     {"<reduce>", reduce},
     {"<region>", region},
     {"<scan>", scan_operands},
+    {"<sharding>", sharding},
+    {"<shardings>", shardings},
     {"<while>", while_loop},
     {"<window>", window},
 });

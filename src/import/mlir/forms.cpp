@@ -101,11 +101,11 @@ constexpr auto kRows = std::to_array<Row>({
             "sharded_to_unreduced", "~axes % out_sharding~out_sharding {} :same"},
     {"sdy", "collective_permute", "% out_sharding~out_sharding {} :same"},
     {"sdy", "constant", "<constant>"},
-    {"sdy", "manual_computation", "( % ) in_shardings~in_shardings out_shardings~out_shardings manual_axes~manual_axes <region> {} :same"},
+    {"sdy", "manual_computation", "( % ) <shardings> <region> {} :same"},
     {"sdy", "mesh", "$sym_name = <mesh> {}"},
     {"sdy", "named_computation", "< $name > ( % ) in_shardings~in_shardings? out_shardings~out_shardings? <region> {} :same"},
     {"sdy", "propagation_barrier", "% allowed_direction=allowed_direction {} :same"},
-    {"sdy", "reshard sharding_constraint", "% ~sharding {} :same"},
+    {"sdy", "reshard sharding_constraint", "% <sharding> {} :same"},
     {"sdy", "return", "{} % :operands"},
     {"sdy", "sharding_group", "% group_id=group_id {} :operands"},
 });

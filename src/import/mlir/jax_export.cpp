@@ -34,8 +34,6 @@ const jax::Exported& open(std::string_view contents) {
   if (!jax::VerifyExportedBuffer(verifier)) fail_container("its tables do not fit together");
   const jax::Exported& exported = *jax::GetExported(contents.data());
 
-  const int64_t devices = std::max<int64_t>(exported.nr_devices(), exported.nr_devices_short());
-  if (devices > 1) fail({}, "the function was exported for {} devices; Tenon runs on one", devices);
   if (exported.calling_convention_version() < kOldestCallingConvention) {
     fail({}, "the function was exported with calling convention {}; expected {} or later",
          exported.calling_convention_version(), kOldestCallingConvention);

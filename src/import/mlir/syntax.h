@@ -96,7 +96,7 @@ struct Attribute {
     // struct's name in `text`. An empty list or a zero may be absent from one.
     Record,
     Elements,  // type, elements, is_splat
-    Other,     // text: the name of an attribute that is not understood, such as "sdy.sharding"
+    Other,     // text: the name of an attribute that is not understood, such as "affine_map"
   };
 
   Kind kind = Unit;
@@ -133,7 +133,8 @@ struct Region {
 
 // "func.func" has `sym_name`, `function_type`, and maybe `sym_visibility`, `arg_attrs` and
 // `res_attrs`. "sdy.mesh" has `sym_name` and `mesh`, a Record whose `axes` are Records of `name`
-// and `size`.
+// and `size`. A sharding is a Record of `mesh` and `dimensions`, each an Array of the names of
+// axes.
 struct Operation {
   std::string name;
   std::vector<const Value*> operands;

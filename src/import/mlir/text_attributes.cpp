@@ -175,6 +175,17 @@ const Attribute* AttributeParser::dialect_attribute() {
     return value;
   }
   if (name == "sdy.mesh") return mesh();
+  if (name == "sdy.sharding") return sharding();
+  if (name == "sdy" || name == "sdy.sharding_per_value") {
+    const size_t start = scanner_.position();
+    scanner_.expect("<");
+    if (name != "sdy" || scanner_.accept_keyword("manual_axes")) {
+      const Attribute* list = name == "sdy" ? axis_names() : shardings();
+      scanner_.expect(">");
+      return list;
+    }
+    scanner_.seek(start);
+  }
   if (name == "stablehlo.bounds") {
     return builder_.record("stablehlo.type_extensions", {{{"bounds", sizes("<", ">")}}});
   }
@@ -229,26 +240,6 @@ const Attribute* AttributeParser::convolution_layout() {
   scanner_.expect("->");
   read_axis_roles(scanner_, builder_, kConvolutionRoles[2], fields);
   return builder_.record("stablehlo.conv", std::move(fields));
-}
-
-const Attribute* AttributeParser::mesh() {
-  scanner_.expect("<");
-  Attributes axes;
-  scanner_.list("[", "]", [&] {
-    const Attribute* name = builder_.text(Attribute::String, scanner_.string());
-    scanner_.expect("=");
-    const Attribute* size = builder_.integer(scanner_.integer());
-    axes.push_back(builder_.record("sdy.mesh_axis", {{{"name", name}, {"size", size}}}));
-  });
-  std::vector<int64_t> devices;
-  if (scanner_.accept(",")) {
-    scanner_.expect_keyword("device_ids");
-    scanner_.expect("=");
-    devices = integers();
-  }
-  scanner_.expect(">");
-  return builder_.record("sdy.mesh", {{{"axes", builder_.array(std::move(axes))},
-                                       {"device_ids", builder_.integers(devices)}}});
 }
 
 }  // namespace tenon::mlir

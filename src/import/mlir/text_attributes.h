@@ -31,6 +31,9 @@ class AttributeParser {
   const Attribute* struct_body(const Struct& layout);  // <name = value, ...>
   const Attribute* convolution_layout();               // [b, 0, f]x[0, i, o]->[b, 0, f]
   const Attribute* mesh();                             // <["x"=2]>
+  const Attribute* axis_names();                       // {"x", "y"}
+  const Attribute* sharding();                         // <@mesh, [{"x"}, {}]>
+  const Attribute* shardings();                        // [<...>, <...>]
 
   void define_alias(std::string_view name);  // after `#name =` or `!name =`
 

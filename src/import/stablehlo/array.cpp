@@ -84,6 +84,7 @@ Array map_parts(const Builder& builder, const Array& x, const std::function<Valu
 }
 
 Array view(Builder& builder, const Array& x, const Shape& shape, const IndexMap& source) {
+  require_whole(x);
   return map_parts(builder, x, [&](Value part) { return builder.view(part, shape, source); });
 }
 
@@ -132,7 +133,12 @@ Array deinterleave(Builder& builder, Value x, Element element) {
   return result;
 }
 
+void require_whole(const Array& x) {
+  if (x.sharding) fail({}, "{} is sharded; {}", x, kNeedsPartitioning);
+}
+
 Values all_parts(const Arrays& arrays) {
+  std::ranges::for_each(arrays, require_whole);
   Values parts;
   for (const Array& x : arrays) parts.insert(parts.end(), x.parts.begin(), x.parts.end());
   return parts;

@@ -58,11 +58,17 @@ struct Array {
   Element element;
   Shape shape;
   Values parts;
+  std::optional<graph::Sharding> sharding;  // if the parts are only this rank's shard
 
   int rank() const { return static_cast<int>(shape.size()); }
   Value value() const;  // the only part
 };
 using Arrays = std::vector<Array>;
+
+inline constexpr std::string_view kNeedsPartitioning =
+    "that needs automatic partitioning, which Tenon does not do. Put all work on sharded tensors "
+    "within shard_map";
+void require_whole(const Array& x);
 
 // One part makes a real array, and two a complex one.
 Array make_array(const Builder& builder, Values parts);

@@ -156,23 +156,6 @@ Arrays if_op(Op& op) {
   return branch(op, (~op.expr(op.operands[0])).to(kI32).value());
 }
 
-Arrays pass_along(Op& op) {
-  require_compatible(op, types_of(op.syntax.results), types_of(op.syntax.operands), "its results");
-  return op.operands;
-}
-
-Arrays ignore(Op&) { return {}; }
-
-// On one device, a computation on a shard is one on the whole.
-Arrays run_region(Op& op) {
-  const mlir::Region& body = op.syntax.regions[0];
-  require_compatible(op, types_of(body.arguments), types_of(op.syntax.operands),
-                     "the arguments of its region");
-  require_compatible(op, returned_types(body), types_of(op.syntax.results),
-                     "the results of its region");
-  return op.translator.inline_region(body, op.operands);
-}
-
 Arrays tuple(Op& op) {
   op.require(op.result_type().kind == mlir::Type::Tuple, "gives {}; expected a tuple",
              op.result_type());
@@ -200,28 +183,16 @@ Arrays make_token(Op& op) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"func.call", call, kVariadic, kAnyType, kVariadic},
+    {"func.call", call, kVariadic, kAnyType | kShards, kVariadic},
     {"stablehlo.composite", composite, kVariadic, kAnyType, kVariadic, kVariadic},
-    {"stablehlo.while", while_loop, kVariadic, kAnyType, kVariadic, 2},
+    {"stablehlo.while", while_loop, kVariadic, kAnyType | kShards, kVariadic, 2},
     {"stablehlo.case", case_op, 1, kAnyType, kVariadic, kVariadic},
     {"stablehlo.if", if_op, 1, kAnyType, kVariadic, 2},
-    {"stablehlo.optimization_barrier", pass_along, kVariadic, kAnyType, kVariadic},
-    {"stablehlo.tuple", tuple, kVariadic, kAnyType},
-    {"stablehlo.get_tuple_element", get_tuple_element, 1, kAnyType},
+    {"stablehlo.optimization_barrier", pass_along, kVariadic, kAnyType | kShards, kVariadic},
+    {"stablehlo.tuple", tuple, kVariadic, kAnyType | kShards},
+    {"stablehlo.get_tuple_element", get_tuple_element, 1, kAnyType | kShards},
     {"stablehlo.create_token", make_token, 0, kAnyType},
     {"stablehlo.after_all", make_token, kVariadic, kAnyType},
-    {"sdy.manual_computation", run_region, kVariadic, kAnyType, kVariadic, 1},
-    {"sdy.named_computation", run_region, kVariadic, kAnyType, kVariadic, 1},
-    {"sdy.propagation_barrier", pass_along, 1},
-    {"sdy.reshard", pass_along, 1},
-    {"sdy.sharding_constraint", pass_along, 1},
-    {"sdy.sharding_group", ignore, 1, 0, 0},
-    {"@Sharding", pass_along, 1},
-    {"@SPMDFullToShardShape", pass_along, 1},
-    {"@SPMDShardToFullShape", pass_along, 1},
-    {"@LayoutConstraint", pass_along, 1},
-    {"@annotate_device_placement", pass_along, 1},
-    {"@xla.sdy.FuncResultSharding", pass_along, 1},
 };
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/ranks.h"
 #include "import/stablehlo/argument_names.h"
+#include "import/stablehlo/sharding.h"
 #include "import/stablehlo/signature.h"
 #include "import/stablehlo/state.h"
 #include "import/stablehlo/translator.h"
@@ -28,6 +30,7 @@ Inputs declare_inputs(const Program& program, const Operation& function, bool tr
                       graph::Module& module) {
   Inputs inputs;
   const std::vector<ArgumentName> names = argument_names(program, function);
+  const auto shardings = argument_shardings(program, function);
   for (size_t i = 0; i < names.size(); ++i) {
     const mlir::Value& argument = *function.regions[0].arguments[i];
     const Types members = leaves(*argument.type);
@@ -39,6 +42,7 @@ Inputs declare_inputs(const Program& program, const Operation& function, bool tr
                    {type.shape.begin(), type.shape.end()},
                    argument.location};
       if (argument.type == &type) port.weight_key = names[i].weight_key;
+      port.sharding = shardings[i];
       if (argument.type != &type) port.name += fmt::format("[{}]", member);
       for (int axis = 0; axis < std::ssize(type.shape); ++axis) {
         if (type.shape[axis] != mlir::kDynamic) continue;
@@ -109,6 +113,7 @@ class Round {
     }
     if (collects_checks) translator_.collect_checks(comparisons_);
     results_ = translator_.inline_region(function_.regions[0], arguments);
+    for (Array& x : results_) x = make_whole(frame_.builder, std::move(x));
   }
 
   const Sizes& sizes() const { return sizes_; }
@@ -152,9 +157,12 @@ class Round {
       const Port& port = inputs_.ports[i];
       const Element element(*inputs_.types[i]);
       check_dimensions(port, *inputs_.types[i]);
-      const Shape stored = element.is(kComplex) ? join(port.shape, {2}) : port.shape;
+      const Shape own = port.sharding ? shard_shape(port.shape, *port.sharding) : port.shape;
+      const Shape stored = element.is(kComplex) ? join(own, {2}) : own;
       const Value parameter = frame_.add_parameter({element.part(), stored});
       arguments.push_back(deinterleave(frame_.builder, parameter, element));
+      arguments.back().shape = port.shape;
+      arguments.back().sharding = port.sharding;
     }
     for (const graph::SizeBinding& size : inputs_.sizes) {
       if (!size.axis) frame_.known.set(arguments[size.input].value(), {size.symbol});
@@ -177,6 +185,9 @@ class Round {
       };
       sizes_.use(size);
       require(size, "at least 0");
+      if (const int64_t shards = port.sharding ? port.sharding->counts[axis] : 1; shards > 1) {
+        require(-mod(size, shards), fmt::format("a multiple of its {} shards", shards));
+      }
       if (const auto limit = bound(type, axis)) {
         require(*limit - size, fmt::format("at most {}", *limit));
       }

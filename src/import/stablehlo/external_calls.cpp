@@ -12,17 +12,33 @@ namespace {
 using graph::CustomCall;
 using mlir::Attribute;
 
-// A layout lists the axes from minor to major.
-void require_row_major(const Op& op, std::string_view name) {
+// The axes of the `number`th tensor in the order of memory. A layout lists them from minor to
+// major.
+Axes memory_order(const Op& op, std::string_view name, size_t number, size_t rank) {
+  const Axes row_major = axis_range(0, static_cast<int64_t>(rank));
   const Attribute* layouts = op.attributes.find(name);
-  for (size_t i = 0; layouts != nullptr && i < layouts->items.size(); ++i) {
-    const Attribute& layout = *layouts->items[i];
-    const int64_t rank = layout.elements && !layout.is_splat ? layout.elements->size() : 0;
-    for (int64_t k = 0; k < rank; ++k) {
-      if (layout.elements->at(k).to_int() == rank - 1 - k) continue;
-      op.unsupported("has {} that are not row-major", name);
-    }
+  if (layouts == nullptr || number >= layouts->items.size() || rank < 2) return row_major;
+  const Tensor* layout = layouts->items[number]->elements.get();
+  Axes order;
+  for (int64_t k = layout && layout->element().is_integer() ? layout->size() : 0; k-- > 0;)
+    order.push_back(static_cast<int>(std::clamp<int64_t>(layout->at(k).to_int(), -1, INT32_MAX)));
+  op.require(std::ranges::is_permutation(order, row_major),
+             "has {} that do not list each axis once", name);
+  return order;
+}
+
+bool can_cross(const Element& element) {
+  return element.is(kUnquantized) && element.type.bits % 8 <= 1;
+}
+
+// Where a token stands among the tensors, it has a layout too.
+std::vector<size_t> tensor_positions(const std::vector<const mlir::Value*>& values) {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t count = leaves(*values[i]->type).size();
+    for (size_t k = 0; k < count; ++k) positions.push_back(values.size() == 1 ? k : i);
   }
+  return positions;
 }
 
 // A dictionary's entries go in the order of their names.
@@ -81,9 +97,7 @@ std::vector<graph::Type> declared_results(Op& op) {
   const std::vector<Shape> shapes = take_shape_operands(op, declared.size());
   std::vector<graph::Type> types;
   for (const mlir::Type* type : declared) {
-    if (!Element(*type).is(kPredicate | kInteger | kFloat) || type->element.bits % 8 > 1) {
-      op.unsupported("gives {}, which a custom call cannot", *type);
-    }
+    if (!can_cross(Element(*type))) op.unsupported("gives {}, which a custom call cannot", *type);
     types.push_back({type->element, shapes.empty() ? Shape(type->shape.begin(), type->shape.end())
                                                    : shapes[types.size()]});
   }
@@ -133,19 +147,21 @@ std::vector<graph::Type> instantiate(Op& op, CustomCall& call) {
 Arrays external_call(Op& op) {
   CustomCall call = {op.attributes.text("call_target_name")};
   const CallTargets& targets = op.translator.program().call_targets();
-  if (!targets.contains(call.target)) {
+  // The library's functions fill their results, whatever operand those may replace.
+  const bool is_lapack =
+      call.target.starts_with(abi::kLapackPrefix) && call.target.ends_with("_ffi");
+  if (!targets.contains(call.target) && !is_lapack) {
     op.unsupported(
         "@{} is not a target that Tenon offers, a registered function or a declared import; "
         "docs/stablehlo.md lists the targets",
         call.target);
   }
-  call.kernel = targets.at(call.target);
+  if (targets.contains(call.target)) call.kernel = targets.at(call.target);
   call.has_side_effects = op.definition.name == kEffectfulCall;
   if (op.translator.frame().inlines_calls) op.unsupported("is within a region of scalars");
-  require_row_major(op, "operand_layouts");
-  require_row_major(op, "result_layouts");
   const Attribute* aliases = op.attributes.find("output_operand_aliases");
-  if (aliases != nullptr && !aliases->items.empty()) op.unsupported("has output_operand_aliases");
+  if (aliases != nullptr && !aliases->items.empty() && !is_lapack)
+    op.unsupported("has output_operand_aliases");
   if (op.translator.only_verifies()) {
     Arrays results;
     for (const mlir::Value* result : op.syntax.results) {
@@ -155,9 +171,21 @@ Arrays external_call(Op& op) {
   }
 
   std::vector<graph::Type> types = declared_results(op);
-  for (const Array& x : op.operands) {
-    if (x.element.is(kPredicate | kInteger | kFloat) && x.element.type.bits % 8 <= 1) continue;
-    op.unsupported("takes {}, which a custom call cannot", x);
+  const std::vector<size_t> operand_positions = tensor_positions(op.syntax.operands);
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    Array& x = op.operands[i];
+    if (!can_cross(x.element)) op.unsupported("takes {}, which a custom call cannot", x);
+    x = transpose(op.builder, x,
+                  memory_order(op, "operand_layouts", operand_positions[i], x.rank()));
+    x = make_array(op.builder, {interleave(op.builder, x)});
+  }
+  const std::vector<graph::Type> declared = types;
+  std::vector<Axes> orders;
+  for (const size_t position : tensor_positions(op.syntax.results)) {
+    graph::Type& type = types[orders.size()];
+    orders.push_back(memory_order(op, "result_layouts", position, type.shape.size()));
+    type.shape = pick(type.shape, orders.back());
+    if (type.element.is_complex()) type = {Element(type.element).part(), join(type.shape, {2})};
   }
   call.attributes = read_attributes(op);
   if (call.kernel) {
@@ -189,6 +217,20 @@ Arrays external_call(Op& op) {
   if (effects != nullptr) {
     *effects = results.back();
     results.pop_back();
+  }
+  op.require(results.size() == declared.size(), "gives {} tensors, but declares {}", results.size(),
+             declared.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    Array& x = results[i];
+    const bool is_complex = declared[i].element.is_complex();
+    op.require(x.rank() == orders[i].size() + is_complex &&
+                   (!is_complex ||
+                    (x.shape.back() == 2 && x.element == Element(declared[i].element).part())),
+               "gives {}, which does not fit its declared result", x);
+    if (is_complex) x = deinterleave(op.builder, x.value(), declared[i].element);
+    Axes inverse(orders[i].size());
+    for (int k = 0; k < std::ssize(inverse); ++k) inverse[orders[i][k]] = k;
+    x = transpose(op.builder, x, inverse);
   }
   return results;
 }

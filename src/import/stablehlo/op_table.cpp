@@ -8,20 +8,9 @@
 namespace tenon::stablehlo {
 namespace {
 
-constexpr std::string_view kCommunicationOps[] = {"all_gather",
-                                                  "all_reduce",
-                                                  "all_to_all",
-                                                  "async_done",
-                                                  "async_start",
-                                                  "collective_broadcast",
-                                                  "collective_permute",
-                                                  "collective_reduce",
-                                                  "cross-replica-sum",
-                                                  "infeed",
-                                                  "outfeed",
-                                                  "recv",
-                                                  "reduce_scatter",
-                                                  "send"};
+constexpr std::string_view kCommunicationOps[] = {
+    "async_done", "async_start", "collective_reduce", "cross-replica-sum", "infeed", "outfeed",
+    "recv",       "send"};
 
 const std::map<std::string_view, const OpDefinition*>& table() {
   static const auto kTable = [] {
@@ -31,7 +20,8 @@ const std::map<std::string_view, const OpDefinition*>& table() {
           conversion_ops(),  convolution_ops(), custom_call_ops(),    dot_ops(),
           elementwise_ops(), fft_ops(),         gather_scatter_ops(), linear_algebra_ops(),
           pooling_ops(),     random_ops(),      reduction_ops(),      scan_ops(),
-          shape_ops(),       slice_ops(),       sort_ops(),           state_ops()}) {
+          shape_ops(),       slice_ops(),       sort_ops(),           state_ops(),
+          collective_ops(),  sharding_ops()}) {
       for (const OpDefinition& row : family) TENON_ASSERT(rows.emplace(row.name, &row).second);
     }
     return rows;
@@ -65,7 +55,7 @@ std::vector<std::string_view> op_names() {
 
 void refuse_op(const mlir::Operation& op) {
   if (std::ranges::count(kCommunicationOps, short_name(op.name)) > 0) {
-    fail(op.location, "{} is not supported: Tenon runs on one device, with no collectives or feeds",
+    fail(op.location, "{} is not supported: ranks talk only through synchronous collectives",
          op.name);
   }
   fail(op.location, "unknown op {}; docs/stablehlo.md lists the ops that Tenon offers", op.name);

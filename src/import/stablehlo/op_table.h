@@ -14,7 +14,7 @@ class Op;
 
 inline constexpr int kVariadic = -1;
 
-enum OpTrait : uint8_t {
+enum OpTrait : uint16_t {
   kAnyType = 1,       // takes and gives tuples and tokens, as well as tensors
   kReadsSizes = 2,    // an operand holds sizes
   kStateful = 4,      // reads or writes a global
@@ -23,6 +23,8 @@ enum OpTrait : uint8_t {
   kCompares = 32,     // is a check of `tenon check`
   kWritesState = 64,  // writes a global, or draws random numbers
   kPerAxis = 128,     // takes tensors that are quantized along a dimension
+  kShards = 256,      // takes tensors of which a rank has only a shard
+  kPerRank = 512,     // says what each rank does
 };
 
 struct OpDefinition {
@@ -38,6 +40,7 @@ using OpFamily = std::span<const OpDefinition>;
 OpFamily batch_norm_ops();
 OpFamily check_ops();
 OpFamily chlo_ops();
+OpFamily collective_ops();
 OpFamily control_flow_ops();
 OpFamily conversion_ops();
 OpFamily convolution_ops();
@@ -52,6 +55,7 @@ OpFamily random_ops();
 OpFamily reduction_ops();
 OpFamily scan_ops();
 OpFamily shape_ops();
+OpFamily sharding_ops();
 OpFamily slice_ops();
 OpFamily sort_ops();
 OpFamily state_ops();

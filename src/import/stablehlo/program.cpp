@@ -1,5 +1,6 @@
 #include "import/stablehlo/program.h"
 
+#include "graph/ranks.h"
 #include "import/stablehlo/op_table.h"
 
 namespace tenon::stablehlo {
@@ -8,17 +9,8 @@ namespace {
 using mlir::Attribute;
 using mlir::Operation;
 
-void require_one_device(const Operation& op, std::string_view what, int64_t count) {
-  if (count > 1) fail(op.location, "{} is {}, but Tenon runs on one device", what, count);
-}
-
-void check_mesh(const Operation& mesh) {
-  const Attributes fields = Attributes(mesh).record("mesh");
-  if (!fields.has("axes")) return;
-  for (const Attribute* axis : fields.get("axes", Attribute::Array).items) {
-    const Attribute* size = axis->fields.find("size");
-    require_one_device(mesh, "the size of an axis of sdy.mesh", size ? size->integer : 1);
-  }
+int64_t device_count(const Operation& module, std::string_view name, int64_t so_far) {
+  return std::max(so_far, Attributes(module).integer(name, 1));
 }
 
 }  // namespace
@@ -49,16 +41,17 @@ Program::Program(const mlir::Module& module, CallTargets call_targets)
 }
 
 void Program::declare(const Operation& module) {
-  for (const std::string_view count : {"mhlo.num_partitions", "mhlo.num_replicas"}) {
-    require_one_device(module, count, Attributes(module).integer(count, 1));
-  }
+  partitions_ = device_count(module, "mhlo.num_partitions", partitions_);
+  replicas_ = device_count(module, "mhlo.num_replicas", replicas_);
+  if (partitions_ > graph::kMaxRanks / replicas_)
+    fail(module.location, "the module is for more than {} devices", graph::kMaxRanks);
   for (const Operation* op : module.regions[0].operations) {
     if (op->name == "builtin.module") {
       declare(*op);
       continue;
     }
     if (op->name == "sdy.mesh") {
-      check_mesh(*op);
+      Attributes(*op).record("mesh");
     } else if (op->name == "ml_program.global") {
       globals_.push_back(op);
       if (Attributes(*op).flag("is_mutable")) mutable_globals_.push_back(op);

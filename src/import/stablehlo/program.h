@@ -26,7 +26,7 @@ using CallTargets = decltype(graph::Module::call_targets);
 
 class Program {
  public:
-  // Refuses a module that needs several devices, or whose functions recurse.
+  // Refuses a module whose functions recurse.
   explicit Program(const mlir::Module& module, CallTargets call_targets = {});
 
   // With a body, each after those that it calls.
@@ -47,6 +47,9 @@ class Program {
 
   const CallTargets& call_targets() const { return call_targets_; }
   bool has_side_effects() const { return has_side_effects_; }
+  int64_t partitions() const { return partitions_; }
+  int64_t replicas() const { return replicas_; }
+  int64_t ranks() const { return partitions_ * replicas_; }
   size_t op_count() const { return op_count_; }
   bool draws_random_numbers() const { return draws_random_numbers_; }
 
@@ -64,6 +67,8 @@ class Program {
   std::unordered_map<const mlir::Operation*, std::optional<unsigned>> traits_;
   CallTargets call_targets_;
   size_t op_count_ = 0;
+  int64_t partitions_ = 1;
+  int64_t replicas_ = 1;
   bool has_side_effects_ = false;
   bool draws_random_numbers_ = false;
 };

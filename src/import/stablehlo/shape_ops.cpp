@@ -154,9 +154,6 @@ Arrays get_dimension_size(Op& op) {
   return op.result({op.builder, op.builder.iota(kI32, {}, size)});
 }
 
-// There is one device.
-Arrays device_number(Op& op) { return {zeros(op.builder, kU32, {})}; }
-
 constexpr OpDefinition kOps[] = {
     {"stablehlo.constant", constant_op, 0, kPerAxis},
     {"arith.constant", constant_op, 0},
@@ -172,9 +169,7 @@ constexpr OpDefinition kOps[] = {
     {"stablehlo.transpose", transpose_op, 1, kPerAxis},
     {"stablehlo.reverse", reverse, 1},
     {"stablehlo.concatenate", concatenate, kVariadic},
-    {"stablehlo.get_dimension_size", get_dimension_size, 1, kPerAxis},
-    {"stablehlo.partition_id", device_number, 0},
-    {"stablehlo.replica_id", device_number, 0},
+    {"stablehlo.get_dimension_size", get_dimension_size, 1, kPerAxis | kShards},
 };
 
 }  // namespace

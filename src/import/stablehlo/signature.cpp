@@ -88,12 +88,18 @@ void check_signature(const Op& op) {
     }
   }
   check_quantization(op);
+  if ((op.definition.traits & kShards) == 0) std::ranges::for_each(op.operands, require_whole);
 }
 
 void require_compatible(const Op& op, const Types& found, const Types& expected,
                         std::string_view role) {
   if (are_all_compatible(found, expected)) return;
   op.fail("has {} as {}; expected {}", spell(found), role, spell(expected));
+}
+
+Arrays pass_along(Op& op) {
+  require_compatible(op, types_of(op.syntax.results), types_of(op.syntax.operands), "its results");
+  return op.operands;
 }
 
 void dequantize_operands(Op& op) {

@@ -27,6 +27,9 @@ void check_signature(const Op& op);
 void require_compatible(const Op& op, const Types& found, const Types& expected,
                         std::string_view role);
 
+// Translates an op whose results are its operands.
+Arrays pass_along(Op& op);
+
 void dequantize_operands(Op& op);
 
 // Requires that the results have the declared types, and quantizes those that are to be.

@@ -167,7 +167,9 @@ Arrays Translator::call(const Operation& function, const Arrays& arguments) {
   }
   check_function_types(function);
   const bool holds_checks = comparisons_ && (program_.traits_within(function) & kCompares);
-  if (frame_->inlines_calls || holds_checks) return inline_region(function.regions[0], arguments);
+  const bool may_pass_shards = program_.partitions() > 1 && !is_within_shard_map;
+  if (frame_->inlines_calls || holds_checks || may_pass_shards)
+    return inline_region(function.regions[0], arguments);
 
   const bool is_stateful = program_.traits_within(function) & kStateful;
   const Arrays state = is_stateful ? frame_->state : Arrays();

@@ -64,6 +64,8 @@ class Translator {
   // Names that JAX gave to symbols.
   const std::map<Symbol, std::string>& size_names() const { return size_names_; }
 
+  bool is_within_shard_map = false;
+
  private:
   struct Specialization {
     graph::FunctionId id;

@@ -1,0 +1,44 @@
+#include "fortran.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <glob.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace tenon::lapack {
+namespace {
+
+// In the Python package this library is in tenon/lib, and JAX has brought SciPy with its OpenBLAS.
+std::string scipy_library() {
+  Dl_info own{};
+  if (dladdr(reinterpret_cast<void*>(&find_routine), &own) == 0) return "";
+  const auto pattern = std::filesystem::path(own.dli_fname).parent_path() /
+                       "../../scipy.libs/libscipy_openblas-*.so";
+  glob_t found{};
+  const std::string path = glob(pattern.c_str(), 0, nullptr, &found) == 0 ? found.gl_pathv[0] : "";
+  globfree(&found);
+  return path;
+}
+
+void* open_lapack() {
+  const char* chosen = std::getenv("TENON_LAPACK");
+  std::string path = chosen != nullptr && *chosen != '\0' ? chosen : scipy_library();
+  if (path.empty()) path = "liblapack.so.3";
+  if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
+  throw std::runtime_error(fmt::format(
+      "cannot load LAPACK: {}. Install OpenBLAS, or set TENON_LAPACK to a library", dlerror()));
+}
+
+}  // namespace
+
+void* find_routine(const std::string& name) {
+  static void* const library = open_lapack();
+  for (const char* prefix : {"", "scipy_"}) {
+    if (void* address = dlsym(library, (prefix + name + "_").c_str())) return address;
+  }
+  throw std::runtime_error(fmt::format("the LAPACK library has no routine {}", name));
+}
+
+}  // namespace tenon::lapack

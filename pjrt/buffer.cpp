@@ -1,0 +1,201 @@
+#include "pjrt/buffer.h"
+
+#include <algorithm>
+#include <ranges>
+#include <span>
+
+#include "pjrt/abi.h"
+#include "support/checked.h"
+#include "tenon/runtime.h"
+
+namespace tenon::pjrt {
+namespace {
+
+// clang-format off
+constexpr auto kDtypes = std::to_array<std::string_view>({
+    "", "i1", "i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "f16", "f32", "f64", "bf16",
+    "complex<f32>", "complex<f64>", "f8E5M2", "f8E4M3FN", "f8E4M3B11FNUZ", "f8E5M2FNUZ", "f8E4M3FNUZ",
+    "i4", "ui4", "token", "i2", "ui2", "f8E4M3", "f8E3M4", "f8E8M0FNU", "f4E2M1FN", "", "",
+    "f6E2M3FN", "f6E3M2FN"});
+// clang-format on
+
+struct Layout : Header {
+  struct : Header {
+    List<int64_t> minor_to_major;
+    const int64_t* tile_sizes;
+    const size_t* tile_ranks;
+    size_t tile_count;
+  } tiled;
+  int is_strided;  // then `minor_to_major` has strides
+};
+
+enum Borrowing : uint32_t {
+  kDuringCall,
+  kDuringTransfer,
+  kForLife
+};  // NOLINT(performance-enum-size)
+
+struct FromHost : Act<> {
+  const std::byte* data;
+  TypeCode type;
+  List<int64_t> shape, byte_strides;
+  Borrowing borrowing;
+  void *device, *memory;
+  const Layout* layout;
+  Event* done_with_data;
+  Buffer* buffer;
+};
+
+struct ToHost : Act<Buffer> {
+  const Layout* layout;
+  std::byte* data;
+  size_t bytes;
+  Event* done;
+};
+
+struct Copy : Act<Buffer> {
+  void* destination;
+  Buffer* copy;
+};
+
+List<int64_t> row_major_order(size_t rank) {
+  static constexpr auto kDescending = [] {
+    std::array<int64_t, 64> axes{};
+    std::ranges::copy(std::views::iota(0, 64), axes.rbegin());
+    return axes;
+  }();
+  if (rank > kDescending.size())
+    throw Failure(Code::InvalidArgument, "an array has over 64 dimensions");
+  return {kDescending.data() + kDescending.size() - rank, rank};
+}
+
+void require_row_major(const Layout* layout, size_t rank) {
+  if (layout == nullptr) return;
+  if (layout->is_strided != 0 || layout->tiled.tile_count > 0 ||
+      !std::ranges::equal(layout->tiled.minor_to_major, row_major_order(rank)))
+    throw Failure(Code::Unimplemented, "Tenon's arrays are row-major");
+}
+
+// Copies a strided array whose innermost `run` bytes are dense, and returns the end of the copy.
+std::byte* gather(const std::byte* from, std::span<const int64_t> shape, const int64_t* strides,
+                  size_t run, std::byte* into) {
+  if (shape.empty()) return std::copy_n(from, run, into);
+  for (int64_t i = 0; i < shape[0]; ++i)
+    into = gather(from + i * strides[0], shape.subspan(1), strides + 1, run, into);
+  return into;
+}
+
+void from_host(FromHost& a) {
+  require_row_major(a.layout, a.shape.count);
+  const std::span shape(a.shape.items, a.shape.count);
+  auto run = static_cast<int64_t>(tenon_dtype_bytes(dtype_of(a.type)));
+  int64_t bytes = run;
+  for (const int64_t size : shape) bytes = checked_multiply(bytes, size);
+  size_t outer = shape.size();
+  while (outer > 0 && (a.byte_strides.count == 0 || shape[outer - 1] == 1 ||
+                       a.byte_strides.items[outer - 1] == run))
+    run *= shape[--outer];
+
+  // As XLA, which programs that change an array afterwards have come to rely on.
+  const bool borrows = a.borrowing >= kForLife && outer == 0 && bytes > 0 &&
+                       reinterpret_cast<uintptr_t>(a.data) % Storage::kAlignment == 0;
+  const auto returned = borrows ? std::make_shared<Signal>() : nullptr;
+  const auto storage = borrows ? std::make_shared<Storage>(a.data, bytes, returned)
+                               : std::make_shared<Storage>(bytes);
+  if (!borrows && bytes > 0)
+    gather(a.data, shape.first(outer), a.byte_strides.items, run, storage->data());
+  a.buffer = new Buffer(a.type, {shape.begin(), shape.end()}, storage);
+  a.done_with_data = new Event{returned};
+}
+
+void to_host(ToHost& a) {
+  require_row_major(a.layout, a.self->shape.size());
+  const std::shared_ptr<Storage> storage = a.self->storage();
+  if (a.data == nullptr) {
+    a.bytes = storage->bytes();
+    return;
+  }
+  if (a.bytes < storage->bytes())
+    throw Failure(Code::InvalidArgument, "the array does not fit its destination");
+  std::copy_n(storage->data(), storage->bytes(), a.data);
+  a.done = new Event;
+}
+
+}  // namespace
+
+TypeCode type_code(std::string_view dtype) {
+  const auto* found = std::ranges::find(kDtypes, dtype);
+  if (found == kDtypes.end())
+    throw Failure(Code::Unimplemented, "JAX has no type " + std::string(dtype));
+  return static_cast<TypeCode>(found - kDtypes.begin());
+}
+
+const char* dtype_of(TypeCode code) {
+  if (code < 0 || code >= std::ssize(kDtypes) || kDtypes[code].empty())
+    throw Failure(Code::Unimplemented, "Tenon has no element type number " + std::to_string(code));
+  return kDtypes[code].data();
+}
+
+std::shared_ptr<Storage> Buffer::storage() const {
+  const std::scoped_lock lock(mutex_);
+  if (!storage_) throw Failure(Code::InvalidArgument, "the array has been deleted or donated");
+  return storage_;
+}
+
+bool Buffer::is_deleted() const {
+  const std::scoped_lock lock(mutex_);
+  return storage_ == nullptr;
+}
+
+void Buffer::delete_storage() {
+  std::shared_ptr<Storage> last;  // freed after the lock, since that may call back
+  const std::scoped_lock lock(mutex_);
+  last.swap(storage_);
+}
+
+void Buffer::add_view() {
+  std::shared_ptr<Storage> kept = storage();
+  const std::scoped_lock lock(mutex_);
+  views_.push_back(std::move(kept));
+}
+
+void Buffer::remove_view() {
+  std::shared_ptr<Storage> last;
+  const std::scoped_lock lock(mutex_);
+  if (views_.empty()) throw Failure(Code::InvalidArgument, "the array has no view");
+  last.swap(views_.back());
+  views_.pop_back();
+}
+
+void offer_buffers(Table& table) {
+  using enum Slot;
+  table.offer(BufferFromHost, [](FromHost& a) { from_host(a); });
+  table.offer(BufferToHost, [](ToHost& a) { to_host(a); });
+  table.offer(BufferDestroy, [](Act<Buffer>& a) { delete a.self; });
+  table.offer(BufferDelete, [](Act<Buffer>& a) { a.self->delete_storage(); });
+  table.offer(BufferRetain, [](Act<Buffer>& a) { a.self->add_view(); });
+  table.offer(BufferRelease, [](Act<Buffer>& a) { a.self->remove_view(); });
+  table.offer(BufferIsDeleted, [](Get<bool, Buffer>& a) { a.answer = a.self->is_deleted(); });
+  table.offer(BufferIsOnCpu, [](Get<bool>& a) { a.answer = true; });
+  table.offer(BufferType, [](Get<TypeCode, Buffer>& a) { a.answer = a.self->type; });
+  table.offer(BufferSize, [](Get<size_t, Buffer>& a) { a.answer = a.self->storage()->bytes(); });
+  table.offer(BufferReadyEvent, [](Get<Event*>& a) { a.answer = new Event; });
+  table.offer(BufferDynamicAxes, [](Get<List<size_t>>& a) { a.answer.count = 0; });
+  table.offer(BufferLayout, [](Get<Layout, Buffer>& a) {
+    a.answer = {{sizeof(Layout)}, {{sizeof a.answer.tiled}, row_major_order(a.self->shape.size())}};
+  });
+  for (const Slot slot : {BufferShape, BufferUnpaddedShape})
+    table.offer(slot, [](Get<List<int64_t>, Buffer>& a) { a.answer = a.self->shape; });
+  for (const Slot slot : {BufferAddress, BufferData})
+    table.offer(slot, [](Get<void*, Buffer>& a) { a.answer = a.self->storage()->data(); });
+  for (const Slot slot : {BufferCopyToDevice, BufferCopyToMemory}) {
+    table.offer(slot, [](Copy& a) {
+      const std::shared_ptr<Storage> original = a.self->storage();
+      const auto copy = std::make_shared<Storage>(original->bytes());
+      std::copy_n(original->data(), original->bytes(), copy->data());
+      a.copy = new Buffer(a.self->type, a.self->shape, copy);
+    });
+  }
+}
+
+}  // namespace tenon::pjrt

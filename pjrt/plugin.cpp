@@ -1,0 +1,71 @@
+#include "pjrt/plugin.h"
+
+#include "pjrt/abi.h"
+
+namespace tenon::pjrt {
+namespace {
+
+struct NamedValue : Header {
+  Text name;
+  int type;
+  List<int64_t> value;
+};
+constexpr int kListOfIntegers = 2;
+
+// The newest StableHLO that the bytecode reader knows. JAX writes that or an older one.
+constexpr std::array<int64_t, 3> kStablehloVersion = {1, 20, 0};
+constexpr std::string_view kVersionName = "stablehlo_current_version";
+constexpr std::array kAttributes = {
+    NamedValue{{sizeof(NamedValue)},
+               {kVersionName.data(), kVersionName.size()},
+               kListOfIntegers,
+               {kStablehloVersion.data(), kStablehloVersion.size()}}};
+
+struct GetAttributes : Header {
+  List<NamedValue> attributes;
+};
+
+Table make_table() {
+  Table table;
+  table.offer(Slot::ErrorDestroy, [](Act<Failure>& a) { delete a.self; });
+  table.offer(Slot::ErrorMessage,
+              [](Get<Text, Failure>& a) { a.answer = std::string_view(a.self->what()); });
+  table.offer(Slot::ErrorCode,
+              [](Get<int, Failure>& a) { a.answer = static_cast<int>(a.self->code); });
+  table.offer(Slot::PluginInitialize, [](Header&) {});
+  table.offer(Slot::PluginAttributes, [](GetAttributes& a) { a.attributes = kAttributes; });
+  offer_device(table);
+  offer_events(table);
+  offer_buffers(table);
+  offer_executables(table);
+  return table;
+}
+
+}  // namespace
+
+Failure* current_failure() {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    return new Failure(failure);
+  } catch (const std::runtime_error& error) {
+    return new Failure(Code::InvalidArgument, error.what());
+  } catch (const std::bad_alloc&) {
+    return new Failure(Code::ResourceExhausted, "out of memory");
+  } catch (const std::exception& error) {
+    return new Failure(Code::Internal, std::string("a bug in Tenon: ") + error.what());
+  }
+}
+
+Table::Table() {
+  functions_.fill([](Header*) {
+    return new Failure(Code::Unimplemented, "Tenon's JAX plugin does not offer this");
+  });
+}
+
+const void* api() {
+  static const Table table = make_table();
+  return &table;
+}
+
+}  // namespace tenon::pjrt

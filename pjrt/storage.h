@@ -1,0 +1,34 @@
+// The bytes of an array, which buffers, calls and NumPy's views share.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "pjrt/event.h"
+
+namespace tenon::pjrt {
+
+class Storage {
+ public:
+  static constexpr size_t kAlignment = 64;
+
+  explicit Storage(size_t bytes);
+  // Borrows the caller's memory, and raises the signal when it is done with it.
+  Storage(const void* data, size_t bytes, std::shared_ptr<Signal> returned)
+      : data_(static_cast<std::byte*>(const_cast<void*>(data))),
+        bytes_(bytes),
+        returned_(std::move(returned)) {}
+  Storage(const Storage&) = delete;
+  ~Storage();
+
+  std::byte* data() const { return data_; }
+  size_t bytes() const { return bytes_; }
+  bool is_borrowed() const { return returned_ != nullptr; }
+
+ private:
+  std::byte* data_;
+  size_t bytes_;
+  std::shared_ptr<Signal> returned_;
+};
+
+}  // namespace tenon::pjrt

@@ -1,0 +1,35 @@
+// A program that runs as several processes, its ranks. All run one module, and learn which they are
+// from a host function. Other host functions move tensors between them, and never look inside.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "graph/builder.h"
+
+namespace tenon::graph {
+
+// A collective's code and its lists of ranks grow with their number.
+inline constexpr int64_t kMaxRanks = 4096;
+
+// Lists of ranks, all of one length.
+using RankGroups = std::vector<std::vector<int64_t>>;
+
+// A ui32 scalar.
+Value own_rank(Builder& builder, int64_t ranks);
+
+// The tensors of the caller's group, in its order, along a new first axis.
+Value all_gather(Builder& builder, Value x, const RankGroups& groups);
+// Layer i of x goes to member i of the group, and layer j of the result comes from member j.
+Value all_to_all(Builder& builder, Value x, const RankGroups& groups);
+// The tensor of the group's first member. A rank that is in no group gets zeros.
+Value broadcast_from_first(Builder& builder, Value x, const RankGroups& groups);
+// Each pair is a source and a target. A rank that is no target gets zeros.
+Value permute(Builder& builder, Value x, const RankGroups& pairs);
+
+// A tensor may have more axes than its sharding, and those are not cut.
+Shape shard_shape(Shape whole, const Sharding& sharding);
+Value take_own_shard(Builder& builder, Value whole, const Sharding& sharding);
+Value join_shards(Builder& builder, Value shard, const Sharding& sharding, const Shape& whole);
+
+}  // namespace tenon::graph

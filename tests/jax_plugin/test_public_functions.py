@@ -1,0 +1,49 @@
+import os
+import re
+
+import jax
+import numpy as np
+import walk
+from commands import ROOT
+
+
+FULL = os.environ.get("TENON_FULL") == "1"
+LEAST_AGREEING = 700
+
+
+def difference(actual, expected):
+    for ours, theirs in zip(actual, expected, strict=True):
+        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            return f"{ours.dtype}{ours.shape}, expected {theirs.dtype}{theirs.shape}"
+        scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+        if ours.dtype.kind in "biu":
+            agrees = np.array_equal(ours, theirs)
+        else:
+            agrees = np.allclose(ours, theirs, rtol=1e-4, atol=1e-5 * scale, equal_nan=True)
+        if not agrees:
+            return f"{ours}, expected {theirs}"
+    return None
+
+
+def test_each_agrees_with_xla_or_is_documented_as_refused():
+    agreeing, refused, wrong = set(), {}, {}
+    for name, function in walk.public_functions():
+        for call, expected in walk.find_calls(function, most=4 if FULL else 1):
+            try:
+                problem = difference(call(jax.devices("tenon")[0]), expected)
+            except jax.errors.JaxRuntimeError as error:
+                refused[name] = str(error)
+                continue
+            if problem:
+                wrong[name] = problem
+            agreeing.add(name)
+        jax.clear_caches()
+    print(f"{len(agreeing - set(wrong) - set(refused))} functions agree")
+    assert wrong == {}
+    section = (ROOT / "docs/jax.md").read_text().partition("## What is refused")[2]
+    for name, message in refused.items():
+        target = re.search(r"custom_call @(\w+)", message)
+        assert target, (name, message)
+        assert f"`jax.{name}`" in section
+        assert target[1] in section
+    assert len(agreeing - set(refused)) >= LEAST_AGREEING
