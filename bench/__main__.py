@@ -13,10 +13,11 @@ import os
 import pkgutil
 import re
 import sys
+from pathlib import Path
 
 import numpy as np
 
-from bench import engines, machine, table
+from bench import engines, machine, summary, table
 from bench.reports import REPORTS
 from bench.rows import ROWS, Row
 from bench.worker import EngineError, Worker
@@ -35,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=15, help="default: %(default)s")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--threads", type=int, default=machine.threads(), help="default: all")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the speed-ups")
     options = parser.parse_args()
     options.reports = [
         report
@@ -65,14 +67,20 @@ def check_agreement(results: dict[str, list[np.ndarray]], row: Row) -> None:
 def race(row: Row, workers: list[Worker], round_count: int) -> table.Rounds:
     if row.peers is not None:
         workers = [worker for worker in workers if worker.engine in (table.SUBJECT, *row.peers)]
-    results = {
-        worker.engine: arrays for worker in workers if (arrays := worker.prepare(row)) is not None
-    }
+    results, unable = {}, {}
+    for worker in workers:
+        try:
+            if (arrays := worker.prepare(row)) is not None:
+                results[worker.engine] = arrays
+        except EngineError as error:
+            if worker.engine == table.SUBJECT:
+                raise
+            unable[worker.engine] = str(error)
     check_agreement(results, row)
     workers = [worker for worker in workers if worker.engine in results]
 
     probe = machine.Probe(row.limit) if row.limit else None
-    rounds = table.Rounds({worker.engine: [] for worker in workers})
+    rounds = table.Rounds({worker.engine: [] for worker in workers}, unable)
     for _ in range(1 if row.mode == "memory" else round_count):
         if probe:
             rounds.rates.append(probe.rate())
@@ -92,6 +100,7 @@ def main() -> int:
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # they would break up the table
 
     failures = []
+    raced: dict[Row, table.Rounds] = {}
     with contextlib.ExitStack() as stack:
         workers = [stack.enter_context(contextlib.closing(Worker(e))) for e in options.engines]
         print(f"{machine.describe()}, {options.rounds} rounds\n")
@@ -99,10 +108,14 @@ def main() -> int:
             table.print_header()
         for row in options.rows:
             try:
-                table.print_row(row, race(row, workers, options.rounds))
+                raced[row] = race(row, workers, options.rounds)
+                table.print_row(row, raced[row])
             except EngineError as error:
                 table.print_failure(row)
                 failures.append(f"{row.name}: {error}")
+    summary.print_summary(raced)
+    if options.chart:
+        summary.draw(raced, options.chart)
     if options.reports:
         table.print_figures(figure for report in options.reports for figure in report.measure())
     for failure in failures:

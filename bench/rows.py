@@ -99,11 +99,15 @@ ONNX_FLOPS = {
 
 
 def onnx_rows(name: str, flops: int) -> list[Row]:
-    run = Row(f"onnx {name}", "onnx_model", (name,), Limit("fma", flops), "call", ("ort",), 1e-4)
+    def run(label: str, batch: int) -> Row:
+        peers, limit = ("ort", "openvino", "torch", "iree"), Limit("fma", batch * flops)
+        return Row(label, "onnx_model", (name, batch), limit, "call", peers, 1e-4)
+
     return [
-        run,
-        dataclasses.replace(run, name=f"compile onnx {name}", limit=None, mode="compile"),
-        dataclasses.replace(run, name=f"memory, onnx {name}", limit=None, mode="memory"),
+        run(f"onnx {name}", 1),
+        run(f"onnx {name}, batch 8", 8),
+        Row(f"compile onnx {name}", "onnx_model", (name, 1), None, "compile", ("ort",)),
+        Row(f"memory, onnx {name}", "onnx_model", (name, 1), None, "memory", ("ort",)),
     ]
 
 
@@ -128,6 +132,7 @@ ROWS = (
         for task in FLAX_TASKS
     ),
     gpt2_prefill(128),
+    gpt2_prefill(1024),
     gpt2_decode(192),
     *(row for name, flops in ONNX_FLOPS.items() for row in onnx_rows(name, flops)),
     *(llm_prefill(precision, 128) for precision in LLM_BITS),
@@ -152,4 +157,10 @@ ROWS = (
         for ops in (5_000, 15_000, 50_000)
     ),
     Row("memory, gpt2 in tenon-run", "gpt2_prefill", (128,), mode="memory", peers=()),
+)
+
+HEADLINE_ROWS = (
+    gpt2_prefill(128).name,
+    gpt2_decode(192).name,
+    *(f"onnx {name}" for name in ("bert", "minilm", "resnet", "mobilenet")),
 )

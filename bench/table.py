@@ -8,7 +8,7 @@ from bench.rows import GPT2_WEIGHT_BYTES, Row
 
 SUBJECT = "tenon"
 COLUMNS = {
-    "Workload": 28,
+    "Workload": 30,
     "Tenon": 9,
     "Share": 5,
     "Peer": 18,
@@ -24,7 +24,11 @@ class Rounds:
     """A figure for each round: of each engine, and of the probe."""
 
     engines: dict[str, list[float]]
+    unable: dict[str, str]  # the peers that failed, and why
     rates: list[float] = dataclasses.field(default_factory=list)
+
+    def speed_up(self, peer: str) -> float:
+        return statistics.median(_ratios(self.engines[peer], self.engines[SUBJECT]))
 
 
 def print_header() -> None:
@@ -64,6 +68,8 @@ def print_row(row: Row, rounds: Rounds) -> None:
         speed_up = _summary(_ratios(times, ours)) if ours else ""
         _print_cells(*lead, f"{name} {_duration(times)}", share(times), speed_up, limit)
         lead = ["", "", ""]
+    for name in rounds.unable:
+        _print_cells("", "", "", f"{name} cannot")
 
 
 def print_figures(figures: Iterable[tuple[str, str]]) -> None:

@@ -184,14 +184,15 @@ def train_cnn(batch: int) -> Workload:
 def gpt2(step: Callable[..., Any], *inputs: np.ndarray) -> Workload:
     folder = generate.find_model()
     config = model.Config.read(folder / "config.json")
-    empty = model.empty_cache(config, GPT2_CACHE_CAPACITY)
+    capacity = max(GPT2_CACHE_CAPACITY, inputs[0].size)
+    empty = model.empty_cache(config, capacity)
     return Workload(
         functools.partial(step, config),
         inputs,
         model.param_shapes(config),
         state=jax.tree.map(lambda part: noise(*part.shape), empty),
         params_file=folder / "model.safetensors",
-        export=functools.partial(model.export, config, GPT2_CACHE_CAPACITY),
+        export=functools.partial(model.export, config, capacity),
         entry=step.__name__,
     )
 
@@ -231,9 +232,10 @@ def llm_decode(precision: str, position: int) -> Workload:
     )
 
 
-def onnx_model(name: str) -> Workload:
+def onnx_model(name: str, batch: int) -> Workload:
     path, inputs = onnx_models.find(name)
-    return Workload(lambda *_: NotImplemented, tuple(inputs.values()), onnx=path)
+    batches = tuple(np.concatenate([np.roll(x, i) for i in range(batch)]) for x in inputs.values())
+    return Workload(lambda *_: NotImplemented, batches, onnx=path)
 
 
 def flax(task: str) -> Workload:

@@ -65,6 +65,8 @@ tenon_library(export tenon_reference)
 
 tenon_library(diff tenon_reference)
 
+tenon_library(profile tenon_lower tenon_kernel_emit)
+
 tenon_library(driver tenon_import tenon_lower tenon_lower_math tenon_codegen_llvm
               tenon_codegen_portable tenon_codegen_hls tenon_runtime tenon_schema)
 target_link_options(tenon_driver INTERFACE LINKER:--build-id) # the compile cache keys on it

@@ -18,10 +18,13 @@ endfunction()
 tenon_program(tenon-run tenon_run.cpp)
 
 if(TENON_COMPILER)
-  file(GLOB sources CONFIGURE_DEPENDS compiler/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS compiler/*.cpp profile/*.cpp)
   add_library(tenon_compiler_tools STATIC ${sources})
   target_link_libraries(tenon_compiler_tools
-                        PUBLIC tenon_tools tenon_driver tenon_embed tenon_diff tenon_export)
+                        PUBLIC tenon_tools tenon_driver tenon_embed tenon_diff tenon_export
+                               tenon_profile
+                        PRIVATE tenon_json)
+  set_source_files_properties(profile/trace.cpp profile/page.cpp PROPERTIES COMPILE_OPTIONS -O0)
   tenon_program(tenon tenon.cpp)
   target_link_libraries(tenon PRIVATE tenon_compiler_tools)
 endif()

@@ -2,6 +2,7 @@
 #include "tools/compiler/commands.h"
 #include "tools/compiler/diff.h"
 #include "tools/compiler/toolchain.h"
+#include "tools/profile/command.h"
 #include "tools/runner/commands.h"
 
 int main(int argc, char** argv) {
@@ -11,7 +12,7 @@ int main(int argc, char** argv) {
       {.name = "tenon",
        .summary = "Compiles tensor programs to native code, and runs them.",
        .commands = {compile_command(), run_command(&toolchain), bench_command(&toolchain),
-                    diff_command(), inspect_command(&toolchain), pack_command(), check_command(),
-                    verify_command()}},
+                    profile_command(), diff_command(), inspect_command(&toolchain), pack_command(),
+                    check_command(), verify_command()}},
       argc, argv);
 }

@@ -68,7 +68,8 @@ def program() -> job.Program:
         for name, (shape, _) in WEIGHTS.items()
     }
     specs = {name: spec for name, (_, spec) in WEIGHTS.items()}
-    return job.Program(generate, params, specs, (np.int32([5, 77, 1234]),), (PartitionSpec(),))
+    prompt = np.array([5, 77, 1234], np.int32)
+    return job.Program(generate, params, specs, (prompt,), (PartitionSpec(),))
 
 
 if __name__ == "__main__":

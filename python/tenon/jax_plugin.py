@@ -61,15 +61,25 @@ def _lower_as_for_the_cpu() -> None:
     rules = mlir._platform_specific_lowerings[PLATFORM] = _CpuRules()  # type: ignore[assignment]
     # The CPU's is a loop, to save XLA's time. Unrolled, it is one kernel.
     rules[threefry2x32.threefry2x32_p] = mlir._lowerings[threefry2x32.threefry2x32_p]
+    rules[conditionals.platform_index_p] = _taking_the_cpus_branch(
+        conditionals.platform_index_p, "platforms"
+    )
+    rules[conditionals.cond_p] = _taking_the_cpus_branch(conditionals.cond_p, "branches_platforms")
 
-    def choose_branch(context: Any, *, platforms: Any) -> Any:
-        if not any(PLATFORM in (names or ()) for names in platforms):
-            platforms = [
-                (*names, PLATFORM) if names and "cpu" in names else names for names in platforms
-            ]
-        return conditionals._platform_index_lowering(context, platforms=platforms)
 
-    rules[conditionals.platform_index_p] = mlir.LoweringRuleEntry(choose_branch, inline=True)
+def _taking_the_cpus_branch(primitive: Any, parameter: str) -> Any:
+    """For `lax.platform_dependent`, where no branch is for Tenon itself."""
+    usual = mlir._lowerings[primitive]
+
+    def lower(context: Any, *operands: Any, **parameters: Any) -> Any:
+        branches = parameters.get(parameter)
+        if branches and not any(PLATFORM in (names or ()) for names in branches):
+            parameters[parameter] = tuple(
+                (*names, PLATFORM) if names and "cpu" in names else names for names in branches
+            )
+        return usual.rule(context, *operands, **parameters)
+
+    return dataclasses.replace(usual, rule=lower)
 
 
 def _with_our_callbacks(emit: Callable[..., Any]) -> Callable[..., Any]:

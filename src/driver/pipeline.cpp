@@ -197,6 +197,13 @@ CompiledVariant lower_and_prove(const graph::Module& module,
   return variant;
 }
 
+void generate_code(CompiledVariant& variant) {
+  const loops::Program& program = variant.lowered.program;
+  variant.image = variant.target.architecture == Target::Portable
+                      ? codegen::compile_portable(program)
+                      : codegen::compile_native(program, variant.target);
+}
+
 std::string compile_module(graph::Module module, const CompileOptions& options, Artifact artifact,
                            Appetite* appetite) {
   const std::vector<Target> targets = targets_of(options);
@@ -208,13 +215,10 @@ std::string compile_module(graph::Module module, const CompileOptions& options, 
   std::string listings;
   for (const Target& target : targets) {
     CompiledVariant& variant = variants.emplace_back(lower_and_prove(module, plans, target));
-    const loops::Program& program = variant.lowered.program;
-    if (artifact != Artifact::Module) {
-      listings += listing(variant, artifact);
+    if (artifact == Artifact::Module) {
+      generate_code(variant);
     } else {
-      variant.image = target.architecture == Target::Portable
-                          ? codegen::compile_portable(program)
-                          : codegen::compile_native(program, target);
+      listings += listing(variant, artifact);
     }
   }
   return artifact == Artifact::Module ? write_module(module, variants) : listings;

@@ -52,6 +52,9 @@ CompiledVariant lower_and_prove(const graph::Module& module,
                                 const std::vector<optimize::MemoryPlan>& plans,
                                 const Target& target);
 
+// Gives the variant its image.
+void generate_code(CompiledVariant& variant);
+
 std::string compile_module(graph::Module module, const CompileOptions& options,
                            Artifact artifact = Artifact::Module, Appetite* appetite = nullptr);
 LinkedModule compile_module_to_object(graph::Module module, const std::string& name,

@@ -51,6 +51,20 @@ def test_random_numbers_are_xlas():
     np.testing.assert_array_max_ulp(normal, their_normal, 2)
 
 
+@pytest.mark.parametrize(
+    ("platforms", "taken"),
+    [
+        ("tpu cpu", "cpu"),
+        ("cpu default", "cpu"),
+        ("cpu tenon", "tenon"),
+        ("tpu default", "default"),
+    ],
+)
+def test_the_branch_for_a_platform(platforms, taken):
+    branches = {name: lambda k=k: k for k, name in enumerate(platforms.split())}
+    assert jax.jit(lambda: lax.platform_dependent(**branches))() == branches[taken]()
+
+
 def recurrent(w, xs):
     return lax.scan(lambda h, x: (jnp.tanh(w @ h + x), h.sum()), jnp.zeros(5), xs)[1].sum()
 
@@ -133,7 +147,7 @@ def test_an_error_cites_the_users_line():
 
 
 def test_an_array_too_large_for_memory_is_an_exception():
-    with pytest.raises(jax.errors.JaxRuntimeError, match="memory|large"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"memory|large"):
         jnp.zeros((1 << 24, 1 << 22))
 
 

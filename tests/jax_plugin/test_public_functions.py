@@ -3,9 +3,9 @@ import re
 
 import jax
 import numpy as np
-import walk
 from commands import ROOT
 
+import walk
 
 FULL = os.environ.get("TENON_FULL") == "1"
 LEAST_AGREEING = 700
@@ -40,6 +40,7 @@ def test_each_agrees_with_xla_or_is_documented_as_refused():
         jax.clear_caches()
     print(f"{len(agreeing - set(wrong) - set(refused))} functions agree")
     assert wrong == {}
+    assert set(walk.CALLS) <= agreeing
     section = (ROOT / "docs/jax.md").read_text().partition("## What is refused")[2]
     for name, message in refused.items():
         target = re.search(r"custom_call @(\w+)", message)

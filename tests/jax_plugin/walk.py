@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from written_calls import CALLS
+
 MODULES = """numpy numpy.linalg numpy.fft lax lax.linalg nn random scipy.special scipy.linalg
 scipy.signal scipy.fft scipy.ndimage scipy.integrate scipy.cluster.vq scipy.stats""".split()
 
@@ -17,6 +19,8 @@ NOT_WALKED = set(
     """load save savez fromfile printoptions set_printoptions get_printoptions empty empty_like
     rng_uniform rng_bit_generator""".split()
 )
+
+QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 
 BY_NAME = {
     "shape": (2, 8),
@@ -44,7 +48,8 @@ def public_functions():
             is_function = callable(value) and not inspect.isclass(value)
             if is_function and name[0] != "_" and name not in NOT_WALKED and id(value) not in seen:
                 seen.add(id(value))  # an alias counts once
-                yield f"{path}.{name}", value
+                written = CALLS.get(f"{path}.{name}")
+                yield f"{path}.{name}", functools.partial(written, value) if written else value
 
 
 def sample(kind, position):
@@ -113,7 +118,7 @@ def call_on(device, function, positional, named):
     with jax.default_device(device), warnings.catch_warnings(action="ignore"):
         arrays = jax.device_put(arrays, device)
         try:
-            results = jax.jit(apply)(arrays)
+            results = jax.jit(apply, compiler_options=QUICKLY)(arrays)
         except jax.errors.ConcretizationTypeError:
             results = apply(arrays)
         assert all(x.devices() == {device} for x in results)

@@ -5,6 +5,7 @@ import pytest
 from commands import write
 from jax import P, lax
 from jax.sharding import AbstractMesh
+
 from jobs import export, mpirun, replicated, result_of
 
 X = 10 * np.arange(4)[:, None] + np.arange(4)

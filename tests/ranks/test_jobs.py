@@ -11,9 +11,9 @@ import pytest
 from commands import BUILD, save_weights, tenon, write
 from jax import P, lax
 from jax.sharding import AbstractMesh
-from jobs import export, mpirun, replicated, result_of
 
 from examples.distributed import decoder, job, training
+from jobs import export, mpirun, replicated, result_of
 
 MESH = AbstractMesh((2,), ("a",))
 W = np.arange(48 * 40, dtype=np.float32).reshape(48, 40)

@@ -42,6 +42,8 @@ struct Options {
   std::optional<double> relative_tolerance;
   std::optional<double> absolute_tolerance;
   std::string reduced_file;
+  std::string trace_file;
+  std::string html_file;
 
   Backend backend = Backend::Unspecified;
   int threads = 0;

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
 #include "tools/runner/commands.h"
 #include "tools/runner/open.h"
 #include "tools/runner/reports.h"
 #include "tools/runner/script.h"
+#include "tools/runner/timing.h"
 
 namespace tenon::tools {
 namespace {
@@ -13,24 +13,6 @@ namespace {
 // Enough for a median when calls are slow, and a bound on memory when they are fast.
 constexpr size_t kMinCalls = 3;
 constexpr size_t kMaxCalls = 1'000'000;
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
-
-double time_once(Call& call) {
-  call.rewind();
-  const Stopwatch watch;
-  call.run();
-  return watch.milliseconds();
-}
 
 void measure(const Engine& engine, Call& call, double seconds, Timing& timing) {
   timing.first_call_ms = time_once(call);  // it faults in the arena, and starts the threads
@@ -46,12 +28,6 @@ void measure(const Engine& engine, Call& call, double seconds, Timing& timing) {
   timing.mean_ms = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
   timing.min_ms = times.front();
   timing.max_ms = times.back();
-}
-
-std::string format_time(double milliseconds) {
-  if (milliseconds < 0.9995) return fmt::format("{:.3g} us", milliseconds * 1000);
-  if (milliseconds < 999.5) return fmt::format("{:.3g} ms", milliseconds);
-  return fmt::format("{:.2f} s", milliseconds / 1000);
 }
 
 std::string to_text(const Timing& timing) {
@@ -73,13 +49,8 @@ ExitStatus bench(const Options& options, const Compiler* compiler) {
                    .load_ms = loading.milliseconds()};
 
   Script script(options, engine->functions());
-  std::vector<Tensor> results;
-  for (Script::Step& step : script.steps()) {
-    const bool is_timed = &step == &script.steps().back();
-    const auto call = engine->prepare(step.function, std::move(step.inputs), is_timed);
-    is_timed ? measure(*engine, *call, options.seconds, timing) : call->run();
-    std::ranges::move(call->take_results(), std::back_inserter(results));
-  }
+  const std::vector<Tensor> results =
+      script.run(*engine, [&](Call& call) { measure(*engine, call, options.seconds, timing); });
   if (!engine->is_first_rank()) return ExitStatus::Success;
   timing.function = engine->functions()[script.steps().back().function].name;
   fmt::print("{}\n", options.json ? to_json(timing) : to_text(timing));

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "tools/data/value.h"
 #include "tools/runner/commands.h"
 #include "tools/runner/open.h"
@@ -11,11 +9,7 @@ namespace {
 ExitStatus run(const Options& options, const Compiler* compiler) {
   const std::unique_ptr<Engine> engine = open_engine(options, compiler);
   Script script(options, engine->functions());
-  std::vector<Tensor> results;
-  for (Script::Step& step : script.steps()) {
-    std::ranges::move(engine->call(step.function, std::move(step.inputs)),
-                      std::back_inserter(results));
-  }
+  const std::vector<Tensor> results = script.run(*engine);
   if (!engine->is_first_rank()) return ExitStatus::Success;
   const ExitStatus status = script.deliver(results);
   if (options.expects.empty()) script.print(results);

@@ -165,6 +165,17 @@ void Script::print(const std::vector<Tensor>& results) const {
   }
 }
 
+std::vector<Tensor> Script::run(Engine& engine, const std::function<void(Call&)>& repeat) {
+  std::vector<Tensor> results;
+  for (Step& step : steps_) {
+    const bool is_repeated = repeat && &step == &steps_.back();
+    const auto call = engine.prepare(step.function, std::move(step.inputs), is_repeated);
+    is_repeated ? repeat(*call) : call->run();
+    std::ranges::move(call->take_results(), std::back_inserter(results));
+  }
+  return results;
+}
+
 ExitStatus Script::deliver(const std::vector<Tensor>& results) const {
   std::vector<OutputFile> files;
   for (size_t i = 0; i < outputs_.size(); ++i) {

@@ -23,6 +23,9 @@ class Script {
 
   std::vector<Step>& steps() { return steps_; }
 
+  // Makes the calls, and gives all of their results. If there is a `repeat`, it runs the last.
+  std::vector<Tensor> run(Engine& engine, const std::function<void(Call&)>& repeat = {});
+
   // Saves and compares the results of all steps, and reports those that differ.
   ExitStatus deliver(const std::vector<Tensor>& results) const;
   // Prints those that are not saved.

@@ -156,7 +156,7 @@ TEST(Import, RefusesRecursion) {
       is_refused(3, "calls itself"));
 }
 
-TEST(Import, RefusesSeveralDevices) {
+TEST(Import, RefusesAutomaticPartitioning) {
   EXPECT_THAT(
       [] {
         import_text(R"(
@@ -164,7 +164,7 @@ TEST(Import, RefusesSeveralDevices) {
       func.func @main() { return }
     })");
       },
-      is_refused(2, "one device"));
+      is_refused(3, "automatic partitioning"));
 }
 
 TEST(Import, ChecksFunctionsThatNothingCalls) {

@@ -1,0 +1,63 @@
+"""How Tenon stands against the best peer of each row."""
+
+import statistics
+from pathlib import Path
+
+from bench.rows import HEADLINE_ROWS, Row
+from bench.table import SUBJECT, Rounds
+
+# The other engines are yardsticks, or are raced in their own languages.
+PEERS = {
+    "xla": "XLA",
+    "ort": "ONNX Runtime",
+    "iree": "IREE",
+    "openvino": "OpenVINO",
+    "torch": "PyTorch",
+    "llama_cpp": "llama.cpp",
+}
+
+
+def _against_the_best(raced: dict[Row, Rounds]) -> dict[str, tuple[float, str]]:
+    return {
+        row.name: min((rounds.speed_up(peer), PEERS[peer]) for peer in peers)
+        for row, rounds in raced.items()
+        if row.mode == "call" and SUBJECT in rounds.engines
+        if (peers := PEERS.keys() & rounds.engines.keys())
+    }
+
+
+def print_summary(raced: dict[Row, Rounds]) -> None:
+    best = _against_the_best(raced)
+    lines = [
+        f"Behind: {name}, at {speed_up:.2f}x of {peer}"
+        for name, (speed_up, peer) in sorted(best.items(), key=lambda item: item[1])
+        if speed_up < 1
+    ]
+    if best.keys() >= set(HEADLINE_ROWS):
+        mean = statistics.geometric_mean(best[name][0] for name in HEADLINE_ROWS)
+        lines.append(
+            f"Geometric mean against the best peers, of {'; '.join(HEADLINE_ROWS)}: {mean:.2f}x"
+        )
+    for row, rounds in raced.items():
+        lines += [f"Not raced: {row.name}, in {why[:300]}" for why in rounds.unable.values()]
+    print("", *lines, sep="\n")
+
+
+def draw(raced: dict[Row, Rounds], path: Path) -> None:
+    from matplotlib import rc_context  # only when it is wanted: it takes a while
+    from matplotlib.figure import Figure
+
+    best = _against_the_best(raced)
+    figure = Figure(figsize=(8, 1 + 0.22 * len(best)), layout="constrained")
+    axes = figure.subplots()
+    for place, (speed_up, peer) in enumerate(best.values()):
+        axes.barh(place, speed_up - 1, left=1, color="#2a72c8" if speed_up >= 1 else "#c8442a")
+        axes.text(1.02 * max(1, speed_up), place, f"{speed_up:.2f}x {peer}", va="center", size=8)
+    axes.set_xscale("log")
+    axes.set_xticks([0.5, 1, 2, 4], ["0.5x", "1x", "2x", "4x"])
+    axes.set_yticks(range(len(best)), list(best), size=9)
+    axes.set(ylim=(len(best), -1), xlabel="Tenon's speed-up over the fastest peer")
+    axes.minorticks_off()
+    axes.spines[["top", "right"]].set_visible(False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tenon"}):
+        figure.savefig(path)

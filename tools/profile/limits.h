@@ -1,0 +1,14 @@
+// Measures the most that this machine can do, with the threads and the code that the options give.
+#pragma once
+
+#include "support/target.h"
+#include "tools/cli/options.h"
+#include "tools/profile/report.h"
+
+namespace tenon::tools {
+
+// The sizes decide which cache, if any, holds each kind of tensor.
+Limits measure_limits(const Options& options, const Target& target, int threads,
+                      double weight_bytes, double other_bytes);
+
+}  // namespace tenon::tools
