@@ -120,6 +120,7 @@ void size_for_registers(Target& target) {
     target.byte_tiles = {{8, 2}, {2, 2}, {1, 2}};
     target.vector_bytes = 64;
     target.matmul_tiles = {{12, 2}, {4, 4}, {2, 4}, {1, 4}};
+    target.wide_tiles = {{8, 3}, {6, 4}};
   } else if (target.has("avx")) {  // 16 of 8
     target.byte_tiles = {{4, 1}, {2, 1}, {1, 2}};
     target.vector_bytes = 32;

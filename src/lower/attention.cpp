@@ -1,4 +1,4 @@
-// Attention for 16 queries at a time, whose scores never leave the worker's cache.
+// Attention for a panel or two of queries at a time, whose scores never leave the worker's cache.
 //
 // With enough queries, each takes a lane: both products are then the matmul microkernel on keys and
 // values as they lie, and the softmax needs no work across lanes. With few, as when decoding, the
@@ -19,6 +19,8 @@ using enum ScalarOp;
 using graph::kPanelWidth;
 
 constexpr int64_t kValuesAtOnce = 64;
+// More queries at once would leave fewer keys that none of them sees.
+constexpr int64_t kMostPanels = 2;
 
 struct KeyRange {
   Dim first, count;
@@ -70,14 +72,14 @@ class Attention {
   void generate() {
     Shape groups = k_.fusion.domain;
     groups.pop_back();
-    groups.back() = ceil_div(queries_, kPanelWidth);
-    const double work =
-        graph::estimate_count({min(queries_ + 3, kPanelWidth), keys_, depth_ + width_});
+    const int lanes = kPanelWidth * bulk_tile(kMostPanels).panels;
+    groups.back() = ceil_div(queries_, lanes);
+    const double work = graph::estimate_count({min(queries_ + 3, lanes), keys_, depth_ + width_});
     Nest(groups).run_in_parallel(k_, work, [&](const Index& group) {
       batch_.assign(group.begin(), group.end() - 1);
       k_.guard(
-          {queries_ - kPanelWidth}, [&] { attend_in_lanes(group.back() * kPanelWidth); },
-          [&] { k_.loop(0, queries_, [&](const Dim& query) { attend_alone(query); }); });
+          {queries_ - lanes}, [&] { attend_in_lanes(group.back() * lanes, lanes); },
+          [&] { attend_to_few(lanes); });
     });
   }
 
@@ -93,6 +95,23 @@ class Attention {
     return k_.convert(k_.load(address(operand, row, column)), accumulator_);
   }
   Value number(double value) { return k_.constant(Scalar::from_double(accumulator_, value)); }
+
+  RegisterTile bulk_tile(int64_t most_panels) const {
+    return register_tiles(k_.target.matmul_tiles, accumulator_, most_panels)[0];
+  }
+
+  // All of the queries, when they are fewer than `lanes`.
+  void attend_to_few(int lanes) {
+    const auto one_by_one = [&] {
+      k_.loop(0, queries_, [&](const Dim& query) { attend_alone(query); });
+    };
+    if (lanes == kPanelWidth) return one_by_one();
+    const auto by_panels = [&] {
+      k_.loop(0, ceil_div(queries_, kPanelWidth),
+              [&](const Dim& panel) { attend_in_lanes(panel * kPanelWidth, kPanelWidth); });
+    };
+    k_.guard({queries_ - kPanelWidth}, by_panels, one_by_one);
+  }
 
   // A query that sees nothing weighs all keys alike, so then none is left out.
   KeyRange visible_keys(const Spread& spread) {
@@ -153,11 +172,15 @@ class Attention {
     });
   }
 
-  // The last tile repeats the last row, so the sums have a tile's rows to spare.
+  // The last tile repeats the last row, so the sums have a tile's rows to spare. Tiles are no
+  // taller than their number calls for.
   void multiply_panel(RegisterTile tile, const Dim& rows, Product product) {
+    if (const int64_t known = rows.constant().value_or(0); known > 0)
+      tile.rows = static_cast<int>(ceil_div(known, ceil_div(known, tile.rows).offset()).offset());
     product.left = [&rows, left = product.left](const Dim& row, const Dim& step) {
       return left(min(row, rows - 1), step);
     };
+    product.panels = tile.panels;
     multiply(k_, product, {&tile, 1}, 0, ceil_div(rows, tile.rows) * tile.rows);
   }
 
@@ -187,8 +210,8 @@ class Attention {
          .sums = rows_of(scores),
          .depth = depth_,
          .before_tile =
-             [&](const Dim& number, const Dim&) {
-               ask_for_rows(1, keys.first + (number + 2) * tile.rows, tile.rows);
+             [&](const Dim& number, const Dim& panel) {
+               if (panel == 0) ask_for_rows(1, keys.first + (number + 2) * tile.rows, tile.rows);
              }});
   }
 
@@ -208,26 +231,28 @@ class Attention {
            .depth = k_.facts().simplify(min(kValuesAtOnce, keys.count - first)),
            .depth_done = block,
            .before_tile =
-               [&](const Dim& number, const Dim&) {
-                 ask_for_rows(2, keys.first + first + kValuesAtOnce + number * share, share);
+               [&](const Dim& number, const Dim& panel) {
+                 if (panel == 0)
+                   ask_for_rows(2, keys.first + first + kValuesAtOnce + number * share, share);
                }});
     });
   }
 
   // The last group moves back to be whole, and stores only the queries that are its own.
-  void attend_in_lanes(const Dim& first_own) {
-    const Dim first = k_.facts().simplify(min(first_own, queries_ - kPanelWidth));
-    const RegisterTile tile = register_tiles(k_.target.matmul_tiles, accumulator_, 1)[0];
-    const Spread spread = {true, kPanelWidth, first,
-                           k_.scratch("scores", accumulator_, {keys_ + tile.rows, kPanelWidth})};
-    const loops::BufferId queries = k_.scratch("queries", accumulator_, {depth_, kPanelWidth});
-    const loops::BufferId outputs =
-        k_.scratch("outputs", accumulator_, {width_ + tile.rows, kPanelWidth});
+  void attend_in_lanes(const Dim& first_own, int lanes) {
+    const Dim first = k_.facts().simplify(min(first_own, queries_ - lanes));
+    const RegisterTile tile = bulk_tile(lanes / kPanelWidth);
+    const auto scratch = [&](std::string_view name, const Dim& rows) {
+      return k_.scratch(fmt::format("{}{}", name, lanes), accumulator_, {rows, lanes});
+    };
+    const Spread spread = {true, lanes, first, scratch("scores", keys_ + tile.rows)};
+    const loops::BufferId queries = scratch("queries", depth_);
+    const loops::BufferId outputs = scratch("outputs", width_ + tile.rows);
 
     const auto for_each_row = [&](const Dim& rows,
                                   const std::function<void(const Dim&, const Dim&)>& body) {
       k_.loop(0, rows, [&](const Dim& row) {
-        k_.vectorized(kPanelWidth, kPanelWidth, [&](const Dim& lane) { body(row, lane); });
+        k_.vectorized(lanes, lanes, [&](const Dim& lane) { body(row, lane); });
       });
     };
 
@@ -241,7 +266,7 @@ class Attention {
     for_each_row(width_, [&](const Dim& feature, const Dim& lane) {
       k_.store(outputs, {feature, lane}, scaled(k_.load(outputs, {feature, lane}), scale));
     });
-    k_.loop(first_own - first, kPanelWidth, [&](const Dim& lane) {
+    k_.loop(first_own - first, lanes, [&](const Dim& lane) {
       finish(first + lane, [&](const Dim& feature) { return k_.load(outputs, {feature, lane}); });
     });
   }

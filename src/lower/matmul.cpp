@@ -64,12 +64,20 @@ class Matmul {
         multiply_block(block[0], rows, columns,
                        Span(number, plan_.block_depth, operands_.depth, k_.facts()));
       });
-      finish(block[0], rows, columns);
+      if (!finishes_by_tile()) return finish(block[0], rows.first, rows.size, columns, 0, 0);
+      for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
+        finish(block[0], rows.first + first, count, columns, first, 0);
+      });
     });
   }
 
  private:
   using Place = MatmulOperands::Place;
+
+  // Stores that come a tile at a time reach memory while the next tile is multiplied.
+  bool finishes_by_tile() const {
+    return plan_.arithmetic != MatmulPlan::Quantized && plan_.block_rows > 2 * plan_.tiles[0].rows;
+  }
 
   Product::Matrix in_place(const std::function<Place(const Dim&, const Dim&)>& source) {
     return [=, this](const Dim& row, const Dim& column) {
@@ -149,6 +157,15 @@ class Matmul {
     k_.prefetch(ahead.buffer, ahead.index);
   }
 
+  // Tiles go across a block's panels, then on in depth, and then to the next block.
+  Address following(const Product& product, const Span& depth, const Dim& panel) const {
+    const Dim next = panel + plan_.tiles[0].panels;
+    const Dim wraps = floor_div(next, plan_.block_panels);
+    const Dim is_last = max(0, min(1, depth.first + depth.block - depth.whole + 1));
+    return product.right(wraps * (depth.block - is_last * (depth.first + depth.block)),
+                         (next - wraps * (1 - is_last) * plan_.block_panels) * kPanelWidth);
+  }
+
   // While the tiles go down one panel, each asks for its share of the next.
   void prefetch_share(const Product& product, const Dim& tile, const Dim& panel) {
     const RegisterTile bulk = plan_.tiles[0];
@@ -200,12 +217,26 @@ class Matmul {
     const bool comes_from_memory = plan_.right == MatmulPlan::InPlace;
     const bool has_many_tiles = plan_.block_rows > 2 * plan_.tiles[0].rows;
     const Product::Hint look_ahead = look_ahead_in(product);
-    if (comes_from_memory && has_many_tiles) {
+    if (comes_from_memory && has_many_tiles && plan_.right_has_panels && !product.make_tile) {
+      product.rows = plan_.block_rows;
+      product.following = [&](const Dim& panel) { return following(product, depth, panel); };
+    } else if (comes_from_memory && has_many_tiles) {
       product.before_tile = [&](const Dim& tile, const Dim& panel) {
         prefetch_share(product, tile, panel);
       };
     } else if (comes_from_memory) {
       product.at_step = look_ahead;
+    }
+    if (finishes_by_tile()) {
+      product.after_tile = [&](const Dim& down, const Dim& across) {
+        const auto [height, width] = plan_.tiles[0];
+        const Span part(columns.number * (plan_.block_panels / width) + across, width * kPanelWidth,
+                        operands_.columns, k_.facts());
+        k_.guard({depth.first + depth.block - depth.whole}, [&] {
+          finish(batch, rows.first + down * height, height, part, down * height,
+                 across * part.block);
+        });
+      };
     }
     multiply_rows(product, rows, look_ahead);
   }
@@ -261,6 +292,8 @@ class Matmul {
     multiply(k_, product, tiles.first(1), 0, rows.size);
 
     product.before_tile = nullptr;
+    product.after_tile = nullptr;
+    product.following = nullptr;
     product.at_step = look_ahead;
     for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
       multiply(k_, product, tiles.subspan(1), first, count);
@@ -279,13 +312,15 @@ class Matmul {
     k_.store_results(operands_.result_index(batch, row, column));
   }
 
-  void finish(const Dim& batch, const Span& rows, const Span& columns) {
+  // Of the sums that start at `top` and `left`.
+  void finish(const Dim& batch, const Dim& first_row, const Dim& rows, const Span& columns,
+              const Dim& top, const Dim& left) {
     int lanes = kPanelWidth;
-    while (lanes < k_.native_lanes(accumulator_) && block_columns_ % (2 * lanes) == 0) lanes *= 2;
-    k_.loop(0, rows.size, [&](const Dim& row) {
+    while (lanes < k_.native_lanes(accumulator_) && columns.block % (2 * lanes) == 0) lanes *= 2;
+    k_.loop(0, rows, [&](const Dim& row) {
       columns.for_each_vector(k_, lanes, [&](const Dim& column) {
-        store_results(batch, rows.first + row, columns.first + column,
-                      k_.load(sums_, {row, column}));
+        store_results(batch, first_row + row, columns.first + column,
+                      k_.load(sums_, {top + row, left + column}));
       });
     });
   }

@@ -61,6 +61,16 @@ Dim likely_rows(const Dim& rows) {
              : rows;
 }
 
+// Wider tiles make fewer blocks, and the threads need several.
+std::vector<RegisterTile> choose_tiles(const Target& target, const MatmulOperands& operands) {
+  const Dim panels = ceil_div(operands.columns, kPanelWidth);
+  const double row_blocks =
+      estimate(operands.batches) *
+      std::ceil(estimate(likely_rows(operands.rows)) / (2 * kFewestBlockRows));
+  return tiles_to_cover(target, panels.constant().value_or(1),
+                        row_blocks * estimate(panels) / kFewBlocks);
+}
+
 // Looks at where the operands lie, with the axis symbols standing for a place in the product.
 class Probe {
  public:
@@ -238,8 +248,9 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
       .arithmetic = probe.arithmetic(),
       .left = probe.reading_of_left(estimate(panels) >= kPanelsWorthACopy && !has_few_rows),
       .right = probe.reading_of_right(has_few_rows),
-      .tiles = register_tiles(is_plain ? k.target.matmul_tiles : k.target.byte_tiles, accumulator,
-                              panels.constant().value_or(INT32_MAX))};
+      .tiles = register_tiles(is_plain ? choose_tiles(k.target, operands) : k.target.byte_tiles,
+                              accumulator, panels.constant().value_or(INT32_MAX)),
+      .right_has_panels = probe.right_has_panels()};
 
   const int64_t deepest =
       kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);
@@ -301,7 +312,7 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
                          ? std::max<int64_t>(1, operands.depth.offset())
                          : round_up(even_share(operands.depth, static_cast<double>(deepest)),
                                     plan.stretch.value_or(kPanelWidth));
-  plan.sweeps_panels = is_one_sweep && probe.right_has_panels();
+  plan.sweeps_panels = is_one_sweep && plan.right_has_panels;
   if (is_one_sweep && plan.block_depth > kSweepRun) plan.run = kSweepRun;
   return plan;
 }

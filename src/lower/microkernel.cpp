@@ -10,15 +10,23 @@ using graph::kPanelWidth;
 // A step that waits for memory gains nothing from it.
 constexpr int kDepthUnroll = 4;
 
-// A panel has 16 elements to a step, and each row of a tile asks for its share of them.
+// Beside a multiply-add.
+constexpr double kLoadCost = 0.25;
+
+// At each step a tile asks for a little of the panels that follow. If there are tiles enough, they
+// take those panels in turn, so that one request a step will do.
 void ask_ahead(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
-               const Dim& step, const Dim& panel) {
-  Address ahead = product.following(panel);
-  const int64_t pace = (kPanelWidth * tile.rows + product.rows - 1) / product.rows;
-  ahead.index.back() = ahead.index.back() +
-                       floor_div(first_row * product.depth * kPanelWidth, product.rows) +
-                       step * pace;
-  k.prefetch(ahead.buffer, ahead.index);
+               const Dim& first_panel, const Dim& step) {
+  const int64_t tiles = std::max<int64_t>(1, product.rows / tile.rows);
+  const int turns = tiles >= tile.panels ? tile.panels : 1;
+  const int64_t shares = tiles / turns;
+  const Dim number = floor_div(first_row, tile.rows);
+  const Dim start = floor_div(floor_div(number, turns) * product.depth * kPanelWidth, shares);
+  for (int panel = 0; panel < tile.panels; panel += turns) {
+    Address ahead = product.following(first_panel + panel + mod(number, turns));
+    ahead.index.back() = ahead.index.back() + start + step * ceil_div(kPanelWidth, shares);
+    k.prefetch(ahead.buffer, ahead.index);
+  }
 }
 
 // A run starts from zero and joins the earlier sums at its end, which slows the growth of error.
@@ -44,8 +52,8 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
         right.push_back(
             k.convert(k.load(product.right(step, existing * kPanelWidth + lane)), accumulator));
         if (product.at_step) product.at_step(step, existing);
-        if (product.following) ask_ahead(k, product, tile, first_row, step, existing);
       }
+      if (product.following) ask_ahead(k, product, tile, first_row, first_panel, step);
       auto sum = sums.begin();
       for (int row = 0; row < tile.rows; ++row) {
         const Value left = k.convert(k.load(product.left(first_row + row, step)), accumulator);
@@ -93,6 +101,20 @@ void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const D
 
 }  // namespace
 
+std::vector<RegisterTile> tiles_to_cover(const Target& target, int64_t panels, double widest) {
+  const auto cost = [&](RegisterTile tile) {
+    const auto covered = static_cast<double>(ceil_div(panels, tile.panels).offset() * tile.panels);
+    return covered * (1 + kLoadCost * (tile.rows + tile.panels) / (tile.rows * tile.panels));
+  };
+  std::vector<RegisterTile> tiles = target.matmul_tiles;
+  for (const RegisterTile wide : target.wide_tiles) {
+    if (wide.panels > widest || cost(wide) >= cost(tiles[0])) continue;
+    tiles[0] = wide;
+    for (RegisterTile& tile : tiles) tile.panels = wide.panels;
+  }
+  return tiles;
+}
+
 std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
                                          ElementType accumulator, int64_t panels) {
   std::vector<RegisterTile> tiles;
@@ -121,6 +143,7 @@ void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> t
             product.before_tile(number, across * tile.panels + panel);
           }
           multiply_tile(k, product, tile, first + number * tile.rows, across * tile.panels);
+          if (product.after_tile) product.after_tile(number, across);
         });
       });
     });

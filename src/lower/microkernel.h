@@ -16,6 +16,10 @@ inline int64_t spread(int64_t width) {
   return (ceil_div(width, graph::kPanelWidth).offset() | 1) * graph::kPanelWidth;
 }
 
+// A target's tiles, with the first in the shape that covers `panels` fastest. It is not widened
+// past `widest`.
+std::vector<RegisterTile> tiles_to_cover(const Target& target, int64_t panels, double widest);
+
 // A target's tiles, fitted to sums of this type and a matrix of no more than `panels` panels.
 std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
                                          ElementType accumulator, int64_t panels);
@@ -39,6 +43,9 @@ struct Product {
 
   // Chances to prefetch: before each tile, given its number down the panel; at each step in depth.
   Hint before_tile, at_step;
+
+  // Runs when a tile's sums are stored, given its number down the panel and its number across.
+  std::function<void(const Dim& down, const Dim& across)> after_tile;
 
   // If set, it gets each row of each whole panel as it leaves the registers, and `sums` gets
   // nothing.

@@ -34,9 +34,7 @@ class Winograd {
         channels_(k.type_of(op.operands[1]).shape[2].offset()),
         panels_(shape_[3].offset() / kPanelWidth),
         grid_({ceil_div(shape_[1], tile_), ceil_div(shape_[2], tile_)}),
-        register_tiles_(
-            register_tiles(k.target.matmul_tiles, kF32,
-                           std::min<int64_t>(panels_, k.target.matmul_tiles[0].panels))),
+        register_tiles_(choose_register_tiles()),
         block_tiles_(choose_block_tiles()),
         inputs_(k.scratch("inputs", kF32, {side_, side_, block_tiles_, spread(channels_)})),
         sums_(k.scratch("sums", kF32,
@@ -68,6 +66,13 @@ class Winograd {
 
  private:
   using Line = std::function<Address(const Dim& position)>;
+
+  // All have the same width, which divides a block's.
+  std::vector<RegisterTile> choose_register_tiles() const {
+    const std::vector<RegisterTile> tiles =
+        tiles_to_cover(k_.target, kBlockPanels, panels_ % kBlockPanels == 0 ? kBlockPanels : 0);
+    return register_tiles(tiles, kF32, std::min<int64_t>(panels_, tiles[0].panels));
+  }
 
   int64_t choose_block_tiles() const {
     const double fitting =

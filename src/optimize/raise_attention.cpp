@@ -172,8 +172,30 @@ class Matcher {
     return found;
   }
 
+  // Whether the element is the same all along an axis of the space, though its place may not be.
+  bool is_uniform(const Element& element, int a, int& budget) {
+    if (!depends_on(element, a)) return true;
+    const Op* op = r_.definition(element.value);
+    if (!op || !op->is<View, Elementwise>() || --budget < 0) return false;
+    for (size_t i = 0; i < op->operands.size(); ++i) {
+      if (!is_uniform(operand(*op, i, element.index), a, budget)) return false;
+    }
+    return true;
+  }
+
+  // Exporters spread a mask of the keys over the queries. Reading it for the first query alone
+  // saves gathering a column of it for each key.
+  Index place_to_read(const Element& element, const Axes& query) {
+    IndexMap point = identity_map(space_.size());
+    for (const int a : query) {
+      if (int budget = kSearchBudget; is_uniform(element, a, budget)) point[a] = 0;
+    }
+    return apply_map(element.index, point);
+  }
+
   // The region: the chain again, in the order of `shape`, with what it needs from outside as Views.
-  Block rebuild_chain(const Element& logits, const Shape& shape, const IndexMap& to_space) {
+  Block rebuild_chain(const Element& logits, const Axes& query, const Shape& shape,
+                      const IndexMap& to_space) {
     return r_.region({{r_.element(scores_->value), shape}}, [&](const Values& parameters) {
       Value scores = parameters[0];
       for (const Value scale : scales_) scores = r_.compute(ScalarOp::Multiply, {scores, scale});
@@ -181,7 +203,7 @@ class Matcher {
       const auto value_of = [&](const Element& element) {
         const auto found = std::ranges::find(rebuilt, element, &std::pair<Element, Value>::first);
         if (found != rebuilt.end()) return found->second;
-        return r_.view(element.value, shape, apply_map(element.index, to_space));
+        return r_.view(element.value, shape, apply_map(place_to_read(element, query), to_space));
       };
       for (const Element& link : chain_) {
         const Op& op = *r_.definition(link.value);
@@ -200,7 +222,8 @@ class Matcher {
   std::optional<Value> build(const Element& logits, const Element& v) {
     const Op& first = *r_.definition(scores_->value);
     const bool is_narrow = r_.element(scores_->value).is_narrow_float();
-    if (is_narrow && space_.back().constant().value_or(kFewestNarrowKeys) < kFewestNarrowKeys) return std::nullopt;
+    if (is_narrow && space_.back().constant().value_or(kFewestNarrowKeys) < kFewestNarrowKeys)
+      return std::nullopt;
     const Dim depth = element_count(DotGeometry(r_.function(), first).depth);
     const int depth_axis = key_axis_ + 1;
     auto [q, k] = factors(r_.function(), first, scores_->index, axis(depth_axis));
@@ -243,7 +266,7 @@ class Matcher {
     const Values operands = {view(q, {queries, depth}, to_space(x, 0, y, 0)),
                              view(k, {keys, depth}, to_space(0, x, y, 0)),
                              view(v, {keys, width}, to_space(0, x, 0, y))};
-    Block region = rebuild_chain(logits, batched({queries, keys}), to_space(x, y, 0, 0));
+    Block region = rebuild_chain(logits, query, batched({queries, keys}), to_space(x, y, 0, 0));
     const Type result = r_.type(product_.results[0]);
     const Value attention =
         r_.append(Attention{guards_nan_}, operands, {{result.element, batched({queries, width})}},

@@ -72,6 +72,30 @@ std::optional<Value> simplify_convert(Rewriter& r, Value x, const Type& result, 
   return std::nullopt;
 }
 
+std::optional<Dim> exact_integer(Rewriter& r, Value x, Facts& facts) {
+  if (!r.element(x).is_integer()) return std::nullopt;
+  if (const std::optional<Scalar> constant = r.splat_constant(x)) {
+    const bool is_small = std::abs(constant->to_double()) <= INT32_MAX;
+    return is_small ? std::optional<Dim>(constant->to_int()) : std::nullopt;
+  }
+  const Op* iota = r.definition_as<Iota>(x);
+  if (!iota || !never_wraps(r.type(x), *iota->as<Iota>(), facts)) return std::nullopt;
+  return iota->as<Iota>()->value;
+}
+
+// Masks are often written with a test of positions that all of them pass.
+std::optional<Value> decide_order(Rewriter& r, const Op& op, const Type& result, Facts& facts) {
+  const std::optional<Dim> low = exact_integer(r, op.operands[0], facts),
+                           high = exact_integer(r, op.operands[1], facts);
+  if (!low || !high) return std::nullopt;
+  const Facts::Scope scope(facts);
+  facts.assume_axes_within(result.shape);
+  const Dim margin = *high - *low - (op.is(ScalarOp::Less) ? 1 : 0);
+  if (facts.proves_nonnegative(margin)) return r.splat({kBool, 1}, result.shape);
+  if (facts.proves_at_most(margin, -1)) return r.splat({kBool, 0}, result.shape);
+  return std::nullopt;
+}
+
 // An op on splats is done once, on the scalars.
 std::optional<Value> shrink_to_scalar(Rewriter& r, const Op& op, const Type& result) {
   if (result.rank() == 0) return std::nullopt;
@@ -94,6 +118,8 @@ Replacement simplify_arithmetic(Rewriter& r, const Op& op, Facts& facts) {
   if (op.is(ScalarOp::Select)) simpler = simplify_select(r, x[0], x[1], x[2]);
   if (op.is(ScalarOp::Convert)) simpler = simplify_convert(r, x[0], result, facts);
   if (x.size() == 2) simpler = simplify_binary(r, op.as<Elementwise>()->op, x[0], x[1]);
+  if (op.is(ScalarOp::Less) || op.is(ScalarOp::LessEqual))
+    simpler = decide_order(r, op, result, facts);
   if (!simpler) simpler = shrink_to_scalar(r, op, result);
   return simpler ? Replacement(Values{*simpler}) : std::nullopt;
 }

@@ -28,7 +28,9 @@ struct Target {
   int vector_bytes = 16;
   // The first is for bulk work. The others, with fewer and fewer rows, take what it leaves.
   std::vector<RegisterTile> matmul_tiles;
-  // The same for products of bytes. Empty if the target has no instructions for them.
+  // Wider shapes for the first, which load less for each product.
+  std::vector<RegisterTile> wide_tiles;
+  // Like `matmul_tiles`, for products of bytes. Empty if the target has no instructions for them.
   std::vector<RegisterTile> byte_tiles;
 
   bool sanitize_address = false;  // the process has AddressSanitizer, and code reports to it
