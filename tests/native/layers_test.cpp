@@ -71,6 +71,12 @@ SWEEP(Dense, WithBiasActivationAndResidual) {
 
 SWEEP(Dense, OfALargeWeight) { return {gelu(p, dense(p, p.input(kF32, {p.size(), 530}), 131))}; }
 
+// Each width calls for another shape of register tile.
+SWEEP(Dense, OfWidthsThatTilesCoverUnevenly) {
+  const Value x = p.input(kF32, {40 + 3 * p.size(), 270});
+  return {gelu(p, dense(p, x, 9 * 16)), dense(p, x, 10 * 16 - 1), dense(p, x, 23 * 16 + 5)};
+}
+
 SWEEP(Dense, OverwritesItsResidualThoughItIsDeep) {
   const Value residual = activations(p);
   p.donate(residual, 0);
@@ -154,6 +160,13 @@ SWEEP(Attention, WhereWholeRowsAreNaN) {
 
 SWEEP(Attention, WithAMaskFromData) {
   return heads(p, [&](const Dim& q, const Dim& k) { return p.input(kBool, {q, k}); });
+}
+
+SWEEP(Attention, WithAMaskOfTheKeysThatWasSpreadOverTheQueries) {
+  return heads(p, [&](const Dim& q, const Dim& k) {
+    const Value is_padding = p.broadcast(p.input(kBool, {k}), {q, k}, {1});
+    return p.compute(Not, {is_padding});
+  });
 }
 
 SWEEP(Attention, WithAConstantMaskAndBias) {

@@ -48,6 +48,21 @@ TEST_F(Simplify, DropsIdentities) {
   EXPECT_THAT(after("simplify", {with_number(p, Maximum, x, -INFINITY)}).ops(), IsEmpty());
 }
 
+TEST_F(Simplify, DecidesComparisonsThatEveryPositionAnswersAlike) {
+  const Value column = position(p, {rows, 48}, 1);
+  const Optimized made =
+      after("simplify", {with_number(p, Less, column, 48), with_number(p, LessEqual, column, 47),
+                         with_number(p, Less, column, 0), with_number(p, LessEqual, column, -1),
+                         with_number(p, Less, column, 47), with_number(p, LessEqual, column, 0)});
+  EXPECT_EQ(made.count("less"), 1);
+  EXPECT_EQ(made.count("less_equal"), 1);
+}
+
+TEST_F(Simplify, ComparesPositionsThatWrapAsTheyAre) {
+  const Value wrapping = p.iota(kI8, {200}, axis(0));
+  EXPECT_EQ(after("simplify", {with_number(p, Less, wrapping, 0)}).count("less"), 1);
+}
+
 TEST_F(Simplify, KeepsWhatChangesZerosOrNaNs) {
   const Value x = matrix();
   const Optimized made =

@@ -130,6 +130,10 @@ std::string compile_object(const Target& platform, std::span<const LinkedVariant
   return translation.finish(Machine::Object);
 }
 
-std::string host_tune_cpu() { return llvm::sys::getHostCPUName().str(); }
+std::string host_tune_cpu() {
+  // Under a hypervisor, asking the processor is slow.
+  static const std::string name = llvm::sys::getHostCPUName().str();
+  return name;
+}
 
 }  // namespace tenon::codegen
