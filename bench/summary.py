@@ -39,7 +39,8 @@ def print_summary(raced: dict[Row, Rounds]) -> None:
             f"Geometric mean against the best peers, of {'; '.join(HEADLINE_ROWS)}: {mean:.2f}x"
         )
     for row, rounds in raced.items():
-        lines += [f"Not raced: {row.name}, in {why[:300]}" for why in rounds.unable.values()]
+        reasons = (" ".join(why.split())[:300] for why in rounds.unable.values())
+        lines += [f"Not raced: {row.name}, in {reason}" for reason in reasons]
     print("", *lines, sep="\n")
 
 

@@ -14,10 +14,10 @@ constexpr int kListOfIntegers = 2;
 
 // The newest StableHLO that the bytecode reader knows. JAX writes that or an older one.
 constexpr std::array<int64_t, 3> kStablehloVersion = {1, 20, 0};
-constexpr std::string_view kVersionName = "stablehlo_current_version";
+constexpr char kVersionName[] = "stablehlo_current_version";
 constexpr std::array kAttributes = {
     NamedValue{{sizeof(NamedValue)},
-               {kVersionName.data(), kVersionName.size()},
+               {kVersionName, sizeof(kVersionName) - 1},
                kListOfIntegers,
                {kStablehloVersion.data(), kStablehloVersion.size()}}};
 

@@ -24,6 +24,7 @@ FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    "--iree-llvmcpu-stack-allocation-limit=262144",  # its own layer norms exceed the default
     "--iree-global-opt-enable-warn-on-uninitialized-values=false",  # they would break up the table
 ]
 
@@ -39,6 +40,7 @@ def _import(workload: Workload, folder: Path) -> Path:
         subprocess.run([*tool, folder / "model.onnx", "-o", path], check=True, capture_output=True)
         return path
     params = load_file(workload.params_file) if workload.params_file else workload.params
+    params = jax.device_put(params)
     closed = dataclasses.replace(
         workload, function=lambda _, *inputs: workload.function(params, *inputs), params={}
     )

@@ -20,9 +20,9 @@ const tenon_value& Arguments::next(tenon_kind kind) {
 
 Batch<std::byte> Arguments::take(tenon_kind kind, Type type, std::initializer_list<int*> sizes) {
   const tenon_dl_tensor& tensor = *next(kind).tensor;
-  int axis = tensor.ndim;
+  int axis = tensor.ndim - (type.is_complex ? 1 : 0);
   if (tensor.code != type.code || tensor.bits != type.bits ||
-      (type.is_complex && (axis == 0 || tensor.shape[--axis] != 2)))
+      (type.is_complex && (axis < 0 || tensor.shape[axis] != 2)))
     refuse("has the wrong element type");
   if (axis < std::ssize(sizes)) refuse("has too few dimensions");
   Batch<std::byte> batch = {static_cast<std::byte*>(tensor.data), 1, 1};

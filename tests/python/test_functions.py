@@ -7,7 +7,6 @@ import pytest
 from jax import lax, nn, random
 from jax.scipy import linalg, ndimage, signal, special, stats
 
-import tenon
 from against_xla import check, noise
 
 A, B, V = noise(7, 33), noise(33, 17), noise(33)
@@ -148,6 +147,5 @@ def test_double_precision_is_kept(name):
         check(function, *(x.astype(np.float64) for x in arguments), tolerance=1e-12)
 
 
-def test_a_call_to_lapack_is_refused_by_name():
-    with pytest.raises(tenon.Error, match="lapack_spotrf"):
-        tenon.compile(jax.jit(linalg.cholesky).lower(DEFINITE))
+def test_a_call_to_lapack_agrees_with_xla():
+    check(linalg.cholesky, DEFINITE, tolerance=5e-5)

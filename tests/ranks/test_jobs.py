@@ -41,6 +41,14 @@ def test_each_rank_reads_its_own_shard(spec):
     assert report["memory"]["weights_bytes"] == W.nbytes // (2 if "a" in spec else 1)
 
 
+def test_a_function_that_is_never_called_may_hold_a_shard_map():
+    double = jax.shard_map(lambda x: 2 * x, mesh=MESH, in_specs=P("a"), out_specs=P("a"))
+    text = export(double, MESH, (P("a"),), (W,)).mlir_module()
+    main = text[text.index("func.func public @main") : text.rindex("} loc(")]
+    unused = main.replace("public @main", "private @unused")
+    tenon("compile", write("p.mlir", text.replace(main, main + unused)), "-o", "p.tenon").succeeds()
+
+
 def test_automatic_partitioning_is_refused():
     total = jax.shard_map(lambda x: lax.psum(x, "a"), mesh=MESH, in_specs=P("a"), out_specs=P())
     same = jax.shard_map(lambda x: x, mesh=MESH, in_specs=P("a"), out_specs=P("a"))

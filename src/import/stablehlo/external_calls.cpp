@@ -15,7 +15,7 @@ using mlir::Attribute;
 // The axes of the `number`th tensor in the order of memory. A layout lists them from minor to
 // major.
 Axes memory_order(const Op& op, std::string_view name, size_t number, size_t rank) {
-  const Axes row_major = axis_range(0, static_cast<int64_t>(rank));
+  Axes row_major = axis_range(0, static_cast<int64_t>(rank));
   const Attribute* layouts = op.attributes.find(name);
   if (layouts == nullptr || number >= layouts->items.size() || rank < 2) return row_major;
   const Tensor* layout = layouts->items[number]->elements.get();

@@ -212,8 +212,8 @@ void for_each_tensor(const Op& op, std::string_view name,
 
 Arrays manual_computation(Op& op) {
   Translator& translator = op.translator;
-  if (translator.only_verifies()) throw Unsupported("its shards are known only on import");
   if (!may_shard(op)) return run_region(op);
+  if (translator.only_verifies()) op.unsupported("has shards that are known only on import");
   const mlir::Region& body = op.syntax.regions[0];
   Arrays arrays = op.operands;
   for_each_tensor(op, "in_shardings", op.syntax.operands, types_of(body.arguments),
