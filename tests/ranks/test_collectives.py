@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from commands import write
+from commands import tenon, write
 from jax import P, lax
 from jax.sharding import AbstractMesh
 
@@ -49,6 +49,25 @@ ADD = """({^bb(%a: tensor<i32>, %b: tensor<i32>):
 )
 def test_groups_of_replicas(op, result, expected):
     np.testing.assert_array_equal(result_of(4, replicated(4, f"%y = {op}", result)), expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "axis", "result"),
+    [
+        ('"stablehlo.all_gather"(%x)', "all_gather_dim", "tensor<16xi32>"),
+        (f'"stablehlo.reduce_scatter"(%x) {ADD}', "scatter_dimension", "tensor<1xi32>"),
+    ],
+)
+def test_groups_that_span_partitions_verify(op, axis, result):
+    channel = "channel_handle = #stablehlo.channel_handle<handle = 1, type = 0>"
+    text = f"""module attributes {{mhlo.num_replicas = 4 : i32, mhlo.num_partitions = 2 : i32}} {{
+      func.func @main(%x: tensor<4xi32>) -> {result} {{
+        %y = {op} {{{PAIRS}, {channel}, {axis} = 0 : i64}} : (tensor<4xi32>) -> {result}
+        return %y : {result}
+      }}
+    }}"""
+    tenon("verify", write("p.mlir", text)).succeeds()
+    tenon("compile", "p.mlir", "-o", "p.tenon").succeeds()
 
 
 def everything(x):

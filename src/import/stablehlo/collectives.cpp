@@ -104,6 +104,24 @@ RankGroups read_groups(const Op& op, Ids ids, bool is_ragged = false) {
   return to_ranks(op, rows, ids);
 }
 
+// A dimension of a result as it is declared, or 0 if it is not.
+int64_t declared_size(const Op& op, size_t result, int along) {
+  if (result >= op.syntax.results.size()) return 0;
+  const std::vector<int64_t>& shape = op.result_type(result).shape;
+  return along < std::ssize(shape) ? shape[along] : 0;
+}
+
+// Groups of whole replicas span the partitions, which only an import counts. To verify the op, take
+// a group with a member for each `piece` of the `whole`.
+RankGroups sized_for(const Op& op, const RankGroups& groups, int64_t piece, int64_t whole) {
+  if (!op.translator.only_verifies() || ids_of_combination(op) != Ids::WholeReplicas ||
+      piece <= 0 || whole < piece || whole / piece > graph::kMaxRanks)
+    return groups;
+  std::vector<int64_t> members(whole / piece);
+  std::iota(members.begin(), members.end(), 0);
+  return {members};
+}
+
 Arrays for_each_operand(const Op& op, const std::function<Array(const Array&)>& image) {
   op.require(!op.operands.empty(), "has no operands");
   if (op.translator.frame().inlines_calls) op.unsupported("is within a region of scalars");
@@ -157,10 +175,13 @@ Array combine_layers(const Op& op, const Combiner& combiner, const Array& given)
 
 Arrays all_gather_op(Op& op) {
   const RankGroups groups = read_groups(op, ids_of_combination(op));
+  size_t number = 0;
   return for_each_operand(op, [&](const Array& x) {
     const int along = op.attributes.axis("all_gather_dim", x.rank());
     op.require(x.shape[along] != 0, "gathers along a dimension of size 0");
-    return unstack(op, gather(op, x, groups), along);
+    const int64_t piece = x.shape[along].constant().value_or(0);
+    const int64_t whole = declared_size(op, number++, along);
+    return unstack(op, gather(op, x, sized_for(op, groups, piece, whole)), along);
   });
 }
 
@@ -189,7 +210,9 @@ Arrays reduce_scatter(Op& op) {
     const int along = op.attributes.axis("scatter_dimension", x.rank());
     op.require(x.shape[along] != 0, "scatters along a dimension of size 0");
     const Combiner combiner(op, computation(op), {x});
-    return combine_layers(op, combiner, trade_pieces(op, x, along, groups));
+    const RankGroups sized =
+        sized_for(op, groups, declared_size(op, 0, along), x.shape[along].constant().value_or(0));
+    return combine_layers(op, combiner, trade_pieces(op, x, along, sized));
   });
 }
 
