@@ -24,7 +24,9 @@ FLAGS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
-    "--iree-llvmcpu-stack-allocation-limit=262144",  # its own layer norms exceed the default
+    # Its own layer norms exceed the default. Its limit on vectors stays, though it refuses some
+    # products: with that raised, a small MLP was still compiling after 20 minutes.
+    "--iree-llvmcpu-stack-allocation-limit=1048576",
     "--iree-global-opt-enable-warn-on-uninitialized-values=false",  # they would break up the table
 ]
 
