@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "support/checked.h"
 
 namespace tenon::importing {

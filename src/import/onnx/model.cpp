@@ -29,7 +29,8 @@ class Survey {
     for (const auto& [what, nodes] : lacking_) {
       const syntax::Node& first = *nodes[0];
       const bool has_output = first.name.empty() && !first.outputs.empty();
-      list += fmt::format("\n  {}, in the node {} '{}'", what, has_output ? "that makes" : "named", has_output ? first.outputs[0] : first.name);
+      list += fmt::format("\n  {}, in the node {} '{}'", what, has_output ? "that makes" : "named",
+                          has_output ? first.outputs[0] : first.name);
       if (nodes.size() > 1) list += fmt::format(" and {} more", nodes.size() - 1);
     }
     if (!list.empty()) fail({}, "the model uses ops that Tenon does not support:{}", list);

@@ -23,8 +23,10 @@ Expr cast(const Node& node, Expr x, ElementType type) {
   if (type.kind == ElementType::F8E8M0FNU) return to_exponent(node, x, type);
   if (type.is_float() && type.bits == 8 && node.flag("saturate", true))
     x = saturate(x.element() == kF64 ? x : x.to(kF32), type);
-  node.require(!type.is_integer() || type.bits >= 8 || !x.element().is_float(),
-               "casts floats to {}, on whose overflow releases of ONNX disagree; use QuantizeLinear", to_string(type));
+  node.require(
+      !type.is_integer() || type.bits >= 8 || !x.element().is_float(),
+      "casts floats to {}, on whose overflow releases of ONNX disagree; use QuantizeLinear",
+      to_string(type));
   return x.to(type);
 }
 
@@ -34,8 +36,7 @@ Exprs bit_cast(Node& node) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"BitCast", bit_cast, 1,
-     "to"},
+    {"BitCast", bit_cast, 1, "to"},
     {"Cast", [](Node& node) { return Exprs{cast(node, node.input(0), node.element_type("to"))}; },
      1, "to saturate round_mode"},
     {"CastLike",

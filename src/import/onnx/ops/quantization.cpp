@@ -126,7 +126,9 @@ Exprs matmul_integer(Node& node) {
 }
 
 Exprs qlinear_matmul(Node& node) {
-  node.require(node.input(7).element() != kI8, "gives i8, on whose overflow releases of ONNX disagree; use ui8, or QuantizeLinear and DequantizeLinear around a MatMul");
+  node.require(node.input(7).element() != kI8,
+               "gives i8, on whose overflow releases of ONNX disagree; use ui8, or QuantizeLinear "
+               "and DequantizeLinear around a MatMul");
   const Expr a = node.input(0);
   const Expr exact = exact_matmul(node, a, zero_point(node, 2, a.element()), node.input(3), 5);
   return {requantized(node, exact, by_row(node.input(1)), node.input(4))};

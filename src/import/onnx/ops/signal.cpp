@@ -38,9 +38,7 @@ Expr transform(const Node& node, Expr x, int along, const Dim& length, const Dim
   if (x.size(last) == 2) parts = {parts[0] - times(1, sines), parts[1] + times(1, cosines)};
   Axes order = axis_range(0, last - 1);
   order.insert(order.begin() + along, last - 1);
-  for (Expr& part : parts)
-    part = insert_axis(transpose(part, order), last)
-               .to(x.element());
+  for (Expr& part : parts) part = insert_axis(transpose(part, order), last).to(x.element());
   return concatenate(parts, last);
 }
 
@@ -52,8 +50,8 @@ Exprs dft(Node& node) {
   node.require(along < x.rank() - 1, "has to transform one axis, and not that of the parts");
   node.require(!node.flag("inverse"), "is an inverse transform, which Tenon does not support");
   const Dim length = node.has(1) ? node.size(1) : x.size(along);
-  return {transform(node, x, along, length,
-                    node.flag("onesided") ? floor_div(length, 2) + 1 : length)};
+  return {
+      transform(node, x, along, length, node.flag("onesided") ? floor_div(length, 2) + 1 : length)};
 }
 
 Exprs stft(Node& node) {
