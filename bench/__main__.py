@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from bench import engines, machine, summary, table
+from bench.record import Record
 from bench.reports import REPORTS
 from bench.rows import ROWS, Row
 from bench.worker import EngineError, Worker
@@ -37,6 +38,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--threads", type=int, default=machine.threads(), help="default: all")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the speed-ups")
+    parser.add_argument(
+        "--record", type=Path, metavar="FILE.json", help="keep the rounds; rows in it are not raced"
+    )
     options = parser.parse_args()
     options.reports = [
         report
@@ -49,6 +53,13 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rows matches nothing; --help lists the rows")
     if options.rounds < 1 or not 1 <= options.threads <= machine.threads():
         parser.error(f"--rounds must be positive, and --threads from 1 to {machine.threads()}")
+    options.conditions = (
+        f"{machine.processor()}, {options.threads} threads, {options.rounds} rounds"
+    )
+    try:
+        options.record = Record(options.record, options.conditions)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        parser.error(f"cannot go on with {options.record}: {error}")
     return options
 
 
@@ -103,16 +114,20 @@ def main() -> int:
     raced: dict[Row, table.Rounds] = {}
     with contextlib.ExitStack() as stack:
         workers = [stack.enter_context(contextlib.closing(Worker(e))) for e in options.engines]
-        print(f"{machine.describe()}, {options.rounds} rounds\n")
+        print(f"{options.conditions}\n")
         if options.rows:
             table.print_header()
         for row in options.rows:
             try:
-                raced[row] = race(row, workers, options.rounds)
+                if row.name not in options.record.rows:
+                    options.record.add(row.name, race(row, workers, options.rounds))
+                raced[row] = options.record.rows[row.name]
                 table.print_row(row, raced[row])
             except EngineError as error:
                 table.print_failure(row)
                 failures.append(f"{row.name}: {error}")
+            for worker in workers:
+                worker.close_if_large()
     summary.print_summary(raced)
     if options.chart:
         summary.draw(raced, options.chart)

@@ -26,9 +26,13 @@ def threads() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def describe() -> str:
+def processor() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{model[1] if model else platform.machine()}, {threads()} threads"
+    return model[1] if model else platform.machine()
+
+
+def resident_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 class Probe:

@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from bench import machine
 from bench.rows import Row
 
 ROUND_SECONDS = 0.05  # the least time that an engine is measured for in each round
 WARM_UP_SECONDS = 0.01
+MOST_IDLE_BYTES = 1 << 30
 
 
 class EngineError(Exception):
@@ -23,20 +25,31 @@ class EngineError(Exception):
 
 
 class Worker:
+    """Its process starts when it is first asked for something."""
+
     def __init__(self, engine: str) -> None:
         self.engine = engine
-        self._start()
+        self._pid: int | None = None
 
-    def _start(self) -> None:
+    def _start(self) -> int:
         context = multiprocessing.get_context("spawn")
         self._pipe, other_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(self.engine, other_end))
         self._process.start()
         other_end.close()
+        assert self._process.pid is not None
+        return self._process.pid
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.join()
+        if self._pid:
+            self._process.kill()
+            self._process.join()
+            self._pid = None
+
+    def close_if_large(self) -> None:
+        """Engines keep what a model needed, and together they would fill the machine."""
+        if self._pid and machine.resident_bytes(self._pid) > MOST_IDLE_BYTES:
+            self.close()
 
     def prepare(self, row: Row) -> list[np.ndarray] | None:
         """Returns the results of a first call, or None if the engine sits this row out."""
@@ -48,23 +61,19 @@ class Worker:
         return float(self._ask(None))
 
     def _ask(self, request: Row | None) -> Any:
-        self._signal(signal.SIGCONT)
+        self._pid = self._pid or self._start()
+        os.kill(self._pid, signal.SIGCONT)
         try:
             self._pipe.send(request)
             answer = self._pipe.recv()
         except (EOFError, OSError):
             self._process.join()
-            status = self._process.exitcode
-            self._start()
+            self._pid, status = None, self._process.exitcode
             raise EngineError(f"{self.engine} died with status {status}") from None
-        self._signal(signal.SIGSTOP)  # so that its idle threads cannot spin
+        os.kill(self._pid, signal.SIGSTOP)  # so that its idle threads cannot spin
         if isinstance(answer, EngineError):
             raise answer
         return answer
-
-    def _signal(self, number: int) -> None:
-        assert self._process.pid is not None
-        os.kill(self._process.pid, number)
 
 
 def _serve(engine_name: str, pipe: Connection) -> None:
