@@ -18,6 +18,7 @@ from safetensors.numpy import load_file
 from bench import machine, onnx_graphs
 from bench.workloads import Workload
 
+STACK_BYTES = 1 << 20
 FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -26,11 +27,14 @@ FLAGS = [
     "--iree-opt-data-tiling",
     # Its own layer norms exceed the default. Its limit on vectors stays, though it refuses some
     # products: with that raised, a small MLP was still compiling after 20 minutes.
-    "--iree-llvmcpu-stack-allocation-limit=1048576",
+    f"--iree-llvmcpu-stack-allocation-limit={STACK_BYTES}",
     "--iree-global-opt-enable-warn-on-uninitialized-values=false",  # they would break up the table
 ]
 
-runtime.flags.parse_flags(f"--task_topology_group_count={machine.threads()}")
+runtime.flags.parse_flags(
+    f"--task_topology_group_count={machine.threads()}",
+    f"--task_worker_stack_size={8 * STACK_BYTES}",  # the default overflows with such frames
+)
 
 
 def _import(workload: Workload, folder: Path) -> Path:
