@@ -30,9 +30,11 @@ constexpr int64_t kNarrowestGroup = 2;
 // With fewer blocks than this, they are made shorter.
 constexpr double kFewBlocks = 8;
 constexpr double kFewestBlockRows = 24;
-// Rows this far apart crowd into a few sets of the cache.
+// Rows this far apart crowd into a few sets of the cache. Copying them apart pays if many panels
+// read them, but not for a wide tile, which has few rows and does much with each element.
 constexpr int64_t kCrowdedStride = 4096;
 constexpr double kPanelsWorthACopy = 64;
+constexpr int kWideTilePanels = 3;
 // A panel whose rows are no farther apart than this stays in cache as it is.
 constexpr int64_t kWidestCompactRow = 4 * kPanelWidth;
 
@@ -244,13 +246,16 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
   const bool has_few_rows = k.facts().proves_at_most(operands.rows, kFewRows);
   const Probe probe(k, operands, accumulator);
   const bool is_plain = probe.arithmetic() == MatmulPlan::Plain;
-  MatmulPlan plan = {
-      .arithmetic = probe.arithmetic(),
-      .left = probe.reading_of_left(estimate(panels) >= kPanelsWorthACopy && !has_few_rows),
-      .right = probe.reading_of_right(has_few_rows),
-      .tiles = register_tiles(is_plain ? choose_tiles(k.target, operands) : k.target.byte_tiles,
-                              accumulator, panels.constant().value_or(INT32_MAX)),
-      .right_has_panels = probe.right_has_panels()};
+  const std::vector<RegisterTile> tiles =
+      register_tiles(is_plain ? choose_tiles(k.target, operands) : k.target.byte_tiles, accumulator,
+                     panels.constant().value_or(INT32_MAX));
+  const bool is_wide = is_plain && tiles[0].panels >= kWideTilePanels;
+  const bool reads_left_often = estimate(panels) >= kPanelsWorthACopy && !has_few_rows && !is_wide;
+  MatmulPlan plan = {.arithmetic = probe.arithmetic(),
+                     .left = probe.reading_of_left(reads_left_often),
+                     .right = probe.reading_of_right(has_few_rows),
+                     .tiles = tiles,
+                     .right_has_panels = probe.right_has_panels()};
 
   const int64_t deepest =
       kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);
