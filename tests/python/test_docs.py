@@ -1,0 +1,102 @@
+"""Runs the commands and the Python of the manual as they are printed."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import save_file
+
+import tenon
+from examples.distributed import decoder
+from onnx_graphs import Graph, noise
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# tests/deploy runs what these do, each in a folder of its own.
+BUILDS_OR_INSTALLS = re.compile(r"\b(make|cmake|pkg-config) ")
+# `make test` has smaller runs of the same programs.
+TAKES_LONG = re.compile(r"build/tests/|-m examples\.")
+# The Python of the other pages is excerpts from examples/kernels, and signatures.
+PAGES_OF_WHOLE_PROGRAMS = ["README.md", "docs/python.md", "docs/onnx.md"]
+
+IDS, MASK = np.array([[3, 1, 4]]), np.array([[1, 1, 0]])
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands():
+    for page in PAGES:
+        for number, text in enumerate(blocks(page, "sh"), 1):
+            if not BUILDS_OR_INSTALLS.search(text):
+                marks = [pytest.mark.full] if TAKES_LONG.search(text) else []
+                yield pytest.param(text, id=f"{page.stem}-{number}", marks=marks)
+
+
+def write_language_model():
+    g = Graph()
+    states = g.op("Gather", noise(8, 4), g.input("input_ids", IDS))
+    seen = g.op("Not", g.op("Equal", g.input("attention_mask", MASK), np.int64(0)))
+    model = g.model(states, seen)
+    model.graph.node[0].output[0] = model.graph.output[0].name = "logits"
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    np.save("ids.npy", IDS)
+    np.save("mask.npy", MASK)
+
+
+def write_sharded_model():
+    program = decoder.program()
+    Path("model.jax").write_bytes(program.export(4).serialize())
+    save_file(program.params, "weights.safetensors")
+    np.save("prompt.npy", program.inputs[0])
+
+
+@pytest.fixture(autouse=True)
+def _in_a_checkout_with_a_model(tmp_path, monkeypatch):
+    for name in ("build", ".venv", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(tmp_path)
+    write_language_model()
+
+
+@pytest.mark.parametrize("text", list(commands()))
+def test_commands(text):
+    if "model.jax" in text:
+        write_sharded_model()
+    ranks_share_this_machine = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    }
+    done = subprocess.run(
+        ["bash", "-euc", text],
+        env=os.environ | ranks_share_this_machine,
+        capture_output=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.parametrize("page", PAGES_OF_WHOLE_PROGRAMS)
+def test_python(page):
+    names = {"tenon": tenon, "torch": torch, "ids": IDS, "mask": MASK}
+    names |= {"model": torch.nn.Linear(4, 2), "x": torch.ones(3, 4)}
+    for text in blocks(ROOT / page, "python"):
+        exec(text, names)
+    assert list(Path().glob("*.tenon")), "each of these pages saves a module"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "code", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
