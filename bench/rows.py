@@ -159,6 +159,12 @@ ROWS = (
     Row("memory, gpt2 in tenon-run", "gpt2_prefill", (128,), mode="memory", peers=()),
 )
 
+# The same program, with less work and with more.
+GROWING_ROWS = (
+    (gpt2_prefill(128), gpt2_prefill(1024)),
+    *(tuple(onnx_rows(name, flops)[:2]) for name, flops in ONNX_FLOPS.items()),
+)
+
 HEADLINE_ROWS = (
     gpt2_prefill(128).name,
     gpt2_decode(192).name,

@@ -1,9 +1,10 @@
 """How Tenon stands against the best peer of each row."""
 
 import statistics
+from collections.abc import Iterator
 from pathlib import Path
 
-from bench.rows import HEADLINE_ROWS, Row
+from bench.rows import GROWING_ROWS, HEADLINE_ROWS, Row
 from bench.table import SUBJECT, Rounds
 
 # The other engines are yardsticks, or are raced in their own languages.
@@ -26,6 +27,18 @@ def _against_the_best(raced: dict[Row, Rounds]) -> dict[str, tuple[float, str]]:
     }
 
 
+def _growth(raced: dict[Row, Rounds]) -> Iterator[str]:
+    timed = {
+        row: statistics.median(rounds.engines[SUBJECT])
+        for row, rounds in raced.items()
+        if SUBJECT in rounds.engines
+    }
+    for small, large in GROWING_ROWS:
+        if small in timed and large in timed and small.limit and large.limit:
+            work, time = large.limit.amount / small.limit.amount, timed[large] / timed[small]
+            yield f"Growth: {large.name} does {work:.1f}x the work in {time:.1f}x the time"
+
+
 def print_summary(raced: dict[Row, Rounds]) -> None:
     best = _against_the_best(raced)
     lines = [
@@ -38,6 +51,7 @@ def print_summary(raced: dict[Row, Rounds]) -> None:
         lines.append(
             f"Geometric mean against the best peers, of {'; '.join(HEADLINE_ROWS)}: {mean:.2f}x"
         )
+    lines += _growth(raced)
     for row, rounds in raced.items():
         reasons = (" ".join(why.split())[:300] for why in rounds.unable.values())
         lines += [f"Not raced: {row.name}, in {reason}" for reason in reasons]
