@@ -5,6 +5,7 @@
 
 #include "graph/analysis.h"
 #include "graph/indexing.h"
+#include "lower/math/expr.h"
 
 namespace tenon::lower {
 namespace {
@@ -22,6 +23,20 @@ Scalar identity(ScalarOp op, ElementType type) {
     default: return Scalar::from_double(type, -0.0);
   }
 }
+
+// x86 takes several steps to find the greater of two floats, NaNs and zeros included, and a total
+// would wait for them all. So it is kept as a key: an integer in the order of the floats.
+bool is_kept_as_key(const Target& target, ScalarOp op, ElementType type) {
+  return target.architecture == Target::X86 && (op == Minimum || op == Maximum) && type == kF32;
+}
+
+// The NaNs of one sign lie past the losing end of the keys. This wraps them round to the other.
+int shift_of_keys(ScalarOp op) {
+  constexpr int kNansOfOneSign = (1 << 23) - 1;
+  return op == Maximum ? -kNansOfOneSign : kNansOfOneSign;
+}
+
+math::Expr reverse_negatives(math::Expr bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
 
 // Writes the active lanes alone.
 void update(Kernel& k, loops::Variable variable, Value x) {
@@ -71,36 +86,49 @@ Fold::Fold(Kernel& k, ScalarOp op, ElementType element, int lanes, const Dim& st
     : k_(k),
       op_(op),
       identity_(identity(op, accumulator_type(element))),
-      partial_(k.variable(k.constant(identity_, lanes))) {
+      has_keys_(is_kept_as_key(k.target, op, identity_.type)),
+      partial_(k.variable(as_kept(k.constant(identity_, lanes)))) {
   if (op == Add && element.is_float() && !k.facts().proves_at_most(steps, 2 * kBlockSteps)) {
     blocks_ = {k.variable(k.constant(identity_, lanes)), k.variable(k.constant({kI32}))};
   }
 }
 
+Value Fold::as_kept(Value x) {
+  const math::Expr number = math::Expr(k_, x).to(identity_.type);
+  return (has_keys_ ? reverse_negatives(number.as(kI32)) + shift_of_keys(op_) : number).value();
+}
+
+Value Fold::as_number(Value kept) {
+  if (!has_keys_) return kept;
+  return reverse_negatives(math::Expr(k_, kept) - shift_of_keys(op_)).as(kF32).value();
+}
+
 void Fold::add(Value x) {
-  update(k_, partial_, k_.compute(op_, {k_.read(partial_), k_.convert(x, identity_.type)}));
+  update(k_, partial_, k_.compute(op_, {k_.read(partial_), as_kept(x)}));
   if (!blocks_) return;
   const Value count = k_.compute(Add, {k_.read(blocks_->count), k_.index_value(1, kI32)});
   k_.write(blocks_->count, count);
   k_.branch(k_.compute(Equal, {count, k_.index_value(kBlockSteps, kI32)}), [&] {
-    k_.write(blocks_->total, per_lane());
+    k_.write(blocks_->total, kept_per_lane());
     k_.write(partial_, k_.constant(identity_));
     k_.write(blocks_->count, k_.constant({kI32}));
   });
 }
 
-Value Fold::per_lane() {
+Value Fold::kept_per_lane() {
   const Value partial = k_.read(partial_);
   return blocks_ ? k_.compute(Add, {k_.read(blocks_->total), partial}) : partial;
 }
 
+Value Fold::per_lane() { return as_number(kept_per_lane()); }
+
 Value Fold::across_lanes() {
-  Value total = per_lane();
+  Value total = kept_per_lane();
   while (k_.type(total).lanes > 1) {
     const auto [low, high] = halves(k_, total);
     total = k_.compute(op_, {low, high});
   }
-  return total;
+  return as_number(total);
 }
 
 Totals::Totals(Kernel& k, const graph::Op& op, int lanes, const Dim& steps) : k_(k), op_(op) {

@@ -25,9 +25,14 @@ class Fold {
     loops::Variable total, count;
   };
 
+  Value as_kept(Value x);
+  Value as_number(Value kept);
+  Value kept_per_lane();
+
   Kernel& k_;
   ScalarOp op_;
   Scalar identity_;
+  bool has_keys_;
   loops::Variable partial_;
   std::optional<Blocks> blocks_;
 };

@@ -168,3 +168,19 @@ def test_complex_numbers_sort_reduce_and_scatter(backend):
         return jnp.sort(z), z.prod(0), z.cumsum(1), z.at[jnp.array([1, 1, 4])].multiply(2j)
 
     check(function, noise(5, 19), backend=backend)
+
+
+@pytest.mark.parametrize("extreme", [jnp.max, jnp.min, lax.cummax, lax.cummin])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_extremes_order_every_kind_of_float(extreme, axis, backend):
+    magnitudes = [0, 1, 0x3F800000, 0x7F7FFFFF, 0x7F800000, 0x7F800001, 0x7FC00000, 0x7FFFFFFF]
+    kinds = np.array([sign | bits for sign in (0, 1 << 31) for bits in magnitudes], np.uint32)
+    common, odd = (each.ravel() for each in np.meshgrid(kinds, kinds))
+    rows = np.repeat(common[:, None], 37, axis=1)
+    rows[np.arange(len(rows)), np.arange(len(rows)) % 37] = odd
+    x = np.ascontiguousarray(rows if axis == 1 else rows.T).view(np.float32)
+
+    lowered = jax.jit(lambda x: extreme(x, axis=axis)).lower(x)
+    found, expected = (tenon.compile(lowered, backend=b).main(x) for b in (backend, "reference"))
+    np.testing.assert_array_equal(found, expected)
+    assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
