@@ -12,6 +12,9 @@
 #include <llvm/Analysis/StackSafetyAnalysis.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -99,6 +102,29 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const llvm::Triple& triple, co
   return machine;
 }
 
+// LLVM's usual code generator, less two passes that would take a tenth of its time for nothing.
+void generate(llvm::TargetMachine& machine, llvm::Module& module, llvm::raw_pwrite_stream& stream,
+              llvm::CodeGenFileType file) {
+  llvm::legacy::PassManager passes;
+  llvm::TargetPassConfig* const config = machine.createPassConfig(passes);
+  auto* const state = new llvm::MachineModuleInfoWrapperPass(&machine);
+  passes.add(config);
+  passes.add(state);
+  config->setDisableVerify(true);
+  config->disablePass(&llvm::LiveDebugValuesID);  // there are lines, but no variables
+  // Unlike the little cores of phones, x86 processors choose their own order of instructions.
+  if (machine.getTargetTriple().isX86()) config->disablePass(&llvm::PostRASchedulerID);
+
+  const bool cannot_select = config->addISelPasses();
+  config->addMachinePasses();
+  config->setInitialized();
+  const bool cannot_print =
+      machine.addAsmPrinter(passes, stream, nullptr, file, state->getMMI().getContext());
+  TENON_ASSERT(!cannot_select && !cannot_print);
+  passes.add(llvm::createFreeMachineFunctionPass());
+  passes.run(module);
+}
+
 struct IdleMachines {
   std::mutex mutex;
   std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> by_description;
@@ -152,12 +178,9 @@ std::string Machine::compile(llvm::Module& module, Output output) {
   if (output == LlvmIr) {
     module.print(stream, nullptr);
   } else {
-    llvm::legacy::PassManager generator;
-    const auto file =
-        output == Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-    const bool unsupported = machine_->addPassesToEmitFile(generator, stream, nullptr, file);
-    TENON_ASSERT(!unsupported);
-    generator.run(module);
+    generate(
+        *machine_, module, stream,
+        output == Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile);
   }
   return std::string(text);
 }
