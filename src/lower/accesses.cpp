@@ -89,6 +89,21 @@ bool Accesses::is_transposed(int dense, int leaping) const {
   });
 }
 
+int64_t Accesses::shared_reads(int along) const {
+  int64_t shared = 0;
+  for (const auto& [tensor, reads] : reads_) {
+    const Op* op = k_.definition(tensor);
+    if (op && !op->is<Pad>()) continue;
+    for (const Read& read : reads) {
+      if (!read.is_exact || !depends_on_any(read.index, {along})) continue;
+      Read next = read;
+      for (Dim& at : next.index) at = at.substitute(axis(along), Dim(axis(along)) + 1);
+      shared += std::ranges::count(reads, next);
+    }
+  }
+  return shared;
+}
+
 bool Accesses::continues(int outer, int inner, const Dim& size) const {
   const auto is_seamless = [&](const Dim& dim) {
     const std::optional<Dim> stride = dim.stride(axis(inner));

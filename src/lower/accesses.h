@@ -29,6 +29,9 @@ class Accesses {
   // Whether some access is dense along `dense`, and leaps along `leaping`.
   bool is_transposed(int dense, int leaping) const;
 
+  // How many of the elements that change along an axis are also read by the next point.
+  int64_t shared_reads(int along) const;
+
   // Whether a step along `outer` is, to every access, the same as `size` steps along `inner`.
   bool continues(int outer, int inner, const Dim& size) const;
 

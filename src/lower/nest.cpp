@@ -21,6 +21,10 @@ constexpr double kEnoughTiles = 32;
 constexpr double kLightWork = 48;
 // The side of a transposed block that stays in cache.
 constexpr int64_t kStripLength = 64;
+// Each row is code of its own, so this is for light stencils that share enough.
+constexpr int kRowsAbreast = 4;
+constexpr int64_t kFewestSharedReads = 3;
+constexpr double kHeaviestStencil = 128;
 
 int lanes_for(const Dim& size, int most) {
   const int64_t needed = std::clamp<int64_t>(size.constant().value_or(most), 1, most);
@@ -98,6 +102,17 @@ void Nest::vectorize(const Accesses& accesses) {
   std::rotate(crossing, crossing + 1, chosen + 1);
 }
 
+void Nest::take_rows_abreast(const Accesses& accesses) {
+  if (levels_.size() < 2 || levels_.back().lanes == 1 || accesses.work() > kHeaviestStencil) return;
+  Level &rows = levels_.end()[-2], &row = levels_.back();
+  if (rows.axes.size() > 1 || rows.is_ordered || estimate(rows.size) < 2 * kRowsAbreast ||
+      accesses.shared_reads(rows.axes[0]) < kFewestSharedReads) {
+    return;
+  }
+  rows.abreast = kRowsAbreast;
+  row.lanes = std::min(row.lanes, accesses.lanes());
+}
+
 Axes Nest::axes() const {
   Axes all;
   for (const Level& level : levels_) all = join(std::move(all), level.axes);
@@ -119,8 +134,10 @@ Dim Nest::steps() const {
 Dim Nest::divide(double work_per_point) {
   double work = std::max(1.0, work_per_point) * lanes();
   double outer_steps = 1;
-  for (const Level& level : levels_)
+  for (const Level& level : levels_) {
+    work *= level.abreast;
     (level.is_ordered ? work : outer_steps) *= std::max(1.0, estimate(level.steps()));
+  }
 
   Dim tiles = 1;
   for (Level& level : std::views::reverse(levels_)) {
@@ -152,13 +169,28 @@ void Nest::run_levels(Kernel& k, size_t depth, const Index& tile, Index point,
                       const PointBody& body) const {
   if (depth == levels_.size()) return body(point);
   const Level& level = levels_[depth];
-  const auto descend = [&](const Dim& at) {
+  const auto descend = [&](const Dim& at, const PointBody& inner) {
     place(point, level.axes, delinearize(at, pick(domain_, level.axes)));
-    run_levels(k, depth + 1, tile, point, body);
+    run_levels(k, depth + 1, tile, point, inner);
   };
-  if (level.tiles() == 1) return for_each_vector(k, level.size, level.lanes, descend);
-  if (level.steps_per_tile == 1 && level.lanes == 1) return descend(tile[depth]);
-  for_each_vector(k, level.size, level.lanes, descend,
+  const auto alone = [&](const Dim& at) { descend(at, body); };
+  const auto together = [&](Index each) {
+    for (int i = 0; i < level.abreast; ++i) {
+      body(each);
+      each[level.axes[0]] = each[level.axes[0]] + 1;
+    }
+  };
+  const auto take = [&](const Dim& at) {
+    if (level.abreast == 1) return alone(at);
+    const Dim first = at * level.abreast;
+    k.guard(
+        {level.size - first - level.abreast}, [&] { descend(first, together); },
+        [&] { k.loop(first, level.size, alone); });
+  };
+  const Dim size = ceil_div(level.size, level.abreast);
+  if (level.tiles() == 1) return for_each_vector(k, size, level.lanes, take);
+  if (level.steps_per_tile == 1 && level.lanes == 1) return take(tile[depth]);
+  for_each_vector(k, size, level.lanes, take,
                   {{tile[depth] * level.steps_per_tile, level.steps_per_tile}});
 }
 

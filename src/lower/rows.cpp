@@ -93,7 +93,10 @@ class Rows {
 
   // Lanes either share a row, or take a row each.
   void choose_vectors() {
-    if (inner_.empty()) return rows_.vectorize(accesses_);
+    if (inner_.empty()) {
+      rows_.vectorize(accesses_);
+      return rows_.take_rows_abreast(accesses_);
+    }
     size_t most_totals = 1;
     bool can_share = true;
     for (const std::vector<const Op*>& reductions : passes_) {

@@ -37,6 +37,30 @@ SWEEP(Rows, RotaryPositions) {
                           p.compute(Multiply, {turned, p.compute(Sin, {angle})})})};
 }
 
+Value sum_of_neighbours(Program& p, Value image, const Shape& inside) {
+  Value sum = p.slice(image, {0, 0}, inside);
+  for (int k = 1; k < 9; ++k) sum = p.compute(Add, {sum, p.slice(image, {k / 3, k % 3}, inside)});
+  return sum;
+}
+
+SWEEP(Stencils, AddedToWhatTheyOverwrite) {
+  const Shape shape = {p.size(), p.size()};
+  const Value total = p.input(kI32, shape), image = p.input(kI32, {shape[0] + 2, shape[1] + 2});
+  p.donate(total, 0);
+  return {p.compute(Add, {total, sum_of_neighbours(p, image, shape)})};
+}
+
+SWEEP(Stencils, OfAPaddedImage) {
+  const Shape shape = {p.size(), p.size()};
+  const Value padded = pad(p, p.input(kF32, shape), number(p, kF32, 2), {1, 1}, {1, 1}, {1, 1});
+  return {sum_of_neighbours(p, padded, shape)};
+}
+
+SWEEP(Stencils, InSeveralTiles) {
+  const Shape shape = {6 + p.size(), 2000};
+  return {sum_of_neighbours(p, p.input(kF32, {shape[0] + 2, shape[1] + 2}), shape)};
+}
+
 SWEEP(Rows, MoreOpsAndResultsThanOneKernelTakes) {
   Values chain = {p.input(kI32, {p.size(), 3})};
   for (int k = 1; k < 260; ++k) {
