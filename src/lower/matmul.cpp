@@ -116,11 +116,15 @@ class Matmul {
     };
   }
 
-  Product::Matrix right_block(const Dim& batch, const Span& depth, const Span& columns,
-                              const Dim& panels) {
-    auto source = [=, this](const Dim& step, const Dim& column) {
+  auto right_source(const Dim& batch, const Span& depth, const Span& columns) const {
+    return [=, this](const Dim& step, const Dim& column) {
       return operands_.right(batch, depth.first + step, columns.first + column);
     };
+  }
+
+  Product::Matrix right_block(const Dim& batch, const Span& depth, const Span& columns,
+                              const Dim& panels) {
+    const auto source = right_source(batch, depth, columns);
     if (plan_.right == MatmulPlan::InPlace) return in_place(source);
 
     const loops::BufferId copy = k_.scratch("right", factor_type(dot_.operands[1]),
@@ -157,13 +161,15 @@ class Matmul {
     k_.prefetch(ahead.buffer, ahead.index);
   }
 
-  // Tiles go across a block's panels, then on in depth, and then to the next block.
-  Address following(const Product& product, const Span& depth, const Dim& panel) const {
-    const Dim next = panel + plan_.tiles[0].panels;
+  // Tiles go across a block's panels, then on in depth, and then to the next block. A copy takes
+  // all of a block's panels at once.
+  Address following(const Product::Matrix& stored, const Span& depth, const Dim& panel) const {
+    const bool is_copied = plan_.right != MatmulPlan::InPlace;
+    const Dim next = panel + (is_copied ? plan_.block_panels : plan_.tiles[0].panels);
     const Dim wraps = floor_div(next, plan_.block_panels);
     const Dim is_last = max(0, min(1, depth.first + depth.block - depth.whole + 1));
-    return product.right(wraps * (depth.block - is_last * (depth.first + depth.block)),
-                         (next - wraps * (1 - is_last) * plan_.block_panels) * kPanelWidth);
+    return stored(wraps * (depth.block - is_last * (depth.first + depth.block)),
+                  (next - wraps * (1 - is_last) * plan_.block_panels) * kPanelWidth);
   }
 
   // While the tiles go down one panel, each asks for its share of the next.
@@ -217,9 +223,10 @@ class Matmul {
     const bool comes_from_memory = plan_.right == MatmulPlan::InPlace;
     const bool has_many_tiles = plan_.block_rows > 2 * plan_.tiles[0].rows;
     const Product::Hint look_ahead = look_ahead_in(product);
-    if (comes_from_memory && has_many_tiles && plan_.right_has_panels && !product.make_tile) {
+    const Product::Matrix stored = in_place(right_source(batch, depth, columns));
+    if (has_many_tiles && plan_.right_has_panels && !product.make_tile) {
       product.rows = plan_.block_rows;
-      product.following = [&](const Dim& panel) { return following(product, depth, panel); };
+      product.following = [&](const Dim& panel) { return following(stored, depth, panel); };
     } else if (comes_from_memory && has_many_tiles) {
       product.before_tile = [&](const Dim& tile, const Dim& panel) {
         prefetch_share(product, tile, panel);

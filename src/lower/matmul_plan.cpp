@@ -91,7 +91,7 @@ class Probe {
   MatmulPlan::Arithmetic arithmetic() const { return arithmetic_; }
 
   bool right_has_panels() const {
-    return right_ && right_->type.layout.kind != graph::Layout::RowMajor;
+    return is_stored(right_) && right_->type.layout.kind != graph::Layout::RowMajor;
   }
 
   MatmulPlan::Reading reading_of_left(bool is_read_often) const {
