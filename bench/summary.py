@@ -75,4 +75,4 @@ def draw(raced: dict[Row, Rounds], path: Path) -> None:
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tenon"}):
-        figure.savefig(path)
+        figure.savefig(path, metadata={"Date": None})
