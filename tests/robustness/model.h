@@ -1,24 +1,14 @@
 // The module of model.mlir, and a user of the C API who knows what it must compute.
 #pragma once
 
-#include <memory>
 #include <ostream>
 #include <string>
 #include <vector>
 
+#include "src/embed/owned.h"
 #include "tests/runtime/harness.h"
 
 namespace tenon::runtime {
-
-struct Free {
-  void operator()(tenon_status* status) const { tenon_status_free(status); }
-  void operator()(tenon_weights* weights) const { tenon_weights_free(weights); }
-  void operator()(tenon_module* module) const { tenon_module_free(module); }
-  void operator()(tenon_context* context) const { tenon_context_free(context); }
-};
-
-template <typename T>
-using Owned = std::unique_ptr<T, Free>;
 
 // The files, which `tenon` compiles when they are first wanted.
 struct Model {
