@@ -50,8 +50,10 @@ function(tenon_define_llvm)
   find_library(TENON_ZSTD zstd REQUIRED)
   add_library(tenon_llvm INTERFACE)
   target_include_directories(tenon_llvm SYSTEM INTERFACE "${include_folder}")
-  target_link_libraries(tenon_llvm INTERFACE tenon_llvm_absent_parts ${archives} ZLIB::ZLIB
-                        "${TENON_ZSTD}" ${CMAKE_DL_LIBS})
+  # GNU ld reads archives once, in order: these must follow LLD and precede what they stand in for.
+  list(INSERT archives 1 tenon_llvm_absent_parts)
+  target_link_libraries(tenon_llvm INTERFACE ${archives} ZLIB::ZLIB "${TENON_ZSTD}"
+                        ${CMAKE_DL_LIBS})
   target_link_options(tenon_llvm INTERFACE "LINKER:--exclude-libs=${hidden_archives}"
                       "LINKER:--gc-sections")
 endfunction()
