@@ -64,7 +64,7 @@ install: all
 
 wheel: setup
 	@scripts/install.sh scripts/wheel-requirements.txt
-	@scripts/build_wheel.sh dist $(if $(WERROR),-Ccmake.define.TENON_WERROR=$(WERROR))
+	@scripts/build_wheel.sh dist $(if $(WERROR),--config-settings=cmake.define.TENON_WERROR=$(WERROR))
 
 cross-aarch64: setup
 	@$(ANY_CMAKE) -B build/aarch64 --toolchain "$(CURDIR)/cmake/toolchains/aarch64-linux-gnu.cmake" \

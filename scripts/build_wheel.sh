@@ -23,5 +23,5 @@ cp /usr/share/common-licenses/{Apache-2.0,GPL-2,GPL-3,LGPL-3} "$notices"
 cp .venv/lib/python*/site-packages/nanobind-*.dist-info/licenses/LICENSE "$notices/nanobind"
 
 python -m pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
-  --wheel-dir "$scratch" -Ccmake.define.TENON_NOTICES="$notices" "$@" .
+  --wheel-dir "$scratch" --config-settings=cmake.define.TENON_NOTICES="$notices" "$@" .
 python -m auditwheel repair --exclude "libmpi.so*" --wheel-dir "$output" "$scratch"/*.whl
