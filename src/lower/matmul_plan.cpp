@@ -21,8 +21,10 @@ constexpr int64_t kBlockRows = 132;
 // With so few rows the time goes to reading the right operand, which is best done in one sweep.
 constexpr int64_t kFewRows = 8;
 constexpr int kMostStreams = 6;
-// A sweep waits for memory anyway, so it can afford short runs, whose sums are more accurate.
-constexpr int64_t kSweepRun = 64;
+// A sweep waits for memory anyway, so it can afford short runs. Their sum is most accurate if they
+// are about as many as they are long. A single row waits the most.
+constexpr int64_t kShortestRun = 64;
+constexpr int64_t kShortestRunOfOneRow = 32;
 // Threads share out the work evenly if there are this many blocks.
 constexpr double kEnoughBlocks = 16;
 constexpr double kMostGroups = 4;
@@ -244,6 +246,7 @@ Index MatmulOperands::result_index(const Dim& batch, const Dim& row, const Dim& 
 MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType accumulator) {
   const Dim panels = ceil_div(operands.columns, kPanelWidth);
   const bool has_few_rows = k.facts().proves_at_most(operands.rows, kFewRows);
+  const bool has_one_row = k.facts().proves_at_most(operands.rows, 1);
   const Probe probe(k, operands, accumulator);
   const bool is_plain = probe.arithmetic() == MatmulPlan::Plain;
   const std::vector<RegisterTile> tiles =
@@ -263,7 +266,7 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
     plan.stretch = probe.stretch_of_left(operands, deepest);
   if (plan.stretch) plan.left = MatmulPlan::InPlace;
 
-  if (k.facts().proves_at_most(operands.rows, 1)) {
+  if (has_one_row) {
     // Each panel is a stream, and memory serves more of them faster. Bytes have two sums to a lane.
     const RegisterTile bulk = k.target.matmul_tiles[0];
     const int streams = std::min(kMostStreams, bulk.rows * bulk.panels) / (is_plain ? 1 : 2);
@@ -318,7 +321,10 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
                          : round_up(even_share(operands.depth, static_cast<double>(deepest)),
                                     plan.stretch.value_or(kPanelWidth));
   plan.sweeps_panels = is_one_sweep && plan.right_has_panels;
-  if (is_one_sweep && plan.block_depth > kSweepRun) plan.run = kSweepRun;
+  if (is_one_sweep && plan.block_depth > kShortestRun) {
+    plan.run =
+        round_up(std::sqrt(plan.block_depth), has_one_row ? kShortestRunOfOneRow : kShortestRun);
+  }
   return plan;
 }
 

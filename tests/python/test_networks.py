@@ -160,3 +160,13 @@ def test_a_deep_product_is_summed_in_blocks(rows, backend):
     program = jax.jit(lambda params, x: x @ params["w"]).lower(params, x)
     product = tenon.compile(program, params, backend=backend, guard=True).main(x)
     np.testing.assert_allclose(product, 409.9, rtol=5e-6)
+
+
+@pytest.mark.parametrize("backend", ["native", "portable"])
+@pytest.mark.parametrize("depth", [768, 4096, 65536])
+def test_the_error_of_a_row_times_a_matrix_grows_as_the_fourth_root_of_its_depth(depth, backend):
+    x, params = noise(1, depth), {"w": noise(depth, 2**24 // depth)}
+    program = jax.jit(lambda params, x: x @ params["w"]).lower(params, x)
+    exact = x.astype(np.float64) @ params["w"]
+    error = tenon.compile(program, params, backend=backend).main(x) - exact
+    assert np.linalg.norm(error) / np.linalg.norm(exact) <= 2**-25 * depth**0.25
