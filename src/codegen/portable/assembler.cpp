@@ -50,11 +50,10 @@ Word Assembler::reserve(uint64_t bytes) {
 
 Register Assembler::allocate(Type type, int lanes) {
   const uint64_t bytes = std::bit_ceil(size_of(type) * lanes);
-  std::vector<Word>& free = free_[bytes];
-  if (free.empty()) free.push_back(reserve(bytes));
-  const Word offset = free.back();
-  free.pop_back();
-  return {offset, type, lanes, {nullptr, [&free, offset](void*) { free.push_back(offset); }}};
+  // Takes the lowest, so that the code does not depend on the order in which registers were freed.
+  std::set<Word>& free = free_[bytes];
+  const Word offset = free.empty() ? reserve(bytes) : free.extract(free.begin()).value();
+  return {offset, type, lanes, {nullptr, [&free, offset](void*) { free.insert(offset); }}};
 }
 
 Assembler::Position Assembler::emit(Op op, Type type, size_t lanes,

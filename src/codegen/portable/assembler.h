@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -86,7 +87,7 @@ class Assembler {
   Assembly result_;
   std::vector<Word> prologue_;
   std::map<std::vector<Word>, Word> invariants_;  // by instruction, less its result
-  std::map<uint64_t, std::vector<Word>> free_;    // by size
+  std::map<uint64_t, std::set<Word>> free_;       // by size
 };
 
 }  // namespace tenon::codegen::portable
