@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from toolbox import VECTORS, assert_products_stay_in_registers
 
 from sample_kernels import F32, I32, blur, correlate, floats, integers, matmul, refuses, run
 from tenon import kernel as tk
@@ -241,6 +242,25 @@ def test_the_automatic_schedule_of_a_product(shape):
     chosen = tk.auto_schedule(s)
     assert "vectorized" in str(chosen)
     check_matmul(chosen, *shape)
+
+
+@pytest.mark.parametrize("target", VECTORS)
+@pytest.mark.parametrize(("size", "stride"), [(1, 1), (3, 1), (3, 2), (5, 1), (7, 2)])
+def test_the_automatic_schedule_of_a_convolution_does_not_spill(size, stride, target):
+    side = 19 * stride + size
+    x, w = floats(16, side, side), floats(64, 16, size, size)
+    image, taps = tk.placeholder(x.shape, F32), tk.placeholder(w.shape, F32)
+    c, r, k = tk.reduce_axis(16), tk.reduce_axis(size), tk.reduce_axis(size)
+    out = tk.compute(
+        (64, 20, 20),
+        lambda f, i, j: tk.sum(
+            image[c, stride * i + r, stride * j + k] * taps[f, c, r, k], [c, r, k]
+        ),
+    )
+    s = tk.Schedule([image, taps], [out])
+    assert_products_stay_in_registers(tk.emit(s, "asm", target), target)
+    expected = [sum(correlate(*pair, stride) for pair in zip(x, f, strict=True)) for f in w]
+    assert_array_equal(run(tk.auto_schedule(s, target), x, w), expected)
 
 
 def test_the_automatic_schedule_fuses_a_pipeline():

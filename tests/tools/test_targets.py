@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from commands import tenon, tenon_run, write
-from toolbox import LAYER, image_in, output_of
+from toolbox import LAYER, VECTORS, assert_products_stay_in_registers, image_in, output_of
 
 ARM = ["aarch64-linux", "aarch64-android", "arm64-macos", "arm64-ios", "arm64-ios-simulator"]
 X86 = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
@@ -57,19 +57,11 @@ def test_an_aarch64_image_stands_alone_on_pages_of_16_kb(target):
     assert "no relocations" in output_of("llvm-readelf-22", "-r", image)
 
 
-@pytest.mark.parametrize(
-    ("target", "registers", "multiply_add"),
-    [("x86-64-v3", "ymm", "vfmadd"), ("x86-64-v4", "zmm", "vfmadd"), ("arm64-ios", ".4s", "fmla")],
-)
-def test_the_loops_of_a_matmul_do_not_spill(target, registers, multiply_add):
+@pytest.mark.parametrize("target", VECTORS)
+def test_the_loops_of_a_matmul_do_not_spill(target):
     product = write("product.mlir", LAYER.replace("stablehlo.tanh", "stablehlo.negate"))
     text = tenon("compile", product, "--target", target, "--emit", "asm").succeeds()
-    loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\t\1$", text, re.M | re.S)
-    bodies = [body for _, body in loops if multiply_add in body]
-    assert bodies
-    for body in bodies:
-        assert registers in body
-        assert not re.search(r"%rsp|\[sp|Spill|Reload", body)
+    assert_products_stay_in_registers(text, target)
 
 
 @pytest.mark.parametrize(

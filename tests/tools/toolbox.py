@@ -1,5 +1,6 @@
 """The system's tools for looking at and linking what `tenon compile` writes."""
 
+import re
 from pathlib import Path
 
 from commands import ROOT, execute, write
@@ -16,6 +17,23 @@ LAYER = """func.func @main(%x: tensor<256x256xf32>) -> tensor<256x256xf32> {
   return %1 : tensor<256x256xf32>
 }
 """
+
+# By target: how its assembly spells a vector register, and a multiply-add.
+VECTORS = {
+    "x86-64-v3": ("ymm", "vfmadd"),
+    "x86-64-v4": ("zmm", "vfmadd"),
+    "arm64-ios": (".4s", "fmla"),
+}
+
+
+def assert_products_stay_in_registers(assembly, target):
+    registers, multiply_add = VECTORS[target]
+    loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\t\1$", assembly, re.M | re.S)
+    bodies = [body for _, body in loops if multiply_add in body]
+    assert bodies
+    for body in bodies:
+        assert registers in body, body
+        assert not re.search(r"%rsp|\[sp|Spill|Reload", body), body
 
 
 def output_of(*command, **options):

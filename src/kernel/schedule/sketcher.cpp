@@ -133,6 +133,28 @@ void Sketcher::pack(const Read& read, Symbol axis, int64_t width, const std::str
   if (at.empty()) copy.run_in_parallel({order[0]});
 }
 
+// Where a window slides down a tile, its steps read the same elements. Unrolled, they would keep
+// those in registers, and push the totals out.
+void Sketcher::unroll_reduction(const Names& loops, Symbol down) {
+  const auto slides = [&](const Dim& index) {
+    const auto moves_it = [&](Symbol axis) { return index.depends_on(axis); };
+    return moves_it(down) && std::ranges::any_of(stage_.reduce_axes, moves_it);
+  };
+  const bool has_window = std::ranges::any_of(
+      reads_, [&](const Read& read) { return std::ranges::any_of(read.index, slides); });
+  const auto most = static_cast<double>(
+      choose("unrolled steps", has_window ? Numbers{1, 4, 9} : Numbers{4, 9, 2, 1}));
+  double unrolled = 1;
+  for (size_t k = loops.size(); k-- > 0;) {
+    const Dim size = info(stage_.reduce_axes[k]).end - info(stage_.reduce_axes[k]).begin;
+    const bool fits =
+        size.is_constant() && (unrolled *= static_cast<double>(size.offset())) <= most;
+    if (fits || (k + 1 == loops.size() && most > 1))
+      step("unroll", loops[k], fits ? 0 : std::bit_floor(static_cast<uint64_t>(most)));
+    if (!fits) break;
+  }
+}
+
 void Sketcher::schedule_contraction() {
   const auto [v, r] = choose("tile axes", register_tile_axes());
   const Symbol across = stage_.axes[v], down = stage_.axes[r];
@@ -216,16 +238,7 @@ void Sketcher::schedule_contraction() {
   reorder(join(join(order, reducing), {tile_rows[1], columns[1]}));
   step("unroll", tile_rows[1], 0);
   step("vectorize", columns[1]);
-  double unrolled = 1;
-  const double most_unrolled = static_cast<double>(choose("unrolled steps", Numbers{4, 9, 2, 1}));
-  for (size_t k = reducing.size(); k-- > 0;) {
-    const Dim size = info(stage_.reduce_axes[k]).end - info(stage_.reduce_axes[k]).begin;
-    const bool fits =
-        size.is_constant() && (unrolled *= static_cast<double>(size.offset())) <= most_unrolled;
-    if (fits || (k + 1 == reducing.size() && most_unrolled > 1))
-      step("unroll", reducing[k], fits ? 0 : std::bit_floor(static_cast<uint64_t>(most_unrolled)));
-    if (!fits) break;
-  }
+  unroll_reduction(reducing, down);
   const std::string block = run_in_parallel(outer);
   if (packing != Never)
     pack(*operand, across, width,

@@ -50,6 +50,7 @@ class Sketcher {
 
   std::vector<std::pair<size_t, size_t>> register_tile_axes() const;
   void schedule_contraction();
+  void unroll_reduction(const Names& loops, Symbol down);
   void pack(const Read& read, Symbol axis, int64_t width, const std::string& at);
   bool wants_vectors_along_reduction() const;
   void schedule_row_reduction();
