@@ -1,17 +1,13 @@
 // This process's part in an MPI job.
 #pragma once
 
-#include <mpi.h>
-
-#include <map>
-#include <mutex>
-#include <string>
+#include <optional>
+#include <string_view>
 #include <vector>
 
-namespace tenon::mpi {
+#include "mail.h"
 
-// Throws unless it is MPI_SUCCESS.
-void check(int code);
+namespace tenon::mpi {
 
 class Job {
  public:
@@ -20,23 +16,20 @@ class Job {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  MPI_Comm everyone() const { return everyone_; }
+  Mail& mail() { return *mail_; }
 
   // Reads "0 1,2 3".
-  std::vector<std::vector<int>> read_groups(const std::string& text) const;
+  std::vector<std::vector<int>> read_groups(std::string_view text) const;
 
-  // The group that has this rank, in the order given; or MPI_COMM_NULL.
-  MPI_Comm own_group(const std::string& groups);
-
-  std::mutex mutex;  // MPI serves one thread at a time
+  // The group that has this rank, in the order given; or none.
+  std::vector<int> own_group(std::string_view groups) const;
 
  private:
   Job();
 
   int rank_ = 0;
   int size_ = 1;
-  MPI_Comm everyone_ = MPI_COMM_NULL;
-  std::map<std::string, MPI_Comm, std::less<>> groups_;
+  std::optional<Mail> mail_;
 };
 
 }  // namespace tenon::mpi

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <climits>
+#include <algorithm>
 #include <cstring>
 
 #include "job.h"
@@ -13,74 +13,71 @@ namespace {
 
 using Tensor = tenon_dl_tensor;
 
-size_t bytes_of(const Tensor& tensor) {
+using Bytes = std::span<std::byte>;
+
+Bytes bytes_of(const Tensor& tensor) {
   size_t bytes = tensor.bits / 8;
   for (const int64_t size : std::span(tensor.shape, tensor.ndim)) bytes *= size;
-  return bytes;
-}
-
-int message_size(size_t bytes) {
-  if (bytes > INT_MAX) throw std::length_error("one rank cannot send another 2 GiB at once");
-  return static_cast<int>(bytes);
+  return {static_cast<std::byte*>(tensor.data), bytes};
 }
 
 void require(bool holds, const char* otherwise = "the sizes of its tensors do not fit its groups") {
   if (!holds) throw std::invalid_argument(otherwise);
 }
 
-size_t size_of(MPI_Comm group) {
-  require(group != MPI_COMM_NULL, "this rank is in no group");
-  int size = 0;
-  check(MPI_Comm_size(group, &size));
-  return size;
+std::vector<Transfer> whole_for_each(std::span<const int> group, Bytes bytes) {
+  std::vector<Transfer> transfers;
+  for (const int member : group) transfers.push_back({member, bytes});
+  return transfers;
 }
 
-void clear(const Tensor& tensor) {
-  std::fill_n(static_cast<char*>(tensor.data), bytes_of(tensor), 0);
+std::vector<Transfer> piece_for_each(std::span<const int> group, Bytes bytes) {
+  require(!group.empty(), "this rank is in no group");
+  require(bytes.size() % group.size() == 0);
+  const size_t piece = bytes.size() / group.size();
+  std::vector<Transfer> transfers;
+  for (const int member : group)
+    transfers.push_back({member, bytes.subspan(transfers.size() * piece, piece)});
+  return transfers;
 }
 
-void all_gather(Job& job, const Tensor& x, const Tensor& result, const std::string& groups) {
-  MPI_Comm group = job.own_group(groups);
-  const int bytes = message_size(bytes_of(x));
-  require(bytes_of(result) == bytes * size_of(group));
-  check(MPI_Allgather(x.data, bytes, MPI_BYTE, result.data, bytes, MPI_BYTE, group));
+void all_gather(Job& job, Bytes x, Bytes result, std::string_view groups) {
+  const std::vector<int> group = job.own_group(groups);
+  std::vector<Transfer> receives = piece_for_each(group, result);
+  require(result.size() == x.size() * group.size());
+  job.mail().exchange(whole_for_each(group, x), std::move(receives));
 }
 
-void all_to_all(Job& job, const Tensor& x, const Tensor& result, const std::string& groups) {
-  MPI_Comm group = job.own_group(groups);
-  require(bytes_of(result) == bytes_of(x) && bytes_of(x) % size_of(group) == 0);
-  const int bytes = message_size(bytes_of(x) / size_of(group));
-  check(MPI_Alltoall(x.data, bytes, MPI_BYTE, result.data, bytes, MPI_BYTE, group));
+void all_to_all(Job& job, Bytes x, Bytes result, std::string_view groups) {
+  const std::vector<int> group = job.own_group(groups);
+  require(result.size() == x.size());
+  job.mail().exchange(piece_for_each(group, x), piece_for_each(group, result));
 }
 
-void broadcast(Job& job, const Tensor& x, const Tensor& result, const std::string& groups) {
-  MPI_Comm group = job.own_group(groups);
-  require(bytes_of(result) == bytes_of(x));
-  if (group == MPI_COMM_NULL) return clear(result);
-  std::copy_n(static_cast<const char*>(x.data), bytes_of(x), static_cast<char*>(result.data));
-  check(MPI_Bcast(result.data, message_size(bytes_of(x)), MPI_BYTE, 0, group));
+void broadcast(Job& job, Bytes x, Bytes result, std::string_view groups) {
+  const std::vector<int> group = job.own_group(groups);
+  require(result.size() == x.size());
+  if (group.empty()) return std::fill(result.begin(), result.end(), std::byte{0});
+  job.mail().exchange(group[0] == job.rank() ? whole_for_each(group, x) : std::vector<Transfer>(),
+                      {{group[0], result}});
 }
 
-void permute(Job& job, const Tensor& x, const Tensor& result, const std::string& pairs) {
-  require(bytes_of(result) == bytes_of(x));
-  int source = MPI_PROC_NULL, target = MPI_PROC_NULL;
+void permute(Job& job, Bytes x, Bytes result, std::string_view pairs) {
+  require(result.size() == x.size());
+  std::vector<Transfer> sends, receives;
   for (const std::vector<int>& pair : job.read_groups(pairs)) {
     require(pair.size() == 2, "it needs pairs of ranks");
-    if (pair[0] == job.rank()) target = pair[1];
-    if (pair[1] == job.rank()) source = pair[0];
+    if (pair[0] == job.rank()) sends.push_back({pair[1], x});
+    if (pair[1] == job.rank()) receives.push_back({pair[0], result});
   }
-  if (source == MPI_PROC_NULL) clear(result);
-  const int bytes = message_size(bytes_of(x));
-  check(MPI_Sendrecv(x.data, bytes, MPI_BYTE, target, 0, result.data, bytes, MPI_BYTE, source, 0,
-                     job.everyone(), MPI_STATUS_IGNORE));
+  if (receives.empty()) std::ranges::fill(result, std::byte{0});
+  job.mail().exchange(sends, std::move(receives));
 }
 
 template <auto kExchange>
 struct Collective {
   void operator()(const Tensor& x, const Tensor& result, std::string_view groups) const {
-    Job& job = Job::get();
-    const std::scoped_lock lock(job.mutex);
-    kExchange(job, x, result, std::string(groups));
+    kExchange(Job::get(), bytes_of(x), bytes_of(result), groups);
   }
 };
 
@@ -93,15 +90,15 @@ struct Rank {
           job.size()));
     }
     const uint32_t rank = job.rank();
-    require(bytes_of(result) == sizeof rank, "its result is not a 32-bit scalar");
+    require(bytes_of(result).size() == sizeof rank, "its result is not a 32-bit scalar");
     std::memcpy(result.data, &rank, sizeof rank);
   }
 };
 
 template <typename Callable>
-tenon_host_function offer(const char* name) {
-  static Callable callable;
-  return {name, detail::call<Callable>, &callable};
+tenon_host_function offer(const char* name, Callable given = {}) {
+  static Callable callable = given;
+  return {name, detail::call<Callable>, static_cast<void*>(&callable)};
 }
 
 }  // namespace
@@ -111,6 +108,9 @@ const tenon_host_function* tenon_plugin_v1() {
   using namespace tenon::mpi;
   static const tenon_host_function functions[] = {
       offer<Rank>("tenon.collective.rank"),
+      offer("tenon.collective.load", count_load),
+      offer("tenon.collective.begin", begin_call),
+      offer("tenon.collective.end", end_call),
       offer<Collective<all_gather>>("tenon.collective.all_gather"),
       offer<Collective<all_to_all>>("tenon.collective.all_to_all"),
       offer<Collective<broadcast>>("tenon.collective.broadcast"),

@@ -2,6 +2,7 @@ import functools
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -98,3 +99,25 @@ def test_a_rank_that_is_killed_ends_the_job(endless, victim):
             assert launcher.returncode != 0
         finally:
             launcher.terminate()
+
+
+@pytest.mark.parametrize("case", ["threads", "own_inputs", "opposite_orders"])
+def test_calls_never_mix_their_collectives(case):
+    for name, size in {"small": 2, "large": 100_000}.items():
+        type_ = f"tensor<{size}xi32>"
+        total = f"""({{^bb(%a: tensor<i32>, %b: tensor<i32>):
+            %c = stablehlo.add %a, %b : tensor<i32>
+            stablehlo.return %c : tensor<i32>}})
+          {{replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}} : ({type_}) -> {type_}"""
+        text = f"""module attributes {{mhlo.num_replicas = 2 : i32}} {{
+          func.func @main(%x: {type_}) -> {type_} {{
+            %y = "stablehlo.all_reduce"(%x) {total}
+            %z = "stablehlo.all_reduce"(%y) {total}
+            return %z : {type_}
+          }}
+        }}"""
+        write(f"{name}.mlir", text)
+    rank = Path(__file__).with_name("threaded_rank.py")
+    command = [*job.MPIRUN, "-n", "2", sys.executable, rank, case]
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert outcome.returncode == 0, outcome.stderr
