@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "dlpack.h"
+#include "reference/ports.h"
+#include "reference/representable.h"
 #include "support/diagnostics.h"
 
 namespace tenon::python {
@@ -89,6 +92,44 @@ bool is_untyped(PyObject* value) {
          PyComplex_CheckExact(value) || PyList_Check(value) || PyTuple_Check(value);
 }
 
+template <typename Number>
+std::span<const Number> elements_of(const nb::object& dense) {
+  auto* array = reinterpret_cast<PyArrayObject*>(dense.ptr());
+  return {static_cast<const Number*>(PyArray_DATA(array)), PyArray_NBYTES(array) / sizeof(Number)};
+}
+
+// NumPy's own conversion would wrap or saturate what does not fit.
+nb::object convert(const nb::object& numbers, const Dtype& wanted) {
+  auto* source = reinterpret_cast<PyArrayObject*>(numbers.ptr());
+  const auto widened = [&](int type) {
+    return owned(PyArray_FromArray(source, PyArray_DescrFromType(type),
+                                   NPY_ARRAY_CARRAY_RO | NPY_ARRAY_FORCECAST));
+  };
+  const std::span shape(reinterpret_cast<const int64_t*>(PyArray_DIMS(source)),
+                        PyArray_NDIM(source));
+  const Array result = Array::uninitialized(wanted, shape);
+  const ElementType element = parse_element_type(wanted.name).value();
+  const ElementType type = element.is_complex() ? reference::part_type(element) : element;
+  std::byte* next = result.data();
+  const auto store = [&](std::optional<Scalar> scalar, auto number) {
+    if (!scalar) fail({}, "{} is outside the range of {}", number, wanted.name);
+    std::memcpy(std::exchange(next, next + type.bytes()), &scalar->bits, type.bytes());
+  };
+  if (type.is_float()) {
+    const nb::object reals = widened(wanted.kind == Dtype::Complex ? NPY_CDOUBLE : NPY_DOUBLE);
+    for (const double x : elements_of<double>(reals)) store(reference::nearest_float(type, x), x);
+    return result.object();
+  }
+  const bool is_unsigned = PyArray_ISUNSIGNED(source);
+  const nb::object integers = widened(is_unsigned ? NPY_UINT64 : NPY_INT64);
+  for (const int64_t x : elements_of<int64_t>(integers)) {
+    const bool changes_sign = x < 0 && is_unsigned != type.is_unsigned();
+    const auto scalar = changes_sign ? std::nullopt : reference::exact_integer(type, x);
+    is_unsigned ? store(scalar, static_cast<uint64_t>(x)) : store(scalar, x);
+  }
+  return result.object();
+}
+
 nb::object to_numpy(nb::handle value, const Dtype* wanted) {
   if (PyArray_Check(value.ptr())) return nb::borrow(value);
   if (PyArray_IsScalar(value.ptr(), Generic))
@@ -105,10 +146,9 @@ nb::object to_numpy(nb::handle value, const Dtype* wanted) {
     fail({}, "found a value of type {}, expected an array or a number",
          nb::inst_name(value).c_str());
   }
-  if (untyped && wanted != nullptr && dtype_of(array).kind <= wanted->kind) {
-    return owned(PyArray_FromAny(value.ptr(), new_reference(*wanted), 0, 0, 0, nullptr));
-  }
-  return array;
+  if (!untyped || wanted == nullptr) return array;
+  const Dtype& found = dtype_of(array);
+  return &found != wanted && found.kind <= wanted->kind ? convert(array, *wanted) : array;
 }
 
 }  // namespace

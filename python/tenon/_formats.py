@@ -7,7 +7,6 @@ import dataclasses
 import math
 import numbers
 import re
-import warnings
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -37,26 +36,18 @@ class Format:
     is_signed: bool
     bits: int
     fraction: int
-    saturates: bool
     rounding: str
 
     @staticmethod
     def parse(name: str) -> "Format":
-        modes = rf"(, overflow='saturate')?(?:, rounding='({'|'.join(_ROUNDINGS)})')?"
+        modes = rf"(?:, overflow='saturate')?(?:, rounding='({'|'.join(_ROUNDINGS)})')?"
         match = re.fullmatch(
             rf"(U?)(?:Int|Fixed)\(([1-9]\d{{0,3}})(?:, (\d{{1,4}}))?{modes}\)", name
         )
         if match is None:
             raise Error(f"the module has a port of type {name!r}, which this Tenon does not know")
-        unsigned, bits, fraction, saturates, rounding = match.groups()
-        return Format(
-            name,
-            not unsigned,
-            int(bits),
-            int(fraction or 0),
-            bool(saturates),
-            rounding or "truncate",
-        )
+        unsigned, bits, fraction, rounding = match.groups()
+        return Format(name, not unsigned, int(bits), int(fraction or 0), rounding or "truncate")
 
     @property
     def low(self) -> int:
@@ -71,7 +62,7 @@ class Format:
         return 1 << ((self.bits + 7) // 8 - 1).bit_length()
 
     def to_bits(self, value: object, role: str) -> np.ndarray:
-        """The integers that storing the values gives."""
+        """The integers that stand for the values, which may round but must be in range."""
         array = np.asarray(value, object if isinstance(value, list | tuple | int) else None)
         if array.dtype.kind == "f" and self.fraction == 0 and self.rounding == "truncate":
             raise Error(f"{role} is {array.dtype}, expected integers for {self.name}")
@@ -91,19 +82,19 @@ class Format:
             )
         if whole.size == 0 or self.low <= int(whole.min()) <= int(whole.max()) <= self.high:
             return np.asarray(whole)
-        whole = np.array([int(x) for x in np.ravel(whole)], object)
-        if self.saturates:
-            return np.reshape(np.clip(whole, self.low, self.high), array.shape)
-        warnings.warn(f"{role} has values outside {self.name}, which wrap", RuntimeWarning, 5)
-        return np.reshape((whole - self.low) % (1 << self.bits) + self.low, array.shape)
+        first = next(
+            k for k, x in enumerate(np.ravel(whole)) if not self.low <= int(x) <= self.high
+        )
+        raise Error(f"{role} holds {array.flat[first]}, which is outside the range of {self.name}")
 
     def _scale(self, x: Any, role: str) -> int:
         x = x.item() if isinstance(x, np.generic) else x
         if not isinstance(x, numbers.Real) or (isinstance(x, float) and not math.isfinite(x)):
             raise Error(f"{role} holds {x!r}, expected numbers that {self.name} can stand for")
         exact = Fraction(x) if isinstance(x, numbers.Rational) else Fraction(float(x))
-        is_plain = self.fraction == 0 and self.rounding == "truncate" and isinstance(x, float)
-        return int(_ROUNDINGS["zero" if is_plain else self.rounding](exact * (1 << self.fraction)))
+        if self.fraction == 0 and self.rounding == "truncate" and exact.denominator != 1:
+            raise Error(f"{role} holds {x!r}, expected integers for {self.name}")
+        return int(_ROUNDINGS[self.rounding](exact * (1 << self.fraction)))
 
     def encode(self, value: object, role: str) -> object:
         machine = f"{'i' if self.is_signed else 'u'}{self._bytes}"

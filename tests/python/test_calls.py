@@ -94,6 +94,28 @@ def test_a_wrong_input_is_named(arguments, message, add):
         add(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "fits", "rounded", "does_not"),
+    [
+        ("int4", -8, -8, 8),
+        ("uint2", 3, 3, -1),
+        ("int8", np.array(127), 127, np.array(128)),
+        ("int64", 2**63 - 1, 2**63 - 1, 2**63),
+        ("float4_e2m1fn", 6.9, 6, 7),
+        ("float8_e4m3fn", 460, 448, np.inf),
+        ("float16", 65519.0, 65504, 65520.0),
+        ("float32", np.inf, np.inf, 1e39),
+        ("complex64", 1j, 1j, 1e39j),
+    ],
+)
+def test_a_python_number_may_round_but_must_fit(dtype, fits, rounded, does_not):
+    with jax.enable_x64():
+        same = compiled(lambda x: x, np.zeros(1, dtype))
+    assert same([fits]).tolist() == [rounded]
+    with pytest.raises(tenon.Error, match=r"input 0 .* is outside the range of"):
+        same([does_not])
+
+
 def test_results_outlive_later_calls_and_the_module():
     x = noise(100_000)
     function = compiled(lambda x, by: x * by, x, np.float32(0))

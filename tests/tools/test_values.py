@@ -47,6 +47,9 @@ def test_a_value_is_printed_in_a_form_that_reads_back(value, printed):
         ("2x3xi8=1.5", "'1.5' is not an i8"),
         ("2x3xui8=-1", "from 0 to 255"),
         ("2x3xf16=70000", "outside the range of f16"),
+        ("2x3xf4E2M1FN=7", "outside the range of f4E2M1FN"),
+        ("2x3xf6E2M3FN=-7.75", "outside the range of f6E2M3FN"),
+        ("2x3xf6E3M2FN=nan", "outside the range of f6E3M2FN"),
         ("2x3xint8=1", "unknown element type 'int8'"),
         ("7", "neither a .npy file nor a value"),
         ("absent.npy", "absent.npy: cannot open"),
@@ -57,6 +60,25 @@ def test_a_value_is_printed_in_a_form_that_reads_back(value, printed):
 )
 def test_a_bad_value_is_explained(value, phrase):
     echo("2x3xi8", value).fails("input 0", phrase)
+
+
+def test_a_narrow_float_rounds_to_its_largest_value():
+    assert echo("2xf4E2M1FN", "2xf4E2M1FN=6.9,-6.9").succeeds() == "2xf4E2M1FN=[6, -6]"
+
+
+@pytest.mark.parametrize(
+    ("element", "fits", "does_not"),
+    [("i1", 1, 2), ("i2", 0xFE, 0xFD), ("i4", 0xF8, 0x10), ("ui4", 15, 0xFF), ("f6E2M3FN", 63, 64)],
+)
+def test_a_byte_that_is_no_narrow_element_is_refused(element, fits, does_not):
+    type_ = f"2x{element}"
+    for byte in (fits, does_not):
+        array = np.array([0, byte], np.uint8)
+        write("x.bin", array.tobytes())
+        np.save("x.npy", array.view("?" if element == "i1" else "V1"))
+        for value in (f"{type_}=@x.bin", "x.npy"):
+            outcome = echo(type_, value)
+            outcome.succeeds() if byte == fits else outcome.fails("element 1", f"of {element}")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -1,10 +1,10 @@
 #include "tools/data/elements.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "reference/ports.h"
+#include "reference/representable.h"
 #include "support/diagnostics.h"
 #include "tools/data/number.h"
 
@@ -27,8 +27,8 @@ Scalar parse_integer(std::string_view word, ElementType type) {
   const std::optional<int64_t> number = type.is_signed()
                                             ? parse_number<int64_t>(word)
                                             : std::optional<int64_t>(parse_number<uint64_t>(word));
-  if (number && Scalar::from_int(type, *number).to_int() == *number) {
-    return Scalar::from_int(type, *number);
+  if (const auto scalar = number ? reference::exact_integer(type, *number) : std::nullopt) {
+    return *scalar;
   }
   throw Error(fmt::format("'{}' is not an {}, expected a whole number from {} to {}", word,
                           to_string(type), to_string(Scalar::lowest(type)),
@@ -38,12 +38,7 @@ Scalar parse_integer(std::string_view word, ElementType type) {
 Scalar parse_float(std::string_view word, ElementType type) {
   const std::optional<double> number = parse_number<double>(word);
   if (!number) throw Error(fmt::format("'{}' is not a number of type {}", word, to_string(type)));
-  const Scalar scalar = Scalar::from_double(type, *number);
-  if (std::fpclassify(*number) == FP_NAN ? std::isnan(scalar.to_double())
-      : std::isinf(*number)              ? scalar.to_double() == *number
-                                         : std::isfinite(scalar.to_double())) {
-    return scalar;
-  }
+  if (const std::optional<Scalar> scalar = reference::nearest_float(type, *number)) return *scalar;
   throw Error(fmt::format("'{}' is outside the range of {}", word, to_string(type)));
 }
 
@@ -190,6 +185,20 @@ void parse_elements(std::string_view text, Tensor& tensor) {
   }
   for (size_t i = 0; i < words.size(); ++i)
     store(std::string(words[i]), type, &bytes[i * type.bytes()]);
+}
+
+void check_narrow_elements(const Tensor& tensor) {
+  const ElementType type = tensor.element();
+  if (type.bits >= 8) return;
+  const std::span<const std::byte> bytes = tensor.bytes();
+  const auto misfit = std::ranges::find_if(bytes, [&](std::byte byte) {
+    const Scalar scalar = Scalar::from_bits(type, static_cast<uint8_t>(byte));
+    return scalar.bits != static_cast<uint8_t>(byte) &&
+           !(type.is_signed() && scalar.to_int() == static_cast<int8_t>(byte));
+  });
+  if (misfit == bytes.end()) return;
+  throw Error(fmt::format("element {} is the byte {:#04x}, which is outside the range of {}",
+                          misfit - bytes.begin(), static_cast<uint8_t>(*misfit), to_string(type)));
 }
 
 std::string format_elements(const Tensor& tensor) { return Printer(tensor).print(); }

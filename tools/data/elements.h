@@ -13,4 +13,8 @@ void parse_elements(std::string_view text, Tensor& tensor);
 // The tensor is not empty.
 std::string format_elements(const Tensor& tensor);
 
+// An element of fewer than 8 bits takes a byte. Throws unless the other bits are zeros, or the sign
+// of an integer.
+void check_narrow_elements(const Tensor& tensor);
+
 }  // namespace tenon::tools

@@ -8,6 +8,7 @@
 #include "import/mlir/limits.h"
 #include "reference/ports.h"
 #include "support/diagnostics.h"
+#include "tools/data/elements.h"
 #include "tools/data/files.h"
 #include "tools/data/number.h"
 #include "tools/data/tensors.h"
@@ -186,6 +187,9 @@ Tensor read_array(InputFile& file, std::optional<ElementType> expected) {
   Tensor tensor = allocate_tensor(element, shape, "reading it");
   require_length(file.read(tensor.bytes()));
 
+  // Pillow's bilevel images have 255 for true.
+  if (element.is_bool()) std::ranges::replace(tensor.bytes(), std::byte{255}, std::byte{1});
+  check_narrow_elements(tensor);
   if (is_big_endian) swap_byte_order(tensor);
   if (header.is_fortran_order() && shape.size() > 1 && bytes > 0) return to_row_major(tensor);
   return tensor;

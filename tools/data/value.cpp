@@ -72,6 +72,7 @@ Tensor parse_value(const std::string& value, std::optional<ElementType> expected
   const std::string contents = value.substr(equals + 1);
   if (contents.starts_with('@')) {
     read_raw(contents.substr(1), type_text, tensor);
+    check_narrow_elements(tensor);
   } else {
     parse_elements(contents, tensor);
   }
