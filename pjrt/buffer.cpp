@@ -138,7 +138,9 @@ const char* dtype_of(TypeCode code) {
 
 std::shared_ptr<Storage> Buffer::storage() const {
   const std::scoped_lock lock(mutex_);
-  if (!storage_) throw Failure(Code::InvalidArgument, "the array has been deleted or donated");
+  if (!storage_)
+    throw Failure(Code::InvalidArgument,
+                  "the array has been deleted or donated, or its call was interrupted");
   return storage_;
 }
 

@@ -32,7 +32,7 @@ class Buffer {
   const std::vector<int64_t> shape;
 
  private:
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex<Buffer> mutex_;
   std::shared_ptr<Storage> storage_;
   std::vector<std::shared_ptr<Storage>> views_;
 };

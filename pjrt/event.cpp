@@ -16,26 +16,20 @@ struct OnReady : Act<Event> {
 
 void Signal::raise() {
   std::unique_lock lock(mutex_);
-  is_raised_ = true;
+  is_raised_ = 1;
   const auto actions = std::exchange(actions_, {});
   lock.unlock();
-  raised_.notify_all();
+  is_raised_.notify_all();
   for (const auto& action : actions) action();
 }
 
-bool Signal::is_raised() {
-  const std::scoped_lock lock(mutex_);
-  return is_raised_;
-}
+bool Signal::is_raised() { return is_raised_ != 0; }
 
-void Signal::wait() {
-  std::unique_lock lock(mutex_);
-  raised_.wait(lock, [&] { return is_raised_; });
-}
+void Signal::wait() { is_raised_.wait(0); }
 
 void Signal::when_raised(std::function<void()> action) {
   std::unique_lock lock(mutex_);
-  if (!is_raised_) return actions_.push_back(std::move(action));
+  if (!is_raised()) return actions_.push_back(std::move(action));
   lock.unlock();
   action();
 }

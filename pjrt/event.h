@@ -2,11 +2,12 @@
 // memory which it has borrowed.
 #pragma once
 
-#include <condition_variable>
+#include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
+
+#include "support/fork_safe_mutex.h"
 
 namespace tenon::pjrt {
 
@@ -19,9 +20,8 @@ class Signal {
   void when_raised(std::function<void()> action);
 
  private:
-  std::mutex mutex_;
-  std::condition_variable raised_;
-  bool is_raised_ = false;
+  ForkSafeMutex<Signal> mutex_;
+  std::atomic<int> is_raised_ = 0;  // an int is waited for without a lock
   std::vector<std::function<void()>> actions_;
 };
 

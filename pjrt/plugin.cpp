@@ -25,6 +25,8 @@ struct GetAttributes : Header {
   List<NamedValue> attributes;
 };
 
+Interpreter the_interpreter;
+
 Table make_table() {
   Table table;
   table.offer(Slot::ErrorDestroy, [](Act<Failure>& a) { delete a.self; });
@@ -63,7 +65,10 @@ Table::Table() {
   });
 }
 
-const void* api() {
+const Interpreter& interpreter() { return the_interpreter; }
+
+const void* api(Interpreter interpreter) {
+  the_interpreter = interpreter;
   static const Table table = make_table();
   return &table;
 }

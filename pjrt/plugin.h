@@ -1,9 +1,24 @@
 // Tenon as a PJRT plugin: one client, with one device, whose calls have ended when they return.
 #pragma once
 
+#include <exception>
+
+#include "support/polling.h"
+
 namespace tenon::pjrt {
 
+// How Python stops a call. JAX makes its own exception of each PJRT error, so an interrupted call
+// succeeds with deleted results, and Python raises the interruption as JAX returns.
+struct Interpreter {
+  Poll (*signal_poll)();
+  // Returns false if the exception is an ordinary failure.
+  bool (*raise_later)(const std::exception_ptr& exception, bool is_from_poll);
+};
+
 // A PJRT_Api, which lives for ever.
-const void* api();
+const void* api(Interpreter interpreter);
+
+// What `api` was given.
+const Interpreter& interpreter();
 
 }  // namespace tenon::pjrt

@@ -4,10 +4,12 @@
 
 #include "embed/cache_settings.h"
 #include "embed/host_functions.h"
+#include "embed/interruption.h"
 #include "embed/weights.h"
 #include "import/mlir/reader.h"
 #include "import/stablehlo/program.h"
 #include "pjrt/abi.h"
+#include "pjrt/plugin.h"
 
 namespace tenon::pjrt {
 namespace {
@@ -56,14 +58,31 @@ void require_success(tenon_status* status) {
                 tenon_status_message(status));
 }
 
+// Returns false if Python is about to raise what stopped the call.
+bool call_unless_interrupted(tenon_context* context, std::span<const tenon_tensor> inputs,
+                             std::span<const tenon_buffer> results) {
+  const Interruption interruption(context, interpreter().signal_poll());
+  Owned<tenon_status> status(
+      tenon_context_call(context, 0, inputs.data(), inputs.size(), results.data(), results.size()));
+  if (interruption.thrown() && interpreter().raise_later(interruption.thrown(), true)) return false;
+  try {
+    rethrow_callee_exception(status.get());  // a handler may also run within a callback
+  } catch (...) {
+    if (interpreter().raise_later(std::current_exception(), false)) return false;
+  }
+  require_success(status.release());
+  return true;
+}
+
 }  // namespace
 
 // The use of a context, for one call.
 class Program::Lease {
  public:
   explicit Lease(Program& owner) : owner_(owner) {
-    const std::scoped_lock lock(owner.mutex_);
+    std::unique_lock lock(owner.mutex_);
     if (owner.idle_contexts_.empty()) {
+      lock.unlock();
       check(tenon_context_create(owner.module_.get(), &context));
     } else {
       context = owner.idle_contexts_.back().release();
@@ -132,8 +151,7 @@ void Program::call(std::span<Buffer* const> arguments, std::span<const int64_t> 
     if (!made[i]) made[i] = std::make_shared<Storage>(plan->result_bytes[i]);
     buffers[i] = {made[i]->data(), made[i]->bytes()};
   }
-  require_success(tenon_context_call(lease.context, 0, inputs.data(), inputs.size(), buffers.data(),
-                                     buffers.size()));
+  if (!call_unless_interrupted(lease.context, inputs, buffers)) std::ranges::fill(made, nullptr);
 
   auto next = made.begin();
   for (const auto& [type, shape] : results_)

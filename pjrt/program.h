@@ -37,7 +37,7 @@ class Program {
   std::vector<bool> is_token_;
   std::vector<Result> results_;
   Owned<tenon_module> module_;
-  std::mutex mutex_;
+  ForkSafeMutex<Program> mutex_;
   std::vector<Owned<tenon_context>> idle_contexts_;
 };
 

@@ -3,29 +3,34 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
+#include "embed/array_memory.h"
 #include "pjrt/event.h"
 
 namespace tenon::pjrt {
 
 class Storage {
  public:
-  static constexpr size_t kAlignment = 64;
+  static constexpr size_t kAlignment = ArrayMemory::kAlignment;
 
-  explicit Storage(size_t bytes);
+  explicit Storage(size_t bytes) : own_(std::in_place, bytes), data_(own_->data()), bytes_(bytes) {}
   // Borrows the caller's memory, and raises the signal when it is done with it.
   Storage(const void* data, size_t bytes, std::shared_ptr<Signal> returned)
       : data_(static_cast<std::byte*>(const_cast<void*>(data))),
         bytes_(bytes),
         returned_(std::move(returned)) {}
   Storage(const Storage&) = delete;
-  ~Storage();
+  ~Storage() {
+    if (returned_) returned_->raise();
+  }
 
   std::byte* data() const { return data_; }
   size_t bytes() const { return bytes_; }
   bool is_borrowed() const { return returned_ != nullptr; }
 
  private:
+  std::optional<ArrayMemory> own_;
   std::byte* data_;
   size_t bytes_;
   std::shared_ptr<Signal> returned_;

@@ -29,6 +29,11 @@ struct Env {
 using CallHost = int32_t (*)(const Env* env, int64_t* words);
 inline constexpr char kCallHost[] = "tenon_call_host";
 
+// The import that code calls now and then in a long loop, to learn whether the call should stop.
+// Returns 0, or a status for the kernel to return.
+using Poll = int32_t (*)(const Env* env);
+inline constexpr char kPoll[] = "tenon_poll";
+
 // They are unpacked on the stack.
 inline constexpr int kMostHostArguments = 128;
 
@@ -36,5 +41,24 @@ inline constexpr int kMostHostArguments = 128;
 inline constexpr const char* kLapackPrefix = "lapack_";
 inline constexpr const char* kCollectivePrefix = "tenon.collective.";
 inline constexpr const char* kRankFunction = "tenon.collective.rank";
+
+// The runtime tells the collectives' library which call a thread is in, so that ranks match their
+// calls. All arguments are hashes.
+// (program) Returns how many times the program has been loaded before.
+inline constexpr const char* kLoadFunction = "tenon.collective.load";
+// (a function of one load, all that decides the call's results)
+inline constexpr const char* kBeginFunction = "tenon.collective.begin";
+inline constexpr const char* kEndFunction = "tenon.collective.end";
+
+// The name of a ui64 global from which `rng` counts. It starts wherever the seed says.
+inline constexpr const char* kRandomCounter = "rng.counter";
+
+// Where a module's counter of that number starts. SplitMix64's mixing keeps near seeds far apart.
+constexpr uint64_t first_random_count(uint64_t seed, uint64_t counter) {
+  uint64_t x = seed + counter * 0x9e3779b97f4a7c15;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
 
 }  // namespace tenon::abi

@@ -131,6 +131,12 @@ tenon_status* tenon_module_find_function(const tenon_module* module, const char*
   return module->find_function(name, *function).release();
 }
 
+bool tenon_module_function_has_stages(const tenon_module* module, size_t function) {
+  if (module == nullptr || function >= module->info().function_count) return false;
+  const auto [first, last] = module->functions().stages[function];
+  return first != last;
+}
+
 tenon_status* tenon_context_create(const tenon_module* module, tenon_context** context) {
   REQUIRE(module != nullptr && context != nullptr);
   *context = nullptr;
@@ -148,6 +154,14 @@ void tenon_context_free(tenon_context* context) {
   const Module* module = context != nullptr ? &context->module() : nullptr;
   destroy(context);
   release(module);
+}
+
+void tenon_context_set_interrupt(tenon_context* context, tenon_interrupt interrupt) {
+  if (context != nullptr) context->set_interrupt(interrupt);
+}
+
+void tenon_context_set_seed(tenon_context* context, uint64_t seed) {
+  if (context != nullptr) context->set_seed(seed);
 }
 
 tenon_status* tenon_context_plan(tenon_context* context, size_t function,

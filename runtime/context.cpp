@@ -7,6 +7,7 @@
 #include "runtime/launch.h"
 #include "runtime/memory_bill.h"
 #include "runtime/os/machine.h"
+#include "runtime/os/process.h"
 #include "runtime/thread_pool.h"
 #include "runtime/validate.h"
 
@@ -16,11 +17,24 @@ namespace {
 // A NaN in f16, bf16, f32 and f64, so that reading what was never written shows in the results.
 constexpr int kPoison = 0xff;
 
-uint64_t working_bytes(const tenon_plan& plan) { return plan.arena_bytes + plan.scratch_bytes; }
+// Counting takes a lock.
+constexpr uint64_t kCallsCountedAtOnce = 32;
+
+// A call whose globals cannot be put back may still finish in this time, and so leave them whole.
+constexpr int64_t kGraceNanoseconds = 1'500'000'000;
 
 }  // namespace
 
+Context::~Context() {
+  if (users_generation_ != 0) forget_absent_user();
+}
+
 Status Context::initialize() {
+  TENON_TRY(initialize_plans());
+  return module_.is_runnable() ? globals_.initialize() : Status();
+}
+
+Status Context::initialize_plans() {
   TENON_TRY(heap_.allocate(module_.functions().count, plans_));
   size_t port_count = 0;
   size_t buffer_count = 0;
@@ -34,26 +48,39 @@ Status Context::initialize() {
   if (plans_.size() > module_.info().function_count)
     TENON_TRY(stage_inputs_.initialize(port_count, heap_));
   TENON_TRY(heap_.allocate(buffer_count, buffer_table_));
-  TENON_TRY(heap_.allocate(module_.info().threads, scratch_));
-  return initialize_globals();
+  return heap_.allocate(module_.info().threads, scratch_);
 }
 
-Status Context::initialize_globals() {
-  const auto& globals = *module_.file().description().globals();
-  TENON_TRY(heap_.allocate(globals.size(), global_bytes_));
-  for (size_t i = 0; i < globals.size(); ++i) global_bytes_[i] = globals[i]->initial()->bytes();
-  TENON_TRY(globals_.assign(global_bytes_, module_.fence()));
-  for (size_t i = 0; i < globals.size(); ++i) {
-    std::ranges::copy(module_.file().data(*globals[i]->initial()),
-                      globals_.place(i, global_bytes_[i]));
+// In the child of a fork. The thread that was using the context may have been halfway through
+// changing any of this, so it is left as it lies.
+void Context::forget_absent_user() {
+  globals_.recover();
+  new (&heap_) Heap;
+  new (&arena_) Slab;
+  new (&ports_) Ports(module_.fence(), alignment_);
+  new (&stage_inputs_) StageInputs;
+}
+
+Status Context::occupy(size_t function, const auto& work) {
+  if (function >= module_.info().function_count) {
+    return error(TENON_INVALID_ARGUMENT, "there is no function number {}: the module has {}",
+                 function, module_.info().function_count);
   }
-  return {};
-}
-
-Status Context::check_function(size_t function) const {
-  if (function < module_.info().function_count) return {};
-  return error(TENON_INVALID_ARGUMENT, "there is no function number {}: the module has {}",
-               function, module_.info().function_count);
+  const uint32_t generation = process_generation();
+  if (const uint32_t user = users_generation_.load(std::memory_order_acquire); user != 0) {
+    if (user == generation)
+      return error(TENON_INVALID_ARGUMENT, "the context is already in a call");
+    forget_absent_user();
+    TENON_TRY(initialize_plans());
+  }
+  users_generation_.store(generation, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  Status status = work();
+  arena_.end_loan();
+  ports_.end_loan();
+  stage_inputs_.end_loans();
+  users_generation_.store(0, std::memory_order_release);
+  return status;
 }
 
 Status Context::plan_within_limit(size_t function, std::span<const tenon_tensor> inputs) {
@@ -90,31 +117,39 @@ bool Context::find_memory_item(size_t function, size_t index, tenon_memory_item&
                                    index, item);
 }
 
+// The caller is about to allocate the results, and the system would only object by killing it.
+Status Context::check_room(const Plan& plan) {
+  const tenon_plan& summary = plan.summary();
+  if (!module_.is_runnable() || summary.peak_bytes <= approved_bytes_) return {};
+  const uint64_t working = summary.arena_bytes + summary.scratch_bytes;
+  const uint64_t growth = working - std::min(working, largest_spare_bytes());
+  TENON_TRY(check_available(plan.fresh_result_bytes() + growth));
+  approved_bytes_ = summary.peak_bytes;
+  return {};
+}
+
 Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,
                      const tenon_plan*& summary) {
-  TENON_TRY(check_function(function));
-  const auto [first, last] = module_.functions().stages[function];
-  TENON_TRY(run_earlier_stages(function, inputs));
-  if (first != last) stage_inputs_.keep_for(function, plans_[first]);
-  TENON_TRY(plan_within_limit(last, inputs));
-  const Plan& plan = plans_[last];
-  // The caller is about to allocate the results, and the system would only object by killing it.
-  if (module_.is_runnable() && plan.summary().peak_bytes > approved_bytes_) {
-    const uint64_t growth = std::max(working_bytes(plan.summary()), arena_bytes_) - arena_bytes_;
-    TENON_TRY(check_available(plan.fresh_result_bytes() + growth));
-    approved_bytes_ = plan.summary().peak_bytes;
-  }
-  summary = &plan.summary();
-  return {};
+  return occupy(function, [&]() -> Status {
+    const auto [first, last] = module_.functions().stages[function];
+    TENON_TRY(run_earlier_stages(function, inputs));
+    arena_.end_loan();
+    TENON_TRY(plan_within_limit(last, inputs));
+    TENON_TRY(check_room(plans_[last]));
+    if (first != last) stage_inputs_.keep_for(function, plans_[first]);
+    summary = &plans_[last].summary();
+    return {};
+  });
 }
 
 Status Context::plan(size_t function, std::span<const int64_t> symbols,
                      const tenon_plan*& summary) {
-  TENON_TRY(check_function(function));
-  Plan& plan = plans_[module_.functions().stages[function].last];
-  TENON_TRY(plan.update(symbols));
-  summary = &plan.summary();
-  return {};
+  return occupy(function, [&]() -> Status {
+    Plan& plan = plans_[module_.functions().stages[function].last];
+    TENON_TRY(plan.update(symbols));
+    summary = &plan.summary();
+    return {};
+  });
 }
 
 Status Context::call(size_t function, std::span<const tenon_tensor> inputs,
@@ -122,20 +157,29 @@ Status Context::call(size_t function, std::span<const tenon_tensor> inputs,
   if (!module_.is_runnable()) {
     return error(TENON_UNSUPPORTED, "the module was loaded only to be inspected");
   }
-  TENON_TRY(check_function(function));
-  TENON_TRY(run_earlier_stages(function, inputs));
-  return call_one(module_.functions().stages[function].last, inputs, results);
+  Status status = occupy(function, [&]() -> Status {
+    TENON_TRY(run_earlier_stages(function, inputs));
+    return call_one(module_.functions().stages[function].last, inputs, results);
+  });
+  if (++calls_ % kCallsCountedAtOnce == 0) count_calls(kCallsCountedAtOnce);
+  return status;
 }
 
 Status Context::call_one(size_t function, std::span<const tenon_tensor> inputs,
                          std::span<const tenon_buffer> results) {
   TENON_TRY(plan_within_limit(function, inputs));
   const Plan& plan = plans_[function];
-  TENON_TRY(arena_.assign(plan.slot_bytes(), module_.fence()));
-  arena_bytes_ = std::max(arena_bytes_, working_bytes(plan.summary()));
+  TENON_TRY(arena_.borrow(plan.slot_bytes(), module_.fence()));
   if (module_.fence() == Fence::Page) poison_arena(plan);
   TENON_TRY(ports_.open(plan, inputs, results));
-  TENON_TRY(run(function));
+  TENON_TRY(globals_.begin_update(plan.function()));
+  Status status = module_.rank_identity().is_established() ? run_with_other_ranks(function, inputs)
+                                                           : run(function);
+  if (status.failed()) {
+    globals_.abandon();
+    return status;
+  }
+  globals_.commit();
   ports_.close(plan);
   return {};
 }
@@ -154,9 +198,16 @@ void* Context::locate(const Plan& plan, const schema::Buffer& buffer) const {
     case schema::BufferKind::Result: return ports_.address(plan.signature().input_count + index);
     case schema::BufferKind::Weight:
       return const_cast<std::byte*>(module_.weights().address(index));
-    case schema::BufferKind::Global: return globals_.place(index, global_bytes_[index]);
+    case schema::BufferKind::Global: return globals_.address(index);
     default: return arena_.place(index, plan.bytes_of(buffer));
   }
+}
+
+Status Context::run_with_other_ranks(size_t function, std::span<const tenon_tensor> inputs) {
+  const uint64_t hash = fingerprint(history_ + function, inputs, plans_[function]);
+  TENON_TRY(module_.rank_identity().run_matched(function, hash, [&] { return run(function); }));
+  if (module_.info().globals_bytes > 0) history_ = hash;
+  return {};
 }
 
 Status Context::run(size_t function) {
@@ -168,18 +219,22 @@ Status Context::run(size_t function) {
     scratch_[thread] = arena_.place(slot, plan.slot_bytes()[slot]);
   }
 
-  HostState host(module_.code().host_calls());
+  Watch watch(interrupt_, globals_.can_undo() ? 0 : kGraceNanoseconds);
+  HostState host(module_.code().host_calls(), watch);
   abi::Env env = {.buffers = buffer_table_.data(),
                   .sizes = plan.symbols(),
                   .imports = module_.code().imports(),
                   .host = &host};
-  Workplace workplace = {module_.team(), scratch_};
+  Workplace workplace = {module_.team(), scratch_, watch};
   attach_thread_pool(env, workplace);
   const TeamMembership membership(module_.team());
   const DefaultFloatMode float_mode;
   const uint32_t status = module_.code().run(function, env, scratch_[0]);
   if (status == 0) return {};
   TENON_TRY(host.take_failure());
+  if (static_cast<int32_t>(status) == Watch::kStopped) {
+    return error(TENON_CANCELLED, "the call of '{}' was interrupted", plan.signature().name);
+  }
   const auto& failures = *module_.variant().failures();
   if (status > failures.size()) return damaged("its code reported a failure that it does not list");
   return {TENON_CHECK_FAILED, failures[status - 1]->c_str()};

@@ -6,20 +6,23 @@
 
 #include "runtime/os/cpu.h"
 #include "runtime/os/threads.h"
+#include "runtime/watch.h"
 
 namespace tenon::runtime {
 
 // The condition reads, and the notifier writes, atomics with sequential consistency.
 class Event {
  public:
+  // Polls the watch meanwhile, since the other thread may go on until that says to stop.
   template <typename Condition>
-  void wait_until(const Condition& holds) {
+  void wait_until(const Condition& holds, Watch* watch = nullptr) {
     // A thread that wakes too late spins again, and so is in time for the next notification.
     while (!spin_until(holds)) {
       mutex_.lock();
       has_sleepers_ = true;
-      if (!holds()) mutex_.sleep();
+      if (!holds()) watch ? mutex_.sleep_at_most(Watch::kNanosecondsBetweenAsking) : mutex_.sleep();
       mutex_.unlock();
+      if (watch) watch->poll();
     }
   }
 

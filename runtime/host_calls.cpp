@@ -127,8 +127,13 @@ int32_t call_host(const abi::Env* env, int64_t* words) {
   tenon_value result = {TENON_NOTHING};
   const tenon_host_function& function = site.callee->function;
   const int code = function.call(function.user, arguments, site.arguments.size(), &result);
-  if (code == 0 && convert_result(result, site.result, words[0])) return 0;
+  // Nobody knows how long a callee takes.
+  if (code == 0 && convert_result(result, site.result, words[0])) return state.watch.poll();
   return report(state, site, code, result);
+}
+
+int32_t poll_host(const abi::Env* env) {
+  return env->host != nullptr ? static_cast<HostState*>(env->host)->watch.poll() : 0;
 }
 
 Status describe_imports(const schema::Variant& variant, Heap& heap, tenon_module_info& info) {

@@ -5,6 +5,7 @@
 #include "runtime/abi.h"
 #include "runtime/heap.h"
 #include "runtime/registry.h"
+#include "runtime/watch.h"
 
 namespace tenon::runtime {
 
@@ -38,9 +39,10 @@ class HostCalls {
 // An Env's `host`, for one call of a module.
 class HostState {
  public:
-  explicit HostState(const HostCalls& calls) : sites(calls.sites()) {}
+  HostState(const HostCalls& calls, Watch& watch) : sites(calls.sites()), watch(watch) {}
 
   const std::span<const HostCalls::Site> sites;
+  Watch& watch;
 
   bool has_failed() const { return failure_.load(std::memory_order_relaxed) != nullptr; }
   void fail(Status status);  // the first one counts
@@ -52,6 +54,9 @@ class HostState {
 
 // An abi::CallHost.
 int32_t call_host(const abi::Env* env, int64_t* words);
+
+// An abi::Poll. Code that runs without a HostState is never stopped.
+int32_t poll_host(const abi::Env* env);
 
 // Lists the names of the callees.
 Status describe_imports(const schema::Variant& variant, Heap& heap, tenon_module_info& info);

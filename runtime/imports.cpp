@@ -48,6 +48,7 @@ void* find_in(const auto& functions, std::string_view name) {
 
 void* find_import(std::string_view name) {
   if (name == abi::kCallHost) return reinterpret_cast<void*>(call_host);
+  if (name == abi::kPoll) return reinterpret_cast<void*>(poll_host);
   if (void* address = find_in(kUnary, name)) return address;
   if (void* address = find_in(kBinary, name)) return address;
   return find_in(kTernary, name);

@@ -25,7 +25,8 @@ int32_t launch_on_pool(const abi::Env* env, abi::Kernel kernel, void* const* arg
     inner.runtime = scratch[thread];
     return kernel(&inner, arguments, begin, end, scratch[thread]);
   };
-  return parallel_for(workplace.team, tiles, run);
+  const int32_t status = parallel_for(workplace.team, tiles, run, &workplace.watch);
+  return status != 0 ? status : workplace.watch.poll();
 }
 
 }  // namespace

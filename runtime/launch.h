@@ -5,12 +5,14 @@
 
 #include "runtime/abi.h"
 #include "runtime/team.h"
+#include "runtime/watch.h"
 
 namespace tenon::runtime {
 
 struct Workplace {
   const Team& team;
   std::span<void*> scratch;  // for each of its threads; the first is the caller's
+  Watch& watch;
 };
 
 // Makes `env.launch` run tiles on the team. A launch from within one of those tiles runs inline.

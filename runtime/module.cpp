@@ -80,6 +80,8 @@ Status Module::load_weights(const tenon_load_options& options) {
   TENON_TRY(verify_packed(file_.description(), set, options.verify_data));
   if (!is_runnable_) return {};
 
+  if (info_.rank_count > 1) rank_identity_.establish(file_, *variant_, set);
+
   // Asking the system takes longer than loading a small module does.
   constexpr uint64_t kAlwaysFits = 16 << 20;
   const uint64_t room = info_.weights_bytes < kAlwaysFits ? kTooLarge : room_for_weights();

@@ -6,6 +6,7 @@
 #include "runtime/code.h"
 #include "runtime/module_file.h"
 #include "runtime/module_info.h"
+#include "runtime/ranks.h"
 #include "runtime/weights/resident_weights.h"
 
 namespace tenon::runtime {
@@ -32,6 +33,7 @@ class Module {
   const Code& code() const { return code_; }
   const ResidentWeights& weights() const { return weights_; }
   const Team& team() const { return team_; }
+  const RankIdentity& rank_identity() const { return rank_identity_; }
   Fence fence() const { return fence_; }
   uint64_t memory_limit() const { return memory_limit_; }
   bool is_runnable() const { return is_runnable_; }
@@ -60,6 +62,7 @@ class Module {
   Functions functions_{};
   const schema::Variant* variant_ = nullptr;
   Code code_;
+  RankIdentity rank_identity_;
   ResidentWeights weights_;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/formats.h"
+
 namespace tenon::runtime {
 namespace {
 
@@ -27,6 +29,10 @@ Status Ports::open(const Plan& plan, std::span<const tenon_tensor> inputs,
                    std::span<const tenon_buffer> results) {
   TENON_TRY(collect(plan, inputs, results));
   TENON_TRY(check_overlap(plan, inputs));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (*plan.signature().inputs[i].format != '\0')
+      TENON_TRY(check_format(plan, i, ports_[i].callers));
+  }
   TENON_TRY(substitute_copies(plan));
   for (size_t i = 0; i < inputs.size(); ++i) {
     const int result = plan.signature().inputs[i].donated_to;
@@ -110,7 +116,7 @@ Status Ports::substitute_copies(const Plan& plan) {
     any |= needs_copy(i);
   }
   if (!any) return {};
-  TENON_TRY(copies_.assign(bytes, fence_));
+  TENON_TRY(copies_.borrow(bytes, fence_));
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (needs_copy(i)) ports_[i].seen = copies_.place(i, bytes[i]);
   }

@@ -23,6 +23,8 @@ class Ports {
 
   // Hands over the results that the code wrote to copies.
   void close(const Plan& plan) const;
+  // However the call has ended.
+  void end_loan() { copies_.end_loan(); }
 
  private:
   struct Port {

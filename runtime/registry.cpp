@@ -8,12 +8,14 @@
 
 #include "runtime/abi.h"
 #include "runtime/os/library.h"
+#include "runtime/os/process.h"
 #include "runtime/os/threads.h"
 
 namespace tenon::runtime {
 namespace {
 
 constinit Mutex mutex;
+[[maybe_unused]] const bool kSurvivesForks = hold_across_forks<mutex>();
 constinit Callee* first = nullptr;
 
 // Prints a line of its arguments.

@@ -15,14 +15,27 @@ constexpr uint64_t kRedZoneBytes = 256;
 }  // namespace
 
 Status Slab::assign(std::span<const uint64_t> slot_bytes, Fence fence) {
-  if (std::ranges::equal(slot_bytes, slots_.items(), {}, {}, &Slot::bytes)) return {};
+  if (has_slots(slot_bytes)) return {};
   clear();
   fence_ = fence;
   Status status = fence == Fence::None      ? assign_packed(slot_bytes)
                   : fence == Fence::RedZone ? assign_between_red_zones(slot_bytes)
                                             : assign_between_pages(slot_bytes);
   if (status.failed()) clear();
+  data_ = memory_.data();
   return status;
+}
+
+Status Slab::borrow(std::span<const uint64_t> slot_bytes, Fence fence) {
+  if (fence != Fence::None) return assign(slot_bytes, fence);
+  if (!has_slots(slot_bytes)) TENON_TRY(pack_slots(slot_bytes));
+  TENON_TRY(loan_.take(packed_bytes_));
+  data_ = loan_.data();
+  return {};
+}
+
+bool Slab::has_slots(std::span<const uint64_t> slot_bytes) const {
+  return std::ranges::equal(slot_bytes, slots_.items(), {}, {}, &Slot::bytes);
 }
 
 void Slab::clear() {
@@ -30,13 +43,19 @@ void Slab::clear() {
   slots_.truncate(0);
 }
 
-Status Slab::assign_packed(std::span<const uint64_t> slot_bytes) {
-  uint64_t end = 0;
+Status Slab::pack_slots(std::span<const uint64_t> slot_bytes) {
+  clear();
+  packed_bytes_ = 0;
   for (const uint64_t bytes : slot_bytes) {
-    TENON_TRY(slots_.append({end, bytes}));
-    end = add_bytes(end, round_up(bytes, kAlignment));
+    TENON_TRY(slots_.append({packed_bytes_, bytes}));
+    packed_bytes_ = add_bytes(packed_bytes_, round_up(bytes, kAlignment));
   }
-  return grow_to(end);
+  return {};
+}
+
+Status Slab::assign_packed(std::span<const uint64_t> slot_bytes) {
+  TENON_TRY(pack_slots(slot_bytes));
+  return grow_to(packed_bytes_);
 }
 
 Status Slab::assign_between_red_zones(std::span<const uint64_t> slot_bytes) {

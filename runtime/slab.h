@@ -3,6 +3,7 @@
 
 #include "runtime/heap.h"
 #include "runtime/os/mapping.h"
+#include "runtime/spare_memory.h"
 
 namespace tenon::runtime {
 
@@ -27,10 +28,14 @@ class Slab {
   // unless pages fence the slots they allocate only in order to grow. All give the same fence.
   Status assign(std::span<const uint64_t> slot_bytes, Fence fence);
 
+  // The same for one call, after which comes `end_loan`. Unless it is fenced, the memory is spare.
+  Status borrow(std::span<const uint64_t> slot_bytes, Fence fence);
+  void end_loan() { loan_.end(); }
+
   // Where a buffer of `bytes`, which fits the slot, lies.
   std::byte* place(size_t slot, uint64_t bytes) const {
     const Slot& found = slots_.items()[slot];
-    return memory_.data() + found.offset + (fence_ != Fence::None ? found.bytes - bytes : 0);
+    return data_ + found.offset + (fence_ != Fence::None ? found.bytes - bytes : 0);
   }
 
   Status make_read_only();
@@ -44,6 +49,8 @@ class Slab {
     uint64_t bytes;
   };
 
+  bool has_slots(std::span<const uint64_t> slot_bytes) const;
+  Status pack_slots(std::span<const uint64_t> slot_bytes);
   Status assign_packed(std::span<const uint64_t> slot_bytes);
   Status assign_between_red_zones(std::span<const uint64_t> slot_bytes);
   Status assign_between_pages(std::span<const uint64_t> slot_bytes);
@@ -56,6 +63,9 @@ class Slab {
   Fence fence_ = Fence::None;
   bool is_poisoned_ = false;
   Mapping memory_;
+  Loan loan_;
+  std::byte* data_ = nullptr;  // of one or the other
+  uint64_t packed_bytes_ = 0;
   List<Slot> slots_;
 };
 

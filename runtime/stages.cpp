@@ -1,18 +1,14 @@
 #include "runtime/stages.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "runtime/module_file.h"
-#include "runtime/os/machine.h"
 
 namespace tenon::runtime {
-namespace {
 
-// The inputs fit the plan.
-uint64_t fingerprint(size_t function, std::span<const tenon_tensor> inputs, const Plan& plan) {
-  std::array<uint64_t, 3> parts = {function};
+uint64_t fingerprint(uint64_t seed, std::span<const tenon_tensor> inputs, const Plan& plan) {
+  std::array<uint64_t, 3> parts = {seed};
   for (size_t i = 0; i < plan.signature().input_count; ++i) {
     const auto* data = static_cast<const std::byte*>(inputs[i].data);
     parts[1] = checksum(std::as_bytes(std::span(inputs[i].shape, inputs[i].rank)));
@@ -22,14 +18,13 @@ uint64_t fingerprint(size_t function, std::span<const tenon_tensor> inputs, cons
   return parts[0];
 }
 
-}  // namespace
-
 StageInputs::~StageInputs() {
-  for (const tenon_buffer& buffer : buffers_) std::free(buffer.data);
+  for (Loan* loan : loans_) destroy(loan);
 }
 
 Status StageInputs::initialize(size_t most_inputs, Heap& heap) {
   TENON_TRY(heap.allocate(most_inputs, tensors_));
+  TENON_TRY(heap.allocate(most_inputs, loans_));
   return heap.allocate(most_inputs, buffers_);
 }
 
@@ -42,18 +37,21 @@ void StageInputs::start(std::span<const tenon_tensor> inputs) {
 Status StageInputs::add_results(const tenon_plan& plan, std::span<const tenon_buffer>& buffers) {
   buffers = buffers_.subspan(count_, plan.result_count);
   for (size_t i = 0; i < plan.result_count; ++i, ++count_) {
-    tenon_buffer& buffer = buffers_[count_];
-    if (const uint64_t bytes = std::max<uint64_t>(1, plan.result_bytes[i]); bytes > buffer.bytes) {
-      TENON_TRY(check_available(bytes));
-      std::free(std::exchange(buffer, {}).data);
-      buffer.data = std::malloc(bytes);
-      if (buffer.data == nullptr) return Status::out_of_memory();
-      buffer.bytes = bytes;
-    }
+    Loan*& loan = loans_[count_];
+    if (loan == nullptr) TENON_TRY(create(loan));
+    TENON_TRY(loan->take(plan.result_bytes[i]));
+    buffers_[count_] = {loan->data(), plan.result_bytes[i]};
     tensors_[count_] = plan.results[i];
-    tensors_[count_].data = buffer.data;
+    tensors_[count_].data = loan->data();
   }
   return {};
+}
+
+void StageInputs::end_loans() {
+  if (is_kept_) return;
+  for (Loan* loan : loans_) {
+    if (loan != nullptr) loan->end();
+  }
 }
 
 void StageInputs::keep_for(size_t function, const Plan& first_stage) {

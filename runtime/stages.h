@@ -6,8 +6,12 @@
 
 #include "runtime/heap.h"
 #include "runtime/plan.h"
+#include "runtime/spare_memory.h"
 
 namespace tenon::runtime {
+
+// A hash of the inputs, which fit the plan, and of `seed`.
+uint64_t fingerprint(uint64_t seed, std::span<const tenon_tensor> inputs, const Plan& plan);
 
 // The inputs of one call's stages, as they gather.
 class StageInputs {
@@ -23,6 +27,9 @@ class StageInputs {
   Status add_results(const tenon_plan& plan, std::span<const tenon_buffer>& buffers);
   std::span<const tenon_tensor> all() const { return tensors_.first(count_); }
 
+  // Gives back the memory of the results, unless they are kept.
+  void end_loans();
+
   // Planning a call runs its earlier stages. If its inputs are unchanged, the call need not again.
   void keep_for(size_t function, const Plan& first_stage);
   bool were_kept_for(size_t function, std::span<const tenon_tensor> inputs,
@@ -30,7 +37,8 @@ class StageInputs {
 
  private:
   std::span<tenon_tensor> tensors_;
-  std::span<tenon_buffer> buffers_;  // by input; those of stages' results are owned
+  std::span<tenon_buffer> buffers_;  // by input
+  std::span<Loan*> loans_;           // their memory, for those that have been stages' results
   size_t count_ = 0;
   bool is_kept_ = false;
   uint64_t fingerprint_ = 0;

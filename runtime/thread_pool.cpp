@@ -91,11 +91,11 @@ class alignas(kUnsharedAlignment) Worker {
   }
 
   // Afterwards this worker does not touch the job, whether or not it was offered it.
-  void withdraw(Job& job) {
+  void withdraw(Job& job, Watch* watch) {
     const auto has_left = [&] { return mailbox_ != (address(job) | kAccepted); };
     uintptr_t offer = address(job);
     if (mailbox_ == offer && mailbox_.compare_exchange_strong(offer, kIdle)) return;
-    finished_.wait_until(has_left);
+    finished_.wait_until(has_left, watch);
   }
 
   [[noreturn]] void serve() {
@@ -142,7 +142,7 @@ alignas(Worker) std::array<std::byte, sizeof(Worker) * (kMaxThreads - 1)> worker
 
 class Pool {
  public:
-  int32_t run(Job& job) {
+  int32_t run(Job& job, Watch* watch) {
     // Moving a worker to other CPUs is slow, so that is the last resort.
     const uint64_t home = job.team.cpus.hash();
     int wanted = job.threads - 1;
@@ -154,7 +154,7 @@ class Pool {
       if (worker(i).home() != home && worker(i).offer(job)) --wanted;
     }
     job.work(0, 0);
-    for (size_t i = 0; i < asked; ++i) worker(i).withdraw(job);
+    for (size_t i = 0; i < asked; ++i) worker(i).withdraw(job, watch);
     return job.failure;
   }
 
@@ -208,12 +208,13 @@ void Pool::start_afresh() { new (&pool) Pool; }
 
 }  // namespace
 
-int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, const void* closure) {
+int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, const void* closure,
+                     Watch* watch) {
   if (tiles <= 0) return 0;
   if (tiles == 1 || team.threads == 1) return function(closure, 0, tiles, 0);
   Job job = {function, closure, static_cast<int>(std::min<int64_t>(team.threads, tiles)), team};
   job.deal(tiles);
-  return pool.run(job);
+  return pool.run(job, watch);
 }
 
 TeamMembership::TeamMembership(const Team& team) {

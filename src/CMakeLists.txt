@@ -2,8 +2,10 @@
 if(NOT TENON_COMPILER)
   add_library(tenon_reference STATIC
               reference/compare.cpp reference/ports.cpp reference/positions.cpp
+              reference/representable.cpp
               support/diagnostics.cpp support/dim.cpp support/element_type.cpp
-              support/line_index.cpp support/scalar.cpp support/shape.cpp support/tensor.cpp)
+              support/line_index.cpp support/polling.cpp support/scalar.cpp support/shape.cpp
+              support/tensor.cpp)
   target_include_directories(tenon_reference PUBLIC .)
   target_link_libraries(tenon_reference PUBLIC tenon_fmt)
   return()
@@ -34,6 +36,7 @@ tenon_library(import tenon_import_stablehlo tenon_import_onnx_ops)
 
 # What the command line and the Python package share.
 tenon_library(embed tenon_import_onnx tenon_runtime)
+target_include_directories(tenon_embed PUBLIC "${PROJECT_SOURCE_DIR}")
 
 tenon_library(optimize tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)

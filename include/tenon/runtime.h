@@ -29,7 +29,7 @@ typedef enum tenon_code {
   TENON_OUT_OF_MEMORY,
   TENON_SYSTEM_ERROR,   // the operating system refused
   TENON_CHECK_FAILED,   // a run-time check of the program failed
-  TENON_CANCELLED,      // by a progress function
+  TENON_CANCELLED,      // by a progress function or an interrupt
   TENON_CALLEE_FAILED,  // a host function did
 } tenon_code;
 
@@ -329,14 +329,32 @@ TENON_API TENON_MUST_USE tenon_status* tenon_module_find_function(const tenon_mo
                                                                   const char* name,
                                                                   size_t* function);
 
+// Whether the function's sizes depend on data, so that planning it runs code.
+TENON_API bool tenon_module_function_has_stages(const tenon_module* module, size_t function);
+
 // Calls
 
-// One caller's working memory, and its own copy of the module's globals.
+// One caller's plans, and its own copy of the module's globals. Large working memory is borrowed
+// for each call from what the process keeps spare.
 typedef struct tenon_context tenon_context;
 
 TENON_API TENON_MUST_USE tenon_status* tenon_context_create(const tenon_module* module,
                                                             tenon_context** context);
 TENON_API void tenon_context_free(tenon_context* context);
+
+// Is asked on the calling thread, about ten times a second while a call runs. Returning true ends
+// the call with TENON_CANCELLED. It may read a flag that a signal handler or another thread sets.
+typedef struct tenon_interrupt {
+  bool (*should_stop)(void* user);  // NULL means never
+  void* user;
+} tenon_interrupt;
+
+// For the calls that follow.
+TENON_API void tenon_context_set_interrupt(tenon_context* context, tenon_interrupt interrupt);
+
+// Makes what `rng` draws from here on depend on the seed alone. Without one, each context draws
+// numbers of its own, and so does its copy in the child of a fork.
+TENON_API void tenon_context_set_seed(tenon_context* context, uint64_t seed);
 
 // What a call will need. It lives until the context next plans or calls the same function.
 typedef struct tenon_plan {
@@ -381,8 +399,9 @@ typedef struct tenon_buffer {
 
 // Plans, then runs. A result may overlap no other result and no input, with one exception: to
 // update an input in place, set its `donate` and give its data as the buffer of the result that
-// it is donated to. If the program fails midway, results and globals may be partly written.
-// A call with the sizes of the one before allocates nothing.
+// it is donated to. If the call fails midway or is interrupted, results may be partly written.
+// Globals are put back; if they are too large for that, later calls that read them fail.
+// A call with the sizes of the one before allocates nothing, unless the memory has long lain idle.
 TENON_API TENON_MUST_USE tenon_status* tenon_context_call(tenon_context* context, size_t function,
                                                           const tenon_tensor* inputs,
                                                           size_t input_count,

@@ -19,6 +19,7 @@
 #include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
+#include "signals.h"
 #include "tenon/compiler.h"
 #include "weights.h"
 
@@ -109,7 +110,8 @@ void pack(const LoadedModule& module, const Weights& weights, const nb::bytes& p
 
 std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& programs,
                                                  const Weights& weights,
-                                                 const std::vector<CallTarget>& call_targets) {
+                                                 const std::vector<CallTarget>& call_targets,
+                                                 std::optional<uint64_t> seed) {
   std::vector<ProgramSource> sources = sources_of(programs);
   std::shared_ptr<ReferenceModule> module;
   {
@@ -117,7 +119,7 @@ std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& pro
     const CompileOptions options{.weights = available_weights(weights.get()),
                                  .call_targets = call_targets};
     module = std::make_shared<ReferenceModule>(read_programs(std::move(sources), options),
-                                               weights.get());
+                                               weights.get(), seed);
   }
   return reference_functions(module);
 }
@@ -126,7 +128,8 @@ std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const 
                                    int threads, const std::optional<std::string>& variant,
                                    bool guard, bool inspect_only, tenon_loader loader,
                                    const std::string& max_isa,
-                                   const std::optional<std::string>& cpus, uint64_t memory_limit) {
+                                   const std::optional<std::string>& cpus, uint64_t memory_limit,
+                                   std::optional<uint64_t> seed) {
   tenon_load_options options{.weights = weights.get(),
                              .threads = threads,
                              .variant = variant ? variant->c_str() : nullptr,
@@ -143,6 +146,7 @@ std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const 
     module = is_path ? LoadedModule::from_file(std::string(bytes).c_str(), options)
                      : LoadedModule::from_memory(bytes, options);
   });
+  module->set_seed(seed);
   return module;
 }
 
@@ -278,6 +282,7 @@ void define_classes(nb::module_& module) {
 NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // a module that a user keeps until exit is no leak
   initialize_arrays();
+  initialize_signals();
   define_error(module);
   define_classes(module);
   define_registry(module);
@@ -291,12 +296,13 @@ NB_MODULE(_native, module) {
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
              "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),
-             "memory_limit"_a = 0);
+             "memory_limit"_a = 0, "seed"_a = nb::none());
   module.def("is_module",
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
   module.def("is_onnx", [](const nb::bytes& start) { return is_onnx_model(view(start)); });
-  module.def("interpret", interpret);
-  module.def("pjrt_api", [] { return nb::capsule(pjrt::api(), "pjrt_c_api"); });
+  module.def("interpret", interpret, "programs"_a, "weights"_a, "call_targets"_a, "seed"_a.none());
+  module.def("pjrt_api",
+             [] { return nb::capsule(pjrt::api({signal_poll, raise_later}), "pjrt_c_api"); });
   shed_compiler_memory();  // LLVM's constructors have touched half of it
 }
 

@@ -6,6 +6,7 @@
 
 #include "kernel/schedule/plan.h"
 #include "kernel_bindings.h"
+#include "signals.h"
 
 namespace nb = nanobind;
 
@@ -99,7 +100,14 @@ void define_schedule(nb::module_& m) {
       .def("replay", [](Schedule& s, Text steps) { s.replay(steps, here()); });
 }
 
-// What takes long works on a copy, without the GIL.
+// For what takes long. Another thread may change the schedule meanwhile.
+auto on_copy_without_gil(const Schedule& given, const auto& work) {
+  const Schedule copy = given;  // NOLINT(performance-unnecessary-copy-initialization)
+  const PollScope polling(signal_poll());
+  const nb::gil_scoped_release release;
+  return work(copy);
+}
+
 void define_building(nb::module_& m) {
   nb::class_<CallTarget>(m, "CallTarget").def("__init__", [](CallTarget* self, Text name) {
     new (self) CallTarget{name};
@@ -121,23 +129,26 @@ void define_building(nb::module_& m) {
   });
   m.def("tune", [](const Schedule& given, double seconds, const Sizes& sizes, int threads,
                    uint64_t seed, nb::handle report) {
-    const Schedule s = given;  // NOLINT(performance-unnecessary-copy-initialization)
     const Where where = here();
     const auto progress = [report](double elapsed, int trials, double best) {
       const nb::gil_scoped_acquire acquire;
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       report(elapsed, trials, best);
     };
-    const nb::gil_scoped_release release;
-    return tune(s, {seconds, sizes, threads, seed, progress}, where);
+    return on_copy_without_gil(given, [&](const Schedule& s) {
+      return tune(s, {seconds, sizes, threads, seed, progress}, where);
+    });
   });
   m.def("measure_ranges",
         [](const Schedule& s,
            const std::vector<std::pair<std::vector<int64_t>, std::vector<double>>>& given) {
           std::vector<Sample> samples;
           for (const auto& [shape, elements] : given) samples.push_back({shape, elements});
+          const auto ranges = on_copy_without_gil(s, [&, where = here()](const Schedule& copy) {
+            return measure_ranges(copy, samples, where);
+          });
           nb::list rows;
-          for (const TensorRange& each : measure_ranges(s, samples, here())) {
+          for (const TensorRange& each : ranges) {
             rows.append(nb::make_tuple(each.name, each.dtype, each.low, each.high,
                                        each.integer_bits, each.largest_error, each.rms_error));
           }

@@ -1,6 +1,8 @@
 #include "loaded_module.h"
 
+#include "embed/interruption.h"
 #include "result_memory.h"
+#include "signals.h"
 
 namespace tenon::python {
 namespace {
@@ -21,41 +23,36 @@ Signature signature_of(const tenon_function_info& function) {
 
 }  // namespace
 
+LoadedModule::Context LoadedModule::new_context() const {
+  tenon_context* context = nullptr;
+  check(tenon_context_create(module_.get(), &context));
+  if (seed_) tenon_context_set_seed(context, *seed_);
+  return Context(context);
+}
+
 // The use of a context, for one call. It begins and ends with the GIL held.
 class LoadedModule::Lease {
  public:
-  explicit Lease(LoadedModule& owner) : owner_(owner), turn_(owner.state_mutex_, std::defer_lock) {
-    if (owner.info().globals_bytes > 0) take_turn();
-    if (owner.idle_contexts_.empty()) {
-      tenon_context* context = nullptr;
-      check(tenon_context_create(owner.module_.get(), &context));
-      context_.reset(context);
+  explicit Lease(LoadedModule& owner) : owner_(owner) {
+    if (owner.info().globals_bytes > 0) {
+      turn_.emplace(owner.turns_);
+      if (!owner.state_) owner.state_ = owner.new_context();
+    } else if (owner.idle_contexts_.empty()) {
+      context_ = owner.new_context();
     } else {
       context_ = std::move(owner.idle_contexts_.back());
       owner.idle_contexts_.pop_back();
     }
   }
   ~Lease() {
-    owner_.idle_contexts_.push_back(std::move(context_));
-    if (turn_) owner_.state_holder_ = {};
+    if (context_) owner_.idle_contexts_.push_back(std::move(context_));
   }
 
-  tenon_context* context() const { return context_.get(); }
+  tenon_context* context() const { return (turn_ ? owner_.state_ : context_).get(); }
 
  private:
-  void take_turn() {
-    if (owner_.state_holder_ == std::this_thread::get_id()) {
-      fail({}, "a module with state or side effects cannot be called by its own host function");
-    }
-    if (!turn_.try_lock()) {
-      nb::gil_scoped_release release;
-      turn_.lock();
-    }
-    owner_.state_holder_ = std::this_thread::get_id();
-  }
-
   LoadedModule& owner_;
-  std::unique_lock<std::mutex> turn_;
+  std::optional<Turns::Turn> turn_;
   Context context_;
 };
 
@@ -65,7 +62,7 @@ class LoadedModule::Entry final : public Function {
       : Function(signature_of(owner->info().functions[index])),
         owner_(std::move(owner)),
         index_(index),
-        result_memory_(signature().results.size()) {}
+        plan_runs_code_(tenon_module_function_has_stages(owner_->get(), index)) {}
 
  private:
   void run(std::span<const Array> inputs, std::span<std::optional<Array>> results) override {
@@ -77,26 +74,32 @@ class LoadedModule::Entry final : public Function {
     }
 
     Lease lease(*owner_);
+    const Interruption interruption(lease.context(), signal_poll());
     const tenon_plan* plan = nullptr;
-    check(tenon_context_plan(lease.context(), index_, tensors.data(), tensors.size(), &plan));
+    {
+      std::optional<nb::gil_scoped_release> release;
+      if (plan_runs_code_) release.emplace();
+      interruption.check(
+          tenon_context_plan(lease.context(), index_, tensors.data(), tensors.size(), &plan));
+    }
     std::vector<tenon_buffer> buffers(results.size());
     for (size_t i = 0; i < results.size(); ++i) {
       const tenon_tensor& planned = plan->results[i];
       if (!results[i]) {
-        results[i] = result_memory_[i].allocate(
-            *signature().results[i].dtype, {planned.shape, planned.rank}, plan->result_bytes[i]);
+        results[i] = allocate_result(*signature().results[i].dtype, {planned.shape, planned.rank},
+                                     plan->result_bytes[i]);
       }
       buffers[i] = {results[i]->data(), results[i]->bytes()};
     }
 
     nb::gil_scoped_release release;
-    check(tenon_context_call(lease.context(), index_, tensors.data(), tensors.size(),
-                             buffers.data(), buffers.size()));
+    interruption.check(tenon_context_call(lease.context(), index_, tensors.data(), tensors.size(),
+                                          buffers.data(), buffers.size()));
   }
 
   std::shared_ptr<LoadedModule> owner_;
   size_t index_;
-  std::vector<ResultMemory> result_memory_;
+  bool plan_runs_code_;
 };
 
 std::shared_ptr<LoadedModule> LoadedModule::from_file(const char* path,

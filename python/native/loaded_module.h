@@ -2,13 +2,13 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string_view>
-#include <thread>
 #include <vector>
 
 #include "embed/c_api.h"
 #include "function.h"
+#include "turns.h"
 
 namespace tenon::python {
 
@@ -24,6 +24,9 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
   const tenon_module* get() const { return module_.get(); }
   const tenon_module_info& info() const { return *tenon_module_get_info(module_.get()); }
 
+  // Before the first call.
+  void set_seed(std::optional<uint64_t> seed) { seed_ = seed; }
+
   // Each keeps the module alive.
   std::vector<std::unique_ptr<Function>> functions();
 
@@ -32,11 +35,14 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
   class Entry;
   using Context = Owned<tenon_context>;
 
+  Context new_context() const;
+
   Owned<tenon_module> module_;
+  std::optional<uint64_t> seed_;
   std::vector<Context> idle_contexts_;  // guarded by the GIL
   // Globals live in a context, so a module that has any keeps to one, and calls take turns.
-  std::mutex state_mutex_;
-  std::thread::id state_holder_;
+  Context state_;
+  Turns turns_;
 };
 
 }  // namespace tenon::python

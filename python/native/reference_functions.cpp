@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "signals.h"
+#include "turns.h"
+
 namespace tenon::python {
 namespace {
 
@@ -27,9 +30,11 @@ Tensor tensor_of(const Array& array) {
 
 class ReferenceFunction final : public Function {
  public:
-  ReferenceFunction(std::shared_ptr<ReferenceModule> module, size_t index)
+  ReferenceFunction(std::shared_ptr<ReferenceModule> module, std::shared_ptr<Turns> turns,
+                    size_t index)
       : Function(signature_of(module->entries()[index])),
         module_(std::move(module)),
+        turns_(std::move(turns)),
         index_(index) {}
 
  private:
@@ -37,6 +42,9 @@ class ReferenceFunction final : public Function {
     std::vector<Tensor> tensors;
     std::ranges::transform(inputs, std::back_inserter(tensors), tensor_of);
     {
+      std::optional<Turns::Turn> turn;
+      if (module_->has_globals()) turn.emplace(*turns_);
+      const PollScope polling(signal_poll());
       const nb::gil_scoped_release release;
       tensors = module_->call(index_, std::move(tensors));
     }
@@ -48,6 +56,7 @@ class ReferenceFunction final : public Function {
   }
 
   std::shared_ptr<ReferenceModule> module_;
+  std::shared_ptr<Turns> turns_;
   size_t index_;
 };
 
@@ -56,9 +65,10 @@ class ReferenceFunction final : public Function {
 std::vector<std::unique_ptr<Function>> reference_functions(
     const std::shared_ptr<ReferenceModule>& module) {
   std::vector<std::unique_ptr<Function>> functions;
+  const auto turns = std::make_shared<Turns>();
   functions.reserve(module->entries().size());
   for (size_t i = 0; i < module->entries().size(); ++i) {
-    functions.push_back(std::make_unique<ReferenceFunction>(module, i));
+    functions.push_back(std::make_unique<ReferenceFunction>(module, turns, i));
   }
   return functions;
 }

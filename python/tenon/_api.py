@@ -35,6 +35,7 @@ def compile(
     memory_limit: int | None = None,
     imports: Iterable[str] = (),
     kernels: Kernels = None,
+    seed: int | None = None,
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -56,12 +57,13 @@ def compile(
         memory_limit: The most bytes that a call may take, weights included.
         imports: Host functions that custom calls may name, though they are not registered yet.
         kernels: Built kernels, by the names that custom calls use. They become part of the module.
+        seed: Makes what `rng` draws repeatable. It is not saved with the module.
     """
     _require_one_of("backend", backend, get_args(Backend))
     quantization = _quantization(quantize)
     if quantize is not None and backend == "reference":
         raise Error("the reference back end does not quantize")
-    settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit)
+    settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit, seed)
     target_names = _target_names(targets)
     weights = read_weights(params)
     given = len(weights)
@@ -74,7 +76,7 @@ def compile(
             raise Error("the source is a compiled module, and quantize needs the program")
         image = programs[0].contents
     elif backend == "reference":
-        return Module(_native.interpret(programs, weights, callees))
+        return Module(_native.interpret(programs, weights, callees, settings["seed"]))
     else:
         if backend == "portable" and "portable" not in target_names:
             target_names.append("portable")
@@ -130,12 +132,13 @@ def load(
     max_isa: str | None = None,
     cpus: Cpus = None,
     memory_limit: int | None = None,
+    seed: int | None = None,
 ) -> Module:
     """Loads a .tenon file. The other arguments are those of `compile`.
 
     A module is a program: load only those that you trust.
     """
-    settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit)
+    settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit, seed)
     variant = _variant(backend)
     return _wrap(
         _native.load(encode_path(path), True, read_weights(params), variant=variant, **settings)
@@ -245,6 +248,14 @@ def _byte_limit(limit: object) -> int:
     return int(limit)
 
 
+def _seed(seed: object) -> int | None:
+    if seed is None:
+        return None
+    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**64:
+        raise Error(f"seed is {seed!r}, expected a whole number from 0 to 2**64 - 1, or None")
+    return int(seed)
+
+
 class _LoadSettings(TypedDict):
     threads: int
     guard: bool
@@ -252,10 +263,17 @@ class _LoadSettings(TypedDict):
     max_isa: str
     cpus: str | None
     memory_limit: int
+    seed: int | None
 
 
 def _load_settings(
-    threads: object, guard: object, loader: str, max_isa: object, cpus: object, memory_limit: object
+    threads: object,
+    guard: object,
+    loader: str,
+    max_isa: object,
+    cpus: object,
+    memory_limit: object,
+    seed: object = None,
 ) -> _LoadSettings:
     _require_one_of("loader", loader, get_args(Loader))
     return {
@@ -265,6 +283,7 @@ def _load_settings(
         "max_isa": _isa_name(max_isa),
         "cpus": _cpu_list(cpus),
         "memory_limit": _byte_limit(memory_limit),
+        "seed": _seed(seed),
     }
 
 

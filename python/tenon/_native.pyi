@@ -86,11 +86,12 @@ def load(
     max_isa: str = "",
     cpus: str | None = None,
     memory_limit: int = 0,
+    seed: int | None = None,
 ) -> LoadedModule: ...
 def is_module(start: bytes, /) -> bool: ...
 def is_onnx(start: bytes, /) -> bool: ...
 def interpret(
-    programs: Sequence[_Program], weights: Weights, call_targets: Sequence[object], /
+    programs: Sequence[_Program], weights: Weights, call_targets: Sequence[object], seed: int | None
 ) -> list[Function]: ...
 def register_function(
     name: str, function: Callable[..., Any], fill: Callable[..., None], /

@@ -61,6 +61,14 @@ Status Mapping::map(uint64_t bytes, int protection, int flags, int descriptor) {
   return {};
 }
 
+void Mapping::shrink(uint64_t bytes) {
+  const uint64_t kept = data_ - mapped_.data() + round_up(bytes, page_size());
+  if (kept < mapped_.size() && munmap(mapped_.data() + kept, mapped_.size() - kept) == 0) {
+    mapped_ = mapped_.first(kept);
+  }
+  size_ = bytes;
+}
+
 void Mapping::release() {
   if (data_ != nullptr) munmap(mapped_.data(), mapped_.size());
   data_ = nullptr;

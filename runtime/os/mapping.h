@@ -30,6 +30,8 @@ class Mapping {
   Status reserve(uint64_t bytes);
   Status map_file(const File& file);
   void release();
+  // Gives back the pages beyond the first `bytes`.
+  void shrink(uint64_t bytes);
   // Of a mapped file: lets go of the pages that were read. They come back when they are read again.
   void forget_file_pages() const;
 

@@ -13,6 +13,16 @@ namespace {
 // Generated code needs under 64 KB. The rest is for the interpreter, libm and signal handlers.
 constexpr size_t kStackBytes = 1 << 20;
 
+constexpr int64_t kSecond = 1'000'000'000;
+
+int64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
+
+timespec to_timespec(int64_t nanoseconds) { return {nanoseconds / kSecond, nanoseconds % kSecond}; }
+
 CpuSet online_cpus() { return CpuSet::first(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L)); }
 
 }  // namespace
@@ -43,10 +53,24 @@ bool start_thread(void* (*run)(void*), void* argument) {
 
 void yield_thread() { sched_yield(); }
 
-int64_t monotonic_nanoseconds() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
+void sleep_thread(int64_t nanoseconds) {
+  const timespec time = to_timespec(nanoseconds);
+  nanosleep(&time, nullptr);
+}
+
+int64_t monotonic_nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
+
+int64_t coarse_nanoseconds() {
+#ifdef CLOCK_MONOTONIC_COARSE
+  return read_clock(CLOCK_MONOTONIC_COARSE);
+#else
+  return monotonic_nanoseconds();
+#endif
+}
+
+void Mutex::sleep_at_most(int64_t nanoseconds) {
+  const timespec deadline = to_timespec(read_clock(CLOCK_REALTIME) + nanoseconds);
+  pthread_cond_timedwait(&wake_, &mutex_, &deadline);
 }
 
 bool call_in_child_of_fork(void (*handler)()) {

@@ -13,7 +13,10 @@ namespace tenon::runtime {
 bool start_thread(void* (*run)(void*), void* argument);
 
 void yield_thread();
+void sleep_thread(int64_t nanoseconds);
 int64_t monotonic_nanoseconds();
+// Good to some milliseconds, and several times quicker to read.
+int64_t coarse_nanoseconds();
 
 // The child of a fork has only the thread that forked. This fails if there is no memory.
 [[nodiscard]] bool call_in_child_of_fork(void (*handler)());
@@ -41,6 +44,7 @@ class Mutex {
 
   // Gives up the lock meanwhile. It may return for no reason.
   void sleep() { pthread_cond_wait(&wake_, &mutex_); }
+  void sleep_at_most(int64_t nanoseconds);
   void wake_all() { pthread_cond_broadcast(&wake_); }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/host_calls.h"
 #include "runtime/portable/machine.h"
 
 namespace tenon::runtime::portable {
@@ -30,9 +31,24 @@ int32_t interpret(const abi::Env* env, void* const* arguments, int64_t tile_begi
   return call.status;
 }
 
+// Some tens of microseconds, unless they are tiles of a product.
+constexpr int64_t kWordsBetweenPolls = 1 << 14;
+
+// A jump back ends a turn of a loop.
+const Word* jump(Instruction at, size_t operand, Call& call) {
+  const Word* target = at.target(operand);
+  call.words_run += std::max<int64_t>(at.after(0) - target, 0);
+  if (call.words_run < kWordsBetweenPolls) [[likely]]
+    return target;
+  call.words_run = 0;
+  call.status = poll_host(call.env);
+  return call.status == 0 ? target : nullptr;
+}
+
 }  // namespace
 
-constinit const Handlers kJump = untyped([](Instruction at, Call&) { return at.target(0); });
+constinit const Handlers kJump =
+    untyped([](Instruction at, Call& call) { return jump(at, 0, call); });
 
 constinit const Handlers kJumpUnless = untyped(
     [](Instruction at, Call&) { return *at.strip<uint8_t>(0) == 0 ? at.target(1) : at.after(2); });
@@ -40,8 +56,9 @@ constinit const Handlers kJumpUnless = untyped(
 constinit const Handlers kJumpIfNegative =
     untyped([](Instruction at, Call&) { return at.index(0) < 0 ? at.target(1) : at.after(2); });
 
-constinit const Handlers kRepeat = untyped(
-    [](Instruction at, Call&) { return ++at.index(0) < at.index(1) ? at.target(2) : at.after(3); });
+constinit const Handlers kRepeat = untyped([](Instruction at, Call& call) {
+  return ++at.index(0) < at.index(1) ? jump(at, 2, call) : at.after(3);
+});
 
 constinit const Handlers kCheck = untyped([](Instruction at, Call& call) -> const Word* {
   const std::span values(at.strip<int64_t>(0), std::min<uint64_t>(at.index(1), at.lanes()));
@@ -56,6 +73,7 @@ constinit const Handlers kLaunch = untyped([](Instruction at, Call& call) {
   const int64_t tiles = at.index(1);
   call.status = tiles == 1 ? interpret(call.env, arguments, 0, 1, call.scratch)
                            : call.env->launch(call.env, interpret, arguments, tiles);
+  if (call.status == 0) call.status = poll_host(call.env);
   return call.status == 0 ? at.after(3) : nullptr;
 });
 

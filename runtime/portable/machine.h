@@ -22,6 +22,7 @@ struct Call {
   void* const* arguments;
   char* scratch;
   int32_t status;
+  int64_t words_run = 0;  // in loops, since the last poll
 };
 
 class Instruction {

@@ -43,6 +43,10 @@ Externals::Externals(const loops::Program& program) {
   for (const loops::Function& function : program.functions) collect(function, function.body);
 }
 
+int Externals::import_poll() {
+  return imports_.try_emplace(abi::kPoll, imports_.size()).first->second;
+}
+
 int Externals::import_of(const loops::CallHost&) const { return imports_.at(abi::kCallHost); }
 
 void Externals::collect(const loops::Function& function, const loops::Block& block) {

@@ -13,6 +13,9 @@ class Externals {
  public:
   explicit Externals(const loops::Program& program);
 
+  // For native code that has long loops. Returns the position in env->imports.
+  int import_poll();
+
   // The position in env->imports.
   int import_of(const loops::CallMath& call) const { return imports_.at(call.name); }
   int import_of(const loops::CallHost& call) const;

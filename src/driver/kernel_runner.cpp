@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "driver/pipeline.h"
+#include "embed/interruption.h"
 #include "kernel/emit/scheduled_kernel.h"
 #include "support/large_stack.h"
 
@@ -42,9 +43,11 @@ double Runner::call(const std::vector<tenon::Tensor>& inputs, std::vector<tenon:
     const std::span<std::byte> bytes = results[buffers.size()].bytes();
     buffers.push_back({bytes.data(), bytes.size()});
   }
+  const Interruption interruption(context_.get(), current_poll());
+  if (const Poll poll = current_poll()) poll();
   const auto start = std::chrono::steady_clock::now();
-  check(tenon_context_call(context_.get(), 0, tensors.data(), tensors.size(), buffers.data(),
-                           buffers.size()));
+  interruption.check(tenon_context_call(context_.get(), 0, tensors.data(), tensors.size(),
+                                        buffers.data(), buffers.size()));
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 

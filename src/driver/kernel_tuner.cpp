@@ -42,6 +42,7 @@ std::vector<tenon::Tensor> make_inputs(const Plan& plan, const Substitution& siz
     std::vector<int64_t> shape = static_shape(substitute(input->array->shape, sizes)).value();
     if (stored.words > 1) shape.push_back(stored.words);
     tenon::Tensor& tensor = inputs.emplace_back(stored.element, shape);
+    if (input->array->type.is_signed() && input->array->type.bits == 1) continue;  // it has no 1
     for (int64_t k = 0; k < tensor.size(); k += stored.words) {
       tensor.set(
           k, Scalar::from_double(stored.element, std::uniform_real_distribution(0.5, 1.5)(random)));

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "driver/data_section.h"
+#include "driver/global_uses.h"
 #include "driver/size_program.h"
 #include "driver/weight_table.h"
 #include "runtime/module_format.h"
@@ -113,8 +114,10 @@ class Writer {
     const uint32_t scratch_bytes = sizes.add(frame.scratch_bytes);
     const auto buffers = b_.CreateVectorOfStructs(table);
     const auto steps = b_.CreateVectorOfStructs(sizes.steps());
+    const auto uses = entry.globals.empty() ? 0 : b_.CreateVector(global_uses(module_, entry));
     return schema::CreateFunction(b_, text(entry.name), inputs, results, steps, bindings, checks,
-                                  buffers, scratch_bytes, places, entry.is_stage);
+                                  buffers, scratch_bytes, places, entry.is_stage, uses,
+                                  may_loop(module_, entry));
   }
 
   Offset<schema::HostCall> write(const codegen::HostCall& call) {

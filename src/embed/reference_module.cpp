@@ -2,7 +2,9 @@
 
 #include <utility>
 #include "embed/host_functions.h"
+#include "embed/random_counters.h"
 #include "embed/weights.h"
+#include "runtime/os/process.h"
 
 namespace tenon {
 namespace {
@@ -18,17 +20,28 @@ graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
 
 }  // namespace
 
-ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights)
-    : module_(with_weights(std::move(module), weights)), evaluator_(module_, {}, call_registered) {
+ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights,
+                                 std::optional<uint64_t> seed)
+    : module_(with_weights(std::move(module), weights)),
+      evaluator_(module_, {}, call_registered),
+      seed_(seed) {
   for (size_t first = 0, last = 0; last < module_.entries.size(); ++last) {
     if (module_.entries[last].is_stage) continue;
     entries_.emplace_back(module_.entries[last]).inputs = module_.entries[first].inputs;
     first_stages_.push_back(std::exchange(first, last + 1));
   }
+  start_random_counters();
+}
+
+void ReferenceModule::start_random_counters() {
+  for (const auto& [number, count] : first_random_counts(module_, seed_))
+    evaluator_.set_global(number, count);
+  seeds_generation_ = runtime::process_generation();
 }
 
 std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs) {
-  const std::scoped_lock lock(turn_);
+  if (has_globals() && !seed_ && seeds_generation_ != runtime::process_generation())
+    start_random_counters();
   size_t stage = first_stages_.at(entry);
   for (; module_.entries[stage].is_stage; ++stage)
     inputs = join(inputs, evaluator_.call(module_.entries[stage], inputs));

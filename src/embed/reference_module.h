@@ -1,7 +1,7 @@
 // The `reference` back end: programs that are evaluated as they were read, and never compiled.
 #pragma once
 
-#include <mutex>
+#include <optional>
 
 #include "reference/evaluator.h"
 #include "tenon/runtime.h"
@@ -11,20 +11,26 @@ namespace tenon {
 class ReferenceModule {
  public:
   // Copies the weights that the module takes, so the set, which may be null, need not stay.
-  ReferenceModule(graph::Module module, const tenon_weights* weights);
+  ReferenceModule(graph::Module module, const tenon_weights* weights, std::optional<uint64_t> seed);
 
   // As callers see them: one that runs in stages is listed once, with the inputs of the first.
   const std::vector<graph::Entry>& entries() const { return entries_; }
 
-  // Throws Error if the inputs do not fit. Calls share the globals, so threads take turns.
+  // Calls share the globals. If there are any, threads must take turns.
+  bool has_globals() const { return !module_.globals.empty(); }
+
+  // Throws Error if the inputs do not fit. A call that throws leaves the globals as they were.
   std::vector<Tensor> call(size_t entry, std::vector<Tensor> inputs);
 
  private:
+  void start_random_counters();
+
   graph::Module module_;
   std::vector<graph::Entry> entries_;
   std::vector<size_t> first_stages_;
-  std::mutex turn_;
   reference::Evaluator evaluator_;
+  std::optional<uint64_t> seed_;
+  uint32_t seeds_generation_ = 0;
 };
 
 }  // namespace tenon

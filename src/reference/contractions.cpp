@@ -5,6 +5,7 @@
 
 #include "reference/scalar_ops.h"
 #include "reference/tensor_ops.h"
+#include "support/polling.h"
 
 namespace tenon::reference {
 namespace {
@@ -30,6 +31,7 @@ template <typename Sum>
 void multiply(const Matrices& lhs, const Matrices& rhs, ElementType factor_type, Tensor& result) {
   constexpr ElementType kSumType = std::is_floating_point_v<Sum> ? kF64 : kU64;
   const auto widen = [&](Scalar x) {
+    count_steps();
     return std::bit_cast<Sum>(convert(convert(x, factor_type), kSumType).bits);
   };
   const size_t rows = lhs.free.size();
@@ -46,6 +48,7 @@ void multiply(const Matrices& lhs, const Matrices& rhs, ElementType factor_type,
     for (size_t j = 0; j < columns; ++j) {
       std::ranges::fill(sums, 0);
       for (size_t k = 0; k < depth; ++k) {
+        count_steps(rows / 8);
         const Sum factor = widen(rhs.at(b, j, k));
         for (size_t i = 0; i < rows; ++i) sums[i] += transposed[k * rows + i] * factor;
       }
@@ -78,6 +81,7 @@ Tensor softmax(const Tensor& x, bool guards_nan) {
   std::vector<double> row(x.shape().back());
   for (int64_t start = 0; start < x.size(); start += std::ssize(row)) {
     for (size_t i = 0; i < row.size(); ++i) row[i] = x.at(start + i).to_double();
+    count_steps(std::ssize(row));
     const double largest = std::ranges::max(row);
     for (double& value : row) value = std::exp(value - largest);
     const double sum = std::accumulate(row.begin(), row.end(), 0.0);

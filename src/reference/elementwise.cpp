@@ -1,5 +1,6 @@
 #include "reference/scalar_ops.h"
 #include "reference/tensor_ops.h"
+#include "support/polling.h"
 
 namespace tenon::reference {
 
@@ -16,6 +17,7 @@ void apply(const graph::Elementwise& elementwise, const Operation& operation) {
   for (const Tensor* operand : operation.operands) TENON_ASSERT(operand->shape() == result.shape());
   std::vector<Scalar> operands(operation.operands.size());
   for (int64_t i = 0, size = result.size(); i < size; ++i) {
+    count_steps();
     for (size_t k = 0; k < operands.size(); ++k) operands[k] = operation.operands[k]->at(i);
     result.set(i, evaluate(elementwise.op, operands, result.element()));
   }

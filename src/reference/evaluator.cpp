@@ -2,6 +2,7 @@
 
 #include "reference/interpreter.h"
 #include "reference/ports.h"
+#include "support/fork_safe_mutex.h"
 
 namespace tenon::reference {
 
@@ -42,6 +43,8 @@ std::vector<Tensor> Evaluator::call(const graph::Entry& entry, std::vector<Tenso
   auto next = outcome.begin();
   for (const graph::Port& port : entry.results)
     results.push_back(from_parts(**next++, port.element));
+  ForkSafeMutex<Evaluator> mutex;  // so that a child has all of the new globals, or none
+  const std::scoped_lock lock(mutex);
   for (int global : entry.globals) globals_[global] = *next++;
   return results;
 }

@@ -49,6 +49,9 @@ class Evaluator {
 
   // As the last call left it.
   std::shared_ptr<const Tensor> global(size_t number) const { return globals_[number]; }
+  void set_global(size_t number, std::shared_ptr<const Tensor> value) {
+    globals_[number] = std::move(value);
+  }
 
  private:
   std::shared_ptr<const Tensor> weight(graph::WeightId id);

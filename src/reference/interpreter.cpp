@@ -4,9 +4,12 @@
 
 #include "reference/tensor_ops.h"
 #include "support/overloaded.h"
+#include "support/polling.h"
 
 namespace tenon::reference {
 namespace {
+
+constexpr int64_t kStepsOfOp = 32;
 
 std::vector<const Tensor*> pointers(const SharedTensors& tensors) {
   std::vector<const Tensor*> result;
@@ -25,6 +28,7 @@ SharedTensors share(std::vector<Tensor> tensors) {
 }  // namespace
 
 SharedTensors Interpreter::run(const graph::Block& block, SharedTensors arguments) {
+  count_steps(kStepsOfOp * (1 + std::ssize(block.ops)));
   define(block.parameters, std::move(arguments));
   const Deaths& dead_after = deaths(block);
   for (size_t k = 0; k < block.ops.size(); ++k) {
@@ -63,6 +67,7 @@ SharedTensors Interpreter::run(const graph::Op& op, const SharedTensors& operand
             std::vector<Tensor> results;
             for (graph::Value value : op.results) results.push_back(allocate(value));
             const std::vector<const Tensor*> arguments = pointers(operands);
+            if (const Poll poll = current_poll()) poll();  // the callee may be slow
             environment_.call_host(
                 call, std::span(arguments).first(arguments.size() - call.has_side_effects),
                 std::span(results).first(results.size() - call.has_side_effects));
@@ -146,7 +151,9 @@ void Interpreter::define(const graph::Values& values, SharedTensors tensors) {
 
 Tensor Interpreter::allocate(graph::Value value) const {
   const graph::Type& type = function_.type(value);
-  return {type.element, environment_.sizes(type.shape)};
+  Tensor tensor(type.element, environment_.sizes(type.shape));
+  count_steps(tensor.size() / 8);
+  return tensor;
 }
 
 }  // namespace tenon::reference

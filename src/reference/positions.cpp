@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/checked.h"
+#include "support/polling.h"
 
 namespace tenon::reference {
 
@@ -41,6 +42,7 @@ Walk::Walk(Dim dim, Extents extents) : dim_(std::move(dim)), extents_(std::move(
 }
 
 int64_t Walk::next() {
+  count_steps();
   if (stride_ && index_.back() > 0) {
     value_ = checked_add(value_, *stride_);
   } else {

@@ -3,6 +3,7 @@
 
 #include "reference/scalar_ops.h"
 #include "reference/tensor_ops.h"
+#include "support/polling.h"
 
 namespace tenon::reference {
 namespace {
@@ -24,6 +25,7 @@ class Totals {
   }
 
   void add(int64_t position) {
+    count_steps();
     if (op_in_double_) {
       const Scalar operands[] = {totals_[0], convert(operation_.operands[0]->at(position), kF64)};
       totals_[0] = evaluate(*op_in_double_, operands, kF64);
@@ -63,7 +65,10 @@ void stable_sort(std::vector<int64_t>& items, const GoesBefore& goes_before) {
   for (size_t width = 1; width < size; width *= 2) {
     for (size_t begin = 0; begin < size; begin += 2 * width) {
       const auto at = [&](size_t k) { return items.begin() + std::min(begin + k * width, size); };
-      std::merge(at(0), at(1), at(1), at(2), merged.begin() + begin, goes_before);
+      std::merge(at(0), at(1), at(1), at(2), merged.begin() + begin, [&](int64_t a, int64_t b) {
+        count_steps();
+        return goes_before(a, b);
+      });
     }
     items.swap(merged);
   }

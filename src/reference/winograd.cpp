@@ -1,6 +1,7 @@
 #include "graph/winograd.h"
 
 #include "reference/tensor_ops.h"
+#include "support/polling.h"
 
 namespace tenon::reference {
 namespace {
@@ -30,6 +31,7 @@ void convolve_tile(const Tensor& x, const Tensor& u, int64_t image, int64_t top,
   const Matrix zeros(side, std::vector<double>(side));
   std::vector<Matrix> sums(u.shape()[3], zeros);
   for (int64_t c = 0; c < u.shape()[2]; ++c) {
+    count_steps(side * side * u.shape()[3]);
     Matrix patch = zeros;
     for (int64_t i = 0; i < side * side; ++i)
       patch[i / side][i % side] =

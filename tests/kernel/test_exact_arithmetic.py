@@ -12,6 +12,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from commands import tenon as tenon_command
 from numpy.testing import assert_array_equal
 
 import tenon
@@ -296,11 +297,41 @@ def test_what_crosses_into_numpy(dtype, crosses_as, tmp_path):
     assert (type(result[0]), list(result)) == (crosses_as, [1, 5])
 
 
-def test_an_input_that_does_not_fit_wraps_with_a_warning():
+@pytest.mark.parametrize(
+    ("dtype", "stored", "low", "high"),
+    [
+        (tk.Int(5, overflow="saturate"), "1xi8", -16, 15),
+        (tk.UInt(9), "1xui16", 0, 511),
+        (tk.Fixed(20, 4), "1xi32", -(2**19), 2**19 - 1),
+        (tk.Int(63), "1xi64", -(2**62), 2**62 - 1),
+        (tk.Int(65), "1x2xui64", -(2**64), 2**64 - 1),
+        (tk.UInt(130), "1x4xui64", 0, 2**130 - 1),
+    ],
+    ids=str,
+)
+def test_an_input_that_does_not_fit_is_refused(dtype, stored, low, high, tmp_path):
+    a = tk.placeholder((1,), dtype)
+    copy = tk.build(tk.Schedule([a], [a]))
+    copy.save(tmp_path / "k.tenon")
+    width = max(8, 1 << (dtype.bits - 1).bit_length())
+    for bits in (low - 1, low, high, high + 1):
+        number = Fraction(bits, 2**dtype.fracs)
+        (tmp_path / "x").write_bytes((bits % 2**width).to_bytes(width // 8, "little"))
+        outcome = tenon_command("run", tmp_path / "k.tenon", f"--input={stored}=@{tmp_path}/x")
+        if low <= bits <= high:
+            assert copy([number])[0] == number
+            outcome.succeeds()
+        else:
+            with refuses("outside the range of"):
+                copy([number])
+            outcome.fails("element 0 of input 0", f"outside the range of {dtype}")
+
+
+def test_an_input_that_is_no_integer_is_refused():
     a = tk.placeholder((2,), tk.Int(4))
     copy = tk.build(tk.Schedule([a], [a]))
-    with pytest.warns(RuntimeWarning, match=r"outside Int\(4\)"):
-        assert_array_equal(copy(np.array([7, 8])), [7, -8])
+    with refuses("holds 1.5"):
+        copy([1.5, 1])
     with refuses("holds 'x'"):
         copy(["x", 1])
 

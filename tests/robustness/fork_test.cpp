@@ -1,4 +1,5 @@
 // The child of a fork has the runtime's memory and none of its threads, whatever they were doing.
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -60,6 +61,29 @@ TEST_P(Fork, AnotherThreadMayBeInACall) {
         return std::atomic_ref(other.is_in_call).load();  // as it was at the fork
       });
       EXPECT_EQ(message(client.call(kManyRows)), "");
+    }
+  });
+}
+
+// Each call adds to the global, so its results show whether that is whole.
+TEST_P(Fork, TheChildMayUseTheContextOfAnotherThread) {
+  constexpr int kForks = 20;
+  in_child([] {
+    Client client(GetParam());
+    client.open();
+    const std::jthread caller([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) ASSERT_EQ(message(client.call(10 * kManyRows)), "");
+    });
+    for (int i = 0; i < kForks && !HasFailure(); ++i) {
+      in_child([&] {
+        std::array<float, 64> x{}, y{};
+        std::array<int32_t, 4> total{};
+        const std::array<int64_t, 2> shape = {1, x.size()};
+        const tenon_tensor input = {"f32", shape.size(), shape.data(), x.data()};
+        const tenon_buffer results[] = {{&y, sizeof y}, {&total, sizeof total}};
+        EXPECT_EQ(message(tenon_context_call(client.context.get(), 0, &input, 1, results, 2)), "");
+        EXPECT_THAT((total[0] - 100) / 2 - client.calls, testing::AnyOf(1, 2));
+      });
     }
   });
 }

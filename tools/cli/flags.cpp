@@ -56,6 +56,11 @@ void set_sanitizer(Options& options, const std::string& value) {
   options.sanitizer = choose<Sanitizer>(value, {{"address", Sanitizer::Address}});
 }
 
+void set_seed(Options& options, const std::string& value) {
+  options.seed = parse_number<uint64_t>(value);
+  if (!options.seed) throw UsageError("a whole number from 0 to 2^64 - 1");
+}
+
 void set_threads(Options& options, const std::string& value) {
   options.threads = parse_number<int>(value).value_or(0);
   if (options.threads >= 1 && options.threads <= runtime::kMaxThreads) return;
@@ -171,6 +176,7 @@ constexpr auto kFlags = std::to_array<Flag>({
      enable<&Options::guard>},
     {"--memory-limit", "SIZE", Flag::Once,
      "The most that a call may take, weights included, such as 6G", set_memory_limit},
+    {"--seed", "N", Flag::Once, "Make what rng draws repeatable", set_seed},
     {"--dim", "NAME=SIZE", Flag::Repeated, "The value of a symbolic size", add_dim},
     {"--seconds", "NUMBER", Flag::Once, "How long to measure (default: 1)",
      set_number<&Options::seconds>},

@@ -52,6 +52,7 @@ struct Options {
   tenon_loader loader = TENON_LOADER_EMBEDDED;
   bool guard = false;
   uint64_t memory_limit = 0;
+  std::optional<uint64_t> seed;
 
   std::vector<std::pair<std::string, int64_t>> dims;
   double seconds = 1;

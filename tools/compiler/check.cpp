@@ -10,7 +10,8 @@ namespace tenon::tools {
 namespace {
 
 std::unique_ptr<Engine> open_test(graph::Module module, const Options& options) {
-  if (options.backend == Backend::Reference) return make_reference_engine(std::move(module));
+  if (options.backend == Backend::Reference)
+    return make_reference_engine(std::move(module), options.seed);
   CompileOptions how = compile_options(options);
   how.fold_constants = false;  // or the back end would have nothing to do
   return load_engine(compile_module(std::move(module), how, Artifact::Module), options);
@@ -72,7 +73,7 @@ Command check_command() {
   return {"check",
           "Run the check ops of StableHLO test files",
           {"--backend", "--target", "--strict", "--threads", "--cpus", "--max-isa", "--loader",
-           "--guard", "--memory-limit"},
+           "--guard", "--memory-limit", "--seed"},
           check,
           "FILE",
           "A test file, in parts between `// -----` lines"};

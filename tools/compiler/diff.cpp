@@ -5,6 +5,7 @@
 #include "diff/fault.h"
 #include "diff/isolation.h"
 #include "driver/pipeline.h"
+#include "embed/random_counters.h"
 #include "embed/weights.h"
 #include "export/stablehlo.h"
 #include "tools/compiler/reference_engine.h"
@@ -34,6 +35,9 @@ class Investigation {
         script_(options, signatures_of(module_.entries)) {
     if (std::ranges::any_of(module_.entries, &graph::Entry::is_stage))
       throw Error("the program has sizes that depend on data, which tenon diff cannot follow");
+    // As ordinary globals, which no context seeds, they start alike in every trial.
+    for (const auto& [number, count] : first_random_counts(module_, options.seed))
+      module_.globals[number] = {"draws", module_.globals[number].type, count};
   }
 
   ExitStatus run() {

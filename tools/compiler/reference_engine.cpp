@@ -39,8 +39,8 @@ class ReferenceCall final : public Call {
 
 class ReferenceEngine final : public Engine {
  public:
-  ReferenceEngine(graph::Module module, const tenon_weights* weights)
-      : module_(std::move(module), weights) {}
+  ReferenceEngine(graph::Module module, std::optional<uint64_t> seed, const tenon_weights* weights)
+      : module_(std::move(module), weights, seed) {}
 
   std::vector<Signature> functions() const override { return signatures_of(module_.entries()); }
   std::string variant_name() const override { return "reference"; }
@@ -57,8 +57,9 @@ class ReferenceEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_reference_engine(graph::Module module, const tenon_weights* weights) {
-  return std::make_unique<ReferenceEngine>(std::move(module), weights);
+std::unique_ptr<Engine> make_reference_engine(graph::Module module, std::optional<uint64_t> seed,
+                                              const tenon_weights* weights) {
+  return std::make_unique<ReferenceEngine>(std::move(module), seed, weights);
 }
 
 std::vector<Signature> signatures_of(const std::vector<graph::Entry>& entries) {

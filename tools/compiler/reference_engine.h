@@ -8,7 +8,7 @@
 namespace tenon::tools {
 
 // `weights` may be null if the module takes none.
-std::unique_ptr<Engine> make_reference_engine(graph::Module module,
+std::unique_ptr<Engine> make_reference_engine(graph::Module module, std::optional<uint64_t> seed,
                                               const tenon_weights* weights = nullptr);
 
 std::vector<Signature> signatures_of(const std::vector<graph::Entry>& entries);

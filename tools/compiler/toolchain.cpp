@@ -36,7 +36,7 @@ std::unique_ptr<Engine> Toolchain::interpret(std::vector<ProgramSource> sources,
     throw UsageError("the reference back end does not quantize");
   graph::Module module = read_programs(std::move(sources), compile_options(options, &weights));
   limit_heap(options.memory_limit);
-  return make_reference_engine(std::move(module), &weights);
+  return make_reference_engine(std::move(module), options.seed, &weights);
 }
 
 CompileOptions compile_options(const Options& options, const tenon_weights* weights) {

@@ -95,10 +95,12 @@ class ModuleCall final : public Call {
 
 class ModuleEngine final : public Engine {
  public:
-  explicit ModuleEngine(Owned<tenon_module> module)
+  ModuleEngine(Owned<tenon_module> module, std::optional<uint64_t> seed)
       : context_(create_context(*module)),
         info_(*tenon_module_get_info(module.get())),
-        room_(info_.weights_bytes + info_.globals_bytes + tenon_memory_available()) {}
+        room_(info_.weights_bytes + info_.globals_bytes + tenon_memory_available()) {
+    if (seed) tenon_context_set_seed(context_.get(), *seed);
+  }
 
   std::vector<Signature> functions() const override {
     std::vector<Signature> signatures;
@@ -143,8 +145,9 @@ class ModuleEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_module_engine(Owned<tenon_module> module) {
-  return std::make_unique<ModuleEngine>(std::move(module));
+std::unique_ptr<Engine> make_module_engine(Owned<tenon_module> module,
+                                           std::optional<uint64_t> seed) {
+  return std::make_unique<ModuleEngine>(std::move(module), seed);
 }
 
 Owned<tenon_context> create_context(const tenon_module& module) {

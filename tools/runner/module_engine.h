@@ -6,7 +6,8 @@
 
 namespace tenon::tools {
 
-std::unique_ptr<Engine> make_module_engine(Owned<tenon_module> module);
+std::unique_ptr<Engine> make_module_engine(Owned<tenon_module> module,
+                                           std::optional<uint64_t> seed);
 
 Owned<tenon_context> create_context(const tenon_module& module);
 

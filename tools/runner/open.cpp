@@ -80,7 +80,7 @@ std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* comp
   Owned<tenon_module> module = open_module(std::move(programs), options, compiler, load);
   const char* warning = tenon_module_get_info(module.get())->warning;
   if (*warning != '\0') fmt::print(stderr, "warning: {}\n", warning);
-  std::unique_ptr<Engine> engine = make_module_engine(std::move(module));
+  std::unique_ptr<Engine> engine = make_module_engine(std::move(module), options.seed);
   if (options.backend == Backend::Native && engine->variant_name() == kPortable) {
     throw Error("the module has no native code that this machine can run, only portable code");
   }
@@ -108,7 +108,7 @@ Owned<tenon_module> open_for_packing(const Options& options, const tenon_weights
 
 std::unique_ptr<Engine> load_engine(const std::string& module_bytes, const Options& options,
                                     const tenon_weights* weights) {
-  return make_module_engine(load_bytes(module_bytes, load_options(options, weights)));
+  return make_module_engine(load_bytes(module_bytes, load_options(options, weights)), options.seed);
 }
 
 }  // namespace tenon::tools

@@ -111,7 +111,7 @@ std::vector<std::string_view> run_flags(bool can_compile) {
   std::vector<std::string_view> flags = {"--function", "--input",        "--output", "--expect",
                                          "--rtol",     "--atol",         "--params", "--threads",
                                          "--cpus",     "--max-isa",      "--loader", "--guard",
-                                         "--backend",  "--memory-limit", "--plugin"};
+                                         "--backend",  "--memory-limit", "--plugin", "--seed"};
   if (can_compile) flags.insert(flags.end(), {"--target", "--strict", "--quantize"});
   return flags;
 }

@@ -51,7 +51,35 @@ class BodyEmitter {
 
   void emit_tile(llvm::Value* tile) { emit_iteration(kTile, tile, function_.body); }
 
+  void emit_tiles(llvm::Value* begin, llvm::Value* end) {
+    emit_loop(function_.body, begin, end, 1, [&](llvm::Value* tile) { emit_tile(tile); });
+  }
+
  private:
+  // Frame::loop, with the meter of `body` if that has one.
+  void emit_loop(const Block& body, llvm::Value* begin, llvm::Value* end, int64_t step,
+                 Frame::IndexedBody turns) {
+    const auto found = shared_.compilation.meters.find(&body);
+    if (found == shared_.compilation.meters.end()) return frame_.loop(begin, end, step, turns);
+    const Meter& meter = found->second;
+    if (!meter.is_innermost) {
+      return frame_.loop(begin, end, step, [&](llvm::Value* first) {
+        turns(first);
+        count_work(ir_.getInt64(step * meter.work_per_turn));
+      });
+    }
+    const int64_t longest =
+        std::max<int64_t>(kWorkBetweenPolls / meter.work_per_turn / step, 1) * step;
+    frame_.loop_in_runs(begin, end, longest, [&](llvm::Value* first, llvm::Value* count) {
+      frame_.loop(first, ir_.CreateNSWAdd(first, count), step, turns);
+      count_work(ir_.CreateMul(count, ir_.getInt64(meter.work_per_turn)));
+    });
+  }
+
+  void count_work(llvm::Value* work) {
+    frame_.count_work(work, kWorkBetweenPolls, shared_.compilation.poll_import);
+  }
+
   void emit_iteration(Symbol symbol, llvm::Value* counter, const Block& body) {
     indices_.bind(symbol, counter);
     emit_scope(body);
@@ -216,7 +244,8 @@ class BodyEmitter {
       for (int64_t k = 0; k < count; ++k) iteration(ir_.CreateNSWAdd(first, ir_.getInt64(k)));
     };
     llvm::Value* begin = indices_.scalar(loop.begin);
-    if (loop.unroll <= 1) return frame_.loop(begin, indices_.scalar(loop.end), 1, iteration);
+    const Block& body = at.regions[0];
+    if (loop.unroll <= 1) return emit_loop(body, begin, indices_.scalar(loop.end), 1, iteration);
 
     const Dim count = max(loop.end - loop.begin, 0);
     if (count.is_constant() && count.offset() <= loop.unroll) {
@@ -224,8 +253,8 @@ class BodyEmitter {
     }
     const Dim rest = loop.begin + loop.unroll * floor_div(count, loop.unroll);
     llvm::Value* rest_begin = indices_.scalar(rest);
-    frame_.loop(begin, rest_begin, loop.unroll,
-                [&](llvm::Value* first) { iterations(first, loop.unroll); });
+    emit_loop(body, begin, rest_begin, loop.unroll,
+              [&](llvm::Value* first) { iterations(first, loop.unroll); });
     if (rest != loop.end) frame_.loop(rest_begin, indices_.scalar(loop.end), 1, iteration);
   }
 
@@ -240,6 +269,7 @@ class BodyEmitter {
     ir_.CreateCondBr(operand(at, 0), body, after);
     ir_.SetInsertPoint(body);
     emit_block(at.regions[1]);
+    count_work(ir_.getInt64(shared_.compilation.meters.at(&at.regions[1]).work_per_turn));
     ir_.CreateBr(test);
     ir_.SetInsertPoint(after);
   }
@@ -420,8 +450,7 @@ llvm::Function& emit_function(const Compilation& compilation, FunctionId id, llv
   if (function.tiles == Dim(1)) {
     body.emit_tile(frame.ir.getInt64(0));
   } else {
-    frame.loop(kernel->getArg(kTileBegin), kernel->getArg(kTileEnd), 1,
-               [&](llvm::Value* tile) { body.emit_tile(tile); });
+    body.emit_tiles(kernel->getArg(kTileBegin), kernel->getArg(kTileEnd));
   }
   frame.ir.CreateRet(frame.ir.getInt32(0));
   return *kernel;

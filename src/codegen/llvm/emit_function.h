@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/externals.h"
+#include "codegen/llvm/metering.h"
 #include "codegen/llvm/partition.h"
 #include "support/target.h"
 
@@ -20,6 +21,8 @@ struct Compilation {
   const Target& target;
   Partition partition;
   Externals externals;
+  Meters meters = choose_meters(program, partition);
+  int poll_import = meters.empty() ? -1 : externals.import_poll();
 };
 
 // Defines the function as an abi::Kernel, and declares those that it launches.

@@ -4,6 +4,7 @@
 
 #include "import/stablehlo/shape_ops.h"
 #include "import/stablehlo/translator.h"
+#include "runtime/abi.h"
 
 namespace tenon::stablehlo {
 namespace {
@@ -26,6 +27,8 @@ graph::Global make_global(const Operation& global) {
   const Element element(type);
   const std::vector<int64_t> shape = element.is(kComplex) ? join(type.shape, {2}) : type.shape;
   graph::Global result = {symbol_name(global), {element.part(), {shape.begin(), shape.end()}}};
+  if (result.name == abi::kRandomCounter)
+    result.name += " (the program's own)";  // not to be seeded
   const Attribute* value = global.attributes.find("value");
   if (value && !value->is_splat) {
     result.initial = value->elements;
@@ -112,7 +115,7 @@ std::vector<int> import_globals(const Program& program, graph::Module& module) {
   }
   if (program.draws_random_numbers()) {
     module.globals.push_back(
-        {"rng.counter", {kU64}, std::make_shared<Tensor>(Scalar::from_int(kU64, 0))});
+        {abi::kRandomCounter, {kU64}, std::make_shared<Tensor>(Scalar::from_int(kU64, 0))});
   }
   return axis_range(first, static_cast<int>(module.globals.size()));
 }

@@ -1,0 +1,56 @@
+import threading
+import time
+
+import jax
+import jax.numpy as jnp
+import pytest
+from jax import lax
+
+from processes import in_child, interrupt, resident_megabytes
+
+pytestmark = pytest.mark.usefixtures("device")
+
+
+@pytest.mark.parametrize("calls_back", [False, True])
+def test_ctrl_c_stops_an_endless_loop(calls_back):
+    def step(x):
+        if calls_back:
+            jax.debug.callback(lambda: time.sleep(0.05))
+        return x * x
+
+    spin = jax.jit(lambda x: lax.while_loop(lambda x: x != 0, step, x))
+    for _ in range(2):
+        assert spin(0.0) == 0
+        interrupt(spin, 1.0)
+    assert spin(0.5) == 0
+
+
+def test_a_child_can_call_while_other_threads_were_calling(device):
+    double, x = jax.jit(lambda x: x * 2), jax.device_put(jnp.ones(50_000), device)
+    is_done = threading.Event()
+
+    def keep_calling():
+        while not is_done.is_set():
+            double(x)
+
+    def total():
+        return float(double(x).sum())
+
+    assert total() == 100_000
+    thread = threading.Thread(target=keep_calling)
+    thread.start()
+    try:
+        assert [in_child(total) for _ in range(5)] == [100_000] * 5
+    finally:
+        is_done.set()
+        thread.join()
+
+
+def test_idle_programs_share_their_working_memory():
+    x = jnp.ones((3000, 16))  # which makes 36 MB
+    programs = [jax.jit(lambda x, k=k: jnp.tanh(x @ x.T * k) @ x) for k in range(2, 8)]
+    programs = [program.lower(x).compile() for program in programs]
+    before = resident_megabytes()
+    for program in programs:
+        program(x)
+    assert resident_megabytes() < before + 2 * 36
