@@ -6,7 +6,7 @@
 namespace tenon::runtime {
 
 // Smaller needs are not worth a lock.
-inline constexpr uint64_t kLeastSharedBytes = 64 << 10;
+inline constexpr uint64_t kLeastSharedBytes = 32 << 10;
 
 // Some bytes of the spare memory that the whole process shares. What nobody has needed for 512
 // calls or two seconds goes back to the system. If that keeps proving too soon, it waits longer.

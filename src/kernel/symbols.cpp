@@ -2,16 +2,16 @@
 
 #include <array>
 #include <deque>
-#include <mutex>
 #include <set>
 
 #include "kernel/range.h"
+#include "support/fork_safe_mutex.h"
 
 namespace tenon::kernel {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex<Registry> mutex;
   std::array<std::deque<SymbolInfo>, 2> by_kind;
 };
 

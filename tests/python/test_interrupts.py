@@ -199,3 +199,22 @@ def test_the_tuner_in_a_long_trial():
     a, k = tk.placeholder((1,), tk.Float(32), "a"), tk.reduce_axis(0, 2**36)
     total = tk.compute((1,), lambda i: tk.sum(tk.sin(a[i] * k), axis=k))
     interrupt(tk.tune, tk.Schedule([a], [total]), progress=False)
+
+
+def test_a_child_can_compile_while_another_thread_was_compiling():
+    x, is_done = np.ones((20, 20), np.float32), threading.Event()
+    program = jax.jit(lambda x: jax.nn.softmax(x @ x)).lower(x).as_text()
+
+    def keep_compiling():
+        while not is_done.is_set():
+            tenon.emit(program, "asm")
+
+    thread = threading.Thread(target=keep_compiling)
+    thread.start()
+    try:
+        for size in range(1, 6):
+            time.sleep(0.01)
+            assert in_child(lambda size=size: counter(size).read().size) == size
+    finally:
+        is_done.set()
+        thread.join()

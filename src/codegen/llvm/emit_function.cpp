@@ -59,25 +59,17 @@ class BodyEmitter {
   // Frame::loop, with the meter of `body` if that has one.
   void emit_loop(const Block& body, llvm::Value* begin, llvm::Value* end, int64_t step,
                  Frame::IndexedBody turns) {
-    const auto found = shared_.compilation.meters.find(&body);
-    if (found == shared_.compilation.meters.end()) return frame_.loop(begin, end, step, turns);
-    const Meter& meter = found->second;
-    if (!meter.is_innermost) {
-      return frame_.loop(begin, end, step, [&](llvm::Value* first) {
-        turns(first);
-        count_work(ir_.getInt64(step * meter.work_per_turn));
-      });
-    }
-    const int64_t longest =
-        std::max<int64_t>(kWorkBetweenPolls / meter.work_per_turn / step, 1) * step;
-    frame_.loop_in_runs(begin, end, longest, [&](llvm::Value* first, llvm::Value* count) {
-      frame_.loop(first, ir_.CreateNSWAdd(first, count), step, turns);
-      count_work(ir_.CreateMul(count, ir_.getInt64(meter.work_per_turn)));
+    frame_.loop(begin, end, step, [&](llvm::Value* first) {
+      turns(first);
+      count_work(body, step);
     });
   }
 
-  void count_work(llvm::Value* work) {
-    frame_.count_work(work, kWorkBetweenPolls, shared_.compilation.poll_import);
+  void count_work(const Block& body, int64_t turns) {
+    const Compilation& compilation = shared_.compilation;
+    const auto meter = compilation.meters.find(&body);
+    if (meter == compilation.meters.end()) return;
+    frame_.count_work(turns * meter->second, kWorkBetweenPolls, compilation.poll_import);
   }
 
   void emit_iteration(Symbol symbol, llvm::Value* counter, const Block& body) {
@@ -269,7 +261,7 @@ class BodyEmitter {
     ir_.CreateCondBr(operand(at, 0), body, after);
     ir_.SetInsertPoint(body);
     emit_block(at.regions[1]);
-    count_work(ir_.getInt64(shared_.compilation.meters.at(&at.regions[1]).work_per_turn));
+    count_work(at.regions[1], 1);
     ir_.CreateBr(test);
     ir_.SetInsertPoint(after);
   }

@@ -121,25 +121,6 @@ void Frame::loop(llvm::Value* begin, llvm::Value* end, int64_t step, IndexedBody
   ir.SetInsertPoint(after);
 }
 
-void Frame::loop_in_runs(llvm::Value* begin, llvm::Value* end, int64_t longest,
-                         llvm::function_ref<void(llvm::Value*, llvm::Value*)> body) {
-  llvm::BasicBlock* before = ir.GetInsertBlock();
-  llvm::BasicBlock* top = new_block();
-  llvm::BasicBlock* after = new_block();
-  ir.CreateCondBr(ir.CreateICmpSLT(begin, end), top, after);
-
-  ir.SetInsertPoint(top);
-  llvm::PHINode* first = ir.CreatePHI(ir.getInt64Ty(), 2);
-  first->addIncoming(begin, before);
-  llvm::Value* count = ir.CreateBinaryIntrinsic(llvm::Intrinsic::umin, ir.CreateSub(end, first),
-                                                ir.getInt64(longest));
-  body(first, count);
-  llvm::Value* next = ir.CreateNSWAdd(first, count);
-  first->addIncoming(next, ir.GetInsertBlock());
-  ir.CreateCondBr(ir.CreateICmpNE(next, end), top, after);
-  ir.SetInsertPoint(after);
-}
-
 void Frame::return_if(llvm::Value* condition, llvm::Value* status) {
   llvm::BasicBlock* failed = new_block();
   llvm::BasicBlock* after = new_block();
@@ -150,12 +131,12 @@ void Frame::return_if(llvm::Value* condition, llvm::Value* status) {
   ir.SetInsertPoint(after);
 }
 
-void Frame::count_work(llvm::Value* work, int64_t period, int import) {
+void Frame::count_work(int64_t work, int64_t period, int import) {
   if (work_left_ == nullptr) {
     work_left_ = stack_slot(ir.getInt64Ty());
     entry_.CreateStore(ir.getInt64(period), work_left_);
   }
-  llvm::Value* left = ir.CreateSub(ir.CreateLoad(ir.getInt64Ty(), work_left_), work);
+  llvm::Value* left = ir.CreateSub(ir.CreateLoad(ir.getInt64Ty(), work_left_), ir.getInt64(work));
   ir.CreateStore(left, work_left_);
   llvm::BasicBlock* due = new_block();
   llvm::BasicBlock* after = new_block();

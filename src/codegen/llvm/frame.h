@@ -49,13 +49,10 @@ class Frame {
                       llvm::function_ref<llvm::Value*()> otherwise);
   // Counts in i64. `end - begin` is a multiple of `step`, if it is positive.
   void loop(llvm::Value* begin, llvm::Value* end, int64_t step, IndexedBody body);
-  // Cuts the range into runs of at most `longest`, and gives each one's start and length.
-  void loop_in_runs(llvm::Value* begin, llvm::Value* end, int64_t longest,
-                    llvm::function_ref<void(llvm::Value*, llvm::Value*)> body);
   void return_if(llvm::Value* condition, llvm::Value* status);
   // Counts work. Each time that it reaches `period`, calls the import, which is an abi::Poll, and
   // returns from the function if that says so.
-  void count_work(llvm::Value* work, int64_t period, int import);
+  void count_work(int64_t work, int64_t period, int import);
 
  private:
   llvm::Function& function_;

@@ -13,12 +13,10 @@ constexpr int64_t kWorkOfMathCall = 32;  // for each lane
 
 struct Work {
   int64_t unmetered = 0;
-  bool has_loop = false;
   bool has_meter = false;
 
   void operator+=(const Work& other) {
     unmetered = std::min(unmetered + other.unmetered, kWorkBetweenPolls);
-    has_loop |= other.has_loop;
     has_meter |= other.has_meter;
   }
 };
@@ -60,7 +58,7 @@ class Chooser {
       const Work callee = functions_[static_cast<size_t>(launch->callee)];
       // Each run of a function starts a count of its own, and may end just short of a poll.
       const bool is_unknown = callee.has_meter && !partition_.inlined.contains(launch);
-      return is_unknown ? Work{kWorkBetweenPolls, true, true} : callee;
+      return is_unknown ? Work{kWorkBetweenPolls, true} : callee;
     }
     if (at.as<CallMath>() != nullptr) return {kWorkOfMathCall * function.type(at.result).lanes};
 
@@ -79,10 +77,10 @@ class Chooser {
   Work of_loop(const Block& body, const Work& turn, int64_t turns) {
     const int64_t each = std::max<int64_t>(turn.unmetered, 1);
     if (turns <= kWorkBetweenPolls / each) {
-      return {std::max<int64_t>(turns, 0) * each, true, turn.has_meter};
+      return {std::max<int64_t>(turns, 0) * each, turn.has_meter};
     }
-    meters_[&body] = {each, !turn.has_loop};
-    return {1, true, true};
+    meters_[&body] = each;
+    return {1, true};
   }
 
   const Program& program_;

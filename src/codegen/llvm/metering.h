@@ -11,13 +11,9 @@ namespace tenon::codegen {
 // Some hundreds of microseconds, or tens of milliseconds if each instruction misses the cache.
 inline constexpr int64_t kWorkBetweenPolls = 1 << 20;
 
-struct Meter {
-  int64_t work_per_turn;  // apart from that of the metered loops within
-  bool is_innermost;      // it counts for many turns at once, so that each stays as it was
-};
-
-// By the body of a For or a While, or that of a function for its loop over tiles.
-using Meters = std::unordered_map<const loops::Block*, Meter>;
+// The work of one turn, apart from that of the metered loops within. By the body of a For or a
+// While, or that of a function for its loop over tiles.
+using Meters = std::unordered_map<const loops::Block*, int64_t>;
 
 Meters choose_meters(const loops::Program& program, const Partition& partition);
 
