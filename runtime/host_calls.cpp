@@ -133,7 +133,9 @@ int32_t call_host(const abi::Env* env, int64_t* words) {
 }
 
 int32_t poll_host(const abi::Env* env) {
-  return env->host != nullptr ? static_cast<HostState*>(env->host)->watch.poll() : 0;
+  auto* state = static_cast<HostState*>(env->host);
+  if (state == nullptr) return 0;
+  return state->has_failed() ? kFailed : state->watch.poll();
 }
 
 Status describe_imports(const schema::Variant& variant, Heap& heap, tenon_module_info& info) {

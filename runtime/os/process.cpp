@@ -1,10 +1,10 @@
 #include "runtime/os/process.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <ctime>
 
 #include "runtime/module_file.h"
@@ -28,7 +28,11 @@ uint64_t random_seed() {
   static constinit std::atomic<int64_t> count = 0;
   std::array<int64_t, 5> parts = {0, getpid(), std::time(nullptr), monotonic_nanoseconds(),
                                   ++count};
-  (void)getentropy(parts.data(), sizeof parts[0]);
+#if defined(__APPLE__) || defined(__ANDROID__)
+  arc4random_buf(parts.data(), sizeof parts[0]);
+#else
+  [[maybe_unused]] const int failed = getentropy(parts.data(), sizeof parts[0]);
+#endif
   return checksum(std::as_bytes(std::span(parts)));
 }
 

@@ -136,7 +136,7 @@ TEST(Assembly, ALargeFrameIsProbed) {
   EXPECT_THAT(assembly({large}, "aarch64"), HasSubstr("xzr, [sp]"));
 }
 
-TEST(Assembly, ALoopOverTinyStackBuffersStaysInRegisters) {
+std::string loop_over_stack_buffer(const Dim& turns) {
   Function step = make_function(
       {{kF32, {8}}},
       [](Builder& b) {
@@ -146,18 +146,28 @@ TEST(Assembly, ALoopOverTinyStackBuffersStaysInRegisters) {
       },
       Buffer::Argument);
   step.always_inline = true;
-  const Function host = make_function({{kF32, {8}}}, [](Builder& b) {
+  const Function host = make_function({{kF32, {8}}}, [&](Builder& b) {
     const BufferId state = b.add_buffer({"state", kF32, {8}, Buffer::Stack});
     const auto copy = [&](BufferId from, BufferId to) {
       b.vectorized(8, 8, [&](const Dim& lane) { b.store(to, {lane}, b.load(from, {lane})); });
     };
     copy(kFirst, state);
-    b.loop(0, kSize, [&](const Dim&) { b.append(Launch{FunctionId{0}, {state}}); });
+    b.loop(0, turns, [&](const Dim&) { b.append(Launch{FunctionId{0}, {state}}); });
     copy(state, kFirst);
   });
-  const std::string text = assembly({step, host}, "x86-64-v3");
+  return assembly({step, host}, "x86-64-v3");
+}
+
+TEST(Assembly, ALoopOverTinyStackBuffersStaysInRegisters) {
+  const std::string text = loop_over_stack_buffer(1000);
   EXPECT_THAT(text, HasSubstr("vsqrtps"));
   EXPECT_THAT(text, Not(ContainsRegex("call|%rsp")));
+}
+
+TEST(Assembly, ALoopThatMayBeLongPollsOutsideItsBody) {
+  const std::string text = loop_over_stack_buffer(kSize);
+  EXPECT_EQ(occurrences(text, "call"), 1);
+  EXPECT_THAT(block_with(text, "vsqrtps"), Not(ContainsRegex("call|%rsp")));
 }
 
 TEST(Image, EqualProgramsGiveEqualBytes) {

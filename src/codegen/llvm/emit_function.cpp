@@ -60,11 +60,12 @@ class BodyEmitter {
   void emit_loop(const Block& body, llvm::Value* begin, llvm::Value* end, int64_t step,
                  Frame::IndexedBody turns) {
     frame_.loop(begin, end, step, [&](llvm::Value* first) {
-      turns(first);
       count_work(body, step);
+      turns(first);
     });
   }
 
+  // It comes first in a turn. LLVM would sink arithmetic past it, away from the loads that feed it.
   void count_work(const Block& body, int64_t turns) {
     const Compilation& compilation = shared_.compilation;
     const auto meter = compilation.meters.find(&body);
@@ -257,11 +258,11 @@ class BodyEmitter {
     IndexEmitter::Scope scope(indices_);
     ir_.CreateBr(test);
     ir_.SetInsertPoint(test);
+    count_work(at.regions[1], 1);
     emit_block(at.regions[0]);
     ir_.CreateCondBr(operand(at, 0), body, after);
     ir_.SetInsertPoint(body);
     emit_block(at.regions[1]);
-    count_work(at.regions[1], 1);
     ir_.CreateBr(test);
     ir_.SetInsertPoint(after);
   }

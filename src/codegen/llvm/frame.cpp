@@ -136,11 +136,14 @@ void Frame::count_work(int64_t work, int64_t period, int import) {
     work_left_ = stack_slot(ir.getInt64Ty());
     entry_.CreateStore(ir.getInt64(period), work_left_);
   }
-  llvm::Value* left = ir.CreateSub(ir.CreateLoad(ir.getInt64Ty(), work_left_), ir.getInt64(work));
-  ir.CreateStore(left, work_left_);
+  // Processors fuse a subtraction with a branch on its borrow, but not on its sign.
+  llvm::Value* difference =
+      ir.CreateBinaryIntrinsic(llvm::Intrinsic::usub_with_overflow,
+                               ir.CreateLoad(ir.getInt64Ty(), work_left_), ir.getInt64(work));
+  ir.CreateStore(ir.CreateExtractValue(difference, 0), work_left_);
   llvm::BasicBlock* due = new_block();
   llvm::BasicBlock* after = new_block();
-  ir.CreateCondBr(ir.CreateIsNeg(left), due, after,
+  ir.CreateCondBr(ir.CreateExtractValue(difference, 1), due, after,
                   llvm::MDBuilder(ir.getContext()).createUnlikelyBranchWeights());
 
   ir.SetInsertPoint(due);
