@@ -19,13 +19,14 @@ uint32_t SizeProgram::add(const Atom& atom) {
     TENON_ASSERT(atom.symbol.kind == Symbol::Size);
     return step(SizeOp::Symbol, atom.symbol.index);
   }
-  if (atoms_.contains(&atom)) return atoms_.at(&atom);
+  const Dim key(&atom);
+  if (atoms_.contains(key)) return atoms_.at(key);
   const SizeOp op = atom.kind == Atom::FloorDiv ? SizeOp::FloorDiv
                     : atom.kind == Atom::Min    ? SizeOp::Min
                                                 : SizeOp::Max;
   const uint32_t lhs = add(atom.lhs);
   const uint32_t number = step(op, lhs, add(atom.rhs));
-  return atoms_[&atom] = number;
+  return atoms_[key] = number;
 }
 
 // Messages print these steps, so nothing adds 0 or multiplies by 1.

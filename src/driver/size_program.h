@@ -23,7 +23,7 @@ class SizeProgram {
 
   std::vector<schema::SizeStep> steps_;
   std::map<std::tuple<schema::SizeOp, int64_t, uint32_t>, uint32_t> numbers_;
-  std::unordered_map<const Atom*, uint32_t> atoms_;
+  std::unordered_map<Dim, uint32_t> atoms_;
 };
 
 }  // namespace tenon

@@ -155,7 +155,7 @@ class Points {
 
   isl_pw_aff* unknown(const Monomial* monomial) {
     const Dim value(Dim::Term{1, monomial});
-    if (!value.symbol() && unknowns_.insert(monomial).second) describe(monomial);
+    if (!value.symbol() && unknowns_.insert(value).second) describe(monomial);
     isl_id* id = isl_id_alloc(context_.get(), to_string(value).c_str(), nullptr);
     return id == nullptr ? nullptr : isl_pw_aff_param_on_domain_id(universe(), id);
   }
@@ -176,7 +176,7 @@ class Points {
   const Facts& facts_;
   const Context& context_;
   isl_set* set_;
-  std::unordered_set<const Monomial*> unknowns_;
+  std::unordered_set<Dim> unknowns_;
   std::vector<Dim> pending_;
 };
 

@@ -2,24 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <numeric>
-#include <unordered_set>
 
 #include "support/checked.h"
 #include "support/hash.h"
+#include "support/interner.h"
 
 namespace tenon {
 namespace {
-
-// Keeps one copy of each distinct node for the life of the process.
-template <typename Node, typename Traits>
-const Node* intern(Node node) {
-  static std::mutex mutex;
-  static auto* const nodes = new std::unordered_set<Node, Traits, Traits>;
-  const std::scoped_lock lock(mutex);
-  return &*nodes->insert(std::move(node)).first;
-}
 
 struct AtomTraits {
   size_t operator()(const Atom& a) const {
@@ -40,8 +30,37 @@ struct MonomialTraits {
   bool operator()(const Monomial& a, const Monomial& b) const { return a.atoms == b.atoms; }
 };
 
-const Monomial* monomial(std::vector<const Atom*> atoms) {
-  return intern<Monomial, MonomialTraits>({std::move(atoms)});
+// A Dim holds its monomials, a monomial its atoms, and an atom its operands.
+struct Tables {
+  Interner<Atom, AtomTraits> atoms;
+  Interner<Monomial, MonomialTraits> monomials;
+};
+
+// Never destroyed, since a Dim may be.
+Tables& tables() {
+  static auto* const tables = new Tables;
+  return *tables;
+}
+
+const Atom* intern(Atom atom) {
+  return tables().atoms.intern(std::move(atom), [](const Atom&) {});
+}
+
+const Monomial* intern(Monomial monomial) {
+  return tables().monomials.intern(std::move(monomial), [](const Monomial& made) {
+    for (const Atom* atom : made.atoms) decltype(Tables::atoms)::retain(*atom);
+  });
+}
+
+void retain(const Monomial& monomial) {
+  if (!monomial.is_symbol) decltype(Tables::monomials)::retain(monomial);
+}
+
+void release(const Monomial& monomial) {
+  if (monomial.is_symbol) return;
+  if (const auto gone = tables().monomials.release(monomial)) {
+    for (const Atom* atom : gone.value().atoms) tables().atoms.release(*atom);
+  }
 }
 
 // Symbols are made all the time, so each thread remembers their monomials and skips the lock.
@@ -50,8 +69,19 @@ const Monomial* monomial(Symbol symbol) {
   std::vector<const Monomial*>& of_kind = known[symbol.kind];
   if (symbol.index >= of_kind.size()) of_kind.resize(symbol.index + size_t{1});
   const Monomial*& found = of_kind[symbol.index];
-  if (found == nullptr) found = monomial({intern<Atom, AtomTraits>({Atom::Variable, symbol})});
+  if (found == nullptr) found = intern(Monomial{{intern(Atom{Atom::Variable, symbol})}, true});
   return found;
+}
+
+// The atoms are in order.
+Dim product_of(int64_t coefficient, std::vector<const Atom*> atoms) {
+  if (atoms.empty()) return coefficient;
+  if (atoms.size() == 1 && atoms[0]->kind == Atom::Variable)
+    return Dim(Dim::Term{coefficient, monomial(atoms[0]->symbol)});
+  const Monomial* made = intern(Monomial{std::move(atoms)});
+  Dim product(Dim::Term{coefficient, made});
+  release(*made);
+  return product;
 }
 
 // An atom comes after every atom that it contains.
@@ -78,7 +108,10 @@ Dim make_atom(Atom::Kind kind, const Dim& a, const Dim& b) {
     if (const Atom* last = operand->last_atom()) innermost = std::max(innermost, last->symbol);
   }
   const int64_t complexity = checked_add(1, checked_add(a.complexity(), b.complexity()));
-  return Dim(intern<Atom, AtomTraits>({kind, innermost, a, b, complexity}));
+  const Atom* made = intern(Atom{kind, innermost, a, b, complexity});
+  Dim dim(made);
+  tables().atoms.release(*made);
+  return dim;
 }
 
 bool atom_depends_on(const Atom* atom, Symbol symbol) {
@@ -112,6 +145,13 @@ Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
   if (std::ranges::equal(a.terms(), b.terms())) {
     return (a.offset() < b.offset()) == (kind == Atom::Min) ? a : b;
   }
+  // max(max(x, 0) - 2, 0) is max(x - 2, 0), so a chain of crops keeps one form.
+  for (const auto& [bounded, bound] : {std::tie(a, b), std::tie(b, a)}) {
+    const Atom* inner = bound.is_constant() ? bounded.last_atom() : nullptr;
+    if (inner == nullptr || inner->kind != kind || !inner->rhs.is_constant()) continue;
+    if (const Dim shift = bounded - Dim(inner); shift.is_constant())
+      return extreme(kind, inner->lhs + shift, extreme(kind, inner->rhs + shift, bound));
+  }
   return structural_order(a, b) > 0 ? make_atom(kind, a, b) : make_atom(kind, b, a);
 }
 
@@ -123,27 +163,40 @@ std::string to_string(const Atom* atom) {
 
 }  // namespace
 
-Dim::Dim(Symbol symbol) : terms_{{1, monomial(symbol)}} {}
+Dim::Terms::Terms(const Terms& other) : list(other.list) {
+  for (const Term& term : list) retain(*term.monomial);
+}
+
+void Dim::Terms::push_back(Term term) {
+  list.push_back(term);
+  retain(*term.monomial);
+}
+
+void Dim::Terms::release() {
+  for (const Term& term : list) tenon::release(*term.monomial);
+}
+
+Dim::Dim(Symbol symbol) : Dim(Term{1, monomial(symbol)}) {}
 
 Dim::Dim(const Atom* atom)
-    : terms_{{1, atom->kind == Atom::Variable ? monomial(atom->symbol) : monomial({atom})}} {}
+    : Dim(atom->kind == Atom::Variable ? Dim(atom->symbol) : product_of(1, {atom})) {}
 
 std::optional<int64_t> Dim::constant() const {
   return is_constant() ? std::optional(offset_) : std::nullopt;
 }
 
 std::optional<Symbol> Dim::symbol() const {
-  if (offset_ != 0 || terms_.size() != 1 || terms_[0].coefficient != 1) return std::nullopt;
+  if (offset_ != 0 || terms().size() != 1 || terms()[0].coefficient != 1) return std::nullopt;
   return complexity() == 1 ? std::optional(last_atom()->symbol) : std::nullopt;
 }
 
 const Atom* Dim::last_atom() const {
-  return is_constant() ? nullptr : terms_.back().monomial->atoms.back();
+  return is_constant() ? nullptr : terms().back().monomial->atoms.back();
 }
 
 int64_t Dim::content() const {
   uint64_t common = 0;
-  for (const Term& term : terms_) {
+  for (const Term& term : terms()) {
     const auto coefficient = static_cast<uint64_t>(term.coefficient);
     common = std::gcd(common, term.coefficient < 0 ? -coefficient : coefficient);
   }
@@ -156,7 +209,7 @@ bool Dim::depends_on(Symbol symbol) const {
 
 std::vector<Symbol> Dim::symbols() const {
   std::vector<Symbol> found;
-  for (const Term& term : terms_) {
+  for (const Term& term : terms()) {
     for (const Atom* atom : term.monomial->atoms) {
       found.push_back(atom->symbol);
       std::ranges::copy(atom->lhs.symbols(), std::back_inserter(found));
@@ -174,7 +227,7 @@ bool Dim::is_polynomial() const {
 
 int64_t Dim::complexity() const {
   int64_t total = 0;
-  for (const Term& term : terms_) {
+  for (const Term& term : terms()) {
     for (const Atom* atom : term.monomial->atoms) total = checked_add(total, atom->complexity);
   }
   return total;
@@ -186,7 +239,7 @@ std::pair<Dim, Dim> Dim::split_multiples(const Dim& factor) const {
   if (factor.is_constant()) {
     quotient.offset_ = floor_divide(offset_, factor.offset_);
     rest.offset_ = offset_ % factor.offset_ + (offset_ % factor.offset_ < 0 ? factor.offset_ : 0);
-    for (const Term& term : terms_) {
+    for (const Term& term : terms()) {
       if (term.coefficient % factor.offset_ == 0) {
         quotient.terms_.push_back({term.coefficient / factor.offset_, term.monomial});
       } else {
@@ -195,9 +248,9 @@ std::pair<Dim, Dim> Dim::split_multiples(const Dim& factor) const {
     }
     return {quotient, rest};
   }
-  TENON_ASSERT(factor.terms_.size() == 1 && factor.offset_ == 0);
-  const auto& [coefficient, divisor] = factor.terms_[0];
-  for (const Term& term : terms_) {
+  TENON_ASSERT(factor.terms().size() == 1 && factor.offset_ == 0);
+  const auto& [coefficient, divisor] = factor.terms()[0];
+  for (const Term& term : terms()) {
     const std::vector<const Atom*>& atoms = term.monomial->atoms;
     std::vector<const Atom*> left;
     std::ranges::set_difference(atoms, divisor->atoms, std::back_inserter(left), precedes);
@@ -206,8 +259,7 @@ std::pair<Dim, Dim> Dim::split_multiples(const Dim& factor) const {
       rest.terms_.push_back(term);
       continue;
     }
-    const int64_t scale = term.coefficient / coefficient;
-    quotient = quotient + (left.empty() ? Dim(scale) : Dim(Term{scale, monomial(left)}));
+    quotient = quotient + product_of(term.coefficient / coefficient, std::move(left));
   }
   return {quotient, rest};
 }
@@ -220,7 +272,7 @@ std::optional<Dim> Dim::stride(Symbol symbol) const {
 
 Dim Dim::map_atoms(const std::function<Dim(const Atom*)>& image) const {
   Dim sum = offset_;
-  for (const Term& term : terms_) {
+  for (const Term& term : terms()) {
     Dim product = term.coefficient;
     for (const Atom* atom : term.monomial->atoms) product = product * image(atom);
     sum = sum + product;
@@ -252,7 +304,7 @@ int64_t Dim::evaluate(const std::function<int64_t(Symbol)>& value) const {
     return atom->kind == Atom::Min ? std::min(a, b) : std::max(a, b);
   };
   int64_t sum = offset_;
-  for (const Term& term : terms_) {
+  for (const Term& term : terms()) {
     int64_t product = term.coefficient;
     for (const Atom* atom : term.monomial->atoms)
       product = checked_multiply(product, of_atom(atom));
@@ -263,7 +315,7 @@ int64_t Dim::evaluate(const std::function<int64_t(Symbol)>& value) const {
 
 size_t Dim::hash() const {
   size_t hash = offset_;
-  for (const Term& term : terms_) {
+  for (const Term& term : terms()) {
     hash = hash_combine(hash_combine(hash, std::hash<const Monomial*>()(term.monomial)),
                         term.coefficient);
   }
@@ -272,10 +324,10 @@ size_t Dim::hash() const {
 
 Dim operator+(const Dim& a, const Dim& b) {
   Dim sum = checked_add(a.offset_, b.offset_);
-  sum.terms_.reserve(a.terms_.size() + b.terms_.size());
-  auto x = a.terms_.begin();
-  auto y = b.terms_.begin();
-  while (x != a.terms_.end() && y != b.terms_.end()) {
+  sum.terms_.list.reserve(a.terms().size() + b.terms().size());
+  auto x = a.terms().begin();
+  auto y = b.terms().begin();
+  while (x != a.terms().end() && y != b.terms().end()) {
     const auto first = order(x->monomial, y->monomial);
     if (first != 0) {
       sum.terms_.push_back(first < 0 ? *x++ : *y++);
@@ -286,8 +338,8 @@ Dim operator+(const Dim& a, const Dim& b) {
     ++x;
     ++y;
   }
-  sum.terms_.insert(sum.terms_.end(), x, a.terms_.end());
-  sum.terms_.insert(sum.terms_.end(), y, b.terms_.end());
+  while (x != a.terms().end()) sum.terms_.push_back(*x++);
+  while (y != b.terms().end()) sum.terms_.push_back(*y++);
   return sum;
 }
 
@@ -297,17 +349,17 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (b.offset_ != 0) {
     product = a;
     product.offset_ = checked_multiply(a.offset_, b.offset_);
-    for (Dim::Term& term : product.terms_) {
+    for (Dim::Term& term : product.terms_.list) {
       term.coefficient = checked_multiply(term.coefficient, b.offset_);
     }
   }
-  for (const Dim::Term& y : b.terms_) {
+  for (const Dim::Term& y : b.terms()) {
     product = product + Dim(y) * a.offset_;
-    for (const Dim::Term& x : a.terms_) {
+    for (const Dim::Term& x : a.terms()) {
       std::vector<const Atom*> atoms;
       std::ranges::merge(x.monomial->atoms, y.monomial->atoms, std::back_inserter(atoms), precedes);
       const int64_t coefficient = checked_multiply(x.coefficient, y.coefficient);
-      product = product + Dim(Dim::Term{coefficient, monomial(std::move(atoms))});
+      product = product + product_of(coefficient, std::move(atoms));
     }
   }
   return product;
@@ -315,7 +367,7 @@ Dim operator*(const Dim& a, const Dim& b) {
 
 std::strong_ordering structural_order(const Dim& a, const Dim& b) {
   const auto by_terms = std::lexicographical_compare_three_way(
-      a.terms_.rbegin(), a.terms_.rend(), b.terms_.rbegin(), b.terms_.rend(),
+      a.terms().rbegin(), a.terms().rend(), b.terms().rbegin(), b.terms().rend(),
       [](const Dim::Term& x, const Dim::Term& y) {
         const auto by_monomial = order(x.monomial, y.monomial);
         return by_monomial != 0 ? by_monomial : x.coefficient <=> y.coefficient;
@@ -325,15 +377,7 @@ std::strong_ordering structural_order(const Dim& a, const Dim& b) {
 
 Dim floor_div(const Dim& a, const Dim& b) {
   if (b.is_constant()) return b.offset() <= 1 ? a : floor_div_by_constant(a, b.offset());
-  if (a == 0) return 0;
-  const Dim::Term& leading = b.terms().back();
-  if (leading.coefficient < 0) return make_atom(Atom::FloorDiv, a, b);
-  // One step of long division, kept only if it leaves less than it found.
-  Dim quotient = a.split_multiples(Dim(leading)).first;
-  const Dim rest = a - quotient * b;
-  if (rest == 0) return quotient;
-  if (rest.complexity() < a.complexity()) return quotient + make_atom(Atom::FloorDiv, rest, b);
-  return make_atom(Atom::FloorDiv, a, b);
+  return a == 0 ? 0 : make_atom(Atom::FloorDiv, a, b);
 }
 
 Dim min(const Dim& a, const Dim& b) { return extreme(Atom::Min, a, b); }

@@ -2,7 +2,8 @@
 //
 // A Dim is a polynomial in normal form over atoms: symbols, floor divisions, minima and maxima.
 // `mod` is written with floor division, so splitting an index and joining it again cancels by
-// plain arithmetic. Atoms are interned, and ordered by structure, never by address.
+// plain arithmetic. Atoms are interned, and ordered by structure, never by address. A pointer to an
+// atom or a monomial is good while some Dim holds it.
 #pragma once
 
 #include <compare>
@@ -48,13 +49,13 @@ class Dim {
   Dim(std::integral auto constant) : offset_(static_cast<int64_t>(constant)) {}
   Dim(Symbol symbol);
   explicit Dim(const Atom* atom);
-  explicit Dim(Term term) : terms_{term} {}
+  explicit Dim(Term term) { terms_.push_back(term); }
 
   // The value is offset() plus the sum of terms().
   int64_t offset() const { return offset_; }
-  std::span<const Term> terms() const { return terms_; }
+  std::span<const Term> terms() const { return terms_.list; }
 
-  bool is_constant() const { return terms_.empty(); }
+  bool is_constant() const { return terms_.list.empty(); }
   std::optional<int64_t> constant() const;
   std::optional<Symbol> symbol() const;  // if it is one symbol and nothing more
 
@@ -94,8 +95,27 @@ class Dim {
   friend std::strong_ordering structural_order(const Dim& a, const Dim& b);
 
  private:
+  // Holds a reference to each of its monomials.
+  struct Terms {
+    Terms() = default;
+    Terms(const Terms& other);
+    Terms(Terms&& other) noexcept = default;
+    Terms& operator=(Terms other) noexcept {
+      list.swap(other.list);
+      return *this;
+    }
+    ~Terms() {
+      if (!list.empty()) release();
+    }
+    void push_back(Term term);
+    void release();
+    bool operator==(const Terms&) const = default;
+
+    std::vector<Term> list;
+  };
+
   int64_t offset_ = 0;
-  std::vector<Term> terms_;
+  Terms terms_;
 };
 
 struct Atom {
@@ -105,10 +125,13 @@ struct Atom {
   Symbol symbol;  // the variable, or else the innermost symbol of the operands
   Dim lhs, rhs;
   int64_t complexity = 1;
+  mutable uint64_t references = 0;
 };
 
 struct Monomial {
   std::vector<const Atom*> atoms;  // ordered, with repeats for powers
+  bool is_symbol = false;          // those are few, and are kept for good
+  mutable uint64_t references = 0;
 };
 
 Dim operator+(const Dim& a, const Dim& b);
@@ -116,7 +139,8 @@ Dim operator*(const Dim& a, const Dim& b);
 inline Dim operator-(const Dim& a) { return a * -1; }
 inline Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
 
-// A divisor is positive. One that turns out not to be divides as 1, so that nothing traps.
+// A divisor below 1 divides as 1, so that nothing traps. So b / b is not always 1, and it takes
+// Facts to cancel a divisor that is not a constant.
 Dim floor_div(const Dim& a, const Dim& b);
 inline Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b); }
 inline Dim mod(const Dim& a, const Dim& b) { return a - b * floor_div(a, b); }

@@ -62,6 +62,15 @@ Dim tighten(const Dim& nonnegative) {
   return content > 1 ? nonnegative.split_multiples(content).first : nonnegative;
 }
 
+// One step of long division by a positive Dim, kept only if it leaves less than it found.
+Dim divide_by_positive(const Dim& a, const Dim& b) {
+  const Dim::Term& leading = b.terms().back();
+  if (leading.coefficient < 0) return floor_div(a, b);
+  const Dim quotient = a.split_multiples(Dim(leading)).first;
+  const Dim rest = a - quotient * b;
+  return rest.complexity() < a.complexity() ? quotient + floor_div(rest, b) : floor_div(a, b);
+}
+
 // That a loop over merged axes runs at all shows that none is empty, so each can be divided by.
 void assume_factors_positive(Facts& facts, const Dim& positive) {
   for (const Atom* atom : positive.terms()[0].monomial->atoms) {
@@ -96,6 +105,11 @@ void Facts::assume_nonnegative(const Dim& dim) {
   if (fact.slope != 0 && subject->kind == (fact.slope > 0 ? Atom::Min : Atom::Max)) {
     assume_nonnegative(rest + slope * subject->lhs);
     assume_nonnegative(rest + slope * subject->rhs);
+  }
+  // One on a maximum holds of the operand that can meet it.
+  if (fact.slope != 0 && subject->kind == (fact.slope > 0 ? Atom::Max : Atom::Min) &&
+      interval(rest + slope * subject->rhs).high < 0) {
+    assume_nonnegative(rest + slope * subject->lhs);
   }
   const int64_t offset = fact.nonnegative.offset();
   if (offset < 0) assume_factors_positive(*this, fact.nonnegative - offset);
@@ -210,6 +224,11 @@ Dim Facts::simplify_division(const Dim& dividend, const Dim& divisor) const {
   const auto is_below = [&](const Dim& dim, const Dim& end) {
     return proves_at_most(dim, end - 1) && proves_nonnegative(dim);
   };
+  if (!divisor.is_constant() && !dividend.is_constant()) {
+    const Dim shorter = divide_by_positive(dividend, divisor);
+    if (shorter != floor_div(dividend, divisor) && proves_at_most(1, divisor))
+      return simplify(shorter);
+  }
   const Interval range = divide(interval(dividend), interval(divisor));
   if (range.low == range.high) return range.low;
   if (is_below(dividend, divisor)) return 0;

@@ -68,6 +68,7 @@ TEST(Prover, ObjectsToEachWayOfLeavingABuffer) {
            R"(for i1 in [0, s1) { check (5 <= s0) "too short" } %0: i32 = load x[4])",
            R"(check (5 <= s0) active min(s1, 1) "too short" %0: i32 = load x[4])",
            "%0: i32 = load x[0] active min(s0, 1) %1: i32 = load x[0]",
+           "guard (1 <= s0) { %0: i32 = load x[div(max(s1, 0), s1) - 1] }",
        }) {
     EXPECT_THAT(objections(kernel(body)), SizeIs(1)) << body;
   }
@@ -153,11 +154,17 @@ class RandomClaims : public testing::Test {
                       min(a, b),
                       max(a, b),
                       floor_div(a, 2 + random_() % 3),
-                      floor_div(a, kSize + 1)}[random_() % 7];
+                      floor_div(a, kSize + 1),
+                      floor_div(a, kSize),
+                      floor_div(a * b, b),
+                      floor_div(a, b)}[random_() % 10];
   }
 
+  static int64_t value(const Dim& dim, int size, int64_t counter = 0) {
+    return dim.evaluate([&](Symbol symbol) { return symbol == kSize ? size : counter; });
+  }
   static bool holds(const Dim& dim, int size, int counter = 0) {
-    return dim.evaluate([&](Symbol symbol) { return symbol == kSize ? size : counter; }) >= 0;
+    return value(dim, size, counter) >= 0;
   }
 
   static bool holds_throughout(const Dim& dim, int size) {
@@ -183,6 +190,17 @@ TEST_F(RandomClaims, NeitherProverProvesAFalsehood) {
     }
   }
   EXPECT_GT(proofs, 100);
+}
+
+TEST_F(RandomClaims, SubstitutingAndSimplifyingKeepTheValue) {
+  for (int trial = 0; trial < 2000; ++trial) {
+    const Dim index = random_dim(1 + trial % 3), position = random_dim(trial % 2);
+    const Dim moved = facts_.simplify(index.substitute(kCounter, position));
+    for (int size = 0; size <= kLargestSize; ++size) {
+      EXPECT_EQ(value(moved, size), value(index, size, value(position, size)))
+          << to_string(index) << " at " << to_string(position) << " and " << size;
+    }
+  }
 }
 
 TEST_F(RandomClaims, AHoistedCheckFailsExactlyWhenSomeIterationWould) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include "support/checked.h"
 #include "support/facts.h"
@@ -26,9 +27,35 @@ TEST(Dim, SplittingAnIndexAndJoiningItCancels) {
 }
 
 TEST(Dim, ExactDivisionLeavesNoAtom) {
-  EXPECT_EQ(floor_div(6 * n * m, 2 * n), 3 * m);
-  EXPECT_EQ(floor_div((n + 1) * m, n + 1), m);
+  EXPECT_EQ(floor_div(6 * n * m, 2), 3 * n * m);
   EXPECT_EQ(floor_div(floor_div(n, 4), 2), floor_div(n, 8));
+}
+
+TEST(Dim, ADivisorCancelsOnlyOnceItIsKnownToBePositive) {
+  Facts facts;
+  facts.assume_nonnegative(n);
+  EXPECT_EQ(facts.simplify(floor_div(n, n)).substitute(*n.symbol(), 0), 0);
+  EXPECT_EQ(facts.simplify(floor_div((n + 1) * m, n + 1)), m);
+  facts.assume_nonnegative(n - 1);
+  EXPECT_EQ(facts.simplify(floor_div(6 * n * m, 2 * n)), 3 * m);
+}
+
+TEST(Dim, AChainOfCropsKeepsOneForm) {
+  Dim size = n;
+  for (int layer = 0; layer < 12; ++layer) size = max(size - 2, 0);
+  EXPECT_EQ(size, max(n - 24, 0));
+}
+
+TEST(Dim, ThreadsShareAtomsThatComeAndGo) {
+  const auto churn = [] {
+    for (int round = 0; round < 20000; ++round) {
+      const int divisor = 2 + round % 3;
+      const Dim made = min(floor_div(n * m, divisor), n) * m;
+      ASSERT_EQ(made.evaluate([](Symbol) { return 3; }), std::min(9 / divisor, 3) * 3);
+    }
+  };
+  const std::jthread other(churn);
+  churn();
 }
 
 TEST(Dim, OverflowIsAnError) { EXPECT_THROW(n * (1LL << 40) * (1LL << 40), Overflow); }
@@ -81,13 +108,13 @@ TEST(Facts, NeverProveWhatIsFalse) {
     if (depth == 0) return std::array<Dim, 7>{n, m, i, -1, 1, 2, 4}[random() % 7];
     const Dim a = draw(depth - 1);
     const Dim b = draw(random() % depth);
-    const Dim divisor = std::array<Dim, 4>{2, 4, n, ceil_div(n, 2)}[random() % 4];
-    const Dim forms[] = {a + b,          a - b, a * b, a - 1, min(a, b), floor_div(a, divisor),
-                         mod(a, divisor)};
+    const Dim divisor = std::array<Dim, 6>{2, 4, n, ceil_div(n, 2), m, b}[random() % 6];
+    const Dim forms[] = {
+        a + b, a - b, a * b, a - 1, min(a, b), max(a, b), floor_div(a, divisor), mod(a, divisor)};
     return forms[random() % std::size(forms)];
   };
   for (int trial = 0; trial < 3000; ++trial) {
-    const std::vector<Dim> assumed = {n - 1, m, draw(2), draw(2) - 1};
+    const std::vector<Dim> assumed = {n - trial % 2, m, draw(2), draw(2) - 1};
     Facts facts;
     for (const Dim& dim : assumed) facts.assume_nonnegative(dim);
     const Dim goal = draw(2);

@@ -38,7 +38,7 @@ Symbol innermost_symbol(const Dim::Term& term) {
 
 IndexEmitter::Scope::~Scope() {
   for (; emitter_.computed_.size() > size_; emitter_.computed_.pop_back()) {
-    emitter_.values_.erase(emitter_.computed_.back());
+    emitter_.values_.erase(emitter_.computed_.back().first);
   }
 }
 
@@ -136,7 +136,7 @@ llvm::Value* IndexEmitter::atom_value(const Atom* atom, Lanes which) {
   if (llvm::Value* known = values_.lookup(key)) return known;
   llvm::Value* value = compute(atom, which);
   values_[key] = value;
-  computed_.push_back(key);
+  computed_.emplace_back(key, Dim(atom));
   return value;
 }
 

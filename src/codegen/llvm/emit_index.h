@@ -68,7 +68,8 @@ class IndexEmitter {
   std::function<llvm::Value*(uint32_t)> size_;
   llvm::DenseMap<uint32_t, llvm::Value*> loop_symbols_;
   llvm::DenseMap<Key, llvm::Value*> values_;
-  std::vector<Key> computed_;  // the keys of values_, oldest first
+  // The keys of values_, oldest first, each with a Dim that keeps its atom alive.
+  std::vector<std::pair<Key, Dim>> computed_;
 };
 
 }  // namespace tenon::codegen

@@ -84,8 +84,10 @@ class Arithmetic {
 
   Dim quotient(const Dim& a, const Dim& b) const {
     const Dim magnitude = facts_.simplify(max(b, -b));
-    const Dim truncated = floor_div(facts_.simplify(max(a, 0)), magnitude) -
-                          floor_div(facts_.simplify(max(-a, 0)), magnitude);
+    Facts nonzero = facts_;
+    nonzero.assume_nonnegative(magnitude - 1);
+    const Dim truncated =
+        nonzero.simplify(floor_div(max(a, 0), magnitude) - floor_div(max(-a, 0), magnitude));
     return select(equal(b, 0), -1, select(at_most(0, b), truncated, -truncated));
   }
 

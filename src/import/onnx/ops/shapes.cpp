@@ -64,7 +64,9 @@ Dim remaining_size(const Node& node, Shape total, const Shape& others) {
     const auto [quotient, rest] = element_count(total).split_multiples(divisor);
     if (rest == 0) return quotient;
   }
-  return node.facts().simplify(floor_div(element_count(total), divisor));
+  Facts facts = node.facts();
+  facts.assume_nonnegative(divisor - 1);  // beside a size of 0, any will do
+  return facts.simplify(floor_div(element_count(total), divisor));
 }
 
 // Works out 0 and -1 in a shape that is data, so that what is measured are plain sizes.
