@@ -37,6 +37,9 @@ inline constexpr char kPoll[] = "tenon_poll";
 // They are unpacked on the stack.
 inline constexpr int kMostHostArguments = 128;
 
+// The runtime's own host function that ends a call. Its strings and integers make the message.
+inline constexpr const char* kFailFunction = "tenon.fail";
+
 // The host functions of the optional libraries, which need no registering.
 inline constexpr const char* kLapackPrefix = "lapack_";
 inline constexpr const char* kCollectivePrefix = "tenon.collective.";

@@ -15,6 +15,9 @@ constexpr int32_t kFailed = -1;
 
 static_assert(static_cast<int>(ValueKind::ResultTensor) == TENON_RESULT_TENSOR);
 
+constinit Callee own_fail = {
+    {abi::kFailFunction, [](void*, const tenon_value*, size_t, tenon_value*) { return 1; }}};
+
 // An integer serves where a float is wanted, but not the other way round.
 bool convert_result(const tenon_value& result, tenon_kind wanted, int64_t& word) {
   word = result.integer;
@@ -32,8 +35,22 @@ bool convert_result(const tenon_value& result, tenon_kind wanted, int64_t& word)
   return result.kind < TENON_REAL;
 }
 
-[[gnu::cold, gnu::noinline]] int32_t report(HostState& state, const HostCalls::Site& site, int code,
+Status failed_check(std::span<const tenon_value> pieces) {
+  Text message;
+  for (const tenon_value& piece : pieces) {
+    if (piece.kind == TENON_STRING) message << piece.string;
+    if (piece.kind == TENON_INTEGER) message << piece.integer;
+  }
+  return {TENON_CHECK_FAILED, message.view()};
+}
+
+[[gnu::cold, gnu::noinline]] int32_t report(HostState& state, const HostCalls::Site& site,
+                                            const tenon_value* arguments, int code,
                                             tenon_value result) {
+  if (site.callee == &own_fail) {
+    state.fail(failed_check({arguments, site.arguments.size()}));
+    return kFailed;
+  }
   if (code == 0) {
     result.string = result.kind == TENON_REAL ? "it returned a float, expected an integer"
                                               : "it returned something else, expected a number";
@@ -62,7 +79,8 @@ Status HostCalls::resolve(const schema::Variant& variant) {
     }
     Site& site = sites_[i];
     const std::string_view name = call.name()->c_str();
-    for (const Site& earlier : sites_.first(i)) {
+    if (name == abi::kFailFunction) site.callee = &own_fail;
+    for (const Site& earlier : sites_.first(site.callee == nullptr ? i : 0)) {
       if (earlier.holds_reference && name == earlier.callee->function.name) {
         site.callee = earlier.callee;
       }
@@ -129,7 +147,7 @@ int32_t call_host(const abi::Env* env, int64_t* words) {
   const int code = function.call(function.user, arguments, site.arguments.size(), &result);
   // Nobody knows how long a callee takes.
   if (code == 0 && convert_result(result, site.result, words[0])) return state.watch.poll();
-  return report(state, site, code, result);
+  return report(state, site, arguments, code, result);
 }
 
 int32_t poll_host(const abi::Env* env) {
@@ -145,7 +163,8 @@ Status describe_imports(const schema::Variant& variant, Heap& heap, tenon_module
   info.imports = names.data();
   for (const schema::HostCall* call : *variant.host_calls()) {
     const std::string_view name = call->name()->c_str();
-    if (std::ranges::count(names.first(info.import_count), name) > 0) continue;
+    if (name == abi::kFailFunction || std::ranges::count(names.first(info.import_count), name) > 0)
+      continue;
     names[info.import_count++] = call->name()->c_str();
   }
   return {};

@@ -45,6 +45,7 @@ target_compile_options(tenon_optimize PRIVATE -Wno-deprecated-declarations)
 
 tenon_library(lower/math tenon_loops)
 tenon_library(lower tenon_optimize tenon_lower_math)
+target_include_directories(tenon_lower PRIVATE "${PROJECT_SOURCE_DIR}")
 
 tenon_library(codegen tenon_loops)
 target_include_directories(tenon_codegen PRIVATE "${PROJECT_SOURCE_DIR}")

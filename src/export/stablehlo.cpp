@@ -237,6 +237,8 @@ class FunctionWriter {
     return write_block(op.regions[0], x);
   }
   Ssas write(const graph::Copy&, const Op&, const Ssas& x) { return x; }
+  // StableHLO has no such op, and the inputs that go with the text have passed it.
+  static Ssas write(const graph::Assert&, const Op&, const Ssas& x) { return {x[0]}; }
   static Ssas write(const graph::CustomCall& call, const Op& op, const Ssas&) {
     fail(op.location, "a program with a call of @{} cannot be written out", call.target);
   }

@@ -25,6 +25,12 @@ ValueMap<int> count_uses(const Block& block) {
   return counts;
 }
 
+bool asserts(const Op& op) {
+  return op.is<Assert>() || std::ranges::any_of(op.regions, [](const Block& region) {
+           return std::ranges::any_of(region.ops, asserts);
+         });
+}
+
 bool is_uniform_gather(const Function& function, const Op& op) {
   return op.is<Gather>() &&
          std::all_of(op.operands.begin() + 1, op.operands.end(),

@@ -37,6 +37,9 @@ inline bool has_scalar_regions(const Op& op) { return op.is<Scatter, Reduce, Sca
 // Whether the op's generator writes a kernel's loops, and the other ops join it at its end.
 inline bool is_anchor(const Op& op) { return op.is<Dot, Attention, Winograd>(); }
 
+// Whether the op is an Assert or has one in a region, and so matters though its results go unused.
+bool asserts(const Op& op);
+
 // Whether the op is a Gather that moves all elements by the same amount: a dynamic slice.
 bool is_uniform_gather(const Function& function, const Op& op);
 

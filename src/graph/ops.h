@@ -174,6 +174,15 @@ struct CustomCall {
   bool operator==(const CustomCall&) const = default;
 };
 
+// (Bool scalar, i64 scalars...) -> a Bool that means nothing, and that nothing uses. Unless the
+// first operand holds, the call ends with an error: the message's pieces, with the numbers between
+// them.
+struct Assert {
+  static constexpr std::string_view kName = "assert";
+  std::vector<std::string> message;
+  bool operator==(const Assert&) const = default;
+};
+
 // (initial state...) -> final state. The regions map the state to a Bool, and to the next state.
 struct While {
   static constexpr std::string_view kName = "while";
@@ -207,6 +216,6 @@ struct Copy {
 
 using OpKind = std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather,
                             Scatter, Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case,
-                            Fusion, Copy, CustomCall, Winograd>;
+                            Fusion, Copy, CustomCall, Winograd, Assert>;
 
 }  // namespace tenon::graph

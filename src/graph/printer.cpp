@@ -179,6 +179,9 @@ class Printer {
     }
     if (call.has_side_effects) write(" effects");
   }
+  void print_attributes(const Assert& assertion) {
+    write(" \"{}\"", fmt::join(assertion.message, "{}"));
+  }
   void print_attributes(const Case& branches) { print_overwrites(branches.overwrites); }
   void print_attributes(const Fusion& fusion) {
     write(" domain {}", to_string(fusion.domain));

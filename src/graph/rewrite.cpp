@@ -37,7 +37,8 @@ bool are_equal(const Function& function, const Op& a, const Op& b) {
 void remove_dead_ops(Block& block, ValueMap<bool>& live) {
   for (const Value result : block.results) live[result] = true;
   const auto is_dead = [&](const Op& op) {
-    return std::ranges::none_of(op.results, [&](Value result) { return live[result]; });
+    return std::ranges::none_of(op.results, [&](Value result) { return live[result]; }) &&
+           !asserts(op);
   };
   for (Op& op : std::views::reverse(block.ops)) {
     if (is_dead(op)) continue;

@@ -408,6 +408,14 @@ class FunctionVerifier {
     require(call.sizes.size() == signature.sizes.size(), "each of a kernel's sizes has a value");
   }
 
+  void verify_kind(const Assert& assertion) const {
+    require_counts(assertion.message.size(), 1);
+    for (size_t i = 0; i < operands().size(); ++i) {
+      require(type(operands()[i]) == Type{i == 0 ? kBool : kI64},
+              "it takes a Bool and then i64 scalars");
+    }
+  }
+
   void verify_kind(const While&) const {
     require_counts(op_->results.size(), op_->results.size(), 2);
     require_same_types(operands(), op_->results, function_);

@@ -6,6 +6,7 @@
 #include "loops/builder.h"
 #include "lower/custom_kernel.h"
 #include "lower/kernel_library.h"
+#include "runtime/abi.h"
 
 namespace tenon::lower {
 namespace {
@@ -152,6 +153,19 @@ class HostFunction {
     b_.append(loops::Launch{callee, join(buffers(op.operands), buffers(op.results))});
   }
 
+  void lower_assert(const graph::Assert& assertion, const Op& op) {
+    using Argument = loops::CallHost::Argument;
+    b_.branch(b_.compute(ScalarOp::Not, {b_.load(buffer(op.operands[0]), {})}), [&] {
+      std::vector<Argument> arguments = {{Argument::Text, assertion.message[0]}};
+      std::vector<loops::Value> numbers;
+      for (size_t i = 1; i < op.operands.size(); ++i) {
+        numbers.push_back(b_.load(buffer(op.operands[i]), {}));
+        arguments.insert(arguments.end(), {{}, {Argument::Text, assertion.message[i]}});
+      }
+      b_.append(loops::CallHost{abi::kFailFunction, std::move(arguments)}, std::move(numbers));
+    });
+  }
+
   loops::FunctionId callee(graph::FunctionId id) {
     if (!entry_.callees.contains(id)) entry_.callees.emplace(id, lower(entry_, id, "call", false));
     return entry_.callees.at(id);
@@ -178,6 +192,8 @@ class HostFunction {
         launch(callee(call->callee), op);
       } else if (const auto* custom = op.as<graph::CustomCall>()) {
         lower_custom_call(*custom, op);
+      } else if (const auto* assertion = op.as<graph::Assert>()) {
+        lower_assert(*assertion, op);
       } else if (op.is<graph::Case>()) {
         lower_cases(op.regions, 0, b_.bitcast(b_.load(buffer(op.operands[0]), {}), kU32), in_loop);
       } else if (op.is<graph::While>()) {

@@ -19,7 +19,8 @@ struct FusionGroup {
 
 // Whether the op runs on the host, between kernels.
 inline bool is_host_op(const graph::Op& op) {
-  return op.is<graph::Weight, graph::Call, graph::CustomCall, graph::While, graph::Case>();
+  return op.is<graph::Weight, graph::Call, graph::CustomCall, graph::Assert, graph::While,
+               graph::Case>();
 }
 
 std::vector<FusionGroup> find_fusion_groups(const graph::Function& function, Facts facts,

@@ -1,5 +1,5 @@
-// Rules for While and Case. Both prefer to capture a value, since its definition then stays in
-// sight: a weight keeps its layout, and a splat stays symbolic.
+// Rules for While, Case and Assert. The first two prefer to capture a value, since its definition
+// then stays in sight: a weight keeps its layout, and a splat stays symbolic.
 
 #include <algorithm>
 
@@ -63,6 +63,9 @@ Replacement simplify_case(Rewriter& r, Op& choice) {
 Replacement simplify_control(Rewriter& r, Op& op) {
   if (op.is<While>()) return capture_invariants(r, op);
   if (op.is<Case>()) return simplify_case(r, op);
+  const std::optional<Scalar> holds =
+      op.is<Assert>() ? r.splat_constant(op.operands[0]) : std::nullopt;
+  if (holds && holds->bits != 0) return Values{op.operands[0]};
   return std::nullopt;
 }
 

@@ -73,6 +73,13 @@ SharedTensors Interpreter::run(const graph::Op& op, const SharedTensors& operand
                 std::span(results).first(results.size() - call.has_side_effects));
             return share(std::move(results));
           },
+          [&](const graph::Assert& assertion) {
+            if (operands[0]->at(0).bits != 0) return SharedTensors{operands[0]};
+            std::string message = assertion.message[0];
+            for (size_t i = 1; i < operands.size(); ++i)
+              message += to_string(operands[i]->at(0)) + assertion.message[i];
+            throw Error(message);
+          },
           [&](const graph::While&) {
             SharedTensors state = operands;
             while (run(op.regions[0], state)[0]->at(0).bits != 0) {

@@ -19,7 +19,7 @@ bool Knowledge::can_evaluate(const graph::Op& op) const {
   const auto is_small = [&](Value result) {
     return graph::estimate_count(function_.type(result).shape) <= kMaxEvaluatedElements;
   };
-  return !op.is<graph::Weight, graph::While, graph::Case>() &&
+  return !op.is<graph::Weight, graph::While, graph::Case, graph::Assert>() &&
          std::ranges::all_of(op.operands, [&](Value x) { return is_constant_[x]; }) &&
          std::ranges::all_of(op.results, is_small) && graph::sizes_in(function_, op).empty();
 }

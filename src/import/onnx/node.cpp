@@ -14,15 +14,6 @@ constexpr int64_t kLargestCount = int64_t{1} << 31;
 
 std::string type_name(Expr x) { return graph::to_string(graph::Type{x.element(), x.shape()}); }
 
-void require_nonnegative(const Node& node, const Dim& dim, const Dim& a, const Dim& b,
-                         std::string_view message) {
-  const auto complain = [&]() -> Sizes::Complaint {
-    return {fmt::format("{} {}", syntax::describe(node.syntax), message), {a, b}};
-  };
-  if (!node.translator.sizes().require_nonnegative(dim, complain))
-    node.refuse(graph::describe({dim, std::string(message), {a, b}}));
-}
-
 }  // namespace
 
 void Node::refuse(const std::string& message) const {
@@ -187,14 +178,23 @@ Axes Node::axes(const std::vector<int64_t>& numbers, int rank) const {
 
 const Facts& Node::facts() const { return translator.sizes().facts(); }
 
+void Node::require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
+                               std::string_view message) const {
+  const auto complain = [&]() -> Sizes::Complaint {
+    return {fmt::format("{} {}", syntax::describe(syntax), message), {a, b}};
+  };
+  if (!translator.sizes().require_nonnegative(dim, complain))
+    refuse(graph::describe({dim, std::string(message), {a, b}}));
+}
+
 void Node::require_at_most(const Dim& a, const Dim& b, std::string_view message) const {
-  require_nonnegative(*this, b - a, a, b, message);
+  require_nonnegative(b - a, a, b, message);
 }
 
 Dim Node::require_equal(const Dim& a, const Dim& b, std::string_view message) const {
   if (a == b) return a;
-  require_nonnegative(*this, a - b, a, b, message);
-  require_nonnegative(*this, b - a, a, b, message);
+  require_nonnegative(a - b, a, b, message);
+  require_nonnegative(b - a, a, b, message);
   return b.complexity() < a.complexity() ? b : a;
 }
 
@@ -202,7 +202,7 @@ Dim Node::divide(const Dim& whole, const Dim& parts, std::string_view what) cons
   require_at_most(1, parts, fmt::format("divides {} into {{1}} parts", what));
   Dim part = facts().simplify(floor_div(whole, parts));
   const std::string message = fmt::format("cannot divide {{0}} {} into {{1}} equal parts", what);
-  require_nonnegative(*this, part * parts - whole, whole, parts, message);
+  require_nonnegative(part * parts - whole, whole, parts, message);
   return part;
 }
 

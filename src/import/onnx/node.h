@@ -108,6 +108,8 @@ class Node {
   void require(bool holds, fmt::format_string<Args...> format, Args&&... args) const {
     if (!holds) fail(format, std::forward<Args>(args)...);
   }
+  void require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
+                           std::string_view message) const;
   void require_at_most(const Dim& a, const Dim& b, std::string_view message) const;
   // Returns the simpler of the two.
   Dim require_equal(const Dim& a, const Dim& b, std::string_view message) const;

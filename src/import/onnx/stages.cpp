@@ -52,12 +52,20 @@ class Splitter {
     }
   }
 
+  // Ops are in the order of the model, and a measurement gives sizes only to those that follow it.
+  bool is_ready(const Op& op, size_t stage) const {
+    return stage == measurements_.size() || op.results[0] < measurements_[stage][0].value;
+  }
+
   // Walks back from the stage's results. What an earlier stage has made becomes a result of that.
   void choose_ops(size_t stage) {
     ValueMap<bool> is_needed;
     for (const Value result : results_[stage]) is_needed[result] = true;
     for (const Op& op : std::views::reverse(function_.body.ops)) {
-      if (std::ranges::none_of(op.results, [&](Value result) { return is_needed[result]; }))
+      // A check runs as soon as it can, so that what it refuses gives no size to a later stage.
+      const bool is_due = asserts(op) && !stage_of_.contains(&op) && is_ready(op, stage);
+      if (!is_due &&
+          std::ranges::none_of(op.results, [&](Value result) { return is_needed[result]; }))
         continue;
       const auto [made, is_new] = stage_of_.try_emplace(&op, stage);
       if (is_new || is_cheap_[op.results[0]]) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -11,8 +12,13 @@ Expr from_start(Expr indices, const Dim& size) {
   return select(indices < 0, indices + number(indices, size), indices);
 }
 
-void require_elements(const Node& node, const Dim& size, const Shape& result) {
-  node.require(size != 0 || element_count(result) == 0, "indexes an axis of size 0");
+// The positions that indices stand for. They are checked here, before they are repeated for each
+// element that they move.
+Expr checked_positions(const Node& node, Expr indices, const Dim& size) {
+  node.require(size != 0 || element_count(indices.shape()) == 0, "indexes an axis of size 0");
+  require_all_within(node, indices, -size, size,
+                     "has the index {}, which is out of range for an axis of size {}");
+  return from_start(indices, size);
 }
 
 Exprs gather_op(Node& node) {
@@ -24,12 +30,14 @@ Exprs gather_op(Node& node) {
   if (!known || known->empty() || (known->size() > 1 && !picks_sizes))
     return {look_up(node, x, along, indices)};
 
+  const Dim size = x.size(along);
   Exprs pieces;
   for (const Dim& index : *known) {
-    const Dim position = index + x.size(along) * node.facts().simplify(max(0, min(1, -index)));
-    node.require_at_most(0, position, "takes element {1}");
-    node.require_at_most(position + 1, x.size(along),
-                         "needs {0} elements along an axis that has {1}");
+    for (const Dim& room : {size + index, size - 1 - index}) {
+      node.require_nonnegative(room, index, size,
+                               "has the index {0}, which is out of range for an axis of size {1}");
+    }
+    const Dim position = index + size * node.facts().simplify(max(0, min(1, -index)));
     pieces.push_back(slice(x, along, position, 1));
   }
   Shape shape = x.shape();
@@ -46,8 +54,7 @@ Expr element_positions(const Node& node, Expr x, int along) {
                indices.rank(), x.rank());
   for (const int a : other_axes(x.rank(), {along}))
     node.require_at_most(indices.size(a), x.size(a), "has {0} indices along an axis of size {1}");
-  require_elements(node, x.size(along), indices.shape());
-  return from_start(indices, x.size(along));
+  return checked_positions(node, indices, x.size(along));
 }
 
 Exprs gather_elements(Node& node) {
@@ -103,10 +110,9 @@ struct Slices {
     for (int a = 0; a < batch_rank; ++a)
       node.require_equal(x.size(a), indices.size(a), "has batches of {0} and {1}");
     for (const int a : axis_range(batch_rank, batch_rank + depth)) {
-      require_elements(node, x.size(a), shape);
+      const Expr along = checked_positions(node, layer(indices, outer, a - batch_rank), x.size(a));
       starts.push_back({a, x.size(a) - 1});
-      positions.push_back(spread(from_start(layer(indices, outer, a - batch_rank), x.size(a)),
-                                 shape, axis_range(0, outer)));
+      positions.push_back(spread(along, shape, axis_range(0, outer)));
     }
   }
 
@@ -137,9 +143,17 @@ Exprs tensor_scatter(Node& node) {
   Shape shape = cache.shape();
   shape[along] = node.input(1, cache.rank()).size(along);
   Expr positions = iota(node.builder, shape, axis(along));
-  if (node.has(2)) positions = positions + node.along(node.indices(2).to(kI64), shape, 0);
-  if (node.choice("mode", {"linear", "circular"}) == "circular")
-    positions = positions % number(positions, cache.size(along));
+  const bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
+  node.require_at_most(shape[along], cache.size(along),
+                       "writes {0} elements to an axis of size {1}");
+  if (node.has(2)) {
+    const Expr starts = node.indices(2).to(kI64);
+    require_all_within(node, starts, 0,
+                       wraps ? Dim(INT64_MAX) : cache.size(along) - shape[along] + 1,
+                       "writes from the index {}, which has to be at least 0 and below {}");
+    positions = positions + node.along(starts, shape, 0);
+  }
+  if (wraps) positions = positions % number(positions, cache.size(along));
   return {scatter_along(cache, along, positions, node.input_of_shape(1, shape))};
 }
 
@@ -166,6 +180,8 @@ Exprs reverse_sequence(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 2);
   const Axes axes = node.axes({node.integer("time_axis", 0), node.integer("batch_axis", 1)}, 2);
   const Expr time = iota(node.builder, x.shape(), axis(axes[0]));
+  require_all_within(node, node.indices(1), 0, x.size(axes[0]) + 1,
+                     "has the sequence length {}, which has to be at least 0 and below {}");
   const Expr length = node.along(node.indices(1).to(kI64), x.shape(), axes[1]);
   return {gather(x, axes[0], select(time < length, length - 1 - time, time))};
 }
@@ -192,11 +208,10 @@ Expr look_up(const Node& node, Expr table, int along, Expr indices) {
   Shape shape(rank);
   place(shape, inserted, indices.shape());
   place(shape, other_axes(rank, inserted), pick(table.shape(), kept));
-  require_elements(node, table.size(along), shape);
   IndexMap source(table.rank());
   place(source, kept, pick(identity_map(rank), other_axes(rank, inserted)));
   return gather(table, source, along,
-                spread(from_start(indices, table.size(along)), shape, inserted));
+                spread(checked_positions(node, indices, table.size(along)), shape, inserted));
 }
 
 Expr scatter_along(Expr x, int along, Expr positions, Expr updates,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -17,15 +18,40 @@ Axes chosen_axes(const Node& node, size_t input, int rank, size_t count) {
   return axes;
 }
 
-// A position that may count from the end, brought within [low, high].
-Dim clamp_position(const Node& node, const Dim& position, const Dim& size, const Dim& low,
-                   const Dim& high) {
-  const std::optional<int64_t> known = position.constant();
+// The first position that a Slice takes along an axis, and how many it takes.
+struct Run {
+  Dim first, count;
+};
+
+// Of bounds that count from the start, and may lie outside the axis. Each formula mentions the size
+// as few times as it can, since a chain of slices nests them.
+Run run_between(const Facts& facts, const Dim& start, const Dim& end, const Dim& size,
+                int64_t step) {
+  const Dim first = facts.simplify(step > 0 ? max(start, 0) : min(max(start, 0), size - 1));
+  const Dim last = facts.simplify(step > 0 ? min(end, size) : max(end, -1));
+  const Dim span = step > 0 ? min(last - start, last) : first - last;
+  return {first, facts.simplify(max(ceil_div(facts.simplify(span), std::abs(step)), 0))};
+}
+
+Run find_run(const Node& node, const Dim& start, const Dim& end, const Dim& size, int64_t step) {
+  const Facts& facts = node.facts();
   const int64_t beyond = std::max(kBeyondAnyEnd, size.constant().value_or(0) + 1);
-  if (known && *known >= beyond) return high;
-  if (known && *known <= -beyond) return low;
-  const Dim is_negative = node.facts().simplify(max(0, min(1, -position)));
-  return node.facts().simplify(max(low, min(position + size * is_negative, high)));
+  const auto from_start = [&](const Dim& position) {
+    if (position.constant().value_or(0) >= beyond) return size;
+    if (position.constant().value_or(0) <= -beyond) return Dim(-1);
+    // Data may be so large that arithmetic on them overflows.
+    const bool is_data = node.translator.is_measured(position) && position.symbol();
+    const Dim near = is_data ? facts.simplify(max(-size - 1, min(position, size))) : position;
+    return near + size * facts.simplify(max(0, min(1, -near)));
+  };
+  // The end of x[k : size - k] is negative only if nothing is taken, wherever it counts from.
+  const auto matters_if_negative = [&] {
+    Facts negative = facts;
+    negative.assume_nonnegative(-end - 1);
+    return !negative.proves_at_most(end + size, max(from_start(start), 0));
+  };
+  const bool is_plain = step > 0 && !end.is_constant() && !matters_if_negative();
+  return run_between(facts, from_start(start), is_plain ? end : from_start(end), size, step);
 }
 
 // A window of known size at a start that is data, as in a loop over layers.
@@ -42,7 +68,14 @@ std::optional<Expr> moving_window(const Node& node, Expr x, const Axes& axes) {
   shape[axes[0]] = size;
   const Expr start = node.scalar(1).to(kI64);
   Exprs corner(x.rank(), start.like(0));
-  corner[axes[0]] = select(start < 0, start + number(start, x.size(axes[0])), start);
+  const Expr length = number(start, x.size(axes[0])), count = number(start, size);
+  const Expr is_whole =
+      select(start < 0, (start >= -length) & (start + count < 0), start <= length - count);
+  require_in_call(node, is_whole | (iota(node.builder, {}, size) == 0),
+                  "takes the elements from {} to {} of an axis of size {}, which is fewer than in "
+                  "other steps; inside a loop or a branch, a size cannot depend on data",
+                  {start, start + count, start.like(0) + length});
+  corner[axes[0]] = select(start < 0, start + length, start);
   return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), shape));
 }
 
@@ -62,13 +95,8 @@ Exprs slice_op(Node& node) {
   for (size_t i = 0; i < count; ++i) {
     node.require(steps[i] != 0, "has a step of 0");
     const int64_t step = std::clamp(steps[i], -kBeyondAnyEnd, kBeyondAnyEnd);
-    const Dim size = x.size(axes[i]);
-    const Dim last = step > 0 ? size : size - 1;
-    const Dim start =
-        node.facts().simplify(min(clamp_position(node, starts[i], size, 0, last), last));
-    const Dim end = clamp_position(node, ends[i], size, step > 0 ? 0 : -1, last);
-    const Dim taken = ceil_div(step > 0 ? end - start : start - end, std::abs(step));
-    x = slice(x, axes[i], start, node.facts().simplify(max(taken, 0)), step);
+    const Run run = find_run(node, starts[i], ends[i], x.size(axes[i]), step);
+    x = slice(x, axes[i], run.first, run.count, step);
   }
   return {x};
 }

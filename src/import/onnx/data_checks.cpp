@@ -1,0 +1,49 @@
+#include "import/onnx/data_checks.h"
+
+#include "import/onnx/translator.h"
+
+namespace tenon::onnx {
+namespace {
+
+bool are_known_within(const Node& node, Expr integers, const Dim& low, const Dim& end) {
+  const auto is_within = [&](const Dim& x) {
+    return node.facts().proves_at_most(low, x) && node.facts().proves_at_most(x, end - 1);
+  };
+  if (const std::optional<Dims> sizes = node.translator.known_sizes(node, integers))
+    return std::ranges::all_of(*sizes, is_within);
+  const std::optional<Tensor> constant = node.translator.known_constant(node, integers);
+  for (int64_t i = 0; constant && i < constant->size(); ++i) {
+    if (!is_within(constant->at(i).to_int())) return false;
+  }
+  return constant.has_value();
+}
+
+}  // namespace
+
+void require_in_call(const Node& node, Expr holds, std::string_view message, const Exprs& numbers) {
+  graph::Assert assertion = {{syntax::describe(node.syntax) + " "}};
+  Values operands = {holds.value()};
+  for (const Expr& x : numbers) {
+    const size_t mark = message.find("{}");
+    assertion.message.back() += message.substr(0, mark);
+    assertion.message.emplace_back();
+    message.remove_prefix(mark + 2);
+    operands.push_back(x.to(kI64).value());
+  }
+  assertion.message.back() += message;
+  node.builder.append_one(std::move(assertion), std::move(operands), {kBool});
+}
+
+void require_all_within(const Node& node, Expr integers, const Dim& low, const Dim& end,
+                        std::string_view message) {
+  if (are_known_within(node, integers, low, end)) return;
+  const Expr wide = integers.to(kI64);
+  // Read as unsigned, the distance from `low` of a number below it is beyond every range.
+  const Expr farthest =
+      reduce(ScalarOp::Maximum, (wide - number(wide, low)).bits(), axis_range(0, wide.rank()));
+  const Expr is_empty = iota(node.builder, {}, element_count(wide.shape())) == 0;
+  require_in_call(node, is_empty | (farthest < number(farthest, end - low)), message,
+                  {farthest.bitcast(kI64) + number(wide, low), iota(node.builder, {}, end)});
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,17 @@
+// Requirements on the values in a tensor. They are checked as the call runs, and only in the branch
+// that it takes. A message continues the node's description, and each "{}" stands for a number.
+#pragma once
+
+#include "import/onnx/node.h"
+
+namespace tenon::onnx {
+
+// `holds` is a Bool scalar, and the numbers are integer scalars.
+void require_in_call(const Node& node, Expr holds, std::string_view message, const Exprs& numbers);
+
+// That low <= x < end for each of the integers, in one pass over them. The message gets one that is
+// not, and then `end`.
+void require_all_within(const Node& node, Expr integers, const Dim& low, const Dim& end,
+                        std::string_view message);
+
+}  // namespace tenon::onnx
