@@ -217,7 +217,7 @@ def test_unsupported_ops_are_listed_together():
         ("Transpose", ["x"], {"perm": [0, 0]}, "names axis 0 twice"),
         ("Concat", ["x", noise(3)], {"axis": 0}, "rank 2 and 1"),
         ("Conv", ["x", noise(4, 3, 3)], {}, "an input of rank 2 and a kernel of rank 3"),
-        ("Gather", ["x", ints(3)], {}, "needs 4 elements along an axis that has 3"),
+        ("Gather", ["x", ints(3)], {}, "index 3, which is out of range"),
         ("Cast", ["x"], {"to": 99}, "element type number 99"),
         ("Expand", ["x", ints(2**40, 2**40, 1, 1)], {}, "does not fit in 64 bits"),
     ],

@@ -25,6 +25,7 @@ class KnownValues {
   void evaluate(const graph::Op& op);
 
   void set(graph::Value value, Dims elements) { elements_[value] = std::move(elements); }
+  void forget(graph::Value value) { elements_.erase(value); }
 
   // The elements in row-major order, or null if this is not a small integer tensor.
   const Dims* elements(graph::Value value);

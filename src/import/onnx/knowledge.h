@@ -24,6 +24,7 @@ class Knowledge {
   // The elements of a small integer tensor. Those that depend on data are Loop symbols.
   const Dims* elements(Value value) { return known_.elements(value); }
   void set_elements(Value value, Dims elements) { known_.set(value, std::move(elements)); }
+  void forget(Value value) { known_.forget(value); }
   // The same, if none depends on data.
   std::optional<Dims> sizes(Value value) const { return known_.sizes(value); }
 

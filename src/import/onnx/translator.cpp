@@ -328,6 +328,17 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
   return elements;
 }
 
+Dim Translator::as_symbol(const Node& node, const Dim& size) {
+  const auto [named, is_new] = named_sizes_.try_emplace(size);
+  if (is_new) {
+    const Expr value = iota(builder_, {}, size);
+    catch_up(node);
+    knowledge_.forget(value.value());
+    named->second = sizes_of(node, value)[0];
+  }
+  return named->second;
+}
+
 bool Translator::is_measured(const Dim& dim) const {
   if (measurements_.empty() || dim.is_constant()) return false;
   return dim.last_atom()->symbol >= measurements_[0][0].symbol;

@@ -42,6 +42,8 @@ class Translator {
   Tensor constant_of(const Node& node, Expr x);
   // Elements that depend on data become new symbols, which a new stage of the call starts with.
   Dims sizes_of(const Node& node, Expr x);
+  // A new symbol for a size, which is measured as if it were data.
+  Dim as_symbol(const Node& node, const Dim& size);
   bool can_measure() { return &builder_.block() == &function_.body; }
   bool is_measured(const Dim& dim) const;
 
@@ -81,6 +83,7 @@ class Translator {
   std::unordered_map<Value, std::string> input_names_;
   std::unordered_map<Value, Exprs> sequences_;
   std::vector<Measurement> measurements_;
+  std::unordered_map<Dim, Dim> named_sizes_;
   int depth_ = 0;
 };
 

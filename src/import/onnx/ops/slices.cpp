@@ -51,7 +51,27 @@ Run find_run(const Node& node, const Dim& start, const Dim& end, const Dim& size
     return !negative.proves_at_most(end + size, max(from_start(start), 0));
   };
   const bool is_plain = step > 0 && !end.is_constant() && !matters_if_negative();
-  return run_between(facts, from_start(start), is_plain ? end : from_start(end), size, step);
+  const Dim begin = from_start(start), stop = is_plain ? end : from_start(end);
+  // What holds of an axis that has elements is simpler, and most often holds of an empty one too.
+  Facts filled = facts, empty = facts;
+  filled.assume_nonnegative(size - 1);
+  empty.assume_nonnegative(-size);
+  const Run simple = run_between(filled, begin, stop, size, step);
+  if (facts.proves_at_most(1, size) || empty.proves_at_most(simple.count, 0))
+    return {simple.first, facts.simplify(max(simple.count, 0))};
+  return run_between(facts, begin, stop, size, step);
+}
+
+// Some slices, such as x[: size - 3], mention the size several times. A chain of those goes on from
+// a new symbol now and then, at the price of a stage.
+Dim shortened(const Node& node, const Dim& count, const Dim& size) {
+  constexpr int64_t kLongFormula = 16;
+  if (size.complexity() < kLongFormula || count.complexity() < 2 * size.complexity() ||
+      !node.translator.can_measure())
+    return count;
+  Dim symbol = node.translator.as_symbol(node, count);
+  node.require_at_most(0, symbol, "takes {1} elements");
+  return symbol;
 }
 
 // A window of known size at a start that is data, as in a loop over layers.
@@ -96,7 +116,7 @@ Exprs slice_op(Node& node) {
     node.require(steps[i] != 0, "has a step of 0");
     const int64_t step = std::clamp(steps[i], -kBeyondAnyEnd, kBeyondAnyEnd);
     const Run run = find_run(node, starts[i], ends[i], x.size(axes[i]), step);
-    x = slice(x, axes[i], run.first, run.count, step);
+    x = slice(x, axes[i], run.first, shortened(node, run.count, x.size(axes[i])), step);
   }
   return {x};
 }
