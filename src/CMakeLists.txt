@@ -14,6 +14,7 @@ endif()
 # One library for each folder. A library depends only on those above it.
 
 tenon_library(support tenon_fmt Threads::Threads)
+target_include_directories(tenon_support PRIVATE "${PROJECT_SOURCE_DIR}")
 
 tenon_library(graph tenon_support)
 target_include_directories(tenon_graph PRIVATE "${PROJECT_SOURCE_DIR}")

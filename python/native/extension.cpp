@@ -20,6 +20,7 @@
 #include "reference_functions.h"
 #include "registry.h"
 #include "signals.h"
+#include "support/cancellation.h"
 #include "tenon/compiler.h"
 #include "weights.h"
 
@@ -57,8 +58,11 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
   use_the_users_cache(options);
   std::string output;
   {
+    const PollScope polling(signal_poll());
     nb::gil_scoped_release release;
-    output = compile(std::move(sources), options, artifact);
+    output = interruptibly([=, sources = std::move(sources)]() mutable {
+      return compile(std::move(sources), options, artifact);
+    });
     if (!options.weights.empty()) shed_compiler_memory();
   }
   return nb::bytes(output.data(), output.size());
@@ -115,11 +119,14 @@ std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& pro
   std::vector<ProgramSource> sources = sources_of(programs);
   std::shared_ptr<ReferenceModule> module;
   {
+    const PollScope polling(signal_poll());
     nb::gil_scoped_release release;
     const CompileOptions options{.weights = available_weights(weights.get()),
                                  .call_targets = call_targets};
-    module = std::make_shared<ReferenceModule>(read_programs(std::move(sources), options),
-                                               weights.get(), seed);
+    graph::Module read = interruptibly([=, sources = std::move(sources)]() mutable {
+      return read_programs(std::move(sources), options);
+    });
+    module = std::make_shared<ReferenceModule>(std::move(read), weights.get(), seed);
   }
   return reference_functions(module);
 }

@@ -113,18 +113,19 @@ void define_building(nb::module_& m) {
     new (self) CallTarget{name};
   });
   m.def("as_call_target", [](const Schedule& s, Text name, bool chooses) {
-    return as_call_target(s, {name, chooses});
+    return on_copy_without_gil(
+        s, [&](const Schedule& copy) { return as_call_target(copy, {name, chooses}); });
   });
-  m.def("auto_schedule", auto_schedule);
+  m.def("auto_schedule", [](const Schedule& s, Text target) {
+    return on_copy_without_gil(s,
+                               [&](const Schedule& copy) { return auto_schedule(copy, target); });
+  });
   m.def("build", [](const Schedule& given, Text name, bool chooses, bool counts, Artifact artifact,
                     std::vector<std::string> targets, Text max_isa) {
-    const Schedule s = given;  // NOLINT(performance-unnecessary-copy-initialization)
-    std::string output;
-    {
-      const nb::gil_scoped_release release;
-      output = build(s, {name, chooses, counts},
-                     {.targets = std::move(targets), .max_isa = max_isa}, artifact);
-    }
+    const std::string output = on_copy_without_gil(given, [&](const Schedule& s) {
+      return build(s, {name, chooses, counts}, {.targets = std::move(targets), .max_isa = max_isa},
+                   artifact);
+    });
     return nb::bytes(output.data(), output.size());
   });
   m.def("tune", [](const Schedule& given, double seconds, const Sizes& sizes, int threads,
@@ -154,19 +155,21 @@ void define_building(nb::module_& m) {
           }
           return rows;
         });
-  m.def("emit_hls",
-        [](const Schedule& s, Text name, const Sizes& sizes, Text part, double clock_ns) {
-          const HlsProject project = emit_hls(s, {name, sizes, part, clock_ns}, here());
-          nb::list buffers, inputs, loops;
-          for (const auto& each : project.report.buffers)
-            buffers.append(nb::make_tuple(each.name, each.kind, each.bits));
-          for (const auto& each : project.report.inputs)
-            inputs.append(nb::make_tuple(each.name, each.elements, each.reads));
-          for (const auto& each : project.report.loops)
-            loops.append(nb::make_tuple(each.name, each.requested_interval, each.estimated_interval,
-                                        each.limit));
-          return nb::make_tuple(project.name, project.ports, project.files, buffers, inputs, loops);
-        });
+  m.def("emit_hls", [](const Schedule& s, Text name, const Sizes& sizes, Text part,
+                       double clock_ns) {
+    const HlsProject project = on_copy_without_gil(s, [&, where = here()](const Schedule& copy) {
+      return emit_hls(copy, {name, sizes, part, clock_ns}, where);
+    });
+    nb::list buffers, inputs, loops;
+    for (const auto& each : project.report.buffers)
+      buffers.append(nb::make_tuple(each.name, each.kind, each.bits));
+    for (const auto& each : project.report.inputs)
+      inputs.append(nb::make_tuple(each.name, each.elements, each.reads));
+    for (const auto& each : project.report.loops)
+      loops.append(
+          nb::make_tuple(each.name, each.requested_interval, each.estimated_interval, each.limit));
+    return nb::make_tuple(project.name, project.ports, project.files, buffers, inputs, loops);
+  });
 }
 
 }  // namespace

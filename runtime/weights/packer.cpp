@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "runtime/byte_count.h"
+#include "runtime/float_mode.h"
 #include "runtime/portable/halves.h"
 #include "runtime/thread_pool.h"
 #include "runtime/weights/quantizer.h"
@@ -19,6 +20,7 @@ constexpr uint64_t kBlockBytes = 256 << 10;
 // Calls `load(block, thread)` for each block, in parallel, until one fails.
 template <typename Loader>
 Status for_each_block(uint64_t count, const Team& team, const Loader& load) {
+  const DefaultFloatMode float_mode;
   Status failure;
   std::atomic_flag has_failed;
   parallel_for(team, count, [&](int64_t begin, int64_t end, int thread) {

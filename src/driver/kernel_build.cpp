@@ -11,19 +11,19 @@
 namespace tenon::kernel {
 
 CallTarget as_call_target(const Schedule& schedule, const BuildOptions& options) {
-  return {options.name, make_kernel(schedule.state().plan, options)};
+  return {options.name, on_own_thread([=] { return make_kernel(schedule.state().plan, options); })};
 }
 
 std::string build(const Schedule& schedule, const BuildOptions& options, const CompileOptions& how,
                   Artifact artifact) {
-  return on_large_stack([&] {
+  return on_own_thread([=] {
     return compile_module(module_around(as_call_target(schedule, options).kernel), how, artifact);
   });
 }
 
 LinkedModule build_object(const Schedule& schedule, const std::string& name,
                           const BuildOptions& options, const CompileOptions& how) {
-  return on_large_stack([&] {
+  return on_own_thread([=] {
     return compile_module_to_object(module_around(as_call_target(schedule, options).kernel), name,
                                     how);
   });
@@ -31,10 +31,10 @@ LinkedModule build_object(const Schedule& schedule, const std::string& name,
 
 Schedule auto_schedule(const Schedule& schedule, const std::string& target) {
   Schedule chosen = schedule;
-  Choices defaults;
-  run_on_large_stack([&] {
-    chosen.state().plan = schedule_automatically(without_loop_steps(schedule.state()),
-                                                 resolve_targets({target}, "")[0], defaults);
+  chosen.state().plan = on_own_thread([=] {
+    Choices defaults;
+    return schedule_automatically(without_loop_steps(schedule.state()),
+                                  resolve_targets({target}, "")[0], defaults);
   });
   return chosen;
 }

@@ -13,7 +13,7 @@ Runner::Runner(const Plan& plan, int threads) {
   for (const StagePlan& stage : plan.stages) {
     if (stage.calls_host()) fail({}, "{} calls the host, so it cannot be run on trial", stage.name);
   }
-  const std::string bytes = on_large_stack([&] {
+  const std::string bytes = on_own_thread([plan] {
     return compile_module(module_around(make_kernel(plan, {.chooses_schedule = false})), {});
   });
   const tenon_load_options options = {.threads = threads};

@@ -7,6 +7,7 @@
 #include "codegen/portable/portable_backend.h"
 #include "driver/c_header.h"
 #include "driver/pipeline.h"
+#include "support/compiling.h"
 
 namespace tenon {
 namespace {
@@ -31,6 +32,7 @@ Target platform_of(const std::vector<Target>& targets) {
 
 LinkedModule compile_module_to_object(graph::Module module, const std::string& name,
                                       const CompileOptions& options) {
+  const Compiling compiling;
   const std::string symbol = linked_module_symbol(name);
   const std::vector<Target> targets = targets_of(options);
   const Target platform = platform_of(targets);

@@ -17,6 +17,7 @@
 #include "lower/math/legalize.h"
 #include "optimize/arrange_convolutions.h"
 #include "optimize/assign_layouts.h"
+#include "optimize/cut_index_chains.h"
 #include "optimize/derive_weights.h"
 #include "optimize/expand_top_k.h"
 #include "optimize/fold_norms.h"
@@ -29,6 +30,8 @@
 #include "optimize/simplify.h"
 #include "optimize/slice_intermediates.h"
 #include "optimize/update_in_place.h"
+#include "support/cancellation.h"
+#include "support/compiling.h"
 #include "support/parallel.h"
 
 namespace tenon {
@@ -87,6 +90,7 @@ std::vector<Target> targets_of(const CompileOptions& options) {
 }
 
 graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOptions& options) {
+  const Compiling compiling;
   graph::Module module;
   for (const auto& [name, kernel] : options.call_targets) module.call_targets[name] = kernel;
   for (ProgramSource& program : programs) {
@@ -113,6 +117,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
   std::vector<GraphPass> passes = {
       {"inline_calls", inline_calls, options.inline_calls},
       tidy,
+      {"cut_index_chains", cut_index_chains},
       {"expand_top_k", expand_top_k},
       {"raise_attention", raise_attention, !options.strict},
       tidy,
@@ -138,7 +143,10 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
 
 std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
                                              const Thrift& thrift) {
-  for (const GraphPass& pass : graph_passes(options, thrift)) pass.run(module);
+  for (const GraphPass& pass : graph_passes(options, thrift)) {
+    stop_if_cancelled();
+    pass.run(module);
+  }
   std::vector<optimize::MemoryPlan> plans = optimize::plan_memory(module);
   graph::verify(module);
   for (size_t i = 0; i < plans.size(); ++i)
@@ -206,6 +214,7 @@ void generate_code(CompiledVariant& variant) {
 
 std::string compile_module(graph::Module module, const CompileOptions& options, Artifact artifact,
                            Appetite* appetite) {
+  const Compiling compiling;
   const std::vector<Target> targets = targets_of(options);
   if (artifact == Artifact::Module) std::ranges::for_each(targets, require_loadable);
   const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options, appetite);

@@ -4,6 +4,7 @@
 #include "embed/host_functions.h"
 #include "embed/random_counters.h"
 #include "embed/weights.h"
+#include "runtime/float_mode.h"
 #include "runtime/os/process.h"
 
 namespace tenon {
@@ -40,6 +41,7 @@ void ReferenceModule::start_random_counters() {
 }
 
 std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs) {
+  const runtime::DefaultFloatMode float_mode;
   if (has_globals() && !seed_ && seeds_generation_ != runtime::process_generation())
     start_random_counters();
   size_t stage = first_stages_.at(entry);

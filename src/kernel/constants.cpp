@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/float_mode.h"
 #include "support/scalar.h"
 
 namespace tenon::kernel {
@@ -43,6 +44,7 @@ Type modes_for_float(Type type) {
 }
 
 std::optional<uint64_t> stored_bits(const Expr& x, const Type& type) {
+  const runtime::DefaultFloatMode float_mode;  // a kernel is written on its author's thread
   const bool is_real = x->op == Op::Literal;
   const bool is_truth = x->op == Op::Holds && x->dims[0].is_constant();
   const bool is_known = x->range.is_known && x->range.low == x->range.high && !x->is_risky;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "support/cancellation.h"
 #include "support/checked.h"
 
 namespace tenon {
@@ -199,6 +200,7 @@ bool Facts::eliminate_last_atom(const Dim& goal, int& budget) const {
 }
 
 bool Facts::proves_nonnegative(const Dim& dim) const {
+  stop_if_cancelled();  // every stage of the compiler comes here often
   int budget = kProofBudget;
   try {
     return prove(dim, budget);

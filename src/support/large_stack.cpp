@@ -5,6 +5,7 @@
 #include <cstring>
 #include <exception>
 
+#include "runtime/float_mode.h"
 #include "support/diagnostics.h"
 
 namespace tenon {
@@ -17,12 +18,15 @@ thread_local bool has_large_stack = false;
 
 struct Job {
   const std::function<void()>& work;
+  std::stop_token token = cancellation();
   std::exception_ptr failure;
 };
 
 void* serve(void* argument) {
   Job& job = *static_cast<Job*>(argument);
   has_large_stack = true;
+  cancellation() = job.token;
+  const runtime::DefaultFloatMode float_mode;
   try {
     job.work();
   } catch (...) {

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/cancellation.h"
+
 namespace tenon {
 namespace {
 
@@ -25,9 +27,11 @@ size_t processor_count() {
 void parallel_for(size_t count, const std::function<void(size_t)>& job) {
   std::vector<std::exception_ptr> failures(count);
   std::atomic<size_t> next = 0;
-  const auto work = [&] {
+  const auto work = [&, token = cancellation()] {
+    cancellation() = token;
     for (size_t i = next++; i < count; i = next++) {
       try {
+        stop_if_cancelled();
         job(i);
       } catch (...) {
         failures[i] = std::current_exception();

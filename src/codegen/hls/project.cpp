@@ -28,7 +28,7 @@ std::string write_script(const hls::Design& design) {
 
 HlsProject emit_hls(const Schedule& schedule, const HlsOptions& options, const Where& where) {
   return located(where, [&] {
-    return on_large_stack([&] {
+    return on_own_thread([=] {
       const hls::Design design(schedule.state().plan, options);
       HlsProject project = {.name = design.top,
                             .source = hls::write_source(design),

@@ -52,27 +52,30 @@ class OutputPipe {
  public:
   OutputPipe() {
     if (pipe2(ends_.data(), O_CLOEXEC) != 0) fail_with({errno, std::generic_category()});
-    reader_ = std::thread(
-        [this] { llvm::consumeError(llvm::sys::fs::readNativeFileToEOF(ends_[0], contents_)); });
   }
   OutputPipe(const OutputPipe&) = delete;
   ~OutputPipe() {
-    if (reader_.joinable()) finish();
-    close(ends_[0]);
+    for (const int end : ends_) {
+      if (end >= 0) close(end);
+    }
   }
 
   std::string path() const { return path_of(ends_[1]); }
 
-  std::string finish() {
-    close(ends_[1]);
-    reader_.join();
-    return std::string(contents_);
+  // What `write` sends. It gets a thread of its own, since LLD keeps each input's sections until
+  // the thread that linked them ends.
+  std::string collect(const std::function<void()>& write) {
+    const std::jthread writer([&] {
+      write();
+      close(std::exchange(ends_[1], -1));
+    });
+    llvm::SmallString<0> contents;
+    llvm::consumeError(llvm::sys::fs::readNativeFileToEOF(ends_[0], contents));
+    return std::string(contents);
   }
 
  private:
   std::array<int, 2> ends_{};
-  llvm::SmallString<0> contents_;
-  std::thread reader_;
 };
 
 template <typename T>
@@ -119,10 +122,15 @@ std::string link_image(const std::vector<std::string>& objects, const Target& ta
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
-    TENON_BUG("linking the generated code failed: {}", messages);
-  }
-  std::string image = output.finish();
+  bool has_linked = false;
+  std::string image = output.collect([&] {
+    try {
+      has_linked = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode == 0;
+    } catch (const std::exception& error) {
+      stream << error.what();
+    }
+  });
+  if (!has_linked) TENON_BUG("linking the generated code failed: {}", messages);
   if (stands_alone) verify_self_contained(image);
   return image;
 }

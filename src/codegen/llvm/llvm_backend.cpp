@@ -14,6 +14,7 @@
 #include "codegen/llvm/linked_module.h"
 #include "codegen/llvm/linker.h"
 #include "codegen/llvm/machine.h"
+#include "support/cancellation.h"
 #include "support/own_image.h"
 #include "support/parallel.h"
 
@@ -44,6 +45,7 @@ class Translation {
 
   void add(const Compilation& compilation, const Unit& unit) {
     for (const loops::FunctionId id : unit.functions) {
+      stop_if_cancelled();
       llvm::Function& function = emit_function(compilation, id, module_, line_table_);
       if (unit.optimize) continue;
       function.addFnAttr(llvm::Attribute::OptimizeNone);
