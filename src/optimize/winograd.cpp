@@ -89,7 +89,7 @@ std::optional<Value> try_winograd(Rewriter& r, const Op& dot, double& spare_byte
   const auto tiles_of = [&](int64_t size) {
     return estimate(ceil_div(image[1], size) * ceil_div(image[2], size));
   };
-  const int64_t tile = tiles_of(4) >= kFewestTiles ? 4 : 2;
+  const int64_t tile = 2;
   const auto growth =
       static_cast<double>(((tile + 2) * (tile + 2) - 9) * inputs * outputs * kF32.bytes());
   if (std::min(inputs, outputs) < kFewestChannels || outputs % kPanelWidth != 0 ||

@@ -8,14 +8,15 @@ namespace {
 
 using Matrix = graph::WinogradMatrices::Matrix;
 
-// m x m'
+// m x m', in which a 0 of m leaves out even a NaN
 Matrix transform(const Matrix& m, const Matrix& x) {
   Matrix y(m.size(), std::vector<double>(m.size()));
   for (size_t i = 0; i < m.size() * m.size(); ++i) {
     const size_t row = i / m.size(), column = i % m.size();
-    for (size_t j = 0; j < x.size() * x.size(); ++j)
-      y[row][column] +=
-          m[row][j / x.size()] * x[j / x.size()][j % x.size()] * m[column][j % x.size()];
+    for (size_t j = 0; j < x.size() * x.size(); ++j) {
+      const double share = m[row][j / x.size()] * m[column][j % x.size()];
+      if (share != 0) y[row][column] += share * x[j / x.size()][j % x.size()];
+    }
   }
   return y;
 }

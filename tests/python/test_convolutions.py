@@ -11,7 +11,7 @@ from jax import lax
 
 import tenon
 from against_xla import assert_close
-from onnx_graphs import Graph, noise
+from onnx_graphs import Graph, noise, onnx_runtime
 
 
 def kernel_families(source, **options):
@@ -109,20 +109,39 @@ def test_norms_activations_and_residuals_cost_no_kernel_and_no_transpose():
     assert {"matmul", "winograd", "windows"} <= set(kernel_families(g.model(y)))
 
 
-def test_strict_mode_has_no_winograd_and_keeps_a_nan_in_its_window():
+def test_strict_mode_has_no_winograd():
     g = Graph()
-    x = noise(1, 32, 16, 16)
-    x[0, 0, 8, 8] = np.nan
-    graph = g.check(conv(g, g.input("x", x), 32, 32, (3, 3), pads=[1] * 4), strict=True)
-    assert "winograd" not in graph
+    x = g.input("x", noise(1, 32, 16, 16))
+    assert "winograd" not in g.check(conv(g, x, 32, 32, (3, 3), pads=[1] * 4), strict=True)
+
+
+@pytest.mark.parametrize("backend", ["native", "portable"])
+@pytest.mark.parametrize(("inputs", "outputs", "groups", "kernel", "image", "attributes"), LAYERS)
+def test_a_result_depends_on_its_window_alone(
+    inputs, outputs, groups, kernel, image, attributes, backend
+):
+    g = Graph()
+    x = noise(2, inputs, *image)
+    weights = np.abs(noise(outputs, inputs // groups, *kernel)) + 1
+    model = g.model(g.op("Conv", g.input("x", x), weights, group=groups, **attributes))
+    convolve, peer = tenon.compile(model, backend=backend).main, onnx_runtime(model)
+    plain = convolve(x)
+    for place in np.random.default_rng(0).integers(x.size, size=6):
+        point = np.zeros_like(x)
+        point.flat[place] = 1
+        is_outside = peer.run(None, {"x": point})[0] == 0
+        assert not convolve(point)[is_outside].any()
+        for outlier in (1e8, np.inf, np.nan):
+            changed = convolve(np.where(point == 1, np.float32(outlier), x))
+            np.testing.assert_array_equal(changed[is_outside], plain[is_outside])
 
 
 def test_winograd_keeps_to_its_budget():
     g = Graph()
     y = g.input("x", noise(1, 512, 16, 16))
-    for _ in range(4):
+    for _ in range(10):
         y = conv(g, y, 512, 512, (3, 3), pads=[1] * 4)
-    assert tenon.emit(g.model(y), "graph").count("= winograd ") == 2
+    assert tenon.emit(g.model(y), "graph").count("= winograd ") == 9
 
 
 def jax_network(layouts, params, x):
