@@ -6,6 +6,8 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "support/fork_safe_mutex.h"
+
 namespace tenon {
 
 // A node has an integer `references`, which only this class touches. `Traits` hashes and compares.
@@ -42,7 +44,7 @@ class Interner {
     return std::atomic_ref(node.references);
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex<Node> mutex_;
   Nodes nodes_;
 };
 

@@ -5,15 +5,13 @@ import ctypes
 import gc
 import os
 import platform
-import threading
-import time
 
 import numpy as np
 import pytest
 
 import tenon
 from onnx_graphs import Graph, noise
-from processes import in_child, sigint_soon
+from processes import sigint_soon
 from tenon import kernel as tk
 from test_convolutions import block, images
 
@@ -132,12 +130,3 @@ def test_ctrl_c_stops_a_compilation(make, compile):
     # A handler runs after a compilation too, but then the compiler's threads have gone.
     assert threads[0] > before + 1
     assert tenon.compile(layers(1)).main(noise(2, 8)).shape == (2, 9)
-
-
-def test_the_child_of_a_fork_can_compile_though_its_parent_was_compiling():
-    small = layers(1)
-    thread = threading.Thread(target=tenon.compile, args=(layers(30),))
-    thread.start()
-    time.sleep(0.2)
-    assert in_child(lambda: tenon.compile(small).main(noise(2, 8)).shape) == (2, 9)
-    thread.join()

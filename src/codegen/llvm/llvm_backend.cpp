@@ -4,8 +4,6 @@
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/Host.h>
 
-#include <pthread.h>
-
 #include <mutex>
 #include <shared_mutex>
 
@@ -22,14 +20,7 @@ namespace tenon::codegen {
 namespace {
 
 // Modules compile side by side, but a link has LLVM to itself.
-// So has a fork, since LLVM has locks of its own. The handlers are added late, so that they run
-// before those of the locks that a translation takes.
-std::shared_mutex& llvm_mutex() {
-  static std::shared_mutex mutex;
-  [[maybe_unused]] static const int registration = pthread_atfork(
-      [] { mutex.lock(); }, [] { mutex.unlock(); }, [] { std::construct_at(&mutex); });
-  return mutex;
-}
+std::shared_mutex llvm_mutex;
 
 // One LLVM module, from empty to translated.
 class Translation {
@@ -63,7 +54,7 @@ class Translation {
   }
 
  private:
-  std::shared_lock<std::shared_mutex> lock_{llvm_mutex()};
+  std::shared_lock<std::shared_mutex> lock_{llvm_mutex};
   Machine machine_;
   llvm::LLVMContext context_;
   llvm::Module module_{"tenon", context_};
@@ -106,7 +97,7 @@ Image compile_native(const loops::Program& program, const Target& target) {
   if (is_large) unmap_own_code();
   Image image = compilation.externals.empty_image();
   {
-    const std::scoped_lock lock(llvm_mutex());
+    const std::scoped_lock lock(llvm_mutex);
     image.code = link_image(objects, target);
   }
   std::vector<std::string> entries;
