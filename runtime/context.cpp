@@ -67,19 +67,21 @@ Status Context::occupy(size_t function, const auto& work) {
                  function, module_.info().function_count);
   }
   const uint32_t generation = process_generation();
-  if (const uint32_t user = users_generation_.load(std::memory_order_acquire); user != 0) {
+  if (const uint32_t user = users_generation_.load(std::memory_order_relaxed); user != 0) {
     if (user == generation)
       return error(TENON_INVALID_ARGUMENT, "the context is already in a call");
     forget_absent_user();
     TENON_TRY(initialize_plans());
   }
+  // A fork stops this thread as a signal would. Between threads, the order is the caller's to keep.
   users_generation_.store(generation, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   Status status = work();
   arena_.end_loan();
   ports_.end_loan();
   stage_inputs_.end_loans();
-  users_generation_.store(0, std::memory_order_release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  users_generation_.store(0, std::memory_order_relaxed);
   return status;
 }
 

@@ -69,7 +69,8 @@ Status Globals::begin_update(const schema::Function& function) {
   if (torn) {
     return error(TENON_CHECK_FAILED,
                  "'{}' reads the global @{}, which a call left partly written when it failed, was "
-                 "interrupted or was cut off by a fork; load the module again, or call a function "
+                 "interrupted or was cut off by a fork; use a new context or load the module "
+                 "again, or call a function "
                  "that replaces the global",
                  function.name()->c_str(), globals_of(module_)[*torn]->name()->c_str());
   }

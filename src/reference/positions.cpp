@@ -71,6 +71,7 @@ std::vector<int64_t> offsets_along(const Extents& extents, const Axes& axes) {
     std::vector<int64_t> finer;
     finer.reserve(offsets.size() * extents[axis]);
     for (int64_t offset : offsets) {
+      count_steps(extents[axis]);
       for (int64_t i = 0; i < extents[axis]; ++i) finer.push_back(offset + i * stride[axis]);
     }
     offsets = std::move(finer);

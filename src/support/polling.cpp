@@ -19,7 +19,8 @@ PollScope::~PollScope() { poll = outer_; }
 Poll current_poll() { return poll; }
 
 void count_steps(int64_t steps) {
-  if ((steps_left -= steps) > 0) return;
+  steps_left -= steps;
+  if (steps_left > 0) return;
   steps_left = kStepsBetweenPolls;
   if (poll != nullptr) poll();
 }
