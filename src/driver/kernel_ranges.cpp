@@ -8,6 +8,7 @@
 #include "kernel/places.h"
 #include "kernel/schedule/steps.h"
 #include "support/large_stack.h"
+#include "support/polling.h"
 
 namespace tenon::kernel {
 namespace {
@@ -92,7 +93,8 @@ TensorRange compare(const tenon::Tensor& exact, const tenon::Tensor& changed) {
 std::vector<TensorRange> measure_ranges(const Schedule& schedule, const std::vector<Sample>& inputs,
                                         const Where& where) {
   return located(where, [&] {
-    return on_large_stack([&] {
+    return on_own_thread([schedule, inputs] {
+      const PollScope polling(stop_if_cancelled);  // for the runs
       const Plan& original = *schedule.state().original;
       if (inputs.size() != original.inputs.size())
         fail({}, "there are {} samples for {} inputs", inputs.size(), original.inputs.size());

@@ -195,10 +195,11 @@ def test_a_kernels_endless_while(backend):
     assert kernel([0, -1]).tolist() == [0, -1]
 
 
-def test_the_tuner_in_a_long_trial():
+def test_a_long_trial_of_a_kernel():
     a, k = tk.placeholder((1,), tk.Float(32), "a"), tk.reduce_axis(0, 2**36)
     total = tk.compute((1,), lambda i: tk.sum(tk.sin(a[i] * k), axis=k))
     interrupt(tk.tune, tk.Schedule([a], [total]), progress=False)
+    interrupt(tk.measure_ranges, tk.Schedule([a], [total]), [1.0])
 
 
 def test_a_child_can_compile_while_another_thread_was_compiling():
