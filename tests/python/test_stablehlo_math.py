@@ -141,7 +141,8 @@ PARTS = np.array([0, 1e-20, 1e-5, 0.3, 0.9, 1, 1.01, 2, 7, 25, 80, 1e4, 1e18, 1e
 
 @pytest.mark.parametrize("op", COMPLEX_FUNCTIONS)
 def test_a_complex_function_is_accurate_on_both_sides_of_its_cuts(op, real, backend):
-    parts = np.concatenate([PARTS, -PARTS]).astype(real)
+    sizes = np.append(PARTS, np.finfo(real).max * np.array([0.1, 0.6, 1]))
+    parts = np.concatenate([sizes, -sizes]).astype(real)
     z = complex_of(*np.meshgrid(parts, parts)).ravel()
     expected = COMPLEX_FUNCTIONS[op](z.astype(np.clongdouble))
     fits = np.isfinite(expected.astype(z.dtype))
@@ -152,9 +153,11 @@ def test_a_complex_function_is_accurate_on_both_sides_of_its_cuts(op, real, back
 
 
 def test_complex_division_neither_overflows_early_nor_loses_infinities(backend):
-    a = np.array([2e38 + 1e38j, 1e-40 + 1e-40j, 1 + 2j, np.inf, 1 + 1j], np.complex64)
-    b = np.array([1e38 - 1e38j, 1e-40, 0, 1 + 1j, complex(np.inf, np.inf)], np.complex64)
-    expected = [0.5 + 1.5j, 1 + 1j, complex(np.inf, np.inf), complex(np.inf, -np.inf), 0]
+    a = np.array([2e38 + 1e38j, 1e-40 + 1e-40j, 1 + 2j, np.inf, 1 + 1j, 3e38 + 3e38j], np.complex64)
+    b = np.array(
+        [1e38 - 1e38j, 1e-40, 0, 1 + 1j, complex(np.inf, np.inf), 3e38 - 3e38j], np.complex64
+    )
+    expected = [0.5 + 1.5j, 1 + 1j, complex(np.inf, np.inf), complex(np.inf, -np.inf), 0, 1j]
     np.testing.assert_allclose(apply_one(backend, "divide", [a, b]), expected, 1e-6)
 
 

@@ -19,6 +19,14 @@ Expr is_infinite(Complex z) { return is_infinite(z.re) | is_infinite(z.im); }
 Expr is_finite(Complex z) { return is_finite(z.re) & is_finite(z.im); }
 Expr precedes(Complex z, Complex w) { return select(z.re == w.re, z.im < w.im, z.re < w.re); }
 
+Complex scaled(Complex z, Expr by) { return {z.re * by, z.im * by}; }
+
+// Beyond this, the modulus or a sum of the parts may overflow. The factor brings them back.
+double huge(Complex z) { return z.re.element() == kF32 ? 0x1p125 : 0x1p1021; }
+constexpr double kHeadroom = 0x1p-3;
+Expr is_huge(Complex z) { return largest_part(z) > huge(z); }
+Expr headroom(Complex z) { return select(is_huge(z), z.re.like(kHeadroom), 1); }
+
 // A product that is zero when its first factor is, even if the second has overflowed.
 Expr scale(Expr factor, Expr x) {
   return select(factor == 0, factor * copy_sign(1, x), factor * x);
@@ -32,12 +40,15 @@ Complex direction(Complex z) {
 
 // Smith's method, which squares nothing and so does not overflow early.
 Complex finite_quotient(Complex z, Complex w) {
+  const Expr above = headroom(z), below = headroom(w);
+  z = scaled(z, above);
+  w = scaled(w, below);
   const Expr is_steep = abs(w.re) < abs(w.im);
   z = select(is_steep, over_i(z), z);
   w = select(is_steep, over_i(w), w);
   const Expr slope = w.im / w.re;
   const Expr divisor = w.re + w.im * slope;
-  return {(z.re + z.im * slope) / divisor, (z.im - z.re * slope) / divisor};
+  return scaled({(z.re + z.im * slope) / divisor, (z.im - z.re * slope) / divisor}, below / above);
 }
 
 Expr log_modulus(Complex z) {
@@ -49,14 +60,18 @@ Expr log_modulus(Complex z) {
   return select(is_infinite(z), HUGE_VAL, log(select(is_near_one, 1, large)) + log1p(excess) * 0.5);
 }
 
-// The inverse sines and cosines multiply two roots, which meet as inf * 0 at infinity.
+// The inverse sines and cosines multiply two roots, whose product must stay finite. So far out,
+// their angle depends only on the direction, and their other part grows as the logarithm.
 Complex bounded(Complex z) {
-  const double limit = z.re.element() == kF32 ? 0x1p126 : 0x1p1022;
-  const auto finite = [&](Expr x) { return select(is_infinite(x), copy_sign(limit, x), x); };
-  return {finite(z.re), finite(z.im)};
+  const Complex far = scaled(direction(z), z.re.like(huge(z)));
+  const Complex kept = {select(is_nan(z.re), z.re, far.re), select(is_nan(z.im), z.im, far.im)};
+  return select(is_infinite(z), kept, scaled(z, headroom(z)));
 }
 
-Expr unbounded(Complex z, Expr x) { return select(is_infinite(z), copy_sign(HUGE_VAL, x), x); }
+Expr unbounded(Complex z, Expr x) {
+  const Expr lost = select(is_huge(z), z.re.like(-std::log(kHeadroom)), 0);
+  return copy_sign(select(is_infinite(z), HUGE_VAL, abs(x) + lost), x);
+}
 
 }  // namespace
 
@@ -69,7 +84,6 @@ Complex operator*(Complex z, Complex w) {
 }
 
 Complex operator/(Complex z, Complex w) {
-  const auto scaled = [](Complex x, Expr by) { return Complex(x.re * by, x.im * by); };
   const Complex quotient = finite_quotient(z, w);
   // Where that gives only NaNs, C asks for an infinity or a zero.
   Complex limit = quotient;
@@ -96,6 +110,7 @@ Complex square(Complex z) {
 }
 
 Complex sign(Complex z) {
+  z = scaled(z, headroom(z));
   const Expr length = hypot(z.re, z.im);
   return select(length == 0, z, {z.re / length, z.im / length});
 }
@@ -123,7 +138,9 @@ Complex rsqrt(Complex z) {
 }
 
 Complex cbrt(Complex z) {
-  return polar(Expr::apply(ScalarOp::Cbrt, {hypot(z.re, z.im)}), atan2(z.im, z.re) / 3);
+  const Complex near = scaled(z, headroom(z));
+  const Expr root = Expr::apply(ScalarOp::Cbrt, {hypot(near.re, near.im)});
+  return polar(select(is_huge(z), root / std::cbrt(kHeadroom), root), atan2(z.im, z.re) / 3);
 }
 
 Complex exp(Complex z) {
@@ -213,7 +230,10 @@ Complex atanh(Complex z) {
   const Expr y = z.im / distance;
   const Expr im =
       select(distance == 0, z.im, atan2(2 * y, (1 - x) / distance * (1 + x) - y * z.im));
-  return select(is_infinite(z), {copy_sign(0, z.re), copy_sign(std::numbers::pi / 2, z.im)},
+  // Far out, it is 1 / z and a quarter turn.
+  const Expr inverse = select(is_infinite(z), 0, finite_quotient(one_like(z), z).re);
+  return select(is_infinite(z) | is_huge(z),
+                {copy_sign(inverse, z.re), copy_sign(std::numbers::pi / 2, z.im)},
                 {copy_sign(re, z.re), im * 0.5});
 }
 
