@@ -69,7 +69,7 @@ std::string to_string(const Signature& signature) {
 Function::Function(Signature signature) : signature_(std::move(signature)) {
   // JAX calls its results "result[0]" and so on, and takes only a plain tuple for one.
   const auto is_unnamed = [](const Signature::Port& port) {
-    return port.name.empty() || port.name.starts_with("result");
+    return port.name.empty() || port.name.starts_with("result[");
   };
   if (signature_.results.size() < 2 || std::ranges::all_of(signature_.results, is_unnamed)) return;
   nb::list names;

@@ -1,5 +1,6 @@
 """The results of a function whose results have names."""
 
+from operator import itemgetter
 from typing import Any, ClassVar
 
 
@@ -30,7 +31,9 @@ class Results(tuple[Any, ...]):
 
 
 def results_type(names: list[str]) -> type[Results]:
-    return type("Results", (Results,), {"__slots__": (), "_names": tuple(names)})
+    # A name comes before a tuple's method of that name.
+    methods = {name: property(itemgetter(name)) for name in ("count", "index") if name in names}
+    return type("Results", (Results,), {"__slots__": (), "_names": tuple(names), **methods})
 
 
 def _restore(names: list[str], items: tuple[Any, ...]) -> Results:

@@ -73,7 +73,7 @@ ByPort assign(const std::vector<std::string>& values, const Ports& ports, std::s
     size_t port = 0;
     for (; port < ports.size(); ++port) {
       if (ports[port].name.empty() || !value.starts_with(ports[port].name + "=") ||
-          parse_element_type(ports[port].name))
+          (flag != "--output" && parse_element_type(ports[port].name)))
         continue;
       is_named = true;
       if (!assigned[port]) break;
