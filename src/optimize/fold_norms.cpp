@@ -88,6 +88,9 @@ class Folder {
     const std::optional<Convolution> convolution =
         scales || is_shifted ? find_convolution(r, plain) : std::nullopt;
     if (!convolution) return std::nullopt;
+    // Scaled, an f16 kernel would be stored at twice its size.
+    if (scales && r.element(convolution->dot->operands[convolution->kernel]) == kF16)
+      return std::nullopt;
     const std::optional<Value> vector = as_vector(r, y, convolution->channel);
     std::optional<Value> bias =
         is_shifted ? as_vector(r, shift->operands[1], convolution->channel) : std::nullopt;

@@ -55,6 +55,13 @@ Expr number(Expr like, const Dim& size) {
   return iota(like.builder(), {}, size).to(like.element());
 }
 
+Exprs coordinates(Expr positions, const Shape& shape) {
+  Exprs all;
+  for (size_t a = shape.size(); a-- > 0; positions = positions / number(positions, shape[a]))
+    all.insert(all.begin(), positions % number(positions, shape[a]));
+  return all;
+}
+
 Expr view(Expr x, const Shape& shape, const IndexMap& source) {
   return x.with(x.builder().view(x.value(), shape, source));
 }

@@ -25,6 +25,8 @@ Expr iota(Builder& builder, const Shape& shape, const Dim& value, ElementType el
 Expr filled(Builder& builder, const Shape& shape, double value, ElementType element);
 // A size as a scalar of the type of `like`.
 Expr number(Expr like, const Dim& size);
+// Along each axis of a tensor of this shape, of its row-major positions.
+Exprs coordinates(Expr positions, const Shape& shape);
 
 Expr view(Expr x, const Shape& shape, const IndexMap& source);
 Expr reshape(Expr x, const Shape& shape);

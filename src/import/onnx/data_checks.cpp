@@ -34,6 +34,18 @@ void require_in_call(const Node& node, Expr holds, std::string_view message, con
   node.builder.append_one(std::move(assertion), std::move(operands), {kBool});
 }
 
+void require_all(const Node& node, Expr conditions, std::string_view message) {
+  const Expr holds = reduce(ScalarOp::Minimum, conditions, axis_range(0, conditions.rank()));
+  if (node.translator.known_sizes(node, holds) == Dims{1}) return;
+  const std::optional<Tensor> known = node.translator.known_constant(node, holds);
+  if (!known || known->at(0).bits == 0) require_in_call(node, holds, message, {});
+}
+
+void require_in_branch(const Node& node, const Dim& dim, std::string_view message) {
+  if (node.translator.can_measure()) return node.require_nonnegative(dim, 0, 0, message);
+  require_all(node, iota(node.builder, {}, dim) >= 0, message);
+}
+
 void require_all_within(const Node& node, Expr integers, const Dim& low, const Dim& end,
                         std::string_view message) {
   if (are_known_within(node, integers, low, end)) return;

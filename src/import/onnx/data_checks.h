@@ -9,6 +9,12 @@ namespace tenon::onnx {
 // `holds` is a Bool scalar, and the numbers are integer scalars.
 void require_in_call(const Node& node, Expr holds, std::string_view message, const Exprs& numbers);
 
+// That each of the Bools holds.
+void require_all(const Node& node, Expr conditions, std::string_view message);
+
+// That `dim >= 0`. Outside loops and branches, it is checked before the call starts.
+void require_in_branch(const Node& node, const Dim& dim, std::string_view message);
+
 // That low <= x < end for each of the integers, in one pass over them. The message gets one that is
 // not, and then `end`.
 void require_all_within(const Node& node, Expr integers, const Dim& low, const Dim& end,

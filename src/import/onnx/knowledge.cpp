@@ -31,7 +31,9 @@ void Knowledge::see(const graph::Op& op) {
   graph::for_each_use(op, [&](Value value) { made.uses.push_back(value); });
   const auto shared = std::make_shared<const Maker>(std::move(made));
   const bool is_constant = can_evaluate(op);
+  const bool is_fixed = std::ranges::all_of(shared->uses, [&](Value x) { return is_fixed_[x]; });
   for (const Value result : op.results) {
+    is_fixed_[result] = is_fixed;
     makers_[result] = shared;
     is_constant_[result] = is_constant;
   }

@@ -31,6 +31,9 @@ class Knowledge {
   // The contents of a tensor of any type, if it is small and made of constants alone.
   std::optional<Tensor> evaluate(Value value) const;
 
+  // Whether it is made of weights and constants alone.
+  bool is_fixed(Value value) const { return is_fixed_[value]; }
+
   // The values that this one is made from, itself included, in the order of their definitions.
   Values ancestors(Value value) const;
 
@@ -45,7 +48,7 @@ class Knowledge {
   const graph::Function& function_;
   KnownValues known_;
   std::unordered_map<Value, std::shared_ptr<const Maker>> makers_;
-  graph::ValueMap<bool> is_constant_;
+  graph::ValueMap<bool> is_constant_, is_fixed_;
 };
 
 }  // namespace tenon::onnx

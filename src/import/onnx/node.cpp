@@ -73,6 +73,10 @@ Exprs Node::inputs() const {
   return all;
 }
 
+Expr Node::wide_input(size_t number) const {
+  return widen(translator.precision().unrounded(input(number)));
+}
+
 Dims Node::sizes(size_t number) const { return translator.sizes_of(*this, input(number).to(kI64)); }
 
 Dim Node::size(size_t number) const {

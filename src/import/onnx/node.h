@@ -21,17 +21,21 @@ class Translator;
 inline constexpr size_t kAnyCount = SIZE_MAX;
 
 struct OpDefinition {
+  // What the translator does with the op's floats. precision.h says why.
   enum Elements : uint8_t {
-    Any,
-    Floats,   // its first input is a float
-    Widened,  // narrow floats become f32 on the way in, and the first input's type on the way out
+    AsDeclared = 0,
+    Floats = 1,      // its first input is a float
+    Moves = 2,       // it makes no new numbers, so f16 becomes f32 only if it was computed
+    Computes = 4,    // f16 becomes f32
+    Multiplies = 8,  // the same, but its second input stays as it is stored
+    Widened = 16,    // every narrow float becomes f32, and results take the first input's type
     WidenedFloats = Floats | Widened,
   };
   std::string_view name;  // with its domain
   Exprs (*translate)(Node&);
   size_t most_inputs;
   std::string_view attributes;  // between spaces; a node that has another is refused
-  Elements elements = Any;
+  int elements = AsDeclared;
 };
 using OpFamily = std::span<const OpDefinition>;
 
@@ -67,6 +71,8 @@ class Node {
   Expr scalar(size_t number) const;  // of a tensor that has one element
   Expr indices(size_t number) const;
   Exprs inputs() const;
+  Expr wide_input(
+      size_t number) const;  // a narrow float as f32, and not rounded if it was computed
 
   // The elements of an input. Sizes that depend on data are measured; the others must be constant.
   Dims sizes(size_t number) const;

@@ -14,6 +14,8 @@ namespace {
 constexpr size_t kMaxValues = size_t{1} << 21;
 // Each stage of a call takes the results of all before it.
 constexpr size_t kMaxMeasurements = 1024;
+// Data that become sizes are limited to this, so that adding or negating them does not overflow.
+constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
 // Sizes that keep growing are arithmetic gone astray, and would slow every later step.
 constexpr int64_t kMaxSizeComplexity = 2000;
 
@@ -47,7 +49,8 @@ void check_dot(const Node& node, const graph::Op& op) {
   const ElementType right = builder.element(op.operands[1]);
   const bool are_bytes =
       left.is_integer() && right.is_integer() && left.bits <= 8 && right.bits <= 8;
-  node.require(are_bytes || (left == right && !left.is_bool()), "cannot multiply {}",
+  const bool widens = left == kF32 && right == kF16;
+  node.require(are_bytes || widens || (left == right && !left.is_bool()), "cannot multiply {}",
                element_names(builder, op.operands));
   const Shape lhs = builder.shape(op.operands[0]);
   const Shape rhs = builder.shape(op.operands[1]);
@@ -101,7 +104,7 @@ Translator::Translator(const syntax::Model& model, const OpTable& ops, SourceFil
 }
 
 Exprs Translator::inline_main(const std::vector<graph::Port>& inputs) {
-  Scope outermost = {.opsets = &model_.opsets};
+  Scope outermost = {.opsets = &model_.opsets, .stored = model_.graph.outputs};
   for (const graph::Port& port : inputs) {
     const Value parameter = function_.new_value({port.element, port.shape});
     function_.body.parameters.push_back(parameter);
@@ -115,8 +118,9 @@ Exprs Translator::inline_graph(const syntax::Graph& graph, const Exprs& argument
   if (graph.inputs.size() != arguments.size())
     fail({}, "its graph takes {} inputs; expected {}", graph.inputs.size(), arguments.size());
   const Values values = values_of(arguments);
-  return exprs_of(builder_, inline_scope(graph, {values.begin(), values.end()},
-                                         {{}, scope_, scope_->opsets, scope_->arguments}));
+  return exprs_of(builder_,
+                  inline_scope(graph, {values.begin(), values.end()},
+                               {{}, scope_, scope_->opsets, scope_->arguments, graph.outputs}));
 }
 
 Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments,
@@ -208,16 +212,15 @@ Values Translator::call(const Node& node, const syntax::Function& callee) {
 Values Translator::apply(Node& node, const OpDefinition& definition) {
   node.require(node.given.size() <= definition.most_inputs, "has {} inputs; expected at most {}",
                node.given.size(), definition.most_inputs);
-  std::optional<ElementType> narrow;
-  if (definition.elements != OpDefinition::Any) {
+  if ((definition.elements & OpDefinition::Floats) != 0) {
     const ElementType first = node.input(0).element();
-    node.require(first.is_float() || definition.elements == OpDefinition::Widened,
-                 "takes elements of type {}; expected floats", to_string(first));
-    if (definition.elements != OpDefinition::Floats && first.is_narrow_float()) narrow = first;
+    node.require(first.is_float(), "takes elements of type {}; expected floats", to_string(first));
   }
-  for (size_t i = 0; narrow && i < node.given.size(); ++i) {
-    if (node.has(i)) node.given[i] = widen(node.input(i)).value();
-  }
+  const bool is_stored = std::ranges::any_of(scope_->stored, [&](const auto& output) {
+    return std::ranges::count(node.syntax.outputs, output.name) > 0;
+  });
+  const std::optional<ElementType> narrow =
+      precision_.widen_inputs(node, definition.elements, is_stored);
 
   Exprs results = definition.translate(node);
   for (Expr& result : results) {
@@ -317,8 +320,9 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
   Measurement& measurement = measurements_.emplace_back();
   for (size_t i = 0; i < elements.size(); ++i) {
     if (!depends_on_data(elements[i])) continue;
+    const Expr size = maximum(minimum(layer(flat, 0, i), kBeyondAnySize), -kBeyondAnySize);
     measurement.push_back(
-        {module_.new_size(), layer(flat, 0, i).value(),
+        {module_.new_size(), size.value(),
          fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i)});
     elements[i] = measurement.back().symbol;
     sizes_.add_measured(measurement.back().symbol);

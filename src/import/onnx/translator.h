@@ -6,6 +6,7 @@
 #include "import/common/sizes.h"
 #include "import/onnx/knowledge.h"
 #include "import/onnx/node.h"
+#include "import/onnx/precision.h"
 #include "import/onnx/stages.h"
 
 namespace tenon::onnx {
@@ -29,6 +30,7 @@ class Translator {
 
   Builder& builder() { return builder_; }
   Sizes& sizes() { return sizes_; }
+  Precision& precision() { return precision_; }
   Location file() const { return {&file_}; }
   const std::vector<Measurement>& measurements() const { return measurements_; }
 
@@ -58,7 +60,8 @@ class Translator {
     std::unordered_map<std::string_view, std::optional<Value>> values;
     const Scope* outer;
     const syntax::Opsets* opsets;
-    const Node::Attributes* arguments;  // of the function that it is in
+    const Node::Attributes* arguments;            // of the function that it is in
+    std::span<const syntax::Declaration> stored;  // a graph's outputs, but not a function's
   };
 
   Values inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments, Scope scope);
@@ -79,6 +82,7 @@ class Translator {
   Sizes& sizes_;
   Builder builder_;
   Knowledge knowledge_;
+  Precision precision_{knowledge_};
   Scope* scope_ = nullptr;
   std::unordered_map<Value, std::string> input_names_;
   std::unordered_map<Value, Exprs> sequences_;

@@ -1,5 +1,6 @@
 #include "import/onnx/ops/attention.h"
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/slices.h"
 #include "import/onnx/ops/table.h"
@@ -52,6 +53,8 @@ Exprs attention_op(Node& node) {
   Expr query = attention.query_position();
   if (node.has(4)) query = query + number(query, node.input(4).size(2));
   if (node.has(6)) {
+    require_all_within(node, node.indices(6), 0, keys.size(2) + 1,
+                       "has the sequence length {}, which has to be at least 0 and below {}");
     const Expr length = attention.by_batch(node.indices(6));
     query = query + length - number(query, attention.shape()[2]);
     attention.hide_unless(key < length);
@@ -68,13 +71,13 @@ Exprs attention_op(Node& node) {
                : x;
   };
   const int64_t mode = node.wants(3) ? node.integer("qk_matmul_output_mode", 0) : 0;
-  node.require(mode == 0 || mode == 3,
-               "has the qk_matmul_output_mode {}, on which releases of ONNX disagree; Tenon "
-               "supports 0 and 3",
-               mode);
+  node.require(mode >= 0 && mode <= 3, "has the qk_matmul_output_mode {}; expected 0 to 3", mode);
+  const Expr shown = mode == 0   ? attention.scores()
+                     : mode == 1 ? attention.capped_scores()
+                     : mode == 2 ? attention.logits()
+                                 : sighted(attention.weights());
   const Expr y = sighted(attention.result());
-  return {is_flat ? merge_heads(y) : y, keys, values,
-          mode == 0 ? attention.scores() : sighted(attention.weights())};
+  return {is_flat ? merge_heads(y) : y, keys, values, shown};
 }
 
 Exprs rotary_embedding(Node& node) {
@@ -83,8 +86,9 @@ Exprs rotary_embedding(Node& node) {
       is_flat ? split_heads(node, node.input(0), node.positive("num_heads")) : node.input(0, 4);
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const auto angles = [&](size_t input) {
-    const Expr all = node.has(3) ? look_up(node, node.input(input, 2), 0, node.input(3, 2).to(kI64))
-                                 : node.input(input, 3);
+    const Expr all = node.has(3)
+                         ? look_up_rows(node, node.input(input, 2), node.input(3, 2).to(kI64))
+                         : node.input(input, 3);
     const Dim half = floor_div(turned > 0 ? turned : x.size(3), 2);
     node.require_at_most(half, all.size(2), "turns {0} pairs, and has angles for {1}");
     return slice(all, 2, 0, half);
@@ -131,11 +135,14 @@ void Attention::hide_unless(Expr is_visible, double penalty) {
   add_bias(select(is_visible, scores_.like(0), penalty));
 }
 
-Expr Attention::weights() const {
+Expr Attention::capped_scores() const {
   const double cap = node_.real("softcap", 0);
-  const Expr capped = cap > 0 ? tanh(scores_ / cap) * cap : scores_;
-  return softmax(bias_ ? capped + *bias_ : capped, {3});
+  return cap > 0 ? tanh(scores_ / cap) * cap : scores_;
 }
+
+Expr Attention::logits() const { return bias_ ? capped_scores() + *bias_ : capped_scores(); }
+
+Expr Attention::weights() const { return softmax(logits(), {3}); }
 
 Expr Attention::result() const { return dot(weights(), values_, {{0, 1}, {0, 1}, {3}, {2}}); }
 

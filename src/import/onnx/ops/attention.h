@@ -27,6 +27,8 @@ class Attention {
   void hide_unless(Expr is_visible, double penalty = -HUGE_VAL);
 
   Expr scores() const { return scores_; }
+  Expr capped_scores() const;
+  Expr logits() const;  // capped, and then masked
   Expr weights() const;
   Expr result() const;
   // Whether no key is visible, for each query, in a tensor of this shape.

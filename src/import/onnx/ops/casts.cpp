@@ -20,6 +20,13 @@ Expr to_exponent(const Node& node, Expr x, ElementType type) {
 
 Expr cast(const Node& node, Expr x, ElementType type) {
   if (x.element() == type) return x;
+  Precision& precision = node.translator.precision();
+  if (precision.is_computed(x)) x = precision.unrounded(x);
+  if (type == kF16 && x.element() != kF64) {
+    const Expr half = x.to(kF32).to(kF16);
+    precision.note_cast(half);
+    return half;
+  }
   if (type.kind == ElementType::F8E8M0FNU) return to_exponent(node, x, type);
   if (type.is_float() && type.bits == 8 && node.flag("saturate", true))
     x = saturate(x.element() == kF64 ? x : x.to(kF32), type);
@@ -27,7 +34,7 @@ Expr cast(const Node& node, Expr x, ElementType type) {
       !type.is_integer() || type.bits >= 8 || !x.element().is_float(),
       "casts floats to {}, on whose overflow releases of ONNX disagree; use QuantizeLinear",
       to_string(type));
-  return x.to(type);
+  return convert_as_c(x, type);
 }
 
 Exprs bit_cast(Node& node) {
@@ -50,6 +57,11 @@ Expr saturate(Expr x, ElementType type) {
   Scalar largest = Scalar::highest(type);
   if (std::isinf(largest.to_double())) --largest.bits;
   return maximum(minimum(x, largest.to_double()), -largest.to_double());
+}
+
+Expr convert_as_c(Expr x, ElementType type) {
+  if (!x.element().is_float() || !type.is_integer()) return x.to(type);
+  return x.to(type.bits < 32 ? kI32 : type == kU32 ? kI64 : type).to(type);
 }
 
 OpFamily cast_ops() { return kOps; }

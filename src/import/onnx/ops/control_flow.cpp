@@ -169,7 +169,14 @@ class Loop {
   // A step is taken only while the condition holds, so the body may take that for granted.
   Exprs step(Expr counter, Exprs state) {
     state[0] = filled(node_.builder, {}, 1, kBool);
-    Exprs made = node_.translator.inline_graph(node_.graph("body"), join({counter}, state));
+    const syntax::Graph& body = node_.graph("body");
+    Exprs arguments = join({counter}, state);
+    // The body may declare the counter and the condition as vectors of one element.
+    for (size_t i = 0; i < std::min<size_t>(2, body.inputs.size()); ++i) {
+      if (body.inputs[i].shape && !body.inputs[i].shape->empty())
+        arguments[i] = reshape(arguments[i], {1});
+    }
+    Exprs made = node_.translator.inline_graph(body, arguments);
     node_.require(!made.empty(), "has a body with no outputs");
     made[0] = truth(node_, made[0]);
     may_stop_ |= known_truth(node_, made[0]) != true;

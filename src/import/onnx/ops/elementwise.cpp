@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "import/common/real_math.h"
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/activations.h"
+#include "import/onnx/ops/casts.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -47,14 +49,32 @@ Exprs power_op(Node& node) {
   const Exprs x = pair(node);
   const ElementType base = x[0].element();
   node.require(!base.is_bool(), "cannot raise elements of type i1 to a power");
-  const ElementType common = base.is_integer() && x[1].element().is_float() ? kF64 : base;
+  // An f32 would not tell whether a large integer is odd.
+  const bool needs_f64 =
+      base.is_integer()
+          ? x[1].element().is_float()
+          : x[1].element() != base && !node.translator.known_constant(node, node.input(1));
+  const ElementType common = needs_f64 ? kF64 : base;
   return {power(x[0].to(common), x[1].to(common)).to(base)};
 }
 
+Exprs dividend_and_divisor(const Node& node) {
+  if (node.input(1).element().is_integer())
+    require_all(node, node.input(1) != 0, "divides by zero");
+  return pair(node);
+}
+
+Exprs divide(Node& node) {
+  const Exprs x = dividend_and_divisor(node);
+  return {x[0] / x[1]};
+}
+
 Exprs modulo(Node& node) {
-  const Exprs x = pair(node);
+  const Exprs x = dividend_and_divisor(node);
   const Expr rest = x[0] % x[1];
   if (node.flag("fmod")) return {rest};
+  node.require(rest.element().is_integer() || node.version >= 28,
+               "takes floats, so it has to set fmod");
   const Expr floored = select((rest != 0) & ((rest < 0) ^ (x[1] < 0)), rest + x[1], rest);
   return {floored.element().is_float() ? copy_sign(floored, x[1]) : floored};
 }
@@ -64,13 +84,16 @@ Exprs bit_shift(Node& node) {
   return {node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? x[0] << x[1] : x[0] >> x[1]};
 }
 
+// A bound that is left out is the type's last finite number, and one that is NaN does nothing.
 Exprs clip(Node& node) {
-  Expr x = node.input(0);
-  if (node.has(1) || node.has("min"))
-    x = maximum(x, node.has(1) ? node.scalar(1) : node.real("min", 0));
-  if (node.has(2) || node.has("max"))
-    x = minimum(x, node.has(2) ? node.scalar(2) : node.real("max", 0));
-  return {x};
+  const Expr x = node.input(0);
+  const auto bound = [&](size_t input, std::string_view name, ScalarOp op) -> Expr {
+    const Expr none = identity_of(op, x);
+    if (node.has(name)) return node.real(name, 0);
+    if (!node.has(input)) return x.element().is_float() ? saturate(none, x.element()) : none;
+    return select(is_nan(node.scalar(input)), none, node.scalar(input));
+  };
+  return {minimum(maximum(x, bound(1, "min", Maximum)), bound(2, "max", Minimum))};
 }
 
 Exprs where(Node& node) {
@@ -101,7 +124,8 @@ Exprs shrink(Node& node) {
   const Expr x = node.input(0).to(kF64);
   const double bias = node.real("bias", 0);
   const double limit = node.real("lambd", 0.5);
-  return {select(x < -limit, x + bias, select(x > limit, x - bias, 0)).to(node.input(0).element())};
+  return {convert_as_c(select(x < -limit, x + bias, select(x > limit, x - bias, 0)),
+                       node.input(0).element())};
 }
 
 Exprs gelu_op(Node& node) {
@@ -127,10 +151,10 @@ Exprs dropout(Node& node) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"Abs", unary<Abs>, 1},
+    {"Abs", unary<Abs>, 1, "", Computes},
     {"Acos", formula<acos>, 1, "", WidenedFloats},
     {"Acosh", formula<acosh>, 1, "", WidenedFloats},
-    {"Add", binary<Add>, 2},
+    {"Add", binary<Add>, 2, "", Computes},
     {"And", binary<And>, 2},
     {"Asin", formula<asin>, 1, "", WidenedFloats},
     {"Asinh", formula<asinh>, 1, "", WidenedFloats},
@@ -141,66 +165,66 @@ constexpr OpDefinition kOps[] = {
     {"BitwiseNot", unary<Not>, 1},
     {"BitwiseOr", binary<Or>, 2},
     {"BitwiseXor", binary<Xor>, 2},
-    {"Ceil", unary<Ceil>, 1},
+    {"Ceil", unary<Ceil>, 1, "", Computes},
     {"Celu", activation, 1, "alpha", WidenedFloats},
-    {"Clip", clip, 3, "min max"},
-    {"Cos", unary<Cos>, 1},
+    {"Clip", clip, 3, "min max", Moves},
+    {"Cos", unary<Cos>, 1, "", Computes},
     {"Cosh", formula<cosh>, 1, "", WidenedFloats},
-    {"Div", binary<Divide>, 2},
+    {"Div", divide, 2, "", Computes},
     {"Dropout", dropout, 3, "ratio seed"},
     {"Elu", activation, 1, "alpha", WidenedFloats},
-    {"Equal", binary<Equal>, 2},
-    {"Erf", unary<Erf>, 1},
-    {"Exp", unary<Exp>, 1},
-    {"Floor", unary<Floor>, 1},
+    {"Equal", binary<Equal>, 2, "", Computes},
+    {"Erf", unary<Erf>, 1, "", Computes},
+    {"Exp", unary<Exp>, 1, "", Computes},
+    {"Floor", unary<Floor>, 1, "", Computes},
     {"Gelu", gelu_op, 1, "approximate", WidenedFloats},
-    {"Greater", binary<Less, true>, 2},
-    {"GreaterOrEqual", binary<LessEqual, true>, 2},
+    {"Greater", binary<Less, true>, 2, "", Computes},
+    {"GreaterOrEqual", binary<LessEqual, true>, 2, "", Computes},
     {"HardSigmoid", activation, 1, "alpha beta", WidenedFloats},
     {"HardSwish", activation, 1, "", WidenedFloats},
     {"IsInf", is_inf, 1, "detect_negative detect_positive", Floats},
     {"IsNaN", formula<is_nan>, 1},
     {"LeakyRelu", activation, 1, "alpha", WidenedFloats},
-    {"Less", binary<Less>, 2},
-    {"LessOrEqual", binary<LessEqual>, 2},
-    {"Log", unary<Log>, 1},
-    {"Max", fold<Maximum>, kAnyCount},
+    {"Less", binary<Less>, 2, "", Computes},
+    {"LessOrEqual", binary<LessEqual>, 2, "", Computes},
+    {"Log", unary<Log>, 1, "", Computes},
+    {"Max", fold<Maximum>, kAnyCount, "", Computes},
     {"Mean", [](Node& node) { return Exprs{fold<Add>(node)[0] / node.given.size()}; }, kAnyCount,
      "", WidenedFloats},
-    {"Min", fold<Minimum>, kAnyCount},
+    {"Min", fold<Minimum>, kAnyCount, "", Computes},
     {"Mish", activation, 1, "", WidenedFloats},
-    {"Mod", modulo, 2, "fmod"},
-    {"Mul", binary<Multiply>, 2},
-    {"Neg", unary<Negate>, 1},
+    {"Mod", modulo, 2, "fmod", Computes},
+    {"Mul", binary<Multiply>, 2, "", Computes},
+    {"Neg", unary<Negate>, 1, "", Computes},
     {"Not", unary<Not>, 1},
     {"Or", binary<Or>, 2},
-    {"PRelu", prelu, 2},
+    {"PRelu", prelu, 2, "", Computes},
     {"Pow", power_op, 2, "", Widened},
-    {"Reciprocal", [](Node& node) { return Exprs{1 / node.input(0)}; }, 1, "", Floats},
-    {"Relu", activation, 1},
-    {"Round", unary<RoundEven>, 1},
+    {"Reciprocal", [](Node& node) { return Exprs{1 / node.input(0)}; }, 1, "", Floats | Computes},
+    {"Relu", activation, 1, "", Computes},
+    {"Round", unary<RoundEven>, 1, "", Computes},
     {"Selu", selu, 1, "alpha gamma", WidenedFloats},
-    {"Shrink", shrink, 1, "bias lambd"},
-    {"Sigmoid", unary<Logistic>, 1},
+    {"Shrink", shrink, 1, "bias lambd", Computes},
+    {"Sigmoid", unary<Logistic>, 1, "", Computes},
     {"Sign",
      [](Node& node) {
        return Exprs{node.input(0).element().is_unsigned() ? minimum(node.input(0), 1)
                                                           : sign(node.input(0))};
      },
-     1},
-    {"Sin", unary<Sin>, 1},
+     1, "", Computes},
+    {"Sin", unary<Sin>, 1, "", Computes},
     {"Sinh", formula<sinh>, 1, "", WidenedFloats},
     {"Softplus", activation, 1, "", WidenedFloats},
     {"Softsign", activation, 1, "", WidenedFloats},
-    {"Sqrt", unary<Sqrt>, 1},
-    {"Sub", binary<Subtract>, 2},
-    {"Sum", fold<Add>, kAnyCount},
+    {"Sqrt", unary<Sqrt>, 1, "", Computes},
+    {"Sub", binary<Subtract>, 2, "", Computes},
+    {"Sum", fold<Add>, kAnyCount, "", Computes},
     {"SwiGLU", swiglu, 2, "alpha", WidenedFloats},
     {"Swish", activation, 1, "alpha", WidenedFloats},
-    {"Tan", unary<Tan>, 1},
-    {"Tanh", unary<Tanh>, 1},
+    {"Tan", unary<Tan>, 1, "", Computes},
+    {"Tanh", unary<Tanh>, 1, "", Computes},
     {"ThresholdedRelu", activation, 1, "alpha", WidenedFloats},
-    {"Where", where, 3},
+    {"Where", where, 3, "", Computes},
     {"Xor", binary<Xor>, 2},
     {"com.microsoft.BiasGelu", gelu_op, 2, "", WidenedFloats},
     {"com.microsoft.FastGelu", gelu_op, 2, "", WidenedFloats},

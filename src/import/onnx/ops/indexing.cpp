@@ -8,17 +8,25 @@
 namespace tenon::onnx {
 namespace {
 
+using enum OpDefinition::Elements;
+
+constexpr std::string_view kOutOfRange =
+    "has the index {}, which is out of range for an axis of size {}";
+
 Expr from_start(Expr indices, const Dim& size) {
   return select(indices < 0, indices + number(indices, size), indices);
 }
 
-// The positions that indices stand for. They are checked here, before they are repeated for each
-// element that they move.
-Expr checked_positions(const Node& node, Expr indices, const Dim& size) {
-  node.require(size != 0 || element_count(indices.shape()) == 0, "indexes an axis of size 0");
-  require_all_within(node, indices, -size, size,
-                     "has the index {}, which is out of range for an axis of size {}");
-  return from_start(indices, size);
+Expr take_at(Expr table, int along, Expr positions) {
+  const Axes inserted = axis_range(along, along + positions.rank());
+  const int rank = table.rank() - 1 + positions.rank();
+  const Axes kept = other_axes(table.rank(), {along});
+  Shape shape(rank);
+  place(shape, inserted, positions.shape());
+  place(shape, other_axes(rank, inserted), pick(table.shape(), kept));
+  IndexMap source(table.rank());
+  place(source, kept, pick(identity_map(rank), other_axes(rank, inserted)));
+  return gather(table, source, along, spread(positions, shape, inserted));
 }
 
 Exprs gather_op(Node& node) {
@@ -187,31 +195,33 @@ Exprs reverse_sequence(Node& node) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"Gather", gather_op, 2, "axis"},
-    {"GatherElements", gather_elements, 2, "axis"},
-    {"GatherND", gather_nd, 2, "batch_dims"},
+    {"Gather", gather_op, 2, "axis", Moves},
+    {"GatherElements", gather_elements, 2, "axis", Moves},
+    {"GatherND", gather_nd, 2, "batch_dims", Moves},
     {"OneHot", one_hot, 3, "axis"},
-    {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
-    {"Scatter", scatter_elements, 3, "axis"},
-    {"ScatterElements", scatter_elements, 3, "axis reduction"},
-    {"ScatterND", scatter_nd, 3, "reduction"},
-    {"TensorScatter", tensor_scatter, 3, "axis mode"},
-    {"Trilu", trilu, 2, "upper"},
+    {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis", Moves},
+    {"Scatter", scatter_elements, 3, "axis", Moves},
+    {"ScatterElements", scatter_elements, 3, "axis reduction", Moves},
+    {"ScatterND", scatter_nd, 3, "reduction", Moves},
+    {"TensorScatter", tensor_scatter, 3, "axis mode", Moves},
+    {"Trilu", trilu, 2, "upper", Moves},
 };
 
 }  // namespace
 
+Expr checked_positions(const Node& node, Expr indices, const Dim& size) {
+  node.require(size != 0 || element_count(indices.shape()) == 0, "indexes an axis of size 0");
+  require_all_within(node, indices, -size, size, kOutOfRange);
+  return from_start(indices, size);
+}
+
+Expr look_up_rows(const Node& node, Expr table, Expr rows) {
+  require_all_within(node, rows, 0, table.size(0), kOutOfRange);
+  return take_at(table, 0, rows);
+}
+
 Expr look_up(const Node& node, Expr table, int along, Expr indices) {
-  const Axes inserted = axis_range(along, along + indices.rank());
-  const int rank = table.rank() - 1 + indices.rank();
-  const Axes kept = other_axes(table.rank(), {along});
-  Shape shape(rank);
-  place(shape, inserted, indices.shape());
-  place(shape, other_axes(rank, inserted), pick(table.shape(), kept));
-  IndexMap source(table.rank());
-  place(source, kept, pick(identity_map(rank), other_axes(rank, inserted)));
-  return gather(table, source, along,
-                spread(checked_positions(node, indices, table.size(along)), shape, inserted));
+  return take_at(table, along, checked_positions(node, indices, table.size(along)));
 }
 
 Expr scatter_along(Expr x, int along, Expr positions, Expr updates,

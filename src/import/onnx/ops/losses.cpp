@@ -1,5 +1,6 @@
 // The losses of classification.
 
+#include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -8,18 +9,17 @@ namespace {
 // `scores` is [batch, classes, ...], and the labels lack the second axis.
 Expr negative_likelihood(const Node& node, Expr scores) {
   const Axes others = other_axes(scores.rank(), {1});
-  const Expr labels = node.conform(node.indices(1), pick(scores.shape(), others));
+  const Expr given = node.conform(node.indices(1), pick(scores.shape(), others)).to(kI64);
   node.require_at_most(1, scores.size(1), "has {1} classes");
+  const Expr is_ignored = node.has("ignore_index") ? given == node.integer("ignore_index")
+                                                   : filled(node.builder, given.shape(), 0, kBool);
+  const Expr labels = checked_positions(node, select(is_ignored, 0, given), scores.size(1));
   IndexMap source(scores.rank());
   place(source, others, identity_map(others.size()));
   Expr weights = node.has(2) ? gather(node.input_of_shape(2, {scores.size(1)}), {0}, 0, labels)
                              : filled(node.builder, labels.shape(), 1, scores.element());
-  Expr losses = -gather(scores, source, 1, labels) * weights;
-  if (node.has("ignore_index")) {
-    const Expr is_ignored = labels == node.integer("ignore_index");
-    losses = select(is_ignored, 0, losses);
-    weights = select(is_ignored, 0, weights);
-  }
+  const Expr losses = select(is_ignored, 0, -gather(scores, source, 1, labels) * weights);
+  weights = select(is_ignored, 0, weights);
   const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});
   const auto total = [&](Expr x) { return reduce(ScalarOp::Add, x, axis_range(0, x.rank())); };
   return reduction == "none"  ? losses

@@ -1,5 +1,6 @@
 // The attention ops of the com.microsoft domain, which ONNX Runtime's optimizer writes into models.
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/attention.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/products.h"
@@ -16,6 +17,7 @@ Expr visible_by_mask(const Node& node, const Attention& attention, Expr mask) {
   node.require(mask.rank() >= 1 && mask.rank() <= 3, "has a mask of rank {}; expected 1 to 3",
                mask.rank());
   if (mask.rank() > 1) return insert_axis(mask.rank() == 2 ? insert_axis(mask, 1) : mask, 1) > 0;
+  require_all(node, mask >= 0, "has a negative length in its mask");
   const Dim batch = attention.shape()[0];
   const Expr key = attention.key_position();
   if (mask.size(0) != 2 * batch) return key < attention.by_batch(mask);
@@ -23,8 +25,9 @@ Expr visible_by_mask(const Node& node, const Attention& attention, Expr mask) {
          (key >= attention.by_batch(slice(mask, 0, batch, batch)));
 }
 
-// What Attention and MultiHeadAttention share, once they have their heads.
-Expr attend(const Node& node, const Exprs& heads, size_t mask, size_t bias) {
+// What Attention and MultiHeadAttention share, once they have their heads. The first `past` keys
+// come before the first query.
+Expr attend(const Node& node, const Exprs& heads, const Dim& past, size_t mask, size_t bias) {
   Attention attention(node, heads[0], heads[1], heads[2]);
   if (node.has(mask))
     attention.hide_unless(visible_by_mask(node, attention, node.indices(mask)),
@@ -32,8 +35,12 @@ Expr attend(const Node& node, const Exprs& heads, size_t mask, size_t bias) {
   if (node.has(bias)) attention.add_bias(node.input(bias));
   if (node.flag("unidirectional")) {
     const Expr query = attention.query_position();
-    attention.hide_unless(attention.key_position() <=
-                          query + number(query, attention.shape()[3] - attention.shape()[2]));
+    Expr is_visible = attention.key_position() <= query + number(query, past);
+    // The last query sees every key, even if there are more new keys than queries.
+    const Dim queries = attention.shape()[2];
+    if (attention.shape()[3] != past + queries)
+      is_visible = is_visible | (query == number(query, queries - 1));
+    attention.hide_unless(is_visible);
   }
   return merge_heads(attention.result());
 }
@@ -53,7 +60,7 @@ Exprs packed_attention(Node& node) {
                        "has {0} tensors in its past; expected keys and values");
     heads[i + 1] = join_pieces(node, {layer(node.input(4), 0, i), heads[i + 1]}, 2);
   }
-  const Expr y = attend(node, heads, 3, 5);
+  const Expr y = attend(node, heads, heads[1].size(2) - heads[0].size(2), 3, 5);
   if (!node.wants(1)) return {y};
   return {y, join_pieces(node, {insert_axis(heads[1], 0), insert_axis(heads[2], 0)}, 0)};
 }
@@ -77,14 +84,18 @@ Exprs multi_head_attention(Node& node) {
     heads.push_back(split_heads(node, x, node.positive("num_heads")));
     if (i > 0 && node.has(5 + i)) heads[i] = join_pieces(node, {node.input(5 + i, 4), heads[i]}, 2);
   }
-  return {attend(node, heads, 4, 5), heads[1], heads[2]};
+  if (node.has(4) && node.input(4).rank() == 1)
+    node.require_equal(node.input(4).size(0), heads[0].size(0),
+                       "has {0} lengths for {1} sequences");
+  const Dim past = node.has(6) ? node.input(6, 4).size(2) : 0;
+  return {attend(node, heads, past, 4, 5), heads[1], heads[2]};
 }
 
 // `positions` is [batch, length].
 Expr rotate_to(const Node& node, Expr x, Expr positions, size_t cosines, bool is_interleaved) {
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const auto angles = [&](size_t input) {
-    const Expr all = look_up(node, node.input(input, 2), 0, positions);
+    const Expr all = look_up_rows(node, node.input(input, 2), positions);
     if (turned <= 0) return all;
     node.require_at_most(turned / 2, all.size(2), "turns {0} pairs, and has angles for {1}");
     return slice(all, 2, 0, turned / 2);
@@ -127,11 +138,21 @@ Exprs group_query_attention(Node& node) {
   const Shape tokens = {heads[0].size(0), heads[0].size(2)};
   const Dim total = node.size(6);
   node.require_at_most(max(tokens[1], 1), total, "has {0} new tokens, of {1} in all");
+  const Dim room =
+      node.has(3) ? node.facts().simplify(max(node.input(3, 4).size(2), total)) : total;
+  require_all_within(node, node.indices(5), 0, room,
+                     "has {} in its seqlens_k, which is out of range for a cache of {}");
+  if (node.flag("do_rotary"))
+    node.require_at_most(total, node.input(7, 2).size(0), "has {0} tokens, and angles for {1}");
   const Expr lengths =
       node.conform(reshape(node.indices(5), {element_count(node.input(5).shape())}), {tokens[0]})
           .to(kI64) +
       1;
-  const Expr past = maximum(lengths - number(lengths, tokens[1]), 0);
+  // A first prompt has no past, and may be padded beyond its length.
+  const Expr is_prompt = iota(node.builder, {}, total - tokens[1]) == 0;
+  const Expr past = select(is_prompt, 0, lengths - number(lengths, tokens[1]));
+  require_all_within(node, past, 0, (node.has(3) ? node.input(3, 4).size(2) : 0) + 1,
+                     "has a past of {} tokens, by its seqlens_k; expected at least 0 and below {}");
   const Expr positions = spread(past, tokens, {0}) + iota(node.builder, tokens, axis(1));
   for (size_t i = 0; node.flag("do_rotary") && i < 2; ++i)
     heads[i] = rotate_to(node, heads[i], node.has(9) ? node.input(9, 2).to(kI64) : positions, 7,
@@ -142,24 +163,31 @@ Exprs group_query_attention(Node& node) {
     shape[2] = node.has(i + 2) ? node.input(i + 2, 4).size(2) : 0;
     const Expr old = node.has(i + 2) ? node.input_of_shape(i + 2, shape)
                                      : filled(node.builder, shape, 0, fresh.element());
-    shape[2] = node.facts().simplify(max(shape[2], total));
-    heads[i] = scatter_along(pad(old, 0, shape, Index(4)), 2,
+    // What lies beyond a sequence's end may be anything, and even a weight of 0 would spread a NaN.
+    const Expr held = select(iota(node.builder, shape, axis(2)) < spread(past, shape, {0}), old, 0);
+    shape[2] = room;
+    heads[i] = scatter_along(pad(held, 0, shape, Index(4)), 2,
                              spread(positions, fresh.shape(), {0, 2}), fresh);
   }
 
   Attention attention(node, heads[0], heads[1], heads[2]);
   const Expr key = attention.key_position();
   const Expr query = attention.query_position() + attention.by_batch(past);
-  attention.hide_unless(key <= query);
-  if (const int64_t window = node.integer("local_window_size", -1); window > 0)
-    attention.hide_unless(query - key < window);
+  attention.hide_unless((key <= query) & (key < attention.by_batch(lengths)));
+  const int64_t window = node.integer("local_window_size", -1);
+  if (window > 0) attention.hide_unless(query - key < window);
   if (node.has(10)) {
     const Expr bias = node.input(10, 4);
     attention.add_bias(
         pad(bias, 0, {bias.size(0), bias.size(1), bias.size(2), attention.shape()[3]}, Index(4)));
   }
   node.require(!node.has(11), "has a head_sink, which Tenon does not support");
-  return {merge_heads(attention.result()), heads[1], heads[2]};
+  Expr y = merge_heads(attention.result());
+  if (window > 0) {  // which may hold nothing but padding
+    const Expr sees_a_key = positions - window + 1 < spread(lengths, tokens, {0});
+    y = select(spread(sees_a_key, y.shape(), {0, 1}), y, 0);
+  }
+  return {y, heads[1], heads[2]};
 }
 
 constexpr OpDefinition kOps[] = {

@@ -1,6 +1,7 @@
 // The normalizations. Each is a few reductions, which fusion makes one kernel of.
 #include <algorithm>
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
 
@@ -27,7 +28,7 @@ struct Standardized {
 // The scale and the bias are these inputs, if the node has them.
 Expr affine(const Node& node, Expr x, size_t scale, std::optional<size_t> bias) {
   const auto parameter = [&](size_t input) {
-    return node.broadcast(node.input(input).to(x.element()), x.shape());
+    return node.broadcast(node.wide_input(input).to(x.element()), x.shape());
   };
   x = x * parameter(scale);
   return bias && node.has(*bias) ? x + parameter(*bias) : x;
@@ -44,8 +45,10 @@ Expr with_axes_kept(Expr total, Shape shape, const Axes& axes) {
 
 template <bool kCenters>
 Exprs layer_norm(Node& node) {
-  const Expr x = widen(node.input(0));
+  const Expr x = node.wide_input(0);
   const Axes axes = axis_range(node.axis(node.integer("axis", -1), x.rank()), x.rank());
+  require_in_branch(node, element_count(pick(x.shape(), axes)) - 1,
+                    "normalizes rows of no elements");
   const Standardized made(x, axes, node.real("epsilon", kUsualEpsilon), kCenters);
   const Expr y = affine(node, made.result, 1, 2);
   const auto statistic = [&](Expr total) {
@@ -58,28 +61,32 @@ Exprs layer_norm(Node& node) {
 template <bool kCenters>
 Exprs skip_layer_norm(Node& node) {
   const size_t bias = kCenters ? 4 : 3;
-  const Expr x = node.input_of_rank_at_least(0, 1);
-  Expr sum = x + node.broadcast(node.input(1), x.shape());
-  if (node.has(bias)) sum = sum + node.broadcast(node.input(bias), x.shape());
+  const ElementType element = node.input_of_rank_at_least(0, 1).element();
+  const Expr x = node.wide_input(0);
+  Expr sum = x + node.broadcast(node.wide_input(1), x.shape());
+  if (node.has(bias)) sum = sum + node.broadcast(node.wide_input(bias), x.shape());
   const Axes axes = {x.rank() - 1};
   const Standardized made(sum, axes, node.real("epsilon", kMicrosoftEpsilon), kCenters);
-  return {affine(node, made.result, 2, kCenters ? std::optional<size_t>(3) : std::nullopt),
-          with_axes_kept(made.center, x.shape(), axes),
-          with_axes_kept(made.factor, x.shape(), axes), sum};
+  const Expr center = kCenters ? made.center : filled(node.builder, made.center.shape(), 0, kF32);
+  return {
+      affine(node, made.result, 2, kCenters ? std::optional<size_t>(3) : std::nullopt).to(element),
+      with_axes_kept(center, x.shape(), axes).to(kF32),
+      with_axes_kept(made.factor, x.shape(), axes).to(kF32), sum.to(element)};
 }
 
 Exprs embed_layer_norm(Node& node) {
   const Shape tokens = node.input(0, 2).shape();
   const auto embed = [&](size_t table, Expr ids) {
-    return widen(look_up(node, node.input(table, 2), 0, node.broadcast(ids, tokens)));
+    return widen(look_up_rows(node, node.input(table, 2), node.broadcast(ids, tokens)));
   };
   Expr sum = embed(2, node.indices(0)) +
              embed(3, node.has(8) ? node.indices(8) : iota(node.builder, tokens, axis(1)));
   if (node.has(1)) sum = sum + embed(4, node.indices(1));
 
   const Standardized made(sum, {2}, node.real("epsilon", kMicrosoftEpsilon));
-  const Expr lengths = node.has(7) ? reduce(ScalarOp::Add, node.input_of_shape(7, tokens), {1})
-                                   : filled(node.builder, {tokens[0]}, 0, kI32);
+  const Expr lengths =
+      node.has(7) ? reduce(ScalarOp::Add, (node.input_of_shape(7, tokens) == 1).to(kI32), {1})
+                  : filled(node.builder, {tokens[0]}, 0, kI32);
   const ElementType element = node.input(2).element();
   return {affine(node, made.result, 5, 6).to(element), lengths, sum.to(element)};
 }
@@ -170,9 +177,9 @@ constexpr OpDefinition kOps[] = {
     {"RMSNormalization", layer_norm<false>, 2, "axis epsilon stash_type", Floats},
     {"SimplifiedLayerNormalization", layer_norm<false>, 2, "axis epsilon stash_type", Floats},
     {"com.microsoft.EmbedLayerNormalization", embed_layer_norm, 9, "epsilon mask_index_type"},
-    {"com.microsoft.SkipLayerNormalization", skip_layer_norm<true>, 5, "epsilon", WidenedFloats},
+    {"com.microsoft.SkipLayerNormalization", skip_layer_norm<true>, 5, "epsilon", Floats},
     {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_norm<false>, 4, "epsilon",
-     WidenedFloats},
+     Floats},
 };
 
 }  // namespace

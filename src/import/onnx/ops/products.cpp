@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "import/onnx/ops/table.h"
 
@@ -36,25 +37,29 @@ Expr swap_last_axes(Expr x) {
 
 Expr transposed_product(const Node& node) {
   const bool flips_a = node.flag("transA"), flips_b = node.flag("transB");
-  const Expr product =
-      multiply_inputs(node, node.input(1).rank() - (flips_b ? 2 : 1), [&](Expr a, Expr b, Expr) {
-        return matrix_product(node, flips_a ? swap_last_axes(a) : a,
-                              flips_b ? swap_last_axes(b) : b);
-      });
-  return product * node.real("alpha", 1);
+  return multiply_inputs(node, node.input(1).rank() - (flips_b ? 2 : 1), [&](Expr a, Expr b, Expr) {
+    return matrix_product(node, flips_a ? swap_last_axes(a) : a, flips_b ? swap_last_axes(b) : b);
+  });
 }
 
 Exprs gemm(Node& node) {
   node.require(node.input(0).rank() == 2 && node.input(1).rank() == 2,
                "has to multiply two matrices");
-  const Expr product = transposed_product(node);
-  if (!node.has(2) || node.real("beta", 1) == 0) return {product};
-  return {product + node.broadcast(node.input(2) * node.real("beta", 1), product.shape())};
+  const ElementType element = node.input(0).element();
+  const double alpha = node.real("alpha", 1), beta = node.has(2) ? node.real("beta", 1) : 0;
+  node.require(beta == 0 || node.input(2).element() == element, "has to have inputs of one type");
+  // Integers are scaled as real numbers, and only the sum is truncated.
+  const auto is_natural = [](double x) { return x >= 0 && x <= INT32_MAX && x == std::floor(x); };
+  const bool is_real = !element.is_float() && !(is_natural(alpha) && is_natural(beta));
+  const auto scaled = [&](Expr x, double factor) { return (is_real ? x.to(kF64) : x) * factor; };
+  Expr sum = scaled(transposed_product(node), alpha);
+  if (beta != 0) sum = sum + node.broadcast(scaled(node.input(2), beta), sum.shape());
+  return {sum.to(element)};
 }
 
 Exprs matmul(Node& node) {
   node.require(!node.flag("transBatchA") && !node.flag("transBatchB"), "transposes its batch axes");
-  const Expr product = transposed_product(node);
+  const Expr product = transposed_product(node) * node.real("alpha", 1);
   return {product.to(node.input(0).element())};
 }
 
@@ -188,10 +193,12 @@ class Einsum {
 };
 
 constexpr OpDefinition kOps[] = {
-    {"Einsum", [](Node& node) { return Exprs{Einsum(node).evaluate()}; }, kAnyCount, "equation"},
-    {"Gemm", gemm, 3, "alpha beta transA transB"},
-    {"MatMul", matmul, 2},
-    {"com.microsoft.FusedMatMul", matmul, 2, "alpha transA transB transBatchA transBatchB", Floats},
+    {"Einsum", [](Node& node) { return Exprs{Einsum(node).evaluate()}; }, kAnyCount, "equation",
+     Computes},
+    {"Gemm", gemm, 3, "alpha beta transA transB", Multiplies},
+    {"MatMul", matmul, 2, "", Multiplies},
+    {"com.microsoft.FusedMatMul", matmul, 2, "alpha transA transB transBatchA transBatchB",
+     Floats | Multiplies},
 };
 
 }  // namespace

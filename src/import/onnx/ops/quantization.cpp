@@ -1,4 +1,5 @@
 // Integers that stand for real numbers, as real = (integer - zero) * scale.
+#include <cmath>
 
 #include "import/onnx/ops/casts.h"
 #include "import/onnx/ops/table.h"
@@ -41,13 +42,12 @@ Exprs quantize_linear(Node& node) {
   const Expr x = node.input(0);
   const ElementType type =
       node.has(2) ? node.input(2).element() : node.element_type("output_dtype", kU8);
-  const ElementType scales = node.input(1).element();
   const ElementType precision =
-      node.element_type("precision", scales.is_float() && scales.bits > 8 ? scales : kF32);
+      node.element_type("precision", node.input(1).element() == kBF16 ? kBF16 : kF32);
   const Expr steps =
       widen(x.to(precision) / for_each_element(node, node.input(1), x.shape()).to(precision));
   const Expr zero = for_each_element(node, zero_point(node, 2, type), x.shape());
-  if (!type.is_float()) return {round_to(steps, zero)};
+  if (!type.is_float()) return {round_to(select(is_nan(steps), -HUGE_VAL, steps), zero)};
   const Expr shifted = select(zero.to(kF32) == 0, steps, steps + zero.to(steps.element()));
   return {(node.flag("saturate", true) ? saturate(shifted, type) : shifted).to(type)};
 }
@@ -57,15 +57,15 @@ Exprs dequantize_linear(Node& node) {
   const Expr zero = zero_point(node, 2, x.element());
   Expr steps = x.to(kF32);
   if (node.has(2)) steps = steps - for_each_element(node, zero, x.shape()).to(kF32);
-  const Expr real = (steps * for_each_element(node, scale, x.shape()).to(kF32))
-                        .to(node.element_type("output_dtype", scale.element()));
+  const Expr wide = steps * for_each_element(node, scale, x.shape()).to(kF32);
+  const Expr real = wide.to(node.element_type("output_dtype", scale.element()));
   const bool is_uniform = element_count(scale.shape()) == 1;
   if (x.element().is_integer() && x.element().bits == 8 && node.integer("block_size", 0) == 0 &&
       (!is_uniform || zero.rank() == 0)) {
-    node.translator.quantized.emplace(
-        real.value(),
-        Translator::Quantized{x, is_uniform ? reshape(scale, {}) : scale, zero,
-                              is_uniform ? 0 : node.axis(node.integer("axis", 1), x.rank())});
+    const Translator::Quantized source = {
+        x, is_uniform ? reshape(scale, {}) : scale, zero,
+        is_uniform ? 0 : node.axis(node.integer("axis", 1), x.rank())};
+    for (const Expr& made : {wide, real}) node.translator.quantized.emplace(made.value(), source);
   }
   return {real};
 }
@@ -105,14 +105,18 @@ Expr exact_convolution(const Node& node, size_t x_zero, size_t kernel_input, siz
       node, zero, by_output_channel(node, zero_point(node, kernel_zero, kernel.element()), kernel));
 }
 
+Expr joint_scale(const Node& node, Expr left, Expr right) {
+  const Exprs scales = node.broadcast({widen(left), widen(right)});
+  const Expr product = scales[0] * scales[1];
+  return element_count(product.shape()) == 1 ? reshape(product, {}) : product;
+}
+
 Expr scaled(const Node& node, Expr exact, Expr left_scale, Expr right_scale) {
-  const Exprs scales = node.broadcast({widen(left_scale), widen(right_scale)});
-  return exact.to(kF32) * node.broadcast(scales[0] * scales[1], exact.shape());
+  return exact.to(kF32) * node.broadcast(joint_scale(node, left_scale, right_scale), exact.shape());
 }
 
 Expr requantized(const Node& node, Expr exact, Expr left_scale, Expr right_scale) {
-  const Exprs scales = node.broadcast({widen(left_scale), widen(right_scale)});
-  const Expr factor = scales[0] * scales[1] / widen(node.scalar(6));
+  const Expr factor = joint_scale(node, left_scale, right_scale) / widen(node.scalar(6));
   return round_to(exact.to(kF32) * node.broadcast(factor, exact.shape()), node.scalar(7));
 }
 
@@ -126,9 +130,6 @@ Exprs matmul_integer(Node& node) {
 }
 
 Exprs qlinear_matmul(Node& node) {
-  node.require(node.input(7).element() != kI8,
-               "gives i8, on whose overflow releases of ONNX disagree; use ui8, or QuantizeLinear "
-               "and DequantizeLinear around a MatMul");
   const Expr a = node.input(0);
   const Expr exact = exact_matmul(node, a, zero_point(node, 2, a.element()), node.input(3), 5);
   return {requantized(node, exact, by_row(node.input(1)), node.input(4))};

@@ -1,5 +1,6 @@
 // RNN, GRU and LSTM. The inputs of all steps are multiplied at once, and a loop does the rest.
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/activations.h"
 #include "import/onnx/ops/table.h"
 
@@ -147,6 +148,10 @@ Exprs recur(const Node& node, const Cell::Kind& kind) {
   const bool is_batch_first = node.flag("layout");
   const auto time_first = [&](Expr x) { return is_batch_first ? transpose(x, {1, 0, 2}) : x; };
   const Expr x = time_first(node.input(kX, 3));
+  if (node.has(kLengths)) {
+    require_all_within(node, node.indices(kLengths), 0, x.size(0) + 1,
+                       "has the sequence length {}, which has to be at least 0 and below {}");
+  }
   std::vector<Exprs> pieces(1 + kind.states);
   for (int direction = 0; direction < directions; ++direction) {
     const Cell cell(node, kind, direction, directions);
@@ -158,6 +163,9 @@ Exprs recur(const Node& node, const Cell::Kind& kind) {
                                               0, direction)
                                       : filled(node.builder, shape, 0, x.element()));
     }
+    // A sequence of no steps ends in zeros, and not in the state that it was given.
+    for (size_t i = 0; node.has(kLengths) && i < state.size(); ++i)
+      state[i] = select(node.along(node.indices(kLengths), shape, 0) > 0, state[i], 0);
     const Exprs made =
         run_direction(node, kind, cell, x, state, direction == 1 || way == "reverse");
     for (size_t i = 0; i < made.size(); ++i)

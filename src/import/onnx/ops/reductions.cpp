@@ -1,6 +1,7 @@
 // Ops that total an axis, or pick from one.
 #include <algorithm>
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -15,14 +16,23 @@ Expr keeping_axes(const Node& node, Expr total, Shape shape, const Axes& axes) {
   return unreduce(total, shape, axes);
 }
 
-template <Expr (*kTotal)(Expr, const Axes&)>
+template <Expr (*kTotal)(Expr, const Axes&), bool kGrows = false>
 Exprs reduction(Node& node) {
   const Expr x = node.input(0);
   Axes axes =
       node.axes(node.constant_integers("axes", 1).value_or(std::vector<int64_t>()), x.rank());
   if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
   std::ranges::sort(axes);
-  return {keeping_axes(node, kTotal(x, axes), x.shape(), axes)};
+  const bool is_shape = x.element() == kI64 && node.translator.known_sizes(node, x);
+  Expr total = kTotal(x, axes);
+  if (kGrows && x.element().is_integer() && !is_shape) {
+    // Such a total saturates in ONNX Runtime, which takes it in f64.
+    const Expr real = kTotal(x.to(kF64), axes);
+    const Expr overflows = (real >= Scalar::highest(x.element()).to_double()) |
+                           (real < Scalar::lowest(x.element()).to_double());
+    total = select(overflows, real.to(x.element()), total);
+  }
+  return {keeping_axes(node, total, x.shape(), axes)};
 }
 
 // A few integers are combined one by one, so that the product of a shape is still a size.
@@ -38,6 +48,11 @@ Expr total(Expr x, const Axes& axes) {
 Expr as_float(Expr x) { return x.element().is_float() ? x : x.to(kF64); }
 Expr sum_of_magnitudes(Expr x, const Axes& axes) { return reduce(Add, abs(x), axes); }
 Expr sum_of_squares(Expr x, const Axes& axes) { return reduce(Add, x * x, axes); }
+// Of nothing, it is 0.
+Expr average(Expr x, const Axes& axes) {
+  const Expr sum = reduce(Add, as_float(x), axes);
+  return (sum / number(sum, max(element_count(pick(x.shape(), axes)), 1))).to(x.element());
+}
 Expr length(Expr x, const Axes& axes) {
   return sqrt(sum_of_squares(as_float(x), axes)).to(x.element());
 }
@@ -62,6 +77,8 @@ template <bool kLargest>
 Exprs arg_extreme(Node& node) {
   const Expr x = node.input(0);
   const int along = node.axis(node.integer("axis", 0), x.rank());
+  const Dim rows = element_count(pick(x.shape(), other_axes(x.rank(), {along})));
+  require_in_branch(node, max(x.size(along) - 1, -rows), "chooses from an axis of size 0");
   return {keeping_axes(node,
                        position_of_extreme(x, along, kLargest, node.flag("select_last_index")),
                        x.shape(), {along})};
@@ -102,23 +119,23 @@ Exprs cumulative(Node& node) {
 constexpr std::string_view kReduces = "axes keepdims noop_with_empty_axes";
 
 constexpr OpDefinition kOps[] = {
-    {"ArgMax", arg_extreme<true>, 1, "axis keepdims select_last_index"},
-    {"ArgMin", arg_extreme<false>, 1, "axis keepdims select_last_index"},
+    {"ArgMax", arg_extreme<true>, 1, "axis keepdims select_last_index", Computes},
+    {"ArgMin", arg_extreme<false>, 1, "axis keepdims select_last_index", Computes},
     {"CumProd", cumulative<Multiply>, 2, "exclusive reverse", Widened},
     {"CumSum", cumulative<Add>, 2, "exclusive reverse", Widened},
-    {"Hardmax", of_rows<hardmax>, 1, "axis", Floats},
-    {"LogSoftmax", of_rows<log_softmax>, 1, "axis", Floats},
-    {"ReduceL1", reduction<sum_of_magnitudes>, 2, kReduces, Widened},
+    {"Hardmax", of_rows<hardmax>, 1, "axis", Floats | Computes},
+    {"LogSoftmax", of_rows<log_softmax>, 1, "axis", Floats | Computes},
+    {"ReduceL1", reduction<sum_of_magnitudes, true>, 2, kReduces, Widened},
     {"ReduceL2", reduction<length>, 2, kReduces, Widened},
     {"ReduceLogSum", reduction<log_sum>, 2, kReduces, Widened},
     {"ReduceLogSumExp", reduction<log_sum_exp>, 2, kReduces, Widened},
-    {"ReduceMax", reduction<total<Maximum>>, 2, kReduces},
-    {"ReduceMean", reduction<mean>, 2, kReduces, Widened},
-    {"ReduceMin", reduction<total<Minimum>>, 2, kReduces},
-    {"ReduceProd", reduction<total<Multiply>>, 2, kReduces, Widened},
-    {"ReduceSum", reduction<total<Add>>, 2, kReduces, Widened},
-    {"ReduceSumSquare", reduction<sum_of_squares>, 2, kReduces, Widened},
-    {"Softmax", of_rows<softmax>, 1, "axis", Floats},
+    {"ReduceMax", reduction<total<Maximum>>, 2, kReduces, Computes},
+    {"ReduceMean", reduction<average>, 2, kReduces, Widened},
+    {"ReduceMin", reduction<total<Minimum>>, 2, kReduces, Computes},
+    {"ReduceProd", reduction<total<Multiply>, true>, 2, kReduces, Widened},
+    {"ReduceSum", reduction<total<Add>, true>, 2, kReduces, Widened},
+    {"ReduceSumSquare", reduction<sum_of_squares, true>, 2, kReduces, Widened},
+    {"Softmax", of_rows<softmax>, 1, "axis", Floats | Computes},
 };
 
 }  // namespace

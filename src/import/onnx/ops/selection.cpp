@@ -1,11 +1,14 @@
 // Ops that keep some elements. For most, how many depends on the data.
 #include <cmath>
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
 namespace {
+
+using enum OpDefinition::Elements;
 
 Expr flat(Expr x) { return reshape(x, {element_count(x.shape())}); }
 
@@ -23,13 +26,6 @@ Expr true_positions(const Node& node, Expr mask) {
                count);
 }
 
-Exprs coordinates(Expr positions, const Shape& shape) {
-  Exprs all;
-  for (size_t a = shape.size(); a-- > 0; positions = positions / number(positions, shape[a]))
-    all.insert(all.begin(), positions % number(positions, shape[a]));
-  return all;
-}
-
 Expr stack(Exprs rows, int along) {
   for (Expr& row : rows) row = insert_axis(row, along);
   return concatenate(rows, along);
@@ -45,6 +41,7 @@ Exprs compress(Node& node) {
   const int along = node.axis(node.integer("axis", 0), x.rank());
   const Expr mask = node.input(1, 1).to(kBool);
   const Dim used = node.facts().simplify(min(mask.size(0), x.size(along)));
+  if (used == 0) return {slice(x, along, 0, 0)};
   return {look_up(node, x, along, true_positions(node, slice(mask, 0, 0, used)))};
 }
 
@@ -137,6 +134,10 @@ Exprs non_max_suppression(Node& node) {
   const Expr box = iota(node.builder, shape, axis(2));
   const Expr candidates = node.has(4) ? scores > node.scalar(4) : ~is_nan(scores);
   const Expr threshold = node.has(3) ? node.scalar(3) : 0;
+  if (node.has(3)) {
+    require_all(node, ~((threshold < 0) | (threshold > 1)),
+                "has an iou_threshold that is not from 0 to 1");
+  }
   const auto goes_on = [&](Expr step, const Exprs& state) {
     return (step < most) & reduce(ScalarOp::Maximum, state[0], {0, 1, 2});
   };
@@ -156,11 +157,11 @@ Exprs non_max_suppression(Node& node) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"Compress", compress, 2, "axis"},
-    {"NonMaxSuppression", non_max_suppression, 5, "center_point_box", OpDefinition::WidenedFloats},
-    {"NonZero", non_zero, 1},
-    {"TopK", top_k, 2, "axis k largest sorted"},
-    {"Unique", unique, 1, "axis sorted"},
+    {"Compress", compress, 2, "axis", Moves},
+    {"NonMaxSuppression", non_max_suppression, 5, "center_point_box", WidenedFloats},
+    {"NonZero", non_zero, 1, "", Computes},
+    {"TopK", top_k, 2, "axis k largest sorted", Computes},
+    {"Unique", unique, 1, "axis sorted", Computes},
 };
 
 }  // namespace

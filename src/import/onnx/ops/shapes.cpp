@@ -1,11 +1,15 @@
 // Ops that make tensors from sizes, or give the same elements another shape.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
 namespace {
+
+using enum OpDefinition::Elements;
 
 Exprs constant(Node& node) {
   node.require(node.attributes.size() == 1, "has to have one value");
@@ -76,6 +80,8 @@ Shape reshaped_by_data(const Node& node, const Shape& from) {
   copied.resize(wanted.size(0).offset());
   if (!node.flag("allowzero"))
     wanted = select(wanted == 0, node.translator.tensor_of(copied, wanted.shape()), wanted);
+  require_all(node, reduce(ScalarOp::Add, (wanted == -1).to(kI64), {0}) <= 1,
+              "has -1 as more than one size");
   const Expr others = reduce(ScalarOp::Multiply, select(wanted == -1, 1, wanted), {0});
   wanted = select(wanted == -1, number(wanted, element_count(from)) / others, wanted);
 
@@ -89,6 +95,17 @@ Shape reshaped_by_data(const Node& node, const Shape& from) {
   return node.translator.sizes_of(node, concatenate(pieces, 0));
 }
 
+// A size that turns out to be 0 asks for the input's own. One shape serves all calls, so a call in
+// which that would change it is refused.
+void require_no_copy(const Node& node, const Dim& size, const Shape& from, size_t along) {
+  if (along < from.size() && size == from[along]) return;
+  const Dim margin = along < from.size() ? max(size - 1, -from[along]) : size - 1;
+  require_in_branch(node, margin,
+                    fmt::format("is given a computed 0 as size {}, which would copy the size of "
+                                "its input; set allowzero, or give the model fixed sizes",
+                                along));
+}
+
 Shape reshaped(const Node& node, const Shape& from) {
   const Expr wanted = node.input(1, 1);
   if (!node.translator.known_sizes(node, wanted) && !node.translator.known_constant(node, wanted) &&
@@ -97,6 +114,7 @@ Shape reshaped(const Node& node, const Shape& from) {
   }
   Shape shape = node.sizes(1);
   for (size_t i = 0; i < shape.size() && !node.flag("allowzero"); ++i) {
+    if (!shape[i].is_constant()) require_no_copy(node, shape[i], from, i);
     if (shape[i] != 0) continue;
     node.require(i < from.size(), "copies size {} of a tensor of rank {}", i, from.size());
     shape[i] = from[i];
@@ -129,13 +147,15 @@ Exprs flatten(Node& node) {
 
 Exprs squeeze(Node& node) {
   const Expr x = node.input(0);
-  const auto named = node.constant_integers("axes", 1);
-  Axes dropped = named ? node.axes(*named, x.rank()) : Axes();
-  for (int a = 0; !named && a < x.rank(); ++a) {
+  std::vector<int64_t> named = node.constant_integers("axes", 1).value_or(std::vector<int64_t>());
+  for (int64_t& number : named) number = node.axis(number, x.rank());
+  Axes dropped(named.begin(), named.end());
+  for (int a = 0; named.empty() && a < x.rank(); ++a) {
     if (x.size(a) == 1) {
       dropped.push_back(a);
     } else if (!x.size(a).is_constant()) {
-      node.require_at_most(2, x.size(a), "names no axes, so a size of {1} would change its rank");
+      require_in_branch(node, max(x.size(a) - 2, -x.size(a)),
+                        "names no axes, so a size of 1 would change its rank");
     }
   }
   for (const int a : dropped) node.require_equal(x.size(a), 1, "removes an axis of size {0}");
@@ -173,8 +193,8 @@ Exprs expand(Node& node) {
     Dim& size = wanted[wanted.size() - a];
     const Dim own = x.size(x.rank() - a);
     if (own == 1 || !node.translator.is_measured(size)) continue;
-    node.require_equal(max(size, own) * min(size - 1, 1), own * min(size - 1, 1),
-                       "cannot broadcast {1} elements to {0}");
+    node.require_nonnegative(max(min(size - own, own - size), min(size - 1, 1 - size)), own, size,
+                             "cannot broadcast {0} elements to {1}");
     size = own;
   }
   return {node.broadcast(x, node.common_shape(x.shape(), wanted))};
@@ -193,21 +213,46 @@ Exprs tile(Node& node) {
   return {view(x, shape, node.facts().simplify(source))};
 }
 
-Exprs range(Node& node) {
-  const Expr start = widen(node.scalar(0)), limit = widen(node.scalar(1)),
-             step = widen(node.scalar(2));
+// A known integer, unless it is so large that arithmetic on it may overflow.
+std::optional<Dim> as_size(const Node& node, Expr x) {
+  const std::optional<Dims> known = node.translator.known_sizes(node, x);
+  if (!known || !std::in_range<int32_t>(known->at(0).offset())) return std::nullopt;
+  return known->at(0);
+}
+
+// The distance between two i64s always fits an unsigned one.
+Expr integer_steps(Expr start, Expr limit, Expr step) {
+  const Expr from = select(step < 0, limit, start), to = select(step < 0, start, limit);
+  const Expr steps = ((to - from).bits() - 1) / abs(step).bits() + 1;
+  return select(from < to, minimum(steps, INT64_MAX).to(kI64), 0);
+}
+
+Expr range_length(const Node& node, Expr start, Expr limit, Expr step) {
+  require_all(node, step != 0, "has a step of 0");
+  if (start.element().is_float()) {
+    const Expr steps = ceil((limit.to(kF64) - start.to(kF64)) / step.to(kF64));
+    require_all(node, is_finite(steps), "has no finite number of elements");
+    return maximum(steps.to(kI64), 0);
+  }
+  start = start.to(kI64), limit = limit.to(kI64), step = step.to(kI64);
   const Expr span = limit - start;
-  const Expr steps = start.element().is_float()
-                         ? ceil(span.to(kF64) / step.to(kF64))
-                         : (span + step - select(step < 0, -1, step.like(1))) / step;
-  const Dim count = node.translator.sizes_of(node, maximum(steps.to(kI64), 0))[0];
+  const bool are_sizes = as_size(node, span) && as_size(node, step) &&
+                         !node.translator.known_constant(node, span / step);
+  if (!are_sizes) return integer_steps(start, limit, step);
+  return maximum((span + step - select(step < 0, -1, step.like(1))) / step, 0);
+}
+
+Exprs range(Node& node) {
+  const ElementType element = node.input(0).element();
+  node.require(node.input(1).element() == element && node.input(2).element() == element,
+               "has to have inputs of one type");
+  const Expr start = widen(node.scalar(0)), step = widen(node.scalar(2));
+  const Dim count =
+      node.translator.sizes_of(node, range_length(node, start, widen(node.scalar(1)), step))[0];
   node.require_at_most(0, count, "would have {1} elements");
-  const auto first = node.translator.known_sizes(node, start);
-  const auto stride = node.translator.known_sizes(node, step);
-  if (first && stride)
-    return {iota(node.builder, {count}, first->at(0) + stride->at(0) * axis(0), start.element())};
-  return {(start + step * iota(node.builder, {count}, axis(0), start.element()))
-              .to(node.input(0).element())};
+  const std::optional<Dim> first = as_size(node, start), stride = as_size(node, step);
+  if (first && stride) return {iota(node.builder, {count}, *first + *stride * axis(0), element)};
+  return {(start + step * iota(node.builder, {count}, axis(0), start.element())).to(element)};
 }
 
 Exprs eye_like(Node& node) {
@@ -241,22 +286,22 @@ Exprs space_to_depth(Node& node) {
 constexpr OpDefinition kOps[] = {
     {"Constant", constant, 0, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
-    {"DepthToSpace", depth_to_space, 1, "blocksize mode"},
-    {"Expand", expand, 2},
+    {"DepthToSpace", depth_to_space, 1, "blocksize mode", Moves},
+    {"Expand", expand, 2, "", Moves},
     {"EyeLike", eye_like, 1, "dtype k"},
-    {"Flatten", flatten, 1, "axis"},
+    {"Flatten", flatten, 1, "axis", Moves},
     {"Identity", [](Node& node) { return Exprs{{node.builder, node.value(0)}}; }, 1},
     {"Range", range, 3, "stash_type"},
-    {"Reshape", reshape_op, 2, "allowzero"},
+    {"Reshape", reshape_op, 2, "allowzero", Moves},
     {"Shape", shape_of, 1, "start end"},
     {"Size",
      [](Node& node) { return Exprs{iota(node.builder, {}, element_count(node.input(0).shape()))}; },
      1},
-    {"SpaceToDepth", space_to_depth, 1, "blocksize mode"},
-    {"Squeeze", squeeze, 2, "axes"},
-    {"Tile", tile, 2},
-    {"Transpose", transpose_op, 1, "perm"},
-    {"Unsqueeze", unsqueeze, 2, "axes"},
+    {"SpaceToDepth", space_to_depth, 1, "blocksize mode", Moves},
+    {"Squeeze", squeeze, 2, "axes", Moves},
+    {"Tile", tile, 2, "", Moves},
+    {"Transpose", transpose_op, 1, "perm", Moves},
+    {"Unsqueeze", unsqueeze, 2, "axes", Moves},
 };
 
 }  // namespace

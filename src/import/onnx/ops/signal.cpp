@@ -7,6 +7,8 @@
 namespace tenon::onnx {
 namespace {
 
+using enum OpDefinition::Elements;
+
 constexpr double kTurn = 2 * std::numbers::pi;
 
 Exprs cosine_window(const Node& node, double level, double first, double second) {
@@ -49,6 +51,8 @@ Exprs dft(Node& node) {
   const int along = node.axis(named.size() == 1 ? named[0] : -1, x.rank());
   node.require(along < x.rank() - 1, "has to transform one axis, and not that of the parts");
   node.require(!node.flag("inverse"), "is an inverse transform, which Tenon does not support");
+  node.require(!node.flag("onesided") || x.shape().back() == 1,
+               "is one-sided, so its input has to be real");
   const Dim length = node.has(1) ? node.size(1) : x.size(along);
   return {
       transform(node, x, along, length, node.flag("onesided") ? floor_div(length, 2) + 1 : length)};
@@ -58,6 +62,8 @@ Exprs stft(Node& node) {
   const Expr x = node.input(0).rank() == 2 ? insert_axis(node.input(0), 2) : node.input(0, 3);
   const Dim step = node.size(1);
   const Dim length = node.has(2) ? node.input(2, 1).size(0) : node.size(3);
+  if (node.has(2) && node.has(3))
+    node.require_equal(node.size(3), length, "has frames of {0}, and a window of {1}");
   node.require_at_most(1, step, "has frames {1} apart");
   node.require_at_most(length, x.size(1), "has frames of {0} in a signal of {1}");
   Expr frames = view(x, {x.size(0), floor_div(x.size(1) - length, step) + 1, length, x.size(2)},
@@ -70,12 +76,12 @@ Exprs stft(Node& node) {
 constexpr OpDefinition kOps[] = {
     {"BlackmanWindow", [](Node& node) { return cosine_window(node, 0.42, 0.5, 0.08); }, 1,
      "output_datatype periodic"},
-    {"DFT", dft, 3, "axis inverse onesided", OpDefinition::Floats},
+    {"DFT", dft, 3, "axis inverse onesided", Floats | Computes},
     {"HammingWindow", [](Node& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); }, 1,
      "output_datatype periodic"},
     {"HannWindow", [](Node& node) { return cosine_window(node, 0.5, 0.5, 0); }, 1,
      "output_datatype periodic"},
-    {"STFT", stft, 4, "onesided", OpDefinition::Floats},
+    {"STFT", stft, 4, "onesided", Floats | Computes},
 };
 
 }  // namespace

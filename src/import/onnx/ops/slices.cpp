@@ -8,6 +8,8 @@
 namespace tenon::onnx {
 namespace {
 
+using enum OpDefinition::Elements;
+
 // Exporters write "to the end" as the largest i32 or i64.
 constexpr int64_t kBeyondAnyEnd = INT32_MAX;
 
@@ -131,6 +133,10 @@ Exprs split(Node& node) {
                "has {} outputs, which is not its num_outputs", count);
   const Dim each = node.has("num_outputs") ? node.facts().simplify(ceil_div(x.size(along), count))
                                            : node.divide(x.size(along), count, "elements");
+  if (node.has("num_outputs")) {
+    require_in_branch(node, x.size(along) - each * (count - 1) - 1,
+                      "leaves no element for the last of its outputs");
+  }
   return cut_into(node, x, along,
                   join(Dims(count - 1, each), {x.size(along) - each * (count - 1)}));
 }
@@ -199,9 +205,11 @@ Exprs center_crop_pad(Node& node) {
 }
 
 constexpr OpDefinition kOps[] = {
-    {"CenterCropPad", center_crop_pad, 2, "axes"}, {"Concat", concat, kAnyCount, "axis"},
-    {"Pad", pad_op, 4, "mode pads value"},         {"Slice", slice_op, 5, "axes ends starts"},
-    {"Split", split, 2, "axis num_outputs split"},
+    {"CenterCropPad", center_crop_pad, 2, "axes", Moves},
+    {"Concat", concat, kAnyCount, "axis", Moves},
+    {"Pad", pad_op, 4, "mode pads value", Moves},
+    {"Slice", slice_op, 5, "axes ends starts", Moves},
+    {"Split", split, 2, "axis num_outputs split", Moves},
 };
 
 }  // namespace

@@ -140,6 +140,10 @@ Exprs conv_transpose(Node& node) {
       window.share_padding(i, node.facts().simplify(max(0, whole - places)));
     }
     node.require_at_most(1, places, "would make an axis of size {1}");
+    if (has_shape) {
+      node.require_at_most(places, whole - extra[i] + window.strides[i] - 1,
+                           "has {0} in its output_shape, and its input gives at most {1}");
+    }
     window.places.push_back(places);
     window.low[i] = window.span(i) - 1 - window.low[i];
     source[i + 2] = window.sizes[i] - 1 - source[i + 2];
@@ -182,12 +186,16 @@ Exprs max_pool(Node& node) {
   const Window window = pooling_window(node, x);
   const Expr patches = window.slide(x, identity_of(ScalarOp::Maximum, x));
   if (!node.wants(1)) return {reduce(ScalarOp::Maximum, patches, window.axes_within())};
-  Axes order = axis_range(0, x.rank());
-  if (node.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
-  const Expr positions =
-      iota(node.builder, x.shape(),
-           linearize(pick(identity_map(x.rank()), order), pick(x.shape(), order)));
-  return extremes(patches, window.slide(positions, INT64_MAX), window.axes_within(), true, false);
+  const Expr row_major =
+      iota(node.builder, x.shape(), linearize(identity_map(x.rank()), x.shape()));
+  Exprs best =
+      extremes(patches, window.slide(row_major, INT64_MAX), window.axes_within(), true, false);
+  if (!node.flag("storage_order")) return best;
+  // Equals are told apart in row-major order, however their positions are then numbered.
+  const Exprs point = coordinates(best[1], x.shape());
+  best[1] = point[0] * number(point[0], x.size(1)) + point[1];
+  for (int a = x.rank() - 1; a >= 2; --a) best[1] = best[1] * number(best[1], x.size(a)) + point[a];
+  return best;
 }
 
 Exprs average_pool(Node& node) {
@@ -231,16 +239,17 @@ constexpr OpDefinition kOps[] = {
     {"AveragePool", average_pool, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", WidenedFloats},
     {"CausalConvWithState", causal_conv, 4, "activation", WidenedFloats},
-    {"Conv", conv, 3, kConvolutionAttributes, Floats},
+    {"Conv", conv, 3, kConvolutionAttributes, Floats | Multiplies},
     {"ConvTranspose", conv_transpose, 3,
-     "auto_pad dilations group kernel_shape output_padding output_shape pads strides", Floats},
+     "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+     Floats | Multiplies},
     {"GlobalAveragePool", global_pool, 1, "", WidenedFloats},
     {"GlobalLpPool", global_pool, 1, "p", WidenedFloats},
-    {"GlobalMaxPool", global_pool, 1},
+    {"GlobalMaxPool", global_pool, 1, "", Computes},
     {"LpPool", lp_pool, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides",
      WidenedFloats},
-    {"MaxPool", max_pool, 1,
-     "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
+    {"MaxPool", max_pool, 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+     Computes},
 };
 
 }  // namespace

@@ -1,0 +1,89 @@
+// GridSample, which reads a tensor at points that are data.
+
+#include "import/onnx/ops/filters.h"
+#include "import/onnx/ops/table.h"
+
+namespace tenon::onnx {
+namespace {
+
+std::string_view padding_of(const Node& node) {
+  return node.choice("padding_mode", {"zeros", "border", "reflection"});
+}
+
+// Padding applies to each tap, and not to the point.
+std::vector<Tap> grid_taps(const Node& node, Expr unit, const Dim& size) {
+  const std::string_view mode =
+      node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const bool aligns = node.flag("align_corners");
+  const double margin = aligns ? 0 : 0.5;
+  const Expr span = number(unit, aligns ? size - 1 : size);
+  Expr at = aligns ? (unit + 1) / 2 * span : ((unit + 1) * span - 1) / 2;
+  // ONNX Runtime puts a coordinate that is not finite on the first border.
+  at = select(is_finite(unit), at, -margin);
+
+  std::vector<Tap> taps;
+  if (mode == "nearest") {
+    taps.push_back({round_even(at), filled(node.builder, at.shape(), 1, at.element())});
+  } else {
+    const bool is_cubic = mode.ends_with("cubic");
+    const Expr fraction = select(is_finite(at), at - floor(at), 0);
+    for (int tap = is_cubic ? -1 : 0; tap <= (is_cubic ? 2 : 1); ++tap) {
+      const Expr distance = tap - fraction;
+      taps.push_back(
+          {floor(at) + tap, is_cubic ? cubic_weight(distance, -0.75) : linear_weight(distance)});
+    }
+  }
+  if (padding_of(node) != "reflection") return taps;
+  for (Tap& tap : taps) {
+    const Expr phase = abs(tap.position + margin) % (2 * span);
+    tap.position = select(span > 0, minimum(phase, 2 * span - phase) - margin, 0);
+  }
+  return taps;
+}
+
+Exprs grid_sample(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 3);
+  const int count = x.rank() - 2;
+  node.require(count <= 3, "samples along {} axes; Tenon supports up to 3", count);
+  Shape points = node.input(1, x.rank()).shape();
+  points.front() = x.size(0);
+  points.back() = count;
+  const Expr grid = node.input_of_shape(1, points);
+  const Shape shape = join({x.size(0), x.size(1)}, pick(points, axis_range(1, count + 1)));
+  const auto everywhere = [&](Expr of_points) { return unreduce(of_points, shape, {1}); };
+
+  graph::Gather element = {join({axis(0), axis(1)}, IndexMap(count))};
+  std::vector<std::vector<Tap>> taps;
+  for (int a = 2; a < x.rank(); ++a) {
+    node.require_at_most(1, x.size(a), "samples an axis of size {1}");
+    element.starts.push_back({a, x.size(a) - 1});
+    taps.push_back(grid_taps(node, layer(grid, count + 1, x.rank() - 1 - a), x.size(a)));
+  }
+  const std::function<Expr(const Exprs&)> sample = [&](const Exprs& positions) {
+    if (positions.size() == taps.size())
+      return x.with(
+          node.builder.append_one(element, values_of(join({x}, positions)), {x.element(), shape}));
+    std::optional<Expr> sum;
+    for (const auto& [position, weight] : taps[positions.size()]) {
+      Expr term = sample(join(positions, {everywhere(position.to(kI32))})) *
+                  everywhere(weight.to(x.element()));
+      if (padding_of(node) == "zeros") {
+        const Dim size = x.size(2 + static_cast<int>(positions.size()));
+        term = select(everywhere(is_outside(position, size)), 0, term);
+      }
+      sum = sum ? *sum + term : term;
+    }
+    return *sum;
+  };
+  return {sample({})};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"GridSample", grid_sample, 2, "align_corners mode padding_mode", OpDefinition::WidenedFloats},
+};
+
+}  // namespace
+
+OpFamily grid_sample_ops() { return kOps; }
+
+}  // namespace tenon::onnx
