@@ -35,7 +35,11 @@ def find_model(name: str = DEFAULT_MODEL) -> Path:
 
 
 def read_tokenizer(folder: Path) -> tokenizers.Tokenizer:
-    return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    """One that neither cuts nor pads a text, whatever its file has kept from training."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
 
 
 def greedy(logits: np.ndarray) -> int:

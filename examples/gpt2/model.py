@@ -5,6 +5,7 @@ import functools
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,26 @@ from jax import Array, lax
 Params = dict[str, Array]
 LayerCache = tuple[Array, Array]  # keys and values, each (heads, capacity, head_size)
 Cache = list[LayerCache]
+
+
+# What the model below takes for granted.
+SETTINGS: dict[str, list[object]] = {
+    "model_type": ["gpt2"],
+    "activation_function": ["gelu_new", "gelu_pytorch_tanh"],
+    "scale_attn_weights": [True],
+    "scale_attn_by_inverse_layer_idx": [False],
+    "tie_word_embeddings": [True],
+}
+
+
+def require_settings(path: Path, fields: dict[str, Any], known: dict[str, list[object]]) -> None:
+    """Refuses a setting that would change the results, were it not ignored."""
+    for name, values in known.items():
+        if name in fields and fields[name] not in values:
+            raise ValueError(
+                f"{path} sets {name} to {json.dumps(fields[name])}, and this example knows only "
+                + " or ".join(map(json.dumps, values))
+            )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +52,7 @@ class Config:
     def read(cls, path: Path) -> "Config":
         """Reads a Hugging Face config.json."""
         fields = json.loads(path.read_text(encoding="utf-8"))
+        require_settings(path, fields, SETTINGS)
         return cls(
             vocabulary=fields["vocab_size"],
             context=fields["n_positions"],

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from examples.gpt2.model import require_settings
+
 FAMILIES = ("llama", "mistral", "qwen2", "gemma")
 
 
@@ -38,6 +40,7 @@ class Config:
         family = fields.get("model_type")
         if family not in FAMILIES:
             raise ValueError(f"{path} is for a {family} model, expected {' or '.join(FAMILIES)}")
+        require_settings(path, fields | _rope(fields), _settings(family, fields))
         try:
             return cls._of(family, fields)
         except KeyError as key:
@@ -46,7 +49,7 @@ class Config:
     @classmethod
     def _of(cls, family: str, fields: dict[str, Any]) -> "Config":
         heads = fields["num_attention_heads"]
-        rope = fields.get("rope_parameters") or fields.get("rope_scaling") or {}
+        rope = _rope(fields)
         biased = ["q", "k", "v"] if family == "qwen2" else []
         biased += ["q", "k", "v", "o"] if fields.get("attention_bias") else []
         biased += ["gate", "up", "down"] if fields.get("mlp_bias") else []
@@ -63,7 +66,7 @@ class Config:
             epsilon=fields["rms_norm_eps"],
             rope_base=rope.get("rope_theta", fields.get("rope_theta", cls.rope_base)),
             rope_stretch=_rope_stretch(rope),
-            window=fields.get("sliding_window") if family == "mistral" else None,
+            window=fields.get("sliding_window", 4096) if family == "mistral" else None,
             is_tied=fields.get("tie_word_embeddings", family == "gemma"),
             biased=tuple(biased),
             is_gemma=family == "gemma",
@@ -77,6 +80,27 @@ class Config:
         factor, low, high, context = self.rope_stretch
         kept = np.clip((context * plain / math.tau - low) / (high - low), 0, 1)
         return np.asarray(plain * (kept + (1 - kept) / factor), np.float32)
+
+
+def _settings(family: str, fields: dict[str, Any]) -> dict[str, list[object]]:
+    """What the model takes for granted."""
+    gelu: list[object] = ["gelu_pytorch_tanh", "gelu_new"]
+    known: dict[str, list[object]] = {
+        # Gemma's own files say "gelu", and mean the approximation.
+        "hidden_act": [*gelu, "gelu"] if family == "gemma" else ["silu", "swish"],
+        "hidden_activation": [*gelu, None] if family == "gemma" else ["silu", None],
+        "use_sliding_window": [False, None],
+        "partial_rotary_factor": [1, None],
+        "use_bidirectional_attention": [False, None],
+        "quantization_config": [None],
+    }
+    if family != "mistral":
+        known["layer_types"] = [["full_attention"] * fields.get("num_hidden_layers", 0), None]
+    return known
+
+
+def _rope(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields.get("rope_scaling") or fields.get("rope_parameters") or {}
 
 
 def _rope_stretch(rope: dict[str, Any]) -> tuple[float, float, float, int] | None:

@@ -13,7 +13,7 @@ import tokenizers
 import tenon
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-LONGEST = 256
+LONGEST = 512  # the model's positions
 SENTENCES = [
     "How do I make my model run faster?",
     "The kettle is in the cupboard by the door.",
@@ -34,8 +34,10 @@ def download(quantized: bool = False) -> tuple[Path, Path]:
 def tokenize(tokenizer_file: Path, sentences: list[str]) -> dict[str, np.ndarray]:
     tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file))
     tokenizer.enable_padding()
-    tokenizer.enable_truncation(LONGEST)
+    tokenizer.no_truncation()
     encoded = tokenizer.encode_batch(sentences)
+    if (length := len(encoded[0].ids)) > LONGEST:
+        raise ValueError(f"a sentence has {length} tokens; the limit is {LONGEST}")
     return {
         "input_ids": np.array([each.ids for each in encoded], np.int64),
         "attention_mask": np.array([each.attention_mask for each in encoded], np.int64),
@@ -58,7 +60,11 @@ def main() -> None:
         model, tokenizer = download(options.quantized)
     except OSError as error:
         parser.exit(1, f"error: cannot download {REPOSITORY}: {error}\n")
-    vectors = embed(tenon.compile(model), tokenize(tokenizer, options.sentences))
+    try:
+        inputs = tokenize(tokenizer, options.sentences)
+    except ValueError as error:
+        parser.exit(1, f"error: {error}\n")
+    vectors = embed(tenon.compile(model), inputs)
     for likeness, sentence in sorted(zip(vectors @ vectors[0], options.sentences, strict=True))[
         ::-1
     ]:

@@ -9,12 +9,13 @@ import sys
 import jax
 import numpy as np
 import pytest
+import tokenizers
 from commands import ROOT
 from safetensors.numpy import load_file
 
 import tenon
 from against_xla import assert_close
-from examples.gpt2.generate import greedy
+from examples.gpt2.generate import greedy, read_tokenizer
 from examples.llm import chat, model
 from examples.llm.config import Config
 from examples.llm.generated import write_weights
@@ -63,6 +64,46 @@ def test_an_unknown_family_is_refused_by_name(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "mamba"}))
     with pytest.raises(ValueError, match="a mamba model"):
         Config.read(tmp_path / "config.json")
+
+
+FIELDS = {
+    "vocab_size": 301,
+    "hidden_size": 96,
+    "intermediate_size": 200,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 6,
+    "max_position_embeddings": 64,
+    "rms_norm_eps": 1e-6,
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "usual", "unknown"),
+    [
+        ("llama", "hidden_act", "silu", "relu"),
+        ("gemma", "hidden_act", "gelu", "silu"),
+        ("gemma", "hidden_activation", None, "gelu"),
+        ("qwen2", "use_sliding_window", False, True),
+        ("qwen2", "layer_types", ["full_attention"] * 2, ["full_attention", "sliding_attention"]),
+        ("mistral", "partial_rotary_factor", 1.0, 0.5),
+        ("llama", "quantization_config", None, {"quant_method": "fp8"}),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused_by_name(family, name, usual, unknown, tmp_path):
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps({**FIELDS, "model_type": family, name: usual}))
+    assert Config.read(path).layers == 2
+    path.write_text(json.dumps({**FIELDS, "model_type": family, name: unknown}))
+    with pytest.raises(ValueError, match=f"sets {name} to"):
+        Config.read(path)
+
+
+def test_a_prompt_is_neither_cut_nor_padded(tmp_path):
+    trained = tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0, "b": 1}, []))
+    trained.enable_truncation(3)
+    trained.enable_padding(length=8)
+    trained.save(str(tmp_path / "tokenizer.json"))
+    assert read_tokenizer(tmp_path).encode("ababb").ids == [0, 1, 0, 1, 1]
 
 
 def test_a_published_model_chats():
