@@ -28,5 +28,5 @@ set_source_files_properties(${interpreter} PROPERTIES COMPILE_OPTIONS
 
 # What runs once for each load is compiled to be small.
 file(GLOB cold api.cpp host_api.cpp registry.cpp memory_bill.cpp module_info.cpp stages.cpp validate.cpp weights/*.cpp)
-list(FILTER cold EXCLUDE REGEX "(packer|quantizer|packed_file)[.]cpp$")
+list(FILTER cold EXCLUDE REGEX "(packer|quantizer|packed_checksums)[.]cpp$")
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -Os)

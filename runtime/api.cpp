@@ -86,7 +86,10 @@ tenon_status* tenon_weights_read(const tenon_weights* weights, const char* name,
                  counted(bytes, "byte"))
         .release();
   }
-  return source->read(0, {static_cast<std::byte*>(data), bytes}).about(source->origin()).release();
+  Status status = source->read(0, {static_cast<std::byte*>(data), bytes});
+  if (!status.failed() && source->file.descriptor >= 0)
+    status = source->file.check_unchanged(source->origin());
+  return std::move(status).about(source->origin()).release();
 }
 
 tenon_status* tenon_module_load_file(const char* path, const tenon_load_options* options,

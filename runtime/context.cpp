@@ -113,6 +113,10 @@ Status Context::run_earlier_stages(size_t function, std::span<const tenon_tensor
   return {};
 }
 
+Status Context::find_global(size_t global, std::span<std::byte>& bytes) {
+  return occupy(0, [&] { return globals_.find(global, bytes); });
+}
+
 bool Context::find_memory_item(size_t function, size_t index, tenon_memory_item& item) const {
   return function < module_.info().function_count &&
          runtime::find_memory_item(module_, plans_[module_.functions().stages[function].last],
@@ -174,9 +178,11 @@ Status Context::call_one(size_t function, std::span<const tenon_tensor> inputs,
   TENON_TRY(arena_.borrow(plan.slot_bytes(), module_.fence()));
   if (module_.fence() == Fence::Page) poison_arena(plan);
   TENON_TRY(ports_.open(plan, inputs, results));
+  TENON_TRY(module_.check_files());
   TENON_TRY(globals_.begin_update(plan.function()));
   Status status = module_.rank_identity().is_established() ? run_with_other_ranks(function, inputs)
                                                            : run(function);
+  if (!status.failed()) status = module_.check_files();
   if (status.failed()) {
     globals_.abandon();
     return status;

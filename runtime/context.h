@@ -31,6 +31,7 @@ class Context {
   Status call(size_t function, std::span<const tenon_tensor> inputs,
               std::span<const tenon_buffer> results);
 
+  Status find_global(size_t global, std::span<std::byte>& bytes);
   bool find_memory_item(size_t function, size_t index, tenon_memory_item& item) const;
 
  private:

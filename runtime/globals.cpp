@@ -32,6 +32,15 @@ Status Globals::initialize() {
   return {};
 }
 
+Status Globals::find(size_t global, std::span<std::byte>& bytes) const {
+  if (is_torn_[global]) {
+    return error(TENON_CHECK_FAILED, "a call left the global @{} partly written",
+                 globals_of(module_)[global]->name()->c_str());
+  }
+  bytes = {address(global), bytes_[global]};
+  return {};
+}
+
 void Globals::seed(uint64_t seed) {
   has_users_seed_ = true;
   start_counters(seed);

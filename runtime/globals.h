@@ -17,6 +17,9 @@ class Globals {
 
   std::byte* address(size_t global) const { return memory_.place(global, bytes_[global]); }
 
+  // To copy or replace it between calls. Fails if it is torn.
+  Status find(size_t global, std::span<std::byte>& bytes) const;
+
   // Without this, each context has a seed of its own, and so has its copy in the child of a fork.
   void seed(uint64_t seed);
 

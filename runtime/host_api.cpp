@@ -1,5 +1,6 @@
 // The part of the C interface that is about host functions.
 #include "runtime/dlpack.h"
+#include "runtime/os/file.h"
 #include "runtime/registry.h"
 #include "runtime/require.h"
 
@@ -43,6 +44,12 @@ tenon_status* tenon_load_plugin(const char* path) {
   REQUIRE(path != nullptr);
   // Without a slash, the system's folders would be searched.
   const Text relative("./{}", path);
+  if (const tenon::format::FileKind kind = kind_of_file_at(path);
+      kind.use != kind.Unknown && kind.use != kind.Library) {
+    return error(TENON_INVALID_FILE, "{}: expected a shared library, found {}", path,
+                 kind.description)
+        .release();
+  }
   const tenon_host_function* function = nullptr;
   Status status = open_plugin(*path == '/' ? path : relative.c_str(), function).about(path);
   if (status.failed()) return status.release();

@@ -6,18 +6,27 @@
 #include "runtime/memory_bill.h"
 #include "runtime/module_info.h"
 #include "runtime/os/machine.h"
+#include "runtime/os/new_file.h"
 #include "runtime/ranks.h"
 #include "runtime/thread_pool.h"
 #include "runtime/weights/matching.h"
-#include "runtime/weights/packed_file.h"
+#include "runtime/weights/packed_checksums.h"
 
 namespace tenon::runtime {
+namespace {
+
+bool has_any(const WeightSet* set) {
+  return set != nullptr && !(set->sources().empty() && set->files().empty());
+}
+
+}  // namespace
 
 Status Module::load(const char* path, const tenon_load_options& options) {
   CodeOptions how{};
   TENON_TRY(read_options(options, how));
   TENON_TRY(heap_.copy(path, name_));
-  TENON_TRY(file_.read(path, options).about(path));
+  TENON_TRY(inputs_.add(path));
+  TENON_TRY(file_.read(path).about(path));
   TENON_TRY(load_code(options.variant, how).about(path));
   return load_weights(options);
 }
@@ -25,7 +34,7 @@ Status Module::load(const char* path, const tenon_load_options& options) {
 Status Module::load(std::span<const std::byte> bytes, const tenon_load_options& options) {
   CodeOptions how{};
   TENON_TRY(read_options(options, how));
-  TENON_TRY(file_.copy(bytes, options));
+  TENON_TRY(file_.copy(bytes));
   TENON_TRY(load_code(options.variant, how));
   return load_weights(options);
 }
@@ -34,7 +43,7 @@ Status Module::load(const tenon_linked_module& linked, const tenon_load_options&
   CodeOptions how = {.linked = &linked};
   TENON_TRY(read_options(options, how));
   const std::span bytes(static_cast<const std::byte*>(linked.file_data), linked.file_bytes);
-  TENON_TRY(file_.borrow(bytes, options));
+  TENON_TRY(file_.borrow(bytes));
   TENON_TRY(load_code(options.variant, how));
   return load_weights(options);
 }
@@ -65,48 +74,78 @@ Status Module::load_code(const char* variant, const CodeOptions& how) {
   return code_.load(*variant_, file_.description().symbol_count(), how);
 }
 
-const WeightSet& Module::choose_weights(const WeightSet* offered) const {
-  const bool is_offered =
-      offered != nullptr && !(offered->sources().empty() && offered->files().empty());
-  return is_offered ? *offered : own_weights_;
+Status Module::load_weights(const tenon_load_options& options) {
+  if (info_.has_weights) {
+    const char* origin = inputs_.paths().empty() ? "the module" : name_;
+    TENON_TRY(own_weights_.add_contents(file_.packed_weights(), origin));
+  }
+  const WeightSet* offered = options.weights;
+  const WeightSet& set = has_any(offered) ? *offered : own_weights_;
+  if (!is_runnable_ && set.sources().empty()) return {};
+  for (const char* path : set.inputs().paths()) TENON_TRY(inputs_.add(path));
+  TENON_TRY(check_weights(file_.description(), set, name_));
+  const TeamMembership membership(team_);
+  if (is_runnable_) {
+    TENON_TRY(check_memory_limit(*this));
+    if (info_.rank_count > 1) rank_identity_.establish(file_, *variant_, set);
+    // Asking the system takes longer than loading a small module does.
+    constexpr uint64_t kAlwaysFits = 16 << 20;
+    const uint64_t room = info_.weights_bytes < kAlwaysFits
+                              ? kTooLarge
+                              : room_for_weights() + file_.copied_weight_bytes();
+    TENON_TRY(weights_.load(file_, set, {team_, fence_, options.progress, room, info_.rank}));
+    info_.warning = weights_.warning();
+  }
+  // These come last, when nothing more is taken from the files.
+  TENON_TRY(verify_packed(set, team_, options.progress));
+  if (&set != &own_weights_) TENON_TRY(verify_packed(own_weights_, team_, options.progress));
+  TENON_TRY(set.check_unchanged());
+  return check_files();
 }
 
-Status Module::load_weights(const tenon_load_options& options) {
-  if (info_.has_weights) TENON_TRY(own_weights_.add_contents(file_.packed_weights(), "the module"));
-  const WeightSet& set = choose_weights(options.weights);
-  if (!is_runnable_ && set.sources().empty()) return {};
-  TENON_TRY(check_weights(file_.description(), set, name_));
-  if (is_runnable_) TENON_TRY(check_memory_limit(*this));
-  TENON_TRY(verify_packed(file_.description(), set, options.verify_data));
-  if (!is_runnable_) return {};
-
-  if (info_.rank_count > 1) rank_identity_.establish(file_, *variant_, set);
-
-  // Asking the system takes longer than loading a small module does.
-  constexpr uint64_t kAlwaysFits = 16 << 20;
-  const uint64_t room = info_.weights_bytes < kAlwaysFits ? kTooLarge : room_for_weights();
-  const TeamMembership membership(team_);
-  TENON_TRY(weights_.load(file_, set, {team_, fence_, options.progress, room, info_.rank}));
-  info_.warning = weights_.warning();
-  return {};
+Status Module::check_files() const {
+  TENON_TRY(file_.check().about(name_));
+  return weights_.check_files();
 }
 
 Status Module::pack(const WeightSet* offered, const char* path,
                     const tenon_pack_options& options) const {
+  TENON_TRY(inputs_.protect_from(path));
+  if (offered != nullptr) TENON_TRY(offered->inputs().protect_from(path));
+  NewFile file;
+  const auto reserve = [&](uint64_t bytes) {
+    TENON_TRY(file.create_for(path).about(path));
+    return file.reserve(bytes).about(path);
+  };
+  const auto write = [&](uint64_t offset, std::span<const std::byte> bytes) {
+    return file.write(offset, bytes).about(path);
+  };
+  TENON_TRY(pack(offered, {reserve, write}, options));
+  return file.publish().about(path);
+}
+
+Status Module::pack(const WeightSet* offered, const PackedOutput& output,
+                    const tenon_pack_options& options) const {
+  const schema::Module& description = file_.description();
   if (options.with_module &&
-      file_.description().variants()->Get(0)->format() == schema::CodeFormat::Linked) {
+      description.variants()->Get(0)->format() == schema::CodeFormat::Linked) {
     return error(TENON_INVALID_ARGUMENT, "a linked module cannot be written out with its weights");
   }
-  for (const schema::Weight* weight : *file_.description().weights()) {
+  for (const schema::Weight* weight : *description.weights()) {
     if (weight->whole_shape() == nullptr) continue;
     return error(TENON_UNSUPPORTED,
                  "weight '{}' is sharded, so each rank packs its own part as it loads",
                  weight->name()->c_str());
   }
-  const WeightSet& set = choose_weights(offered);
-  TENON_TRY(check_weights(file_.description(), set, name_));
+  WeightSet resident;
+  const WeightSet& set = has_any(offered) ? *offered : is_runnable_ ? resident : own_weights_;
+  TENON_TRY(&set == &resident ? weights_.offer_to(resident, description)
+                              : check_weights(description, set, name_));
   const TeamMembership membership(team_);
-  return write_packed_file(file_, set, team_, path, options);
+  TENON_TRY(verify_packed(set, team_, options.progress));
+  TENON_TRY(write_packed_file(file_, set, team_, output, options));
+  TENON_TRY(set.check_unchanged());
+  return check_files();
 }
 
 Status Module::select_variant(const char* name) {

@@ -7,6 +7,7 @@
 #include "runtime/module_file.h"
 #include "runtime/module_info.h"
 #include "runtime/ranks.h"
+#include "runtime/weights/packed_file.h"
 #include "runtime/weights/resident_weights.h"
 
 namespace tenon::runtime {
@@ -40,13 +41,18 @@ class Module {
 
   Status find_function(std::string_view name, size_t& function) const;
 
-  Status pack(const WeightSet* set, const char* path, const tenon_pack_options& options) const;
+  // Fails if weights that lie in a file have been lost. Results count only if it passes afterwards.
+  Status check_files() const;
+
+  // Without a set, these write the weights that the module has.
+  Status pack(const WeightSet* offered, const char* path, const tenon_pack_options& options) const;
+  Status pack(const WeightSet* offered, const PackedOutput& output,
+              const tenon_pack_options& options) const;
 
  private:
   Status read_options(const tenon_load_options& options, CodeOptions& how);
   Status load_code(const char* variant, const CodeOptions& how);
   Status load_weights(const tenon_load_options& options);
-  const WeightSet& choose_weights(const WeightSet* offered) const;
   Status select_variant(const char* name);
 
   mutable std::atomic<size_t> references_ = 1;
@@ -55,6 +61,7 @@ class Module {
   uint64_t memory_limit_;
   Team team_;
   const char* name_ = "MODULE";  // its path, for commands that messages suggest
+  InputFiles inputs_;
   ModuleFile file_;
   WeightSet own_weights_;
   Heap heap_;

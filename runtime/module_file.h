@@ -3,23 +3,28 @@
 
 #include "module_generated.h"
 #include "runtime/module_format.h"
-#include "runtime/os/mapping.h"
+#include "runtime/os/snapshot.h"
 
 namespace tenon::runtime {
 
 class ModuleFile {
  public:
-  Status read(const char* path, const tenon_load_options& options);
-  Status copy(std::span<const std::byte> bytes, const tenon_load_options& options);
+  Status read(const char* path);
+  Status copy(std::span<const std::byte> bytes);
   // Uses the bytes in place, so they must outlive this.
-  Status borrow(std::span<const std::byte> bytes, const tenon_load_options& options);
+  Status borrow(std::span<const std::byte> bytes);
+
+  // Fails if the weights in its file have been lost since.
+  Status check() const { return snapshot_.check(); }
+  // Of the weights in it, those that take the process's own memory.
+  uint64_t copied_weight_bytes() const;
 
   const schema::Module& description() const { return *description_; }
   std::span<const std::byte> bytes() const { return bytes_; }
   const format::Header& header() const { return header_; }
-  std::span<const std::byte> bytes_without_weights() const {
-    return bytes_.first(header_.data_offset + header_.data_bytes);
-  }
+  // The header that it would have with these flags, and what follows that up to any weights.
+  format::Header header_with(uint32_t flags) const;
+  std::span<const std::byte> body() const { return program_.subspan(sizeof header_); }
   // A safetensors file, or nothing.
   std::span<const std::byte> packed_weights() const { return packed_weights_; }
   std::span<const std::byte> data(const schema::DataRange& range) const {
@@ -27,12 +32,13 @@ class ModuleFile {
   }
 
  private:
-  Status read_contents(const File& file, bool is_sparse_use);
-  Status seal(bool hash_any_size);
-  Status verify(bool hash_any_size);
+  Status read_contents(const File& file);
+  Status verify(std::span<const std::byte> whole, std::span<const std::byte> program);
 
-  Mapping memory_;  // empty if the bytes are borrowed
+  Snapshot snapshot_;
+  Mapping memory_;
   std::span<const std::byte> bytes_;
+  std::span<const std::byte> program_;  // all but the weights
   const schema::Module* description_ = nullptr;
   format::Header header_{};
   std::span<const std::byte> data_;

@@ -32,12 +32,13 @@ target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}
 tenon_headers(protozero protozero/pbf_reader.hpp)
 tenon_library(import/onnx tenon_import_common tenon_reference)
 target_link_libraries(tenon_import_onnx PRIVATE tenon_protozero)
+target_include_directories(tenon_import_onnx PRIVATE "${PROJECT_SOURCE_DIR}")
 tenon_library(import/onnx/ops tenon_import_onnx)
 tenon_library(import tenon_import_stablehlo tenon_import_onnx_ops)
+target_include_directories(tenon_import PRIVATE "${PROJECT_SOURCE_DIR}")
 
 # What the command line and the Python package share.
-tenon_library(embed tenon_import_onnx tenon_runtime)
-target_include_directories(tenon_embed PUBLIC "${PROJECT_SOURCE_DIR}")
+tenon_library(embed tenon_import_onnx tenon_runtime tenon_schema)
 
 tenon_library(optimize tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)

@@ -2,7 +2,8 @@
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp data/*.cpp runner/*.cpp)
 add_library(tenon_tools STATIC ${sources})
 target_include_directories(tenon_tools PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(tenon_tools PUBLIC tenon_runtime tenon_reference PRIVATE tenon_cli11 tenon_json)
+target_link_libraries(tenon_tools PUBLIC tenon_runtime tenon_reference
+                      PRIVATE tenon_cli11 tenon_json tenon_schema)
 # These parse a line or write a page. Optimizing them would only slow the build.
 set_source_files_properties(cli/command_line.cpp runner/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(cli/command_line.cpp PROPERTIES

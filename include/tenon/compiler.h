@@ -62,6 +62,8 @@ struct CompileOptions {
   // If set, modules are kept in this folder, and found there again by any process.
   std::string cache_folder;
   uint64_t cache_bytes = uint64_t{1} << 30;  // the most that it holds
+  // Line tables keep the whole paths of sources. Otherwise a module holds no absolute path.
+  bool debug_info = false;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

@@ -220,7 +220,7 @@ typedef struct tenon_load_options {
   const char* variant;           // by name; NULL means the best that this machine runs
   uint64_t memory_limit;         // in bytes; 0 means what the machine and the cgroup have
   bool guard;         // code sees each buffer end against an unmapped page; calls are slower
-  bool verify_data;   // check the hash of the data section even if it is large
+  bool verify_data;   // has no effect: every load checks every checksum
   bool inspect_only;  // load no code and no weights: plans work on any machine, and calls fail
   tenon_loader loader;
   // Use nothing beyond this level, such as "x86-64-v3". NULL means TENON_MAX_ISA, if that is set.
@@ -262,7 +262,8 @@ typedef struct tenon_pack_options {
 
 // Writes the weights as the module's code reads them, to a safetensors file that later loads map
 // and use in place. The module may be loaded with `inspect_only`, and be for any machine. Memory
-// stays bounded, and the path is replaced whole or not at all. `options` may be NULL.
+// stays bounded, and the path is replaced whole or not at all, unless it is one of the inputs.
+// Without `weights`, it writes those that the module has. `options` may be NULL.
 TENON_API TENON_MUST_USE tenon_status* tenon_module_pack(const tenon_module* module,
                                                          const tenon_weights* weights,
                                                          const char* path,

@@ -13,12 +13,14 @@
 #include "embed/compiler_memory.h"
 #include "embed/onnx_weights.h"
 #include "embed/weights.h"
+#include "files.h"
 #include "import/onnx/node.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
 #include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
+#include "runtime/module.h"
 #include "signals.h"
 #include "support/cancellation.h"
 #include "tenon/compiler.h"
@@ -45,7 +47,7 @@ std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
 nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& weights,
                            Artifact artifact, std::vector<std::string> targets, bool strict,
                            std::string max_isa, Quantization quantization, uint64_t memory_limit,
-                           bool runs_here, std::vector<CallTarget> call_targets) {
+                           bool runs_here, std::vector<CallTarget> call_targets, bool debug_info) {
   std::vector<ProgramSource> sources = sources_of(programs);
   CompileOptions options{.targets = std::move(targets),
                          .weights = available_weights(weights.get()),
@@ -53,7 +55,8 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
                          .max_isa = std::move(max_isa),
                          .quantization = quantization,
                          .memory_limit = memory_limit,
-                         .call_targets = std::move(call_targets)};
+                         .call_targets = std::move(call_targets),
+                         .debug_info = debug_info};
   if (runs_here) fit_to_this_machine(options, weights.get());
   use_the_users_cache(options);
   std::string output;
@@ -112,23 +115,42 @@ void pack(const LoadedModule& module, const Weights& weights, const nb::bytes& p
   });
 }
 
-std::vector<std::unique_ptr<Function>> interpret(const std::vector<Program>& programs,
-                                                 const Weights& weights,
-                                                 const std::vector<CallTarget>& call_targets,
-                                                 std::optional<uint64_t> seed) {
+// The bytes of a module that needs no other file.
+nb::bytes image_with_weights(const LoadedModule& module, const Weights& weights) {
+  if (module.info().weight_count == 0)
+    return nb::bytes(module.info().file_data, module.info().file_bytes);
+  nb::bytes image;
+  char* start = nullptr;
+  const auto reserve = [&](uint64_t bytes) {
+    const nb::gil_scoped_acquire acquire;
+    image = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, bytes));
+    PyErr_Clear();
+    if (!image.is_valid()) return runtime::Status::out_of_memory();
+    start = PyBytes_AS_STRING(image.ptr());
+    return runtime::Status();
+  };
+  const auto write = [&](uint64_t offset, std::span<const std::byte> bytes) {
+    std::memcpy(start + offset, bytes.data(), bytes.size());
+    return runtime::Status();
+  };
+  Progress(nb::none()).during([&](tenon_progress progress) {
+    check(module.get()->pack(weights.get(), {reserve, write}, {true, progress}).release());
+  });
+  return image;
+}
+
+std::shared_ptr<Interpreter> interpret(const std::vector<Program>& programs, const Weights& weights,
+                                       const std::vector<CallTarget>& call_targets,
+                                       std::optional<uint64_t> seed) {
   std::vector<ProgramSource> sources = sources_of(programs);
-  std::shared_ptr<ReferenceModule> module;
-  {
-    const PollScope polling(signal_poll());
-    nb::gil_scoped_release release;
-    const CompileOptions options{.weights = available_weights(weights.get()),
-                                 .call_targets = call_targets};
-    graph::Module read = interruptibly([=, sources = std::move(sources)]() mutable {
-      return read_programs(std::move(sources), options);
-    });
-    module = std::make_shared<ReferenceModule>(std::move(read), weights.get(), seed);
-  }
-  return reference_functions(module);
+  const PollScope polling(signal_poll());
+  nb::gil_scoped_release release;
+  const CompileOptions options{.weights = available_weights(weights.get()),
+                               .call_targets = call_targets};
+  graph::Module read = interruptibly([=, sources = std::move(sources)]() mutable {
+    return read_programs(std::move(sources), options);
+  });
+  return std::make_shared<Interpreter>(std::move(read), weights.get(), seed);
 }
 
 std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const Weights& weights,
@@ -244,13 +266,12 @@ void define_classes(nb::module_& module) {
       .def("__len__", [](const Weights& self) { return tenon_weights_count(self.get()); })
       .def("files", [](const Weights& self) {
         nb::set paths;
-        for (const AvailableWeight& weight : available_weights(self.get()))
-          paths.add(to_bytes(weight.file_name));
-        paths.discard(to_bytes(""));
+        for (const char* path : self.get()->inputs().paths()) paths.add(nb::bytes(path));
         return paths;
       });
 
-  nb::class_<Function>(module, "Function", "A compiled function: arrays in, NumPy arrays out.")
+  nb::class_<Function>(module, "Function", "A compiled function: arrays in, NumPy arrays out.",
+                       nb::dynamic_attr())
       .def("__call__", &Function::call)
       .def("__repr__",
            [](const Function& self) {
@@ -266,22 +287,27 @@ void define_classes(nb::module_& module) {
         return formats;
       });
 
+  nb::class_<Interpreter>(module, "Interpreter")
+      .def("functions", &Interpreter::functions)
+      .def("weights", &Interpreter::weights)
+      .def("globals", &Interpreter::globals)
+      .def("set_globals", &Interpreter::set_globals);
+
   nb::class_<LoadedModule>(module, "LoadedModule")
+      .def("globals", &LoadedModule::globals)
+      .def("set_globals", &LoadedModule::set_globals)
+      .def("image_with_weights", image_with_weights)
       .def("functions", &LoadedModule::functions)
       .def("is_runnable",
            [](const LoadedModule& self) { return self.info().selected_variant >= 0; })
+      .def("has_weights", [](const LoadedModule& self) { return self.info().has_weights; })
       .def("warning", [](const LoadedModule& self) { return std::string(self.info().warning); })
       .def("imports",
            [](const LoadedModule& self) {
              return std::vector<std::string>(self.info().imports,
                                              self.info().imports + self.info().import_count);
            })
-      .def("pack", pack, "weights"_a, "path"_a, "with_module"_a, "progress"_a.none())
-      .def("write_to", [](const LoadedModule& self, nb::handle file) {
-        auto* data = static_cast<char*>(const_cast<void*>(self.info().file_data));
-        file.attr("write")(
-            nb::steal(PyMemoryView_FromMemory(data, self.info().file_bytes, PyBUF_READ)));
-      });
+      .def("pack", pack, "weights"_a, "path"_a, "with_module"_a, "progress"_a.none());
 }
 
 }  // namespace
@@ -292,6 +318,7 @@ NB_MODULE(_native, module) {
   initialize_signals();
   define_error(module);
   define_classes(module);
+  define_files(module);
   define_registry(module);
   nb::module_ kernel = module.def_submodule("kernel");
   define_kernel_language(kernel);
@@ -299,7 +326,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = TENON_VERSION;
   module.def("compile", compile_programs, "programs"_a, "weights"_a, "artifact"_a, "targets"_a,
              "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0, "runs_here"_a = false,
-             "call_targets"_a = std::vector<CallTarget>());
+             "call_targets"_a = std::vector<CallTarget>(), "debug_info"_a = false);
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
              "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),

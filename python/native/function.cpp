@@ -53,6 +53,11 @@ nb::object to_python(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
+void copy_exactly(const nb::bytes& from, std::span<std::byte> into) {
+  if (from.size() != into.size()) fail({}, "found {} bytes, expected {}", from.size(), into.size());
+  std::copy_n(static_cast<const std::byte*>(from.data()), from.size(), into.begin());
+}
+
 std::string to_string(const Signature& signature) {
   std::vector<std::string> inputs;
   inputs.reserve(signature.inputs.size());

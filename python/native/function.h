@@ -27,6 +27,9 @@ struct Signature {
 // Names and messages come from programs, which need not be UTF-8.
 nb::object to_python(const std::string& text);
 
+// Throws Error unless the sizes are equal.
+void copy_exactly(const nb::bytes& from, std::span<std::byte> into);
+
 // "main(x: f32[n, 4]) -> (f32[n])"
 std::string to_string(const Signature& signature);
 

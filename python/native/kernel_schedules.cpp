@@ -121,9 +121,10 @@ void define_building(nb::module_& m) {
                                [&](const Schedule& copy) { return auto_schedule(copy, target); });
   });
   m.def("build", [](const Schedule& given, Text name, bool chooses, bool counts, Artifact artifact,
-                    std::vector<std::string> targets, Text max_isa) {
+                    std::vector<std::string> targets, Text max_isa, bool debug_info) {
     const std::string output = on_copy_without_gil(given, [&](const Schedule& s) {
-      return build(s, {name, chooses, counts}, {.targets = std::move(targets), .max_isa = max_isa},
+      return build(s, {name, chooses, counts},
+                   {.targets = std::move(targets), .max_isa = max_isa, .debug_info = debug_info},
                    artifact);
     });
     return nb::bytes(output.data(), output.size());

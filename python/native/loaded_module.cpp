@@ -2,6 +2,7 @@
 
 #include "embed/interruption.h"
 #include "result_memory.h"
+#include "runtime/context.h"
 #include "signals.h"
 
 namespace tenon::python {
@@ -122,6 +123,25 @@ std::vector<std::unique_ptr<Function>> LoadedModule::functions() {
     functions.push_back(std::make_unique<Entry>(shared_from_this(), i));
   }
   return functions;
+}
+
+void LoadedModule::for_each_global(const std::function<void(size_t, std::span<std::byte>)>& visit) {
+  const Lease lease(*this);
+  for (size_t i = 0; i < module_->file().description().globals()->size(); ++i) {
+    std::span<std::byte> bytes;
+    check(lease.context()->find_global(i, bytes).release());
+    visit(i, bytes);
+  }
+}
+
+std::vector<nb::bytes> LoadedModule::globals() {
+  std::vector<nb::bytes> contents;
+  for_each_global([&](size_t, auto bytes) { contents.emplace_back(bytes.data(), bytes.size()); });
+  return contents;
+}
+
+void LoadedModule::set_globals(const std::vector<nb::bytes>& contents) {
+  for_each_global([&](size_t i, auto bytes) { copy_exactly(contents.at(i), bytes); });
 }
 
 }  // namespace tenon::python

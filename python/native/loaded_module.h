@@ -1,6 +1,7 @@
 // A module that the runtime has loaded, and calls into it from any number of Python threads.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -30,12 +31,17 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
   // Each keeps the module alive.
   std::vector<std::unique_ptr<Function>> functions();
 
+  // As the last call left them, for a copy of the module. It must be able to run.
+  std::vector<nb::bytes> globals();
+  void set_globals(const std::vector<nb::bytes>& contents);
+
  private:
   class Lease;
   class Entry;
   using Context = Owned<tenon_context>;
 
   Context new_context() const;
+  void for_each_global(const std::function<void(size_t, std::span<std::byte>)>& visit);
 
   Owned<tenon_module> module_;
   std::optional<uint64_t> seed_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "signals.h"
-#include "turns.h"
 
 namespace tenon::python {
 namespace {
@@ -30,11 +29,9 @@ Tensor tensor_of(const Array& array) {
 
 class ReferenceFunction final : public Function {
  public:
-  ReferenceFunction(std::shared_ptr<ReferenceModule> module, std::shared_ptr<Turns> turns,
-                    size_t index)
-      : Function(signature_of(module->entries()[index])),
-        module_(std::move(module)),
-        turns_(std::move(turns)),
+  ReferenceFunction(std::shared_ptr<Interpreter> owner, size_t index)
+      : Function(signature_of(owner->module.entries()[index])),
+        owner_(std::move(owner)),
         index_(index) {}
 
  private:
@@ -43,10 +40,10 @@ class ReferenceFunction final : public Function {
     std::ranges::transform(inputs, std::back_inserter(tensors), tensor_of);
     {
       std::optional<Turns::Turn> turn;
-      if (module_->has_globals()) turn.emplace(*turns_);
+      if (owner_->module.has_globals()) turn.emplace(owner_->turns);
       const PollScope polling(signal_poll());
       const nb::gil_scoped_release release;
-      tensors = module_->call(index_, std::move(tensors));
+      tensors = owner_->module.call(index_, std::move(tensors));
     }
     for (size_t i = 0; i < results.size(); ++i) {
       std::optional<Array>& result = results[i];
@@ -55,22 +52,45 @@ class ReferenceFunction final : public Function {
     }
   }
 
-  std::shared_ptr<ReferenceModule> module_;
-  std::shared_ptr<Turns> turns_;
+  std::shared_ptr<Interpreter> owner_;
   size_t index_;
 };
 
 }  // namespace
 
-std::vector<std::unique_ptr<Function>> reference_functions(
-    const std::shared_ptr<ReferenceModule>& module) {
+std::vector<std::unique_ptr<Function>> Interpreter::functions() {
   std::vector<std::unique_ptr<Function>> functions;
-  const auto turns = std::make_shared<Turns>();
-  functions.reserve(module->entries().size());
-  for (size_t i = 0; i < module->entries().size(); ++i) {
-    functions.push_back(std::make_unique<ReferenceFunction>(module, turns, i));
+  functions.reserve(module.entries().size());
+  for (size_t i = 0; i < module.entries().size(); ++i) {
+    functions.push_back(std::make_unique<ReferenceFunction>(shared_from_this(), i));
   }
   return functions;
+}
+
+nb::dict Interpreter::weights() const {
+  nb::dict arrays;
+  for (const graph::WeightInfo* weight : module.supplied_weights()) {
+    const Tensor& tensor = *weight->data;
+    const Array array = Array::uninitialized(dtype_of(tensor.element()), tensor.shape());
+    std::ranges::copy(tensor.bytes(), array.data());
+    arrays[to_python(weight->name)] = array.object();
+  }
+  return arrays;
+}
+
+std::vector<nb::bytes> Interpreter::globals() {
+  const Turns::Turn turn(turns);
+  std::vector<nb::bytes> contents;
+  for (const Tensor& value : module.globals())
+    contents.emplace_back(value.bytes().data(), value.bytes().size());
+  return contents;
+}
+
+void Interpreter::set_globals(const std::vector<nb::bytes>& contents) {
+  const Turns::Turn turn(turns);
+  std::vector<Tensor> values = module.globals();
+  for (size_t i = 0; i < values.size(); ++i) copy_exactly(contents.at(i), values[i].bytes());
+  module.set_globals(std::move(values));
 }
 
 }  // namespace tenon::python

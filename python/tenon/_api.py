@@ -1,16 +1,25 @@
 """`compile`, `load`, `pack` and `emit`."""
 
-import inspect
 import numbers
-import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, TypeAlias, TypedDict, get_args, overload
+from typing import Literal, TypeAlias, get_args, overload
 
 from tenon import _native
-from tenon._module import CarriedWeights, Module, deferred
+from tenon._compiled import Compiled, LoadSettings
+from tenon._files import output_path
+from tenon._interpreted import Interpreted
+from tenon._module import Module
 from tenon._native import Artifact, Error
 from tenon._registry import Kernels, call_targets, names_of
-from tenon._sources import Params, Path, Source, encode_path, read_programs, read_weights
+from tenon._sources import (
+    Params,
+    Path,
+    Source,
+    encode_path,
+    input_files,
+    read_programs,
+    read_weights,
+)
 
 Backend: TypeAlias = Literal["native", "portable", "reference"]
 Loader: TypeAlias = Literal["embedded", "system"]
@@ -36,6 +45,7 @@ def compile(
     imports: Iterable[str] = (),
     kernels: Kernels = None,
     seed: int | None = None,
+    debug_info: bool = False,
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -58,6 +68,7 @@ def compile(
         imports: Host functions that custom calls may name, though they are not registered yet.
         kernels: Built kernels, by the names that custom calls use. They become part of the module.
         seed: Makes what `rng` draws repeatable. It is not saved with the module.
+        debug_info: Keeps the whole paths of sources in the module, so that gdb and perf find them.
     """
     _require_one_of("backend", backend, get_args(Backend))
     quantization = _quantization(quantize)
@@ -69,57 +80,40 @@ def compile(
     given = len(weights)
     programs = read_programs(source, weights)
     imports = names_of(imports)
-    callees = call_targets(imports, kernels)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
         if quantize is not None:
             raise Error("the source is a compiled module, and quantize needs the program")
-        image = programs[0].contents
-    elif backend == "reference":
-        return Module(_native.interpret(programs, weights, callees, settings["seed"]))
-    else:
-        if backend == "portable" and "portable" not in target_names:
-            target_names.append("portable")
-        image = _native.compile(
-            programs,
-            weights,
-            Artifact.module,
-            target_names,
-            bool(strict),
-            settings["max_isa"],
-            quantization,
-            settings["memory_limit"],
-            runs_here=targets is None,
-            call_targets=callees,
-        )
-        module = open_compiled(image, weights, backend, settings, targets is not None, imports)
-        if len(weights) > given:
-            module._carried = CarriedWeights(weights)
-        return module
-
-    return _wrap(_native.load(image, False, weights, variant=_variant(backend), **settings))
-
-
-def open_compiled(
-    image: bytes,
-    weights: _native.Weights,
-    backend: Backend,
-    settings: "_LoadSettings",
-    has_targets: bool,
-    imports: Sequence[str],
-) -> Module:
-    """Loads what was just compiled. If that cannot run here, or not yet, it can still be saved."""
-
-    def load_now() -> Module:
-        return _wrap(_native.load(image, False, weights, variant=_variant(backend), **settings))
-
-    if has_targets or imports:
-        described = _native.load(image, False, weights, inspect_only=True, **settings)
-        if not described.is_runnable():
-            return Module(described.functions(), described)
-        if set(imports) & set(described.imports()) - set(_native.registered_functions()):
-            return Module(deferred(described.functions(), load_now), described)
-    return load_now()
+        image, inputs = programs[0].contents, input_files([], params, weights)
+        return Module(Compiled(image, weights, _variant(backend), settings, inputs=inputs))
+    if backend == "reference":
+        return Module(Interpreted(programs, weights, imports, kernels, settings["seed"]))
+    if backend == "portable" and "portable" not in target_names:
+        target_names.append("portable")
+    image = _native.compile(
+        programs,
+        weights,
+        Artifact.module,
+        target_names,
+        bool(strict),
+        settings["max_isa"],
+        quantization,
+        settings["memory_limit"],
+        runs_here=targets is None,
+        call_targets=call_targets(imports, kernels),
+        debug_info=bool(debug_info),
+    )
+    compiled = Compiled(
+        image,
+        weights,
+        _variant(backend),
+        settings,
+        inputs=input_files(programs, params, weights),
+        saves_weights=len(weights) > given,
+        may_be_foreign=targets is not None,
+        imports=imports,
+    )
+    return Module(compiled)
 
 
 def load(
@@ -140,8 +134,10 @@ def load(
     """
     settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit, seed)
     variant = _variant(backend)
-    return _wrap(
-        _native.load(encode_path(path), True, read_weights(params), variant=variant, **settings)
+    weights = read_weights(params)
+    inputs = input_files([], params, weights)
+    return Module(
+        Compiled(encode_path(path), weights, variant, settings, is_path=True, inputs=inputs)
     )
 
 
@@ -167,7 +163,9 @@ def pack(
     source = module if isinstance(module, bytes) else encode_path(module)
     is_path = not isinstance(module, bytes)
     loaded = _native.load(source, is_path, weights, _thread_count(threads), inspect_only=True)
-    loaded.pack(weights, encode_path(output), bool(embed), progress)
+    loaded.pack(
+        weights, output_path(output, input_files([], params, weights)), bool(embed), progress
+    )
 
 
 @overload
@@ -181,6 +179,7 @@ def emit(
     quantize: str | None = None,
     imports: Iterable[str] = (),
     kernels: Kernels = None,
+    debug_info: bool = False,
 ) -> bytes: ...
 @overload
 def emit(
@@ -193,6 +192,7 @@ def emit(
     quantize: str | None = None,
     imports: Iterable[str] = (),
     kernels: Kernels = None,
+    debug_info: bool = False,
 ) -> str: ...
 def emit(
     source: Source,
@@ -204,6 +204,7 @@ def emit(
     quantize: str | None = None,
     imports: Iterable[str] = (),
     kernels: Kernels = None,
+    debug_info: bool = False,
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
     _require_one_of("stage", stage, list(Artifact.__members__))
@@ -218,21 +219,9 @@ def emit(
         _isa_name(max_isa),
         _quantization(quantize),
         call_targets=call_targets(names_of(imports), kernels),
+        debug_info=bool(debug_info),
     )
     return output if stage == "module" else output.decode(errors="replace")
-
-
-def _wrap(loaded: _native.LoadedModule) -> Module:
-    if loaded.warning():
-        warnings.warn(loaded.warning(), RuntimeWarning, stacklevel=_depth_of_caller())
-    return Module(loaded.functions(), loaded)
-
-
-def _depth_of_caller() -> int:
-    frame, depth = inspect.currentframe(), 0
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("tenon."):
-        frame, depth = frame.f_back, depth + 1
-    return depth
 
 
 def _quantization(quantize: str | None) -> _native.Quantization:
@@ -256,16 +245,6 @@ def _seed(seed: object) -> int | None:
     return int(seed)
 
 
-class _LoadSettings(TypedDict):
-    threads: int
-    guard: bool
-    loader: _native.Loader
-    max_isa: str
-    cpus: str | None
-    memory_limit: int
-    seed: int | None
-
-
 def _load_settings(
     threads: object,
     guard: object,
@@ -274,7 +253,7 @@ def _load_settings(
     cpus: object,
     memory_limit: object,
     seed: object = None,
-) -> _LoadSettings:
+) -> LoadSettings:
     _require_one_of("loader", loader, get_args(Loader))
     return {
         "threads": _thread_count(threads),

@@ -1,27 +1,27 @@
-"""Writing a file whole, or not at all."""
+"""Writing a file whole or not at all, and never over one that was an input."""
 
 import contextlib
 import os
-from collections.abc import Callable
-from typing import BinaryIO
+from collections.abc import Iterable
 
+from tenon import _native
 from tenon._native import Error
 from tenon._sources import Path, encode_path
 
+plugin_files: set[bytes] = set()  # inputs of everything, since they stay loaded
 
-def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    target = os.path.realpath(encode_path(path))
-    partial = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tenon".encode())
-    try:
-        if os.path.exists(target) and not os.path.isfile(target):  # a device or a pipe
-            with open(target, "wb") as file:
-                write(file)
-            return
-        with open(partial, "xb") as file:
-            write(file)
-        os.replace(partial, target)
-    except OSError as error:
-        raise Error(f"cannot write {os.fsdecode(path)}: {error.strerror}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(partial)
+
+def output_path(path: Path, inputs: Iterable[bytes] = ()) -> bytes:
+    """The encoded path, unless it leads to one of the inputs by any spelling or link."""
+    output = encode_path(path)
+    for given in (*inputs, *plugin_files):
+        with contextlib.suppress(OSError):  # either may not exist
+            if os.path.samefile(given, output):
+                raise Error(
+                    f"writing {os.fsdecode(path)} would overwrite the input {os.fsdecode(given)}"
+                )
+    return output
+
+
+def write_text(path: Path, text: str) -> None:
+    _native.write_file(output_path(path), text.encode())

@@ -1,35 +1,53 @@
 """The object that `compile` and `load` return."""
 
-import functools
-import os
-from collections.abc import Callable, Iterable, Mapping
+import abc
+import copyreg
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from tenon._files import write_whole
 from tenon._formats import with_formats
-from tenon._native import Error, Function, LoadedModule, Weights
-from tenon._sources import Path, encode_path
+from tenon._native import Error, Function
+from tenon._sources import Path
 
 
 class UnknownFunctionError(Error, AttributeError):
     """An AttributeError too, so that `hasattr` works on a module."""
 
 
-class CarriedWeights:
-    """Where an ONNX model's weights lie, for saving a module with them."""
+class Executable(abc.ABC):
+    """What a module's functions share. It does not refer to them, so it goes as soon as they do."""
 
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
-        self._files = {os.path.abspath(path): os.stat(path) for path in weights.files()}
+    @abc.abstractmethod
+    def functions(self) -> Mapping[str, Callable[..., Any]]: ...
 
-    def save_with(self, loaded: LoadedModule, path: Path) -> None:
-        for name, before in self._files.items():
-            # A file that was removed or replaced is still open. One that was rewritten is lost.
-            now = os.stat(name) if os.path.exists(name) else before
-            if os.path.samestat(now, before) and now.st_mtime_ns != before.st_mtime_ns:
-                raise Error(f"{os.fsdecode(name)} has changed since it was compiled")
-        loaded.pack(self._weights, encode_path(path), True, None)
+    @abc.abstractmethod
+    def save(self, path: Path) -> None: ...
+
+    @abc.abstractmethod
+    def _recipe(self) -> tuple[Callable[..., "Executable"], tuple[object, ...]]:
+        """A function and its arguments, which make a copy in any process."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return self._recipe()
+        except Error as error:
+            raise Error(
+                f"{error}\nnote: so the module cannot be pickled or copied; "
+                "use module.save, and tenon.load in each process"
+            ) from None
+
+    def _adopt(self, functions: list[Function]) -> dict[str, Function]:
+        for function in functions:
+            function._executable = self
+        return {function.name: function for function in functions}
+
+
+def _find_function(executable: Executable, name: str) -> Any:
+    return executable.functions()[name]
+
+
+copyreg.pickle(Function, lambda function: (_find_function, (function._executable, function.name)))
 
 
 class Module:
@@ -39,14 +57,14 @@ class Module:
     """
 
     functions: Mapping[str, Callable[..., Any]] = MappingProxyType({})
-    _carried: CarriedWeights | None = None
 
-    def __init__(
-        self, functions: "Iterable[Function | _Deferred]", loaded: LoadedModule | None = None
-    ) -> None:
-        self._loaded = loaded
+    def __init__(self, executable: Executable) -> None:
+        self._executable = executable
         self.functions = MappingProxyType(
-            {f.name: with_formats(f) if isinstance(f, Function) else f for f in functions}
+            {
+                name: with_formats(f) if isinstance(f, Function) else f
+                for name, f in executable.functions().items()
+            }
         )
         for name, function in self.functions.items():
             if name not in vars(self) and not hasattr(Module, name):
@@ -60,28 +78,12 @@ class Module:
     def __repr__(self) -> str:
         return f"<tenon.Module with {', '.join(self.functions)}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self._executable,)
+
     def save(self, path: Path) -> None:
         """Writes a .tenon file, whole or not at all.
 
         The weights in `params` are not part of it, unless it is an ONNX model's: that has them all.
         """
-        if self._loaded is None:
-            raise Error("the reference back end makes no code to save")
-        if self._carried is None:
-            write_whole(path, self._loaded.write_to)
-        else:
-            self._carried.save_with(self._loaded, path)
-
-
-class _Deferred:
-    def __init__(self, name: str, load: Callable[[], Module]) -> None:
-        self.name, self._load = name, load
-
-    def __call__(self, *arguments: object, **keywords: object) -> Any:
-        return self._load().functions[self.name](*arguments, **keywords)
-
-
-def deferred(functions: Iterable[Function], load: Callable[[], Module]) -> list[_Deferred]:
-    """Functions that load their module when one is first called, by when its imports may exist."""
-    load_once = functools.cache(load)
-    return [_Deferred(function.name, load_once) for function in functions]
+        self._executable.save(path)

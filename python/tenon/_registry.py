@@ -2,6 +2,7 @@
 
 import atexit
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, TypeAlias, TypeVar, overload, runtime_checkable
@@ -9,6 +10,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, overload, runtime_checkabl
 import numpy as np
 
 from tenon import _native
+from tenon._files import plugin_files
 from tenon._native import Error
 from tenon._sources import Path, encode_path
 
@@ -20,7 +22,7 @@ _TRACE = "tenon.trace"
 class Compilable(Protocol):
     """A built kernel, which can become part of another module."""
 
-    def as_call_target(self, name: str) -> object: ...
+    def as_call_target(self, name: str) -> object | None: ...
 
 
 Kernels: TypeAlias = Mapping[str, Compilable] | None
@@ -67,6 +69,7 @@ def registered_functions() -> dict[str, int]:
 def load_plugin(path: Path) -> None:
     """Registers the host functions of a shared library, which stays loaded."""
     _native.load_plugin(encode_path(path))
+    plugin_files.add(os.path.realpath(encode_path(path)))
 
 
 def names_of(names: Iterable[str]) -> list[str]:
@@ -84,7 +87,10 @@ def call_targets(imports: Iterable[str], kernels: Kernels) -> list[object]:
     for name, kernel in {**built, **(kernels or {})}.items():
         if not isinstance(kernel, Compilable):
             raise Error(f"the kernel {name} is {kernel!r}, expected what tenon.kernel.build gives")
-        targets.append(kernel.as_call_target(name))
+        if (target := kernel.as_call_target(name)) is not None:
+            targets.append(target)
+        elif name in (kernels or {}):
+            raise Error(f"the kernel {name} was unpickled without its schedule; build it again")
     return targets
 
 

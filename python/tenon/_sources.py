@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from tenon._native import Error, Weights, is_onnx
+from tenon._native import TELLING_BYTES, Error, Weights, is_module, is_onnx, refuse_other_kinds
 
 
 @runtime_checkable
@@ -54,13 +54,17 @@ def _read_program(source: object, function_name: str, weights: Weights | None) -
         try:
             with open(encode_path(source), "rb") as file:
                 path = os.fsencode(source)
-                if weights is not None and os.path.isfile(path) and is_onnx(file.peek()):
+                start = file.peek(TELLING_BYTES)
+                if not is_module(start):
+                    refuse_other_kinds(path, start)
+                if weights is not None and os.path.isfile(path) and is_onnx(start):
                     return Program(path, weights.add_model_file(path), function_name)
                 return Program(path, file.read(), function_name)
         except OSError as error:
             raise Error(f"cannot read {os.fsdecode(source)}: {error.strerror}") from error
     name, contents = _encode(f"<{function_name or 'program'}>"), _contents(source)
     if weights is not None and is_onnx(contents):
+        refuse_other_kinds(name, contents)
         contents = weights.add_model(contents, name)
     return Program(name, contents, function_name)
 
@@ -112,6 +116,14 @@ def read_weights(params: Params) -> Weights:
     elif params is not None:
         weights.add_file(encode_path(params))
     return weights
+
+
+def input_files(programs: Iterable[Program], params: Params, weights: Weights) -> frozenset[bytes]:
+    """All that was read, by absolute path."""
+    arrays = _leaves(params) if isinstance(params, Mapping) else ()
+    mapped = [getattr(array, "filename", None) for _, array in arrays]  # NumPy's memmap has one
+    paths = [program.file_name for program in programs] + [os.fsencode(f) for f in mapped if f]
+    return frozenset({*map(os.path.realpath, filter(os.path.isfile, paths)), *weights.files()})
 
 
 def _leaves(tree: object, path: tuple[object, ...] = ()) -> Iterator[tuple[str, object]]:

@@ -1,6 +1,5 @@
 #include "runtime/os/code_file.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "runtime/os/file.h"
+#include "runtime/os/new_file.h"
 
 namespace tenon::runtime {
 namespace {
@@ -65,28 +64,12 @@ bool holds(const Text& path, std::span<const std::byte> image) {
   return is_same;
 }
 
-Status write_all(int descriptor, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return system_error("write the file");
-    bytes = bytes.subspan(count);
-  }
-  return {};
-}
-
-// By renaming, so that nobody sees half of it, and a process that runs the old file keeps that.
+// A process that runs the old file keeps that.
 Status replace(const Text& path, std::span<const std::byte> image) {
-  Text draft("{}.XXXXXX", path);
-  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
-  if (descriptor < 0) return system_error("create the file");
-  Status status = write_all(descriptor, image);
-  if (close(descriptor) != 0 && !status.failed()) status = system_error("write the file");
-  if (!status.failed() && std::rename(draft.c_str(), path.c_str()) != 0) {
-    status = system_error("replace the file");
-  }
-  if (status.failed()) unlink(draft.c_str());
-  return status;
+  NewFile file;
+  TENON_TRY(file.create_private(path.c_str()));
+  TENON_TRY(file.append(image));
+  return file.publish();
 }
 
 }  // namespace

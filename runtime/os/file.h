@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "runtime/file_kinds.h"
 #include "runtime/status.h"
 
 namespace tenon::runtime {
@@ -13,11 +14,27 @@ struct File {
   int descriptor = -1;
   uint64_t size = 0;
 
+  // What the system said of it when it was opened.
+  struct Stamp {
+    int64_t modified, touched;  // in nanoseconds
+    uint64_t links_and_mode, owners;
+  } stamp{};
+
   Status open(const char* path);
   void close();
 
   // Fills `into`, or fails. Several threads may read at once.
   Status read(uint64_t offset, std::span<std::byte> into) const;
+  // Fails if it has been written to since it was opened as `path`, so that what was read may be a
+  // mixture. One that was only renamed, removed or replaced is still whole.
+  Status check_unchanged(const char* path) const;
+  bool is_at(const char* path) const;
 };
+
+// Whether both paths lead to one file that exists.
+bool is_same_file(const char* path, const char* other);
+
+// The kind of what the path holds, for a message: "a GGUF file".
+format::FileKind kind_of_file_at(const char* path);
 
 }  // namespace tenon::runtime

@@ -48,12 +48,18 @@ Status Mapping::allocate(uint64_t bytes) {
 
 Status Mapping::reserve(uint64_t bytes) { return map(bytes, PROT_NONE, MAP_ANON); }
 
-Status Mapping::map_file(const File& file) { return map(file.size, PROT_READ, 0, file.descriptor); }
+Status Mapping::map_file(const File& file, uint64_t offset, uint64_t bytes) {
+  const uint64_t margin = offset % page_size();
+  TENON_TRY(map(margin + bytes, PROT_READ, 0, file.descriptor, offset - margin));
+  data_ += margin;
+  size_ = bytes;
+  return {};
+}
 
-Status Mapping::map(uint64_t bytes, int protection, int flags, int descriptor) {
+Status Mapping::map(uint64_t bytes, int protection, int flags, int descriptor, uint64_t offset) {
   release();
   const uint64_t length = bytes > 0 ? bytes : 1;  // an empty buffer still gets an address
-  void* address = mmap(nullptr, length, protection, MAP_PRIVATE | flags, descriptor, 0);
+  void* address = mmap(nullptr, length, protection, MAP_PRIVATE | flags, descriptor, offset);
   if (address == MAP_FAILED) return system_error(Text("map {}", Bytes{bytes}).view());
   data_ = static_cast<std::byte*>(address);
   size_ = bytes;
@@ -75,7 +81,9 @@ void Mapping::release() {
   size_ = 0;
 }
 
-void Mapping::forget_file_pages() const { madvise(data_, size_, MADV_DONTNEED); }
+void Mapping::forget_file_pages() const { madvise(mapped_.data(), mapped_.size(), MADV_DONTNEED); }
+
+void Mapping::expect_sparse_reads() const { madvise(mapped_.data(), mapped_.size(), MADV_RANDOM); }
 
 Status Mapping::protect(Access access, uint64_t offset, uint64_t bytes) {
   if (bytes == 0 || mprotect(data_ + offset, bytes, protection_of(access)) == 0) return {};

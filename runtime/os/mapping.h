@@ -28,12 +28,15 @@ class Mapping {
   Status allocate(uint64_t bytes);
   // Addresses only, until `protect` opens some of them.
   Status reserve(uint64_t bytes);
-  Status map_file(const File& file);
+  // Reading it is fatal if the file shrinks, so a user's file needs a Snapshot.
+  Status map_file(const File& file, uint64_t offset, uint64_t bytes);
   void release();
   // Gives back the pages beyond the first `bytes`.
   void shrink(uint64_t bytes);
   // Of a mapped file: lets go of the pages that were read. They come back when they are read again.
   void forget_file_pages() const;
+  // Of a mapped file: only the pages that are read should come from the disk.
+  void expect_sparse_reads() const;
 
   // Between the two, this thread may write the zeros, and afterwards any may run them. No thread
   // may ever do both.
@@ -47,9 +50,11 @@ class Mapping {
   std::byte* data() const { return data_; }
   uint64_t size() const { return size_; }
   std::span<std::byte> bytes() const { return {data_, size_}; }
+  // From the start of the first page.
+  std::span<std::byte> pages() const { return mapped_; }
 
  private:
-  Status map(uint64_t bytes, int protection, int flags, int descriptor = -1);
+  Status map(uint64_t bytes, int protection, int flags, int descriptor = -1, uint64_t offset = 0);
 
   std::byte* data_ = nullptr;
   uint64_t size_ = 0;

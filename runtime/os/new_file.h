@@ -12,28 +12,41 @@ class NewFile {
   // Unless it was published, the file vanishes. On Linux it does so even if the process is killed.
   ~NewFile();
 
-  // In the folder of `path`, which it is to replace.
+  // To replace what `path` leads to, and with that file's owner and permissions.
   Status create_for(const char* path);
-  // In TMPDIR, or else in a folder that is on a disk. It is never published.
+  // The same, but a device or a pipe is opened as it is. Those take only `append`.
+  Status create_or_open(const char* path);
+  // For a cache: only this user can read it, and publishing it does not wait for the disk.
+  Status create_private(const char* path);
+
+  // These are never published. The first is in TMPDIR, or else in a folder that is on a disk.
   Status create_temporary();
+  Status create_in_memory();
+  // A temporary file that shares the blocks of another, where the file system can do that.
+  Status create_clone(const File& original);
 
   // Fails now, rather than after minutes of work, if the disk lacks room.
   Status reserve(uint64_t bytes);
   Status write(uint64_t offset, std::span<const std::byte> bytes);
+  Status append(std::span<const std::byte> bytes);
   Status publish();
 
   const File& file() const { return file_; }
 
  private:
-  Status create_in(std::string_view folder);
+  enum Kind : uint8_t { Durable, Disposable, Stream };
+
+  Status create_beside_path(unsigned mode);
+  Status create_in(std::string_view folder, unsigned mode);
 
   File file_;
+  Kind kind_ = Durable;
   Text path_;
   Text partial_;  // its name until it is published
   bool has_name_ = false;
 };
 
-// Whether the path names this open file.
-bool is_same_file(const char* path, const File& file);
+// Whether the path leads to a device or a pipe, which must be written to and not replaced.
+bool is_stream(const char* path);
 
 }  // namespace tenon::runtime

@@ -4,27 +4,48 @@
 
 namespace tenon::runtime {
 
-Status FileMappings::locate(const WeightSource& source, const std::byte*& address) {
+Status FileMappings::add_entry(const WeightSource& source) {
+  TENON_TRY(entries_.append({source.file.descriptor}));
+  Entry& entry = entries_.items().back();
+  TENON_TRY(heap_.copy(source.origin(), entry.path));
+  return create(entry.snapshot);
+}
+
+Status FileMappings::share(const WeightSource& source, const std::byte*& address) {
   address = source.array;
   if (source.file.descriptor < 0) return {};
   auto known = std::ranges::find(entries_.items(), source.file.descriptor, &Entry::descriptor);
   if (known == entries_.items().end()) {
-    TENON_TRY(entries_.append({-1, nullptr}));
+    TENON_TRY(add_entry(source));
     known = entries_.items().end() - 1;
-    TENON_TRY(create(known->mapping));
-    TENON_TRY(known->mapping->map_file(source.file).about(source.origin()));
-    known->descriptor = source.file.descriptor;
+    known->snapshot->share(source.file, 0, source.file.size);
   }
-  address = known->mapping->data() + source.file_offset;
+  const std::span<const std::byte> whole = known->snapshot->bytes();
+  if (!whole.empty()) address = whole.data() + source.file_offset;
+  return {};
+}
+
+Status FileMappings::take(const WeightSource& source, const std::byte*& address) {
+  address = source.array;
+  if (source.file.descriptor < 0) return {};
+  TENON_TRY(add_entry(source));
+  Snapshot& snapshot = *entries_.items().back().snapshot;
+  TENON_TRY(snapshot.take(source.file, source.file_offset, source.bytes).about(source.origin()));
+  address = snapshot.bytes().data();
+  return {};
+}
+
+Status FileMappings::check() const {
+  for (const Entry& entry : entries_.items()) TENON_TRY(entry.snapshot->check().about(entry.path));
   return {};
 }
 
 void FileMappings::forget_pages() const {
-  for (const Entry& entry : entries_.items()) entry.mapping->forget_file_pages();
+  for (const Entry& entry : entries_.items()) entry.snapshot->forget_file_pages();
 }
 
 void FileMappings::release() {
-  for (const Entry& entry : entries_.items()) destroy(entry.mapping);
+  for (const Entry& entry : entries_.items()) destroy(entry.snapshot);
   entries_.truncate(0);
 }
 

@@ -1,8 +1,8 @@
-// Gives tensors in files an address. Each file is mapped once, whole and read-only.
+// Gives tensors in files an address, at which they stay as they are.
 #pragma once
 
 #include "runtime/heap.h"
-#include "runtime/os/mapping.h"
+#include "runtime/os/snapshot.h"
 #include "runtime/weights/weight_source.h"
 
 namespace tenon::runtime {
@@ -13,18 +13,26 @@ class FileMappings {
   FileMappings(const FileMappings&) = delete;
   ~FileMappings() { release(); }
 
-  // A tensor in memory has its own address. The files must stay open between calls.
-  Status locate(const WeightSource& source, const std::byte*& address);
+  // For both of these, a tensor in memory has its own address.
+  // Maps all of the tensor's file, once. The address is null if that file cannot be shared.
+  Status share(const WeightSource& source, const std::byte*& address);
+  // Maps the tensor alone, or else copies it.
+  Status take(const WeightSource& source, const std::byte*& address);
 
+  Status check() const;
   void forget_pages() const;
   void release();
 
  private:
   struct Entry {
     int descriptor;
-    Mapping* mapping;
+    const char* path;
+    Snapshot* snapshot;
   };
 
+  Status add_entry(const WeightSource& source);
+
+  Heap heap_;
   List<Entry> entries_;
 };
 

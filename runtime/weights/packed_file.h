@@ -6,11 +6,14 @@
 
 namespace tenon::runtime {
 
-// Needs: check_weights has passed.
-Status write_packed_file(const ModuleFile& module, const WeightSet& set, const Team& team,
-                         const char* path, const tenon_pack_options& options);
+// Where one is written. It is told its size first, and then each of its bytes.
+struct PackedOutput {
+  FunctionRef<Status(uint64_t bytes)> reserve;
+  FunctionRef<Status(uint64_t offset, std::span<const std::byte>)> write;
+};
 
-// Fails if a packed tensor is not what was written. Unless `any_size`, only a small set is hashed.
-Status verify_packed(const schema::Module& module, const WeightSet& set, bool any_size);
+// Needs: the set has each weight that the module takes.
+Status write_packed_file(const ModuleFile& module, const WeightSet& set, const Team& team,
+                         const PackedOutput& output, const tenon_pack_options& options);
 
 }  // namespace tenon::runtime

@@ -5,12 +5,11 @@
 #include "runtime/byte_count.h"
 #include "runtime/module_format.h"
 #include "runtime/weights/matching.h"
+#include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_metadata.h"
 
 namespace tenon::runtime {
 namespace {
-
-constexpr std::string_view kHexadecimal = "0123456789abcdef";
 
 // After a failure it does nothing, so callers check once.
 class JsonWriter {
@@ -49,13 +48,6 @@ class JsonWriter {
   Status status_;
 };
 
-Text hexadecimal(uint64_t number) {
-  Text text;
-  for (int shift = 60; shift >= 0; shift -= 4)
-    text << std::string_view(&kHexadecimal[number >> shift & 15], 1);
-  return text;
-}
-
 // The array that holds the weight, for other readers of the file.
 Text describe_array(const PackedTensor& tensor) {
   const Storage storage = storage_of(*tensor.weight);
@@ -83,6 +75,7 @@ Status write_packed_header(const schema::Module& module, std::span<const PackedT
   JsonWriter json(header);
   json.raw(std::string_view("????????", sizeof(uint64_t)));  // the length, once it is known
   json.raw(Text(R"({"__metadata__":{"{}":"{}")", kPackedVersionKey, kPackedVersion).view());
+  json.raw(Text(R"(,"{}":"{}")", kHeaderKey, hexadecimal(0)).view());
   TENON_TRY(for_each_supplied(module, [&](const schema::Weight& source) {
     json.member(kSourceKey, source, Text("{}", type_of(source)));
     return Status();
@@ -106,6 +99,7 @@ Status write_packed_header(const schema::Module& module, std::span<const PackedT
        at < end; ++at)
     json.raw(" ");
   TENON_TRY(json.finish());
+  sign_packed_header(header.items().subspan(sizeof(uint64_t)));
   const uint64_t length = header.items().size() - sizeof length;
   std::memcpy(header.items().data(), &length, sizeof length);
   return {};

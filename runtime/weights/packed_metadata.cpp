@@ -41,11 +41,19 @@ Status read_source(const Metadatum& item, WeightSource source, Heap& heap,
 
 }  // namespace
 
+// By any of its marks, since damage may have taken one.
+bool is_packed(std::span<const Metadatum> metadata) {
+  return std::ranges::any_of(metadata, [](const Metadatum& item) {
+    return item.key == kPackedVersionKey || std::string_view(item.key).starts_with(kLayoutKey);
+  });
+}
+
 Status apply_packed_metadata(std::span<const Metadatum> metadata, const WeightSource& whole,
                              Heap& heap, List<WeightSource>& plain, size_t first,
                              List<WeightSource>& packed) {
   const auto version = std::ranges::find(metadata, kPackedVersionKey, &Metadatum::key);
-  if (version == metadata.end()) return {};
+  if (version == metadata.end())
+    return error(TENON_INVALID_FILE, "the packed file is damaged: it gives no version");
   if (version->value != kPackedVersion) {
     return error(TENON_UNSUPPORTED,
                  "the file is packed in format version {}, and this runtime reads version {}",
@@ -59,19 +67,27 @@ Status apply_packed_metadata(std::span<const Metadatum> metadata, const WeightSo
 
   for (const Metadatum& item : metadata) {
     const std::string_view key = item.key;
-    if (key.starts_with(kSourceKey)) TENON_TRY(read_source(item, whole, heap, plain));
+    if (key == kPackedVersionKey || key == kHeaderKey) continue;
+    if (key.starts_with(kSourceKey)) {
+      TENON_TRY(read_source(item, whole, heap, plain));
+      continue;
+    }
     const bool is_layout = key.starts_with(kLayoutKey);
-    if (!is_layout && !key.starts_with(kChecksumKey)) continue;
+    if (!is_layout && !key.starts_with(kChecksumKey)) return malformed(item);
     const std::string_view name = item.key + (is_layout ? kLayoutKey : kChecksumKey).size();
     const auto tensor = std::ranges::lower_bound(tensors, name, {}, name_of);
     if (tensor == tensors.end() || name_of(*tensor) != name) return malformed(item);
     if (is_layout) tensor->storage = item.value;
-    if (!is_layout && !parse(item.value, tensor->checksum, 16)) return malformed(item);
+    if (!is_layout && !parse(item.value, tensor->checksum.emplace(), 16)) return malformed(item);
   }
-  const auto unexplained = std::ranges::find(tensors, nullptr, &WeightSource::storage);
-  if (unexplained == tensors.end()) return {};
-  return error(TENON_INVALID_FILE, "the packed file is damaged: it gives no layout for '{}'",
-               unexplained->info.name);
+  for (const WeightSource& tensor : tensors) {
+    if (tensor.storage != nullptr && tensor.checksum && find_dtype(tensor.info.dtype) != nullptr)
+      continue;
+    return error(TENON_INVALID_FILE,
+                 "the packed file is damaged: it gives no layout, checksum or type for '{}'",
+                 tensor.info.name);
+  }
+  return {};
 }
 
 }  // namespace tenon::runtime

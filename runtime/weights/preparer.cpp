@@ -36,7 +36,7 @@ Status Preparer::open(const schema::Weight& weight, const WeightSet& set) {
     for (const uint32_t number : *weight.sources()) {
       const WeightSource& source = *set.find(description_.sources()->Get(number)->name()->c_str());
       const std::byte* data = nullptr;
-      TENON_TRY(files_.locate(source, data));
+      TENON_TRY(files_.take(source, data));
       *input++ = {source.info.dtype, source.info.rank, source.info.shape,
                   const_cast<std::byte*>(data)};
     }
@@ -52,6 +52,7 @@ Status Preparer::compute(const Block& block, std::byte* into, int thread) const 
                                block.rows * block.columns * storage_of(*weight_).dtype->bytes()};
   Status status = worker.context->call(weight_->preparation(), worker.inputs, {&result, 1});
   files_.forget_pages();
+  TENON_TRY(files_.check());
   return std::move(status).about(weight_->name()->c_str());
 }
 

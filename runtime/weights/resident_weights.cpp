@@ -54,25 +54,28 @@ uint64_t ResidentWeights::bytes_at(Home home) const {
   return total;
 }
 
-// A plain file is copied where that fits: the copy gets huge pages, and outlives changes to the
-// file.
-void ResidentWeights::choose_homes(const schema::Module& module, const WeightSet& set,
-                                   const Options& options) {
+// A plain file is copied where that fits, since the copy gets huge pages.
+Status ResidentWeights::choose_homes(const schema::Module& module, const WeightSet& set,
+                                     const Options& options) {
   const auto& weights = *module.weights();
   std::ranges::fill(homes_, InMemory);
-  if (options.fence != Fence::None) return;
+  if (options.fence != Fence::None) return {};
   for (size_t i = 0; i < weights.size(); ++i) {
     if (weights[i]->data() != nullptr) homes_[i] = InModule;
   }
   const auto leave_in_files = [&](bool only_packed) {
     for (size_t i = 0; i < weights.size(); ++i) {
       const WeightSource* source = homes_[i] == InMemory ? find_usable(*weights[i], set) : nullptr;
-      if (source != nullptr && (source->storage != nullptr || !only_packed)) homes_[i] = InFile;
+      if (source == nullptr || (only_packed && source->storage == nullptr)) continue;
+      TENON_TRY(files_.share(*source, addresses_[i]));
+      if (addresses_[i] != nullptr) homes_[i] = InFile;
     }
+    return Status();
   };
-  leave_in_files(true);
-  if (bytes_at(InMemory) > options.room) leave_in_files(false);
+  TENON_TRY(leave_in_files(true));
+  if (bytes_at(InMemory) > options.room) TENON_TRY(leave_in_files(false));
   if (bytes_at(InMemory) > options.room) std::ranges::replace(homes_, InMemory, Spilled);
+  return {};
 }
 
 // Large tables go there too, if they can, so that only the rows in use take memory.
@@ -87,7 +90,7 @@ Status ResidentWeights::open_spill(const schema::Module& module, const WeightSet
   const auto open = [&] {
     TENON_TRY(spill.create_temporary());
     TENON_TRY(spill.reserve(bytes_at(Spilled)));
-    return spilled_.map_file(spill.file());
+    return spilled_.map_file(spill.file(), 0, spill.file().size);
   };
   Status status = open();
   if (is_needed)
@@ -103,7 +106,7 @@ Status ResidentWeights::load(const ModuleFile& file, const WeightSet& set, const
   TENON_TRY(heap_.allocate(weights.size(), bytes_));
   TENON_TRY(heap_.allocate(weights.size(), addresses_));
   for (size_t i = 0; i < weights.size(); ++i) bytes_[i] = storage_of(*weights[i]).bytes();
-  choose_homes(file.description(), set, options);
+  TENON_TRY(choose_homes(file.description(), set, options));
   TENON_TRY(fill(file, set, options));
 
   const uint64_t total =
@@ -114,8 +117,18 @@ Status ResidentWeights::load(const ModuleFile& file, const WeightSet& set, const
       "weights from {}",
       Bytes{total}, Bytes{options.room},
       bytes_at(Spilled) > 0 ? "a temporary file" : "their files");
-  if (bytes_at(Spilled) > 0) warning << ", which `tenon pack` would write once and for all";
+  if (bytes_at(Spilled) > 0 && set.packed().empty())
+    warning << ", which `tenon pack` would write once and for all";
   return heap_.copy(warning.view(), warning_);
+}
+
+Status ResidentWeights::offer_to(WeightSet& set, const schema::Module& module) const {
+  for (size_t i = 0; i < addresses_.size(); ++i) {
+    const Weight& weight = *module.weights()->Get(i);
+    if (weight.data() == nullptr)
+      TENON_TRY(set.add_packed(weight.name()->c_str(), {addresses_[i], bytes_[i]}));
+  }
+  return {};
 }
 
 Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const Options& options) {
@@ -138,11 +151,10 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
   for (size_t i = 0; i < weights.size(); ++i) {
     const Weight& weight = *weights[i];
     std::byte* slot = slab_.place(i, slot_bytes[i]);
+    if (homes_[i] == InFile) continue;
     addresses_[i] = slot;
     if (homes_[i] == InModule) {
       addresses_[i] = file.data(*weight.data()).data();
-    } else if (homes_[i] == InFile) {
-      TENON_TRY(files_.locate(*find_usable(weight, set), addresses_[i]));
     } else if (homes_[i] == Spilled) {
       spilled = round_up(spilled, Slab::kAlignment);
       addresses_[i] = spilled_.data() + spilled;

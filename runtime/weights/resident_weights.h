@@ -23,6 +23,9 @@ class ResidentWeights {
   Status load(const ModuleFile& file, const WeightSet& set, const Options& options);
 
   const std::byte* address(size_t weight) const { return addresses_[weight]; }
+  Status check_files() const { return files_.check(); }
+  // Adds them to a set, as packed tensors.
+  Status offer_to(WeightSet& set, const schema::Module& module) const;
   // If they are larger than the machine's memory: what to tell the user.
   const char* warning() const { return warning_; }
 
@@ -34,7 +37,7 @@ class ResidentWeights {
     Spilled,   // packed now, into a temporary file, which the system can page out
   };
 
-  void choose_homes(const schema::Module& module, const WeightSet& set, const Options& options);
+  Status choose_homes(const schema::Module& module, const WeightSet& set, const Options& options);
   uint64_t bytes_at(Home home) const;
   Status open_spill(const schema::Module& module, const WeightSet& set, const Options& options,
                     NewFile& spill);

@@ -6,6 +6,7 @@
 #include "runtime/byte_count.h"
 #include "runtime/dtype.h"
 #include "runtime/weights/json_reader.h"
+#include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_metadata.h"
 
 namespace tenon::runtime {
@@ -14,25 +15,12 @@ namespace {
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr size_t kMaxRank = 64;                    // NumPy's
 
-// What people pass by mistake.
-struct Lookalike {
-  std::string_view start;
-  const char* description;
-};
-constexpr auto kLookalikes = std::to_array<Lookalike>({
-    {"version ", "a Git LFS pointer; `git lfs pull` fetches the real file"},
-    {"PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint or an .npz file"},
-    {"\x93NUMPY", "a .npy file"},
-    {"GGUF", "a GGUF file"},
-    {"{", "JSON"},
-});
-
 Status read_header_length(const WeightSource& file, uint64_t& length) {
-  std::array<char, sizeof length + 1> start{};
+  std::array<char, format::kTellingBytes> start{};
   const auto present = std::span(start).first(std::min<uint64_t>(start.size(), file.bytes));
   TENON_TRY(file.read(0, std::as_writable_bytes(present)));
   std::memcpy(&length, start.data(), sizeof length);
-  if (start.back() == '{') {
+  if (start[sizeof length] == '{') {
     const bool is_whole = add_bytes(sizeof length, length) <= file.bytes;
     if (length <= kMaxHeaderBytes) {
       if (is_whole) return {};
@@ -43,11 +31,8 @@ Status read_header_length(const WeightSource& file, uint64_t& length) {
                    kMaxHeaderBytes);
     }
   }
-  const char* found = file.bytes == 0 ? "an empty file" : "something else";
-  for (const auto& [prefix, description] : kLookalikes) {
-    if (std::string_view(start.data(), start.size()).starts_with(prefix)) found = description;
-  }
-  return error(TENON_INVALID_FILE, "expected a safetensors file, found {}", found);
+  const format::FileKind kind = format::kind_of_file({present.data(), present.size()});
+  return error(TENON_INVALID_FILE, "expected a safetensors file, found {}", kind.description);
 }
 
 // A tensor as the header states it.
@@ -120,6 +105,11 @@ Status complete(const Entry& entry, uint64_t file_bytes, Heap& heap, WeightSourc
                file_bytes, name, end);
 }
 
+bool is_padded_with_spaces(std::string_view header) {
+  const size_t last = header.find_last_not_of(' ');
+  return last != header.npos && header[last] == '}';
+}
+
 // A header whose tensors share bytes could claim far more memory than its file has.
 Status check_disjoint(std::span<WeightSource> tensors) {
   std::ranges::sort(tensors, {}, [](const WeightSource& tensor) {
@@ -147,13 +137,18 @@ Status read_safetensors(const WeightSource& whole, Heap& heap, List<WeightSource
   TENON_TRY(heap.allocate(length, header));
   TENON_TRY(whole.read(sizeof length, std::as_writable_bytes(header)));
 
+  TENON_TRY(verify_packed_header({header.data(), header.size()}));
+  const bool is_padded_plainly = is_padded_with_spaces({header.data(), header.size()});
+
   const size_t first = plain.items().size();
   JsonReader json(header);
   List<Metadatum> metadata;
   Status status;
   const auto read_metadatum = [&](const char* key) {
-    if (status.failed() || !std::string_view(key).starts_with("tenon.")) return json.skip_value();
-    status = metadata.append({key, json.read_string()});
+    const bool is_text = json.peek() == '"';
+    const Metadatum item = {key, is_text ? json.read_string() : ""};
+    if (!is_text) json.skip_value();
+    if (!status.failed()) status = metadata.append(item);
   };
   json.read_object([&](const char* name) {
     const bool is_metadata = std::string_view(name) == "__metadata__";
@@ -173,10 +168,15 @@ Status read_safetensors(const WeightSource& whole, Heap& heap, List<WeightSource
   }
   TENON_TRY(std::move(status));
   TENON_TRY(check_disjoint(plain.items().subspan(first)));
+  uint64_t end = sizeof length + length;
   for (WeightSource& tensor : plain.items().subspan(first)) {
+    end += tensor.bytes;
     if (whole.array != nullptr) tensor.array = whole.array + std::exchange(tensor.file_offset, 0);
   }
-  return apply_packed_metadata(metadata.items(), whole, heap, plain, first, packed);
+  if (!is_packed(metadata.items())) return {};
+  TENON_TRY(apply_packed_metadata(metadata.items(), whole, heap, plain, first, packed));
+  if (end == whole.bytes && is_padded_plainly) return {};  // checksums cover all the rest
+  return error(TENON_INVALID_FILE, "the packed file is damaged: it has bytes that do not belong");
 }
 
 }  // namespace tenon::runtime

@@ -13,6 +13,8 @@ class Shards {
   Status find(const char* path);
 
   std::span<const char* const> paths() const { return paths_.items(); }
+  // Null if there was none.
+  const char* index() const { return index_; }
 
   // Fails if the index lists a tensor that the files turned out not to have.
   Status check_promises(FunctionRef<bool(std::string_view name)> is_present) const;

@@ -70,6 +70,7 @@ Status WeightSet::add_path(const char* path) {
     const size_t first = sources().size();
     Shards shards;
     TENON_TRY(shards.find(path));
+    if (shards.index() != nullptr) TENON_TRY(inputs_.add(shards.index()));
     for (const char* file : shards.paths()) TENON_TRY(add_file(file).about(file));
     const std::span<WeightSource> added = sources_.items().subspan(first);
     std::ranges::sort(added, {}, name_of);
@@ -81,6 +82,7 @@ Status WeightSet::add_path(const char* path) {
 Status WeightSet::open(const char* path) {
   OpenFile added{};
   TENON_TRY(heap_.copy(path, added.path));
+  TENON_TRY(inputs_.add(path));
   TENON_TRY(files_.append(added));
   return files_.items().back().file.open(path);
 }
@@ -96,6 +98,17 @@ Status WeightSet::add_contents(std::span<const std::byte> contents, const char* 
   const WeightSource whole = {
       .info = {.file = origin}, .bytes = contents.size(), .array = contents.data()};
   return transact([&] { return read_safetensors(whole, heap_, sources_, packed_).about(origin); });
+}
+
+Status WeightSet::add_packed(const char* name, std::span<const std::byte> bytes) {
+  const WeightSource tensor = {
+      .info = {.name = name, .file = ""}, .bytes = bytes.size(), .array = bytes.data()};
+  return transact([&] { return packed_.append(tensor); });
+}
+
+Status WeightSet::check_unchanged() const {
+  for (const auto& [path, file] : files()) TENON_TRY(file.check_unchanged(path).about(path));
+  return {};
 }
 
 Status WeightSet::describe(const char* name, const tenon_tensor& tensor, WeightSource& source) {

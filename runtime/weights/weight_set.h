@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/heap.h"
+#include "runtime/os/input_files.h"
 #include "runtime/weights/weight_source.h"
 
 namespace tenon::runtime {
@@ -21,14 +22,22 @@ class WeightSet {
   Status add_range(const char* name, const tenon_tensor& tensor, const char* path, uint64_t offset);
   // A safetensors file that is in memory, and outlives the set.
   Status add_contents(std::span<const std::byte> contents, const char* origin);
+  // A tensor as a module stores it. The name and the bytes outlive the set.
+  Status add_packed(const char* name, std::span<const std::byte> bytes);
 
   // As programs know them, in order of name.
   std::span<const WeightSource> sources() const { return sources_.items(); }
   const WeightSource* find(std::string_view name) const;
   // As modules store them.
+  std::span<const WeightSource> packed() const { return packed_.items(); }
   const WeightSource* find_packed(std::string_view name) const;
 
   std::span<const OpenFile> files() const { return files_.items(); }
+  // Those, and the indexes and others that were read on the way to them.
+  const InputFiles& inputs() const { return inputs_; }
+  Status note_input(const char* path) { return inputs_.add(path); }
+  // Fails if a file has been written to since it was added.
+  Status check_unchanged() const;
   // For messages: "a.safetensors, b.safetensors".
   Text origins() const;
 
@@ -43,6 +52,7 @@ class WeightSet {
   List<WeightSource> sources_;
   List<WeightSource> packed_;
   List<OpenFile> files_;
+  InputFiles inputs_;
 };
 
 }  // namespace tenon::runtime

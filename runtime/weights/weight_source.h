@@ -1,6 +1,8 @@
 // A tensor's bytes, in a file or in memory.
 #pragma once
 
+#include <optional>
+
 #include "runtime/os/file.h"
 #include "runtime/weights/packer.h"
 
@@ -15,7 +17,7 @@ struct WeightSource {
 
   // Of a tensor in a packed file: the text of `describe_storage`, and the XXH3 of its bytes.
   const char* storage;
-  uint64_t checksum;
+  std::optional<uint64_t> checksum;
 
   TensorType type() const { return {info.dtype, {info.shape, info.rank}}; }
   const char* origin() const { return *info.file != '\0' ? info.file : "the arrays"; }

@@ -19,6 +19,11 @@ bool can_be_opened(const SourceFile& file) { return file.is_text && !file.name.s
 }  // namespace
 
 SourceLine SourceLines::find(const Location& location) const {
+  const auto [path, line] = find_as_given(location);
+  return {keeps_folders_ ? path : without_private_folders(path), line};
+}
+
+SourceLine SourceLines::find_as_given(const Location& location) const {
   const SourceFile* file = location.file;
   if (file == nullptr) return {"<unknown>", 0};
   if (!can_be_opened(*file) && location.origin != 0) {

@@ -47,13 +47,14 @@ class Key {
 std::string key_of(const std::vector<ProgramSource>& programs, const CompileOptions& options) {
   static const std::string build = build_id();
   const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
-               quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes] =
+               quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes,
+               debug_info] =
       options;
   Key key;
   key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, static_cast<int>(sanitizer),
           static_cast<int>(quantization), programs.size(), weights.size(), call_targets.size());
   for (const ProgramSource& program : programs) {
-    key.add(program.file_name, program.function_name);
+    key.add(program.file_name, program.function_name, debug_info);
     key.add_text(program.contents);
   }
   for (const AvailableWeight& weight : weights) key.add(weight.name, weight.dtype, weight.shape);

@@ -124,7 +124,9 @@ class Writer {
     const auto name = text(call.name);
     const Location& place = call.location;
     const bool is_traced = place.origin != 0 && !place.file->is_text;
-    const auto location = text(is_traced ? place.file->origins[place.origin] : lines_.name(place));
+    const auto location =
+        text(is_traced ? std::string(without_private_folders(place.file->origins[place.origin]))
+                       : lines_.name(place));
     const auto arguments = table_of(call.arguments, [&](const codegen::HostCall::Argument& each) {
       return schema::CreateHostArgument(b_, schema::ValueKind(each.kind), text(each.text),
                                         each.rank);

@@ -77,6 +77,7 @@ void require_loadable(const Target& target) {
 
 std::vector<Target> targets_of(const CompileOptions& options) {
   std::vector<Target> targets = resolve_targets(options.targets, options.max_isa);
+  for (Target& target : targets) target.debug_info = options.debug_info;
   if (options.sanitizer == Sanitizer::None) return targets;
   for (Target& target : targets) {
     if (target.architecture == Target::Portable) {

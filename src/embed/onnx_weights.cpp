@@ -1,42 +1,43 @@
 #include "embed/onnx_weights.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cstring>
 #include <map>
 
 #include "embed/c_api.h"
 #include "embed/weights.h"
 #include "import/onnx/detach.h"
+#include "runtime/os/snapshot.h"
+#include "runtime/weights/weight_set.h"
 
 namespace tenon {
 namespace {
 
-class MappedFile {
+// Open from before a model is read until after, to tell whether it was the same all the while.
+class WatchedFile {
  public:
-  explicit MappedFile(const std::string& path) {
-    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    struct stat status{};
-    if (descriptor >= 0 && fstat(descriptor, &status) == 0) {
-      size_ = status.st_size;
-      data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    }
-    const int problem = errno;
-    if (descriptor >= 0) close(descriptor);
-    if (data_ == MAP_FAILED) fail({}, "cannot read {}: {}", path, std::strerror(problem));
-    madvise(data_, size_, MADV_RANDOM);
+  explicit WatchedFile(std::string path) : path_(std::move(path)) {
+    require(file_.open(path_.c_str()));
   }
-  MappedFile(const MappedFile&) = delete;
-  ~MappedFile() { munmap(data_, size_); }
+  WatchedFile(const WatchedFile&) = delete;
+  ~WatchedFile() { file_.close(); }
 
-  std::string_view contents() const { return {static_cast<const char*>(data_), size_}; }
+  std::string_view map() {
+    require(snapshot_.take(file_, 0, file_.size));
+    snapshot_.expect_sparse_reads();
+    return {reinterpret_cast<const char*>(snapshot_.bytes().data()), snapshot_.bytes().size()};
+  }
+
+  void require_unchanged() const {
+    require(snapshot_.check());
+    require(file_.check_unchanged(path_.c_str()));
+    if (!file_.is_at(path_.c_str())) fail({}, "{}: the file was replaced while it was read", path_);
+  }
 
  private:
-  void* data_ = MAP_FAILED;
-  size_t size_ = 0;
+  void require(runtime::Status status) const { check(std::move(status).about(path_).release()); }
+
+  std::string path_;
+  runtime::File file_;
+  runtime::Snapshot snapshot_;
 };
 
 // Models in one module share the weights that are alike in name and contents. Exporters number
@@ -87,13 +88,18 @@ class Keeper {
 bool is_onnx_model(std::string_view start) { return onnx::syntax::is_model(start); }
 
 std::string move_weights_from_file(const std::string& path, tenon_weights& weights) {
-  const MappedFile file(path);
+  WatchedFile file(path);
+  const std::string_view model = file.map();
   Keeper keeper(weights);
-  return onnx::detach_weights(file.contents(), path, [&](const onnx::DetachedWeight& weight) {
+  std::string rest = onnx::detach_weights(model, path, [&](const onnx::DetachedWeight& weight) {
     if (weight.external) return keeper.keep(weight, weight.external);
-    const auto offset = static_cast<uint64_t>(weight.bytes.data() - file.contents().data());
+    const auto offset = static_cast<uint64_t>(weight.bytes.data() - model.data());
     return keeper.keep(weight, onnx::FileRange{path, offset});
   });
+  for (const std::string& data : onnx::external_files(model, path))
+    check(weights.note_input(data.c_str()).release());
+  file.require_unchanged();
+  return rest;
 }
 
 std::string move_weights_from_memory(std::string_view model, const std::string& name,

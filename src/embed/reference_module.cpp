@@ -10,6 +10,14 @@
 namespace tenon {
 namespace {
 
+std::vector<size_t> weights_without_data(const graph::Module& module) {
+  std::vector<size_t> numbers;
+  for (size_t i = 0; i < module.weights.size(); ++i) {
+    if (module.weights[i].data == nullptr) numbers.push_back(i);
+  }
+  return numbers;
+}
+
 graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
   if (module.ranks > 1) fail({}, "the reference back end runs on one rank, not {}", module.ranks);
   const reference::WeightSource read = read_weights_from(weights);
@@ -23,7 +31,8 @@ graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
 
 ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights,
                                  std::optional<uint64_t> seed)
-    : module_(with_weights(std::move(module), weights)),
+    : supplied_(weights_without_data(module)),
+      module_(with_weights(std::move(module), weights)),
       evaluator_(module_, {}, call_registered),
       seed_(seed) {
   for (size_t first = 0, last = 0; last < module_.entries.size(); ++last) {
@@ -48,6 +57,24 @@ std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inpu
   for (; module_.entries[stage].is_stage; ++stage)
     inputs = join(inputs, evaluator_.call(module_.entries[stage], inputs));
   return evaluator_.call(module_.entries[stage], std::move(inputs));
+}
+
+std::vector<const graph::WeightInfo*> ReferenceModule::supplied_weights() const {
+  std::vector<const graph::WeightInfo*> weights;
+  for (const size_t number : supplied_) weights.push_back(&module_.weights[number]);
+  return weights;
+}
+
+std::vector<Tensor> ReferenceModule::globals() const {
+  std::vector<Tensor> values;
+  for (size_t i = 0; i < module_.globals.size(); ++i) values.push_back(*evaluator_.global(i));
+  return values;
+}
+
+void ReferenceModule::set_globals(std::vector<Tensor> values) {
+  for (size_t i = 0; i < values.size(); ++i)
+    evaluator_.set_global(i, std::make_shared<const Tensor>(std::move(values[i])));
+  if (!seed_) start_random_counters();
 }
 
 }  // namespace tenon

@@ -22,9 +22,15 @@ class ReferenceModule {
   // Throws Error if the inputs do not fit. A call that throws leaves the globals as they were.
   std::vector<Tensor> call(size_t entry, std::vector<Tensor> inputs);
 
+  // What a copy needs besides the programs: the weights that came from the set, and the globals.
+  std::vector<const graph::WeightInfo*> supplied_weights() const;
+  std::vector<Tensor> globals() const;
+  void set_globals(std::vector<Tensor> values);
+
  private:
   void start_random_counters();
 
+  std::vector<size_t> supplied_;
   graph::Module module_;
   std::vector<graph::Entry> entries_;
   std::vector<size_t> first_stages_;

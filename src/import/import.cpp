@@ -10,6 +10,7 @@
 #include "import/stablehlo/state.h"
 #include "import/stablehlo/translator.h"
 #include "import/test_case.h"
+#include "runtime/file_kinds.h"
 
 namespace tenon {
 namespace {
@@ -71,8 +72,15 @@ void import_onnx(const std::shared_ptr<SourceFile>& source, const std::string& f
 
 }  // namespace
 
+void refuse_other_kinds(const std::string& name, std::string_view start) {
+  const format::FileKind kind = format::kind_of_file(start);
+  if (format::is_surely_no_program(kind))
+    fail({}, "{}: expected a program, found {}", name, kind.description);
+}
+
 void import_program(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
                     graph::Module& into) {
+  refuse_other_kinds(source->name, source->contents);
   if (onnx::syntax::is_model(source->contents)) return import_onnx(source, function_name, into);
   const mlir::Module syntax = mlir::read(*source);
   const Program program(syntax, into.call_targets);

@@ -9,6 +9,9 @@
 
 namespace tenon {
 
+// Fails if the first bytes of a file show that it is no program, and says what it is.
+void refuse_other_kinds(const std::string& name, std::string_view start);
+
 // Appends a program's functions, entries and globals to `into`, so that programs can share a
 // module. With no `function_name`, each public function is an entry under its own name. With one,
 // the main (or only public) function is the only entry, and takes that name.

@@ -42,7 +42,7 @@ std::string excerpt(const Location& location) {
 
 std::string report(const std::string& message, const Location& location) {
   if (location.file == nullptr) return "error: " + message;
-  std::string text = fmt::format("{}: error: {}", to_string(location), message);
+  std::string text = fmt::format("{}: error: {}", LineIndex().full_name(location), message);
   if (location.file->is_text) text += excerpt(location);
   if (location.origin != 0)
     text += "\nnote: traced from " + location.file->origins[location.origin];

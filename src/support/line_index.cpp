@@ -4,6 +4,15 @@
 
 namespace tenon {
 
+std::string_view without_private_folders(std::string_view path) {
+  const size_t colon = path.find_first_of(": ");
+  const bool has_drive_or_scheme =
+      colon != path.npos && (colon == path.find(":/") || colon == path.find(":\\"));
+  const bool is_private = path.find_first_of("/\\~") == 0 || has_drive_or_scheme ||
+                          path.starts_with("../") || path.find("/../") != path.npos;
+  return is_private ? path.substr(path.find_last_of("/\\") + 1) : path;
+}
+
 LineIndex::Position LineIndex::position(const Location& location) {
   const std::string& text = location.file->contents;
   std::vector<size_t>& starts = line_starts_[location.file];
@@ -18,6 +27,10 @@ LineIndex::Position LineIndex::position(const Location& location) {
 }
 
 std::string LineIndex::name(const Location& location) {
+  return std::string(without_private_folders(full_name(location)));
+}
+
+std::string LineIndex::full_name(const Location& location) {
   if (location.file == nullptr) return "";
   if (!location.file->is_text) return location.file->name;
   const auto [line, column] = position(location);

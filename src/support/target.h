@@ -34,6 +34,7 @@ struct Target {
   std::vector<RegisterTile> byte_tiles;
 
   bool sanitize_address = false;  // the process has AddressSanitizer, and code reports to it
+  bool debug_info = false;        // line tables keep the whole paths of sources
 
   bool has(const std::string& feature) const;
 };

@@ -137,7 +137,7 @@ def test_a_damaged_module_is_refused(tmp_path):
 
 
 def test_a_failed_save_names_the_file(tmp_path):
-    with pytest.raises(tenon.Error, match=r"cannot write .*absent/m\.tenon"):
+    with pytest.raises(tenon.Error, match=r"absent/m\.tenon: cannot write"):
         tenon.compile(double.lower(X)).save(tmp_path / "absent" / "m.tenon")
 
 

@@ -82,14 +82,12 @@ def test_a_saved_module_has_the_weights(source):
     assert_same(tenon.load("saved.tenon").main(X, 2.0), expected())
 
 
-def test_a_model_that_was_overwritten_is_not_saved_with_the_wrong_weights():
+def test_a_model_that_was_overwritten_is_saved_with_its_own_weights():
     onnx.save(layer(), "model.onnx")
-    os.utime("model.onnx", (0, 0))
     module = tenon.compile("model.onnx")
     onnx.save(layer(-W), "model.onnx")
-    assert_same(module.main(X, 2.0), expected())
-    with pytest.raises(tenon.Error, match=r"model\.onnx has changed"):
-        module.save("saved.tenon")
+    module.save("saved.tenon")
+    assert_same(tenon.load("saved.tenon").main(X, 2.0), expected())
 
 
 def test_models_in_one_module_share_only_weights_that_are_equal():

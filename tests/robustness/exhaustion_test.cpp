@@ -50,7 +50,7 @@ std::vector<std::string_view> functions_called_by(const Engine& engine) {
                                              "mmap",   "mprotect",       "open",
                                              "pread",  "pthread_create", "pthread_atfork"};
   if (engine.loader == TENON_LOADER_SYSTEM) {
-    functions.insert(functions.end(), {"mkdir", "mkostemp", "write", "rename"});
+    functions.insert(functions.end(), {"mkdir", "write", "linkat"});
   }
   return functions;
 }

@@ -108,12 +108,8 @@ WRAP(int, mkdir, const char* path, mode_t mode) {
   return is_granted("mkdir") ? real_mkdir(path, mode) : -1;
 }
 
-WRAP(int, mkostemp, char* pattern, int flags) {
-  return is_granted("mkostemp") ? real_mkostemp(pattern, flags) : -1;
-}
-
-WRAP(int, rename, const char* from, const char* to) {
-  return is_granted("rename") ? real_rename(from, to) : -1;
+WRAP(int, linkat, int from_folder, const char* from, int to_folder, const char* to, int flags) {
+  return is_granted("linkat") ? real_linkat(from_folder, from, to_folder, to, flags) : -1;
 }
 
 WRAP(ssize_t, write, int descriptor, const void* from, size_t bytes) {

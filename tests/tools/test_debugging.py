@@ -2,12 +2,18 @@
 
 import os
 import re
+from pathlib import Path
 
 import jax
 import numpy as np
+import onnx
 import pytest
 from commands import BUILD, execute, tenon, tenon_run, write
 from toolbox import LAYER, elementwise_program, image_in, output_of
+
+import tenon as api
+import tenon.kernel as tk
+from onnx_graphs import Graph, noise
 
 pytestmark = pytest.mark.unsanitized
 
@@ -17,7 +23,7 @@ WITH_SYSTEM_LOADER = ["layer.tenon", "--loader=system", "--input=256x256xf32=0.0
 @pytest.fixture
 def layer(monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    tenon("compile", write("layer.mlir", LAYER), "-o", "layer.tenon").succeeds()
+    tenon("compile", write("layer.mlir", LAYER).absolute(), "-o", "layer.tenon").succeeds()
 
 
 @pytest.mark.usefixtures("layer")
@@ -63,6 +69,37 @@ def test_a_program_that_is_not_text_gives_the_lines_of_its_python():
     tenon("compile", program, "-o", "m.tenon").succeeds()
     lines = output_of("llvm-objdump-22", "-dl", image_in("m.tenon"))
     assert f"test_debugging.py:{model.__code__.co_firstlineno + 1}" in lines
+
+
+@pytest.mark.parametrize("flag", ["--target=host", "--target=portable", "--emit=object"])
+@pytest.mark.parametrize("name", ["layer.mlir", "layer.onnx"])
+def test_a_module_does_not_tell_where_its_program_was(name, flag, tmp_path):
+    g = Graph()
+    onnx.save(g.model(g.op("Gather", noise(40), g.input("i", np.int64(1)))), "layer.onnx")
+    write("layer.mlir", LAYER)
+    outputs = set()
+    for path in (name, tmp_path / name, f"../{tmp_path.name}/{name}"):
+        tenon("compile", path, flag, "-o", "m.o").succeeds()
+        outputs.add(Path("m.o").read_bytes())
+    (output,) = outputs
+    assert name.encode() in output
+
+
+def test_python_sources_keep_their_folders_only_on_request(tmp_path):
+    lowered = jax.jit(jax.numpy.tanh).lower(np.ones(64, np.float32))
+    table, at = tk.placeholder((4,), tk.Float(32)), tk.placeholder((2,), tk.Int(32))
+    schedule = tk.Schedule([table, at], [tk.compute((2,), lambda i: table[at[i]])])
+    layer = write("layer.mlir", LAYER).absolute()
+    for build, source, folder in [
+        (api.compile, lowered, Path(__file__).parent),
+        (tk.build, schedule, Path(__file__).parent),
+        (api.compile, layer, tmp_path),
+    ]:
+        for debug_info in (False, True):
+            build(source, debug_info=debug_info).save("m.tenon")
+            assert (bytes(folder) in Path("m.tenon").read_bytes()) == debug_info
+    tenon("compile", layer, "--debug-info", "-o", "m.tenon").succeeds()
+    assert bytes(layer) in Path("m.tenon").read_bytes()
 
 
 def test_a_sanitized_module_runs_where_the_sanitizer_is_and_says_so_elsewhere():

@@ -106,7 +106,7 @@ def test_sizes_stay_simple_through_a_stack_of_strided_layers():
 
 
 def test_a_file_beyond_the_limit_is_refused_unread():
-    os.truncate(write("p.mlir", ""), (16 << 30) + 1)
+    os.truncate(write("p.mlir", "module {"), (16 << 30) + 1)
     tenon("compile", "p.mlir", "-o", "m.tenon").fails("p.mlir", "limit of 16")
 
 

@@ -12,6 +12,8 @@ import pytest
 from commands import BUILD, ROOT, execute, save_weights, tenon, tenon_run, write
 from safetensors import safe_open
 
+import tenon as api
+
 
 class Model:
     """A lookup, and then a product with the same table, and with a matrix that is scaled first."""
@@ -135,6 +137,41 @@ def test_damage_to_packed_weights_is_refused(model, embed):
         (model.run("packed") if embed else model.run("m.tenon", "--params=packed")).fails()
 
 
+@pytest.mark.parametrize("embed", [False, True])
+def test_a_change_to_any_byte_around_the_tensors_is_refused(model, embed):
+    model.pack(*["--embed-params"] * embed, output="packed").succeeds()
+    whole = Path("packed").read_bytes()
+    begin = whole.index(b'{"__metadata__"') - 8
+    end = whole.index(b"}} ", begin) + 9
+    changes = [whole + b"\0", whole[:end] + b"\t" + whole[end + 1 :]]
+    changes += (
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(begin - embed, end)
+    )
+    for damaged in changes:
+        Path("packed").unlink()  # overwriting a file makes ext4 flush it
+        write("packed", damaged)
+        with pytest.raises(api.Error):
+            api.load("packed") if embed else api.load("m.tenon", "packed")
+
+
+def test_damage_is_found_however_large_the_file(large):
+    table = f"tensor<{17 << 20}xf32>"  # a constant of 68 MiB
+    program = f"""ml_program.global private mutable @g(dense<1.0> : {table}) : {table}
+        func.func @main() -> {table} {{
+          %g = ml_program.global_load @g : {table}
+          return %g : {table}
+        }}"""
+    write("constants.tenon", api.emit(program, "module"))
+    large.pack()
+    large.pack("--embed-params", output="whole.tenon")
+    for *others, file in [["m.tenon", "packed.safetensors"], ["whole.tenon"], ["constants.tenon"]]:
+        size = os.path.getsize(file)
+        os.truncate(file, size - 4096)
+        os.truncate(file, size)
+        with pytest.raises(api.Error, match=f"{file}.* is damaged"):
+            api.load(*others, file)
+
+
 def test_stored_files_of_this_version_still_run(model):
     samples = ROOT / "tests/runtime/samples"
     model.call[-1] = "--atol=0.3"
@@ -144,7 +181,7 @@ def test_stored_files_of_this_version_still_run(model):
 
 def test_packing_never_replaces_its_inputs_or_a_device(model):
     before = model.weights.read_bytes()
-    model.pack(output=model.weights).fails("would overwrite its input")
+    model.pack(output=model.weights).fails("would overwrite the input", status=2)
     model.pack(output="m.tenon").fails("would overwrite the input", status=2)
     os.mkfifo("pipe")
     model.pack(output="pipe").fails("not a regular file")

@@ -147,6 +147,8 @@ constexpr auto kFlags = std::to_array<Flag>({
      set_emit},
     {"--sanitize", "KIND", Flag::Once, "address: instrument the code for AddressSanitizer",
      set_sanitizer},
+    {"--debug-info", nullptr, Flag::Once, "Keep the whole paths of sources, for gdb and perf",
+     enable<&Options::debug_info>},
     {"--function", "NAME", Flag::Repeated, "What to call (default: main); several run in turn",
      append<&Options::functions>},
     {"--input", "VALUE", Flag::Repeated, "The next input: a.npy, 2x2xf32=1,2,3,4 or i32=7",

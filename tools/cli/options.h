@@ -33,6 +33,7 @@ struct Options {
   bool embed_params = false;
   bool emit_object = false;
   Sanitizer sanitizer = Sanitizer::None;
+  bool debug_info = false;
   std::string output_file;
 
   std::vector<std::string> functions;

@@ -1,19 +1,17 @@
 #include "tools/cli/plugins.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
-#include <fstream>
 
 #include "embed/c_api.h"
+#include "runtime/os/file.h"
+#include "tools/data/files.h"
 
 namespace tenon::tools {
 namespace {
 
 bool is_module(const std::string& path) {
-  std::array<char, 8> start = {};
-  std::ifstream(path).read(start.data(), start.size());
-  return tenon_is_module(start.data(), start.size());
+  return runtime::kind_of_file_at(path.c_str()).use == format::FileKind::Module;
 }
 
 // The arguments are the function's inputs, and then its results.
@@ -68,6 +66,7 @@ void register_module(const std::string& path, const Options& options) {
 
 void load_plugins(const Options& options) {
   for (const std::string& path : options.plugins) {
+    note_input(path);
     is_module(path) ? register_module(path, options) : check(tenon_load_plugin(path.c_str()));
   }
 }

@@ -3,7 +3,8 @@
 
 #include "codegen/identifier.h"
 #include "driver/c_header.h"
-#include "embed/weights.h"
+#include "embed/onnx_weights.h"
+#include "import/onnx/detach.h"
 #include "tools/compiler/commands.h"
 #include "tools/compiler/toolchain.h"
 #include "tools/data/files.h"
@@ -33,6 +34,10 @@ std::string header_path(const std::string& object) {
 
 void write_object(std::vector<ProgramSource> sources, const Options& options,
                   const tenon_weights& weights) {
+  for (const ProgramSource& source : sources) {
+    if (is_onnx_model(source.contents))
+      std::ranges::for_each(onnx::external_files(source.contents, source.file_name), note_input);
+  }
   const std::string header = header_path(options.output_file);
   std::string name = codegen::to_identifier(fs::path(header).stem());
   if (std::isdigit(name[0]) != 0) name.insert(0, "m");
@@ -56,10 +61,7 @@ ExitStatus compile(const Options& options) {
   std::vector<ProgramSource> sources =
       read_sources(options, options.emit_object ? nullptr : weights.get());
   const bool carries_weights = tenon_weights_count(weights.get()) > given;
-  for (const ProgramSource& source : sources) refuse_to_overwrite("-o", path, source.file_name);
-  for (const std::string& params : options.params) refuse_to_overwrite("-o", path, params);
-  for (const AvailableWeight& weight : available_weights(weights.get()))
-    refuse_to_overwrite("-o", path, weight.file_name);
+  refuse_to_overwrite_inputs(path);
   if (options.emit_object) {
     write_object(std::move(sources), options, *weights);
     return ExitStatus::Success;
@@ -82,7 +84,7 @@ Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
           {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
-           "--memory-limit", "--emit", "--sanitize", "--plugin", "--import"},
+           "--memory-limit", "--emit", "--sanitize", "--debug-info", "--plugin", "--import"},
           compile};
 }
 

@@ -33,6 +33,7 @@ class Investigation {
         compile_options_(compile_options(options, weights_.get())),
         module_(read_programs(read_sources(options, weights_.get()), compile_options_)),
         script_(options, signatures_of(module_.entries)) {
+    refuse_to_overwrite_inputs(options.reduced_file);
     if (std::ranges::any_of(module_.entries, &graph::Entry::is_stage))
       throw Error("the program has sizes that depend on data, which tenon diff cannot follow");
     // As ordinary globals, which no context seeds, they start alike in every trial.
@@ -161,9 +162,6 @@ ExitStatus investigate(const Options& options, const ModuleCompiler& compiler) {
   }
   if (options.reduced_file == "-") {
     throw UsageError("--reduce needs a file, since the inputs are saved beside it");
-  }
-  for (const std::string& input : join(options.programs, options.params)) {
-    refuse_to_overwrite("--reduce", options.reduced_file, input);
   }
   return Investigation(options, compiler).run();
 }

@@ -1,7 +1,5 @@
 #include "tools/compiler/toolchain.h"
 
-#include <filesystem>
-
 #include "driver/pipeline.h"
 #include "driver/targets.h"
 #include "embed/cache_settings.h"
@@ -10,13 +8,16 @@
 #include "embed/onnx_weights.h"
 #include "embed/weights.h"
 #include "tools/compiler/reference_engine.h"
+#include "tools/data/files.h"
 
 namespace tenon::tools {
 
 ProgramReader Toolchain::reader(tenon_weights& weights) const {
-  return [&weights](const std::string& path, std::string_view start) {
-    return is_onnx_model(start) ? std::optional(move_weights_from_file(path, weights))
-                                : std::nullopt;
+  return [&weights](const std::string& path, std::string_view start) -> std::optional<std::string> {
+    if (!is_onnx_model(start)) return std::nullopt;
+    std::string rest = move_weights_from_file(path, weights);
+    note_inputs(weights);
+    return rest;
   };
 }
 
@@ -51,7 +52,8 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .max_isa = options.max_isa,
                            .sanitizer = options.sanitizer,
                            .quantization = options.quantization,
-                           .memory_limit = options.memory_limit};
+                           .memory_limit = options.memory_limit,
+                           .debug_info = options.debug_info};
   for (const std::string& name : join(registered_functions(), options.imports)) {
     result.call_targets.push_back({name});
   }
@@ -66,13 +68,6 @@ std::vector<ProgramSource> read_sources(const Options& options, tenon_weights* w
   if (!programs.is_module()) return std::move(programs.sources);
   throw Error(
       fmt::format("{}: this is a compiled module, expected a program", programs.module_name));
-}
-
-void refuse_to_overwrite(std::string_view flag, const std::string& output,
-                         const std::string& input) {
-  std::error_code either_is_absent;
-  if (!std::filesystem::equivalent(input, output, either_is_absent)) return;
-  throw UsageError(fmt::format("{} would overwrite the input {}", flag, input));
 }
 
 }  // namespace tenon::tools

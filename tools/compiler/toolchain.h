@@ -21,8 +21,4 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
 // Weights that the programs carry go to the set, if there is one. Otherwise they are constants.
 std::vector<ProgramSource> read_sources(const Options& options, tenon_weights* weights = nullptr);
 
-// Throws UsageError if the file that `flag` writes is the input.
-void refuse_to_overwrite(std::string_view flag, const std::string& output,
-                         const std::string& input);
-
 }  // namespace tenon::tools

@@ -5,11 +5,16 @@
 
 #include <csignal>
 #include <cstring>
+#include <deque>
 #include <filesystem>
+#include <set>
 
 #include "embed/c_api.h"
 #include "import/mlir/limits.h"
 #include "runtime/os/machine.h"
+#include "runtime/os/new_file.h"
+#include "runtime/weights/weight_set.h"
+#include "tools/cli/options.h"
 
 namespace tenon::tools {
 namespace {
@@ -20,68 +25,72 @@ namespace fs = std::filesystem;
   throw Error(fmt::format("{}: cannot {} the file: {}", name, action, std::strerror(errno)));
 }
 
-int leave_open(FILE* stream) { return stream == stdin ? 0 : std::fflush(stream); }
+int leave_open(FILE*) { return 0; }
 
-void write_to(const std::string& path, const char* mode, const OutputFile& file) {
-  const bool is_standard = path == "-";
-  FILE* stream = is_standard ? stdout : std::fopen(path.c_str(), mode);
-  if (stream == nullptr) fail_to("write", file.path);
-  for (const auto part : {std::as_bytes(std::span(file.header)), file.body}) {
-    if (!part.empty()) std::fwrite(part.data(), 1, part.size(), stream);
-  }
-  const bool failed = std::ferror(stream) != 0;
-  if ((is_standard ? leave_open : std::fclose)(stream) != 0 || failed) fail_to("write", file.path);
+runtime::InputFiles& inputs() {
+  static runtime::InputFiles files;
+  return files;
 }
 
-// Files under temporary names beside their destinations. Those not published are removed, and an
-// interrupt waits until they have been.
-class Drafts {
+void write_to_standard_output(const OutputFile& file) {
+  for (const auto part : {std::as_bytes(std::span(file.header)), file.body}) {
+    if (!part.empty()) std::fwrite(part.data(), 1, part.size(), stdout);
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail_to("write", file.path);
+}
+
+runtime::Status write_draft(const OutputFile& file, runtime::NewFile& draft) {
+  TENON_TRY(draft.create_or_open(file.path.c_str()));
+  TENON_TRY(draft.append(std::as_bytes(std::span(file.header))));
+  return draft.append(file.body);
+}
+
+// So that Ctrl-C leaves all of the new files or none, and no draft on a system that must name them.
+class InterruptsDeferred {
  public:
-  Drafts() {
+  InterruptsDeferred() {
     sigset_t interrupts;
     sigemptyset(&interrupts);
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&interrupts, number);
     pthread_sigmask(SIG_BLOCK, &interrupts, &previous_mask_);
   }
-  Drafts(const Drafts&) = delete;
-  ~Drafts() {
-    for (const Draft& draft : drafts_) unlink(draft.temporary.c_str());
-    pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr);
-  }
-
-  void write(const OutputFile& file) {
-    std::error_code unresolved;
-    fs::path destination = fs::weakly_canonical(file.path, unresolved);  // through any link
-    if (unresolved) destination = file.path;
-    const fs::path temporary =
-        destination.parent_path() / fmt::format(".tenon-{}-{}", getpid(), drafts_.size());
-    drafts_.push_back({temporary, destination});
-    write_to(temporary, "wbx", file);
-  }
-
-  void publish() {
-    for (const auto& [temporary, destination] : drafts_) {
-      if (std::rename(temporary.c_str(), destination.c_str()) != 0) fail_to("write", destination);
-    }
-    drafts_.clear();
-  }
+  InterruptsDeferred(const InterruptsDeferred&) = delete;
+  ~InterruptsDeferred() { pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr); }
 
  private:
-  struct Draft {
-    fs::path temporary, destination;
-  };
-
-  std::vector<Draft> drafts_;
   sigset_t previous_mask_{};
 };
 
-// A device or a pipe must be written to, not replaced.
-bool is_replaceable(const std::string& path) {
-  struct stat facts{};
-  return path != "-" && (stat(path.c_str(), &facts) != 0 || S_ISREG(facts.st_mode));
+void replace_all(std::span<const OutputFile* const> files) {
+  std::set<fs::path> destinations;
+  for (const OutputFile* file : files) {
+    std::error_code unresolved;
+    const fs::path destination =
+        fs::weakly_canonical(fs::absolute(file->path, unresolved), unresolved);
+    if (!unresolved && !destinations.insert(destination).second)
+      throw UsageError(fmt::format("two outputs name the same file, {}", file->path));
+  }
+  const InterruptsDeferred deferred;
+  std::deque<runtime::NewFile> drafts;
+  for (const OutputFile* file : files)
+    check(write_draft(*file, drafts.emplace_back()).about(file->path).release());
+  for (size_t i = 0; i < files.size(); ++i)
+    check(drafts[i].publish().about(files[i]->path).release());
 }
 
 }  // namespace
+
+void note_input(const std::string& path) { check(inputs().add(path.c_str()).release()); }
+
+void note_inputs(const tenon_weights& weights) {
+  for (const char* path : weights.inputs().paths()) note_input(path);
+}
+
+void refuse_to_overwrite_inputs(const std::string& output) {
+  if (output == "-") return;
+  const runtime::Status status = inputs().protect_from(output.c_str());
+  if (status.failed()) throw UsageError(status.message());
+}
 
 InputFile::InputFile(const std::string& path)
     : name_(path == "-" ? "<stdin>" : path),
@@ -90,12 +99,20 @@ InputFile::InputFile(const std::string& path)
   struct stat facts{};
   if (!stream_ || fstat(fileno(stream_.get()), &facts) != 0) fail_to("open", name_);
   if (S_ISREG(facts.st_mode) && path != "-") size_ = facts.st_size;
+  note_input(path == "-" ? "/dev/stdin" : path);
 }
 
 size_t InputFile::read(std::span<std::byte> into) {
   const size_t count = into.empty() ? 0 : std::fread(into.data(), 1, into.size(), stream_.get());
   if (std::ferror(stream_.get()) != 0) fail_to("read", name_);
+  start_.append(reinterpret_cast<const char*>(into.data()),
+                std::min(count, format::kTellingBytes - start_.size()));
   return count;
+}
+
+format::FileKind InputFile::kind() {
+  read_text(format::kTellingBytes - start_.size());
+  return format::kind_of_file(start_);
 }
 
 std::string InputFile::read_text(size_t bytes) {
@@ -122,14 +139,18 @@ void InputFile::read_rest(std::string& text) {
 }
 
 void write_files(std::span<const OutputFile> files) {
-  for (const OutputFile& file : files) {  // first, since a pipe may block for ever
-    if (!is_replaceable(file.path)) write_to(file.path, "wb", file);
+  for (const OutputFile& file : files) refuse_to_overwrite_inputs(file.path);
+  std::vector<const OutputFile*> regular;
+  for (const OutputFile& file : files) {  // streams go first, since a pipe may block for ever
+    if (file.path == "-") {
+      write_to_standard_output(file);
+    } else if (runtime::NewFile stream; runtime::is_stream(file.path.c_str())) {
+      check(write_draft(file, stream).about(file.path).release());
+    } else {
+      regular.push_back(&file);
+    }
   }
-  Drafts drafts;
-  for (const OutputFile& file : files) {
-    if (is_replaceable(file.path)) drafts.write(file);
-  }
-  drafts.publish();
+  replace_all(regular);
 }
 
 void require_memory(uint64_t bytes, const std::string& what) {

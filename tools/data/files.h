@@ -9,7 +9,16 @@
 #include <string>
 #include <vector>
 
+#include "runtime/file_kinds.h"
+#include "tenon/runtime.h"
+
 namespace tenon::tools {
+
+// No command replaces a file that it reads. An InputFile notes itself, and write_files checks.
+void note_input(const std::string& path);
+void note_inputs(const tenon_weights& weights);
+// Throws UsageError if the path leads to an input. Call it early, to spare the user a wait.
+void refuse_to_overwrite_inputs(const std::string& output);
 
 class InputFile {
  public:
@@ -24,6 +33,10 @@ class InputFile {
   size_t read(std::span<std::byte> into);
   std::string read_text(size_t bytes);
 
+  // By the first bytes that were read. For a file that turns out not to be what was expected, since
+  // it may read on.
+  format::FileKind kind();
+
   // Appends all that is left, unless that is too much for a program or for the machine.
   void read_rest(std::string& text);
 
@@ -31,6 +44,7 @@ class InputFile {
   std::string name_;
   std::unique_ptr<FILE, int (*)(FILE*)> stream_;
   std::optional<uint64_t> size_;
+  std::string start_;
 };
 
 struct OutputFile {

@@ -68,13 +68,8 @@ class Header {
  public:
   explicit Header(InputFile& file) {
     const std::string start = file.read_text(kMagic.size() + 2);
-    if (start.starts_with("PK")) {
-      throw Error("expected a .npy file, found a ZIP archive; unzip an .npz to get its arrays");
-    }
-    if (!start.starts_with(kMagic) || start.size() != kMagic.size() + 2) {
-      throw Error(fmt::format("expected a .npy file, found {}",
-                              start.empty() ? "an empty file" : "something else"));
-    }
+    if (!start.starts_with(kMagic) || start.size() != kMagic.size() + 2)
+      fail({}, "expected a .npy file, found {}", file.kind().description);
     const int version = static_cast<uint8_t>(start[kMagic.size()]);
     if (version < 1 || version > 3) {
       throw Error(fmt::format("the file has .npy version {}, expected 1, 2 or 3", version));

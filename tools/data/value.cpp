@@ -34,10 +34,13 @@ void read_raw(const std::string& path, std::string_view type, Tensor& tensor) {
   InputFile file(path);
   const uint64_t count = file.read(tensor.bytes());
   const bool has_more = !file.read_text(1).empty();
+  const format::FileKind kind = file.kind();
+  if (kind.use == format::FileKind::Placeholder)
+    fail({}, "{}: expected the bytes of {}, found {}", file.name(), type, kind.description);
   if (count == tensor.bytes().size() && !has_more) return;
-  throw Error(fmt::format("{}: the file has {}{} bytes, expected {} for {}", file.name(),
+  throw Error(fmt::format("{}: the file has {}{} bytes, expected {} for {}{}", file.name(),
                           has_more && !file.size() ? "more than " : "", file.size().value_or(count),
-                          tensor.bytes().size(), type));
+                          tensor.bytes().size(), type, format::note_on(kind)));
 }
 
 bool looks_like_path(const std::string& value) {

@@ -113,7 +113,7 @@ void add_kernels(Report& report, const MarkedProgram& program, const Recording& 
     const auto& [id, op, is_return, name] = program.sites[i];
     if (name.empty() || recording.launches[i] == 0) continue;
     const Location place = place_of(op);
-    locations[i] = place.origin != 0 ? place.file->origins[place.origin] : lines.name(place);
+    locations[i] = place.origin != 0 ? place.file->origins[place.origin] : lines.full_name(place);
     const graph::Function& function = program.module.function(id);
     auto& [total, slowest] = by_name[name];
     if (recording.seconds[i] >= slowest) {
@@ -169,10 +169,6 @@ void check_usage(const Options& options) {
     throw UsageError("the reference back end has no kernels to profile");
   if (!options.trace_file.empty() && options.trace_file == options.html_file)
     throw UsageError("--trace and --html name the same file");
-  for (const std::string& input : join(join(options.programs, options.params), options.inputs)) {
-    refuse_to_overwrite("--trace", options.trace_file, input);
-    refuse_to_overwrite("--html", options.html_file, input);
-  }
 }
 
 // Of several functions the last is profiled, and those before it set up the globals.
@@ -180,6 +176,8 @@ ExitStatus profile_program(const Options& options) {
   check_usage(options);
   const Owned<tenon_weights> weights = open_weights(options.params);
   const MarkedProgram program(options, *weights);
+  refuse_to_overwrite_inputs(options.trace_file);
+  refuse_to_overwrite_inputs(options.html_file);
   Recorder recorder(program.sites.size());
   const std::unique_ptr<Engine> engine = load_engine(program.file, options, weights.get());
   Report report = {.variant = engine->variant_name(), .threads = engine->threads()};

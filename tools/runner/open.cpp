@@ -74,7 +74,7 @@ std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* comp
     const Compiler& toolchain = require(compiler, programs);
     return toolchain.interpret(std::move(programs.sources), options, *weights);
   }
-  Progress progress(Progress::Terminal);
+  Progress progress("loading", Progress::Terminal);
   tenon_load_options load = load_options(options, weights.get());
   load.progress = progress.callback();
   Owned<tenon_module> module = open_module(std::move(programs), options, compiler, load);
@@ -93,7 +93,6 @@ Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* 
       read_operands(options.programs, compiler ? compiler->reader(*weights) : nullptr);
   tenon_load_options load = load_options(options, weights.get());
   load.inspect_only = true;
-  load.verify_data = true;
   return open_module(std::move(programs), options, compiler, load);
 }
 

@@ -24,7 +24,7 @@ class Compiler {
 // On the back end that the options name.
 std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* compiler);
 
-// With all of its data checked, and nothing loaded.
+// With all of its data checked, and no code or weights loaded.
 Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* compiler);
 
 // With no code and no weights loaded: the operand, or else a module that was just compiled.

@@ -12,13 +12,6 @@ namespace {
 
 ExitStatus pack(const Options& options) {
   if (options.output_file.empty()) throw UsageError("-o FILE is required");
-  for (const std::string& module : options.programs) {
-    std::error_code either_is_absent;
-    if (options.embed_params ||
-        !std::filesystem::equivalent(module, options.output_file, either_is_absent))
-      continue;
-    throw UsageError(fmt::format("-o would overwrite the input {}", module));
-  }
   const Owned<tenon_weights> weights = open_weights(options.params);
   const Owned<tenon_module> module = open_for_packing(options, *weights);
   if (tenon_module_get_info(module.get())->weight_count == 0) {
@@ -36,7 +29,8 @@ void write_packed(const tenon_module& module, const tenon_weights& weights,
                   const Options& options) {
   if (options.output_file == "-")
     throw UsageError("packed weights are mapped from a file, so -o cannot be -");
-  Progress progress(Progress::TerminalOrLog);
+  refuse_to_overwrite_inputs(options.output_file);
+  Progress progress("packing", Progress::TerminalOrLog);
   const tenon_pack_options how = {options.embed_params, progress.callback()};
   check(tenon_module_pack(&module, &weights, options.output_file.c_str(), &how));
 }

@@ -2,23 +2,20 @@
 
 #include <unistd.h>
 
+#include "runtime/file_kinds.h"
 #include "tools/data/files.h"
 
 namespace tenon::tools {
 namespace {
 
-// Enough to tell the kinds of file apart.
-constexpr size_t kMagicBytes = 10;
-
 // A flag takes one value, so the second file of `--params *.safetensors` becomes an operand.
-void refuse_data(const std::string& name, std::string_view start) {
-  using namespace std::string_view_literals;
-  const auto refuse = [&](std::string_view kind, std::string_view flag) {
-    throw Error(fmt::format("{}: this is a {} file, expected a program; put {} before each one",
-                            name, kind, flag));
-  };
-  if (start.starts_with("\x93NUMPY")) refuse(".npy", "--input");
-  if (start.ends_with("\0\0\0\0{\""sv)) refuse("safetensors", "--params");
+void refuse_data(const std::string& name, format::FileKind kind) {
+  if (!format::is_surely_no_program(kind)) return;
+  const char* advice = kind.use == format::FileKind::Npy ? "; put --input before each one"
+                       : kind.use == format::FileKind::Safetensors
+                           ? "; put --params before each one"
+                           : "";
+  fail({}, "{}: expected a program or a module, found {}{}", name, kind.description, advice);
 }
 
 // "NAME=PATH" or "PATH". A file whose own name has a "=" in it wins.
@@ -37,9 +34,9 @@ Programs read_operands(const std::vector<std::string>& operands, const ProgramRe
   for (const std::string& operand : operands) {
     const auto [function_name, path] = split_operand(operand);
     InputFile file(path);
-    std::string contents = file.read_text(kMagicBytes);
+    std::string contents = file.read_text(format::kTellingBytes);
     if (!tenon_is_module(contents.data(), contents.size())) {
-      refuse_data(file.name(), contents);
+      refuse_data(file.name(), format::kind_of_file(contents));
       std::optional<std::string> program =
           read && file.size() && path != "-" ? read(path, contents) : std::nullopt;
       if (!program) file.read_rest(program.emplace(std::move(contents)));
@@ -61,6 +58,7 @@ Owned<tenon_weights> open_weights(const std::vector<std::string>& paths) {
   check(tenon_weights_create(&weights));
   Owned<tenon_weights> owner(weights);
   for (const std::string& path : paths) check(tenon_weights_add_file(weights, path.c_str()));
+  note_inputs(*weights);
   if (!paths.empty() && tenon_weights_count(weights) == 0) {
     throw Error(fmt::format("{}: the file holds no tensors, expected weights", paths[0]));
   }

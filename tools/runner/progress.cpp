@@ -12,8 +12,10 @@ constexpr uint64_t kLeastShownBytes = 64 << 20;
 
 }  // namespace
 
-Progress::Progress(Audience audience)
-    : is_terminal_(isatty(STDERR_FILENO) != 0), is_silent_(!is_terminal_ && audience == Terminal) {}
+Progress::Progress(const char* activity, Audience audience)
+    : is_terminal_(isatty(STDERR_FILENO) != 0),
+      is_silent_(!is_terminal_ && audience == Terminal),
+      activity_(activity) {}
 
 Progress::~Progress() {
   if (has_open_line_) std::fputs("\n", stderr);
@@ -35,8 +37,8 @@ void Progress::show(uint64_t done, uint64_t total) {
   shown_percent_ = percent;
   has_open_line_ = is_terminal_ && done < total;
   // This is called from C, and a closed log must not throw.
-  std::fputs(fmt::format("{}packing weights: {:3}% of {}{}", is_terminal_ ? "\r" : "", percent,
-                         format_bytes(total), has_open_line_ ? "" : "\n")
+  std::fputs(fmt::format("{}{} weights: {:3}% of {}{}", is_terminal_ ? "\r" : "", activity_,
+                         percent, format_bytes(total), has_open_line_ ? "" : "\n")
                  .c_str(),
              stderr);
 }

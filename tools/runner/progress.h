@@ -1,4 +1,4 @@
-// Shows how packing is getting on, on standard error.
+// Shows how loading or packing is getting on, on standard error.
 #pragma once
 
 #include "tenon/runtime.h"
@@ -11,7 +11,7 @@ class Progress {
  public:
   enum Audience : uint8_t { Terminal, TerminalOrLog };
 
-  explicit Progress(Audience audience);
+  Progress(const char* activity, Audience audience);
   Progress(const Progress&) = delete;
   ~Progress();
 
@@ -22,6 +22,7 @@ class Progress {
 
   bool is_terminal_;
   bool is_silent_;
+  const char* activity_;
   uint64_t shown_percent_ = 0;
   bool has_open_line_ = false;
 };

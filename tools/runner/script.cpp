@@ -112,7 +112,8 @@ std::vector<std::string_view> run_flags(bool can_compile) {
                                          "--rtol",     "--atol",         "--params", "--threads",
                                          "--cpus",     "--max-isa",      "--loader", "--guard",
                                          "--backend",  "--memory-limit", "--plugin", "--seed"};
-  if (can_compile) flags.insert(flags.end(), {"--target", "--strict", "--quantize"});
+  if (can_compile)
+    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--debug-info"});
   return flags;
 }
 

@@ -1,5 +1,6 @@
 """From a schedule to something to call, and the ways to find a good schedule."""
 
+import copy
 import dataclasses
 import numbers
 import sys
@@ -9,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tenon import _api, _native
+from tenon._compiled import Compiled
 from tenon._module import Module
 from tenon._native import kernel as native
 from tenon._registry import names_of
@@ -21,7 +23,7 @@ class Kernel:
     """Inputs in, results out. `module` is an ordinary module, whose one function this is."""
 
     def __init__(self, module: Module, name: str, schedule: Any, auto: bool) -> None:
-        self.module = module
+        self.module, self._name = module, name
         self._function, self._schedule, self._auto = module.functions[name], schedule, auto
 
     def __call__(self, *inputs: object) -> Any:
@@ -33,7 +35,16 @@ class Kernel:
     def save(self, path: Path) -> None:
         self.module.save(path)
 
-    def as_call_target(self, name: str) -> object:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The schedule cannot leave this process."""
+        return Kernel, (self.module, self._name, None, self._auto)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Kernel":
+        return Kernel(copy.deepcopy(self.module, memo), self._name, self._schedule, self._auto)
+
+    def as_call_target(self, name: str) -> Any:
+        if self._schedule is None:
+            return None
         return native.as_call_target(self._schedule, text(name), self._auto)
 
 
@@ -49,6 +60,7 @@ def build(
     imports: Iterable[str] = (),
     loader: _api.Loader = "embedded",
     max_isa: str | None = None,
+    debug_info: bool = False,
 ) -> Kernel:
     """Compiles a schedule, and loads it. The arguments that `tenon.compile` has mean the same.
 
@@ -65,11 +77,18 @@ def build(
     if backend == "portable" and "portable" not in names:
         names.append("portable")
     options = text(name), bool(auto), bool(count_reads)
-    image = native.build(handle, *options, _native.Artifact.module, names, settings["max_isa"])
-    module = _api.open_compiled(
-        image, _native.Weights(), backend, settings, targets is not None, names_of(imports)
+    image = native.build(
+        handle, *options, _native.Artifact.module, names, settings["max_isa"], bool(debug_info)
     )
-    return Kernel(module, name, handle, bool(auto))
+    compiled = Compiled(
+        image,
+        _native.Weights(),
+        _api._variant(backend),
+        settings,
+        may_be_foreign=targets is not None,
+        imports=names_of(imports),
+    )
+    return Kernel(Module(compiled), name, handle, bool(auto))
 
 
 def emit(
@@ -88,6 +107,7 @@ def emit(
         artifact,
         _api._target_names(targets),
         "",
+        False,
     )
     return str(output.decode(errors="replace"))
 

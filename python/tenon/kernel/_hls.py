@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenon._files import write_whole
+from tenon._files import write_text
 from tenon._formats import Format
 from tenon._native import kernel as native
 from tenon._sources import Path
@@ -77,11 +77,7 @@ class HlsProject:
         except OSError as error:
             fail(f"cannot make {os.fsdecode(folder)}: {error.strerror}")
         for name, contents in files.items():
-            _write_text(pathlib.Path(os.fsdecode(folder), name), contents)
-
-
-def _write_text(path: pathlib.Path, text: str) -> None:
-    write_whole(path, lambda file: file.write(text.encode()))
+            write_text(pathlib.Path(os.fsdecode(folder), name), contents)
 
 
 def _hexadecimal(array: Any, dtype: Any, name: str) -> str:

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-from tenon._files import write_whole
+from tenon._files import write_text
+from tenon._native import describe_file
 from tenon._native import kernel as native
 from tenon._sources import Path
 from tenon.kernel._expr import Axis, Expr, axis_of
@@ -210,15 +211,18 @@ class Schedule:
         return self
 
     def save(self, path: Path) -> None:
-        write_whole(path, lambda file: file.write(self.steps.encode()))
+        write_text(path, self.steps)
 
     def load(self, path: Path) -> "Schedule":
         """Replays a file that `save` wrote."""
         try:
             with open(path, "rb") as file:
-                return self.replay(file.read(_LONGEST_FILE).decode("utf-8-sig", "replace"))
+                contents = file.read(_LONGEST_FILE)
         except OSError as error:
             fail(f"cannot read {os.fsdecode(path)}: {error.strerror}")
+        if kind := describe_file(contents):
+            fail(f"{os.fsdecode(path)}: expected a schedule, found {kind}")
+        return self.replay(contents.decode("utf-8-sig", "replace"))
 
 
 _LONGEST_FILE = 16 << 20

@@ -68,7 +68,7 @@ Compilation plan(const loops::Program& program, const Target& target) {
 // As one module, so that the text is a file which LLVM's tools accept.
 std::string compile_to_text(const loops::Program& program, const Target& target,
                             Machine::Output output) {
-  const SourceLines lines;
+  const SourceLines lines(target.debug_info);
   Translation translation(target, Machine::Image, lines);
   translation.add_all(plan(program, target));
   return translation.finish(output);
@@ -86,7 +86,7 @@ Image compile_native(const loops::Program& program, const Target& target) {
   constexpr size_t kManyFunctions = 16;
   const bool is_large = program.functions.size() >= kManyFunctions;
   if (is_large) unmap_own_code();
-  const SourceLines lines;
+  const SourceLines lines(target.debug_info);
   std::vector<std::string> objects(units.size());
   parallel_for(units.size(), [&](size_t i) {
     Translation translation(target, Machine::Image, lines, units[i].optimize);
@@ -117,7 +117,7 @@ std::string emit_assembly(const loops::Program& program, const Target& target) {
 // As one module, since no linker at hand joins Mach-O objects into an object.
 std::string compile_object(const Target& platform, std::span<const LinkedVariant> variants,
                            const std::string& symbol, std::string_view file) {
-  const SourceLines lines;
+  const SourceLines lines(platform.debug_info);
   Translation translation(platform, Machine::Platform, lines);
   llvm::Module& module = translation.module();
   std::vector<llvm::Constant*> entries;

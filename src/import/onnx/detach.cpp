@@ -1,6 +1,7 @@
 #include "import/onnx/detach.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <protozero/pbf_writer.hpp>
 
 #include "import/onnx/wire.h"
@@ -42,6 +43,34 @@ constexpr Member kMembers[] = {
     {Message::Attribute, wire::Attribute::Tensor, Message::Tensor},
 };
 
+bool is_tensor(Message kind) { return kind == Message::Initializer || kind == Message::Tensor; }
+
+// Calls `enter` for each field that leads to tensors, and `pass` for each of the others.
+void for_each_member(Message kind, std::string_view message, int depth, const auto& enter,
+                     const auto& pass) {
+  if (depth > wire::kMaxNesting) fail({}, "graphs are nested more than {} deep", wire::kMaxNesting);
+  wire::for_each_field(message, [&](const wire::Field& field) {
+    const auto* member = std::ranges::find_if(kMembers, [&](const Member& candidate) {
+      return candidate.parent == kind && candidate.number == field.number;
+    });
+    if (member == std::end(kMembers)) return pass(field);
+    enter(field, member->kind, depth + (member->kind == Message::Graph ? 1 : 0));
+  });
+}
+
+void find_locations(Message kind, std::string_view message, int depth,
+                    std::set<std::string_view>& locations) {
+  if (is_tensor(kind)) {
+    const syntax::Tensor tensor = syntax::read_tensor(message);
+    if (tensor.external.contains("location")) locations.insert(tensor.external.at("location"));
+    return;
+  }
+  const auto enter = [&](const wire::Field& field, Message member, int inner) {
+    find_locations(member, field.bytes(), inner, locations);
+  };
+  for_each_member(kind, message, depth, enter, [](const wire::Field&) {});
+}
+
 bool is_worth_detaching(const syntax::Tensor& tensor) {
   const bool is_in_one_piece = tensor.bytes.size() == 1 && tensor.integers.empty();
   if (tensor.external.empty() && !is_in_one_piece) return false;
@@ -57,22 +86,13 @@ class Detacher {
   Detacher(const std::string& path, const WeightKeeper& keep) : path_(path), keep_(keep) {}
 
   std::string copy(Message kind, std::string_view message, int depth) const {
-    if (kind == Message::Initializer || kind == Message::Tensor) return copy_tensor(kind, message);
-    if (depth > wire::kMaxNesting)
-      fail({}, "graphs are nested more than {} deep", wire::kMaxNesting);
+    if (is_tensor(kind)) return copy_tensor(kind, message);
     std::string copied;
-    wire::for_each_field(message, [&](const wire::Field& field) {
-      const auto* member = std::ranges::find_if(kMembers, [&](const Member& candidate) {
-        return candidate.parent == kind && candidate.number == field.number;
-      });
-      if (member == std::end(kMembers)) {
-        copied += field.whole;
-        return;
-      }
-      const int inner = depth + (member->kind == Message::Graph ? 1 : 0);
-      protozero::pbf_writer(copied).add_message(field.number,
-                                                copy(member->kind, field.bytes(), inner));
-    });
+    const auto enter = [&](const wire::Field& field, Message member, int inner) {
+      protozero::pbf_writer(copied).add_message(field.number, copy(member, field.bytes(), inner));
+    };
+    for_each_member(kind, message, depth, enter,
+                    [&](const wire::Field& field) { copied += field.whole; });
     return copied;
   }
 
@@ -115,6 +135,15 @@ std::string detach_weights(std::string_view model, const std::string& path,
                            const WeightKeeper& keep) {
   return wire::reading({path, "", false},
                        [&] { return Detacher(path, keep).copy(Message::Model, model, 0); });
+}
+
+std::set<std::string> external_files(std::string_view model, const std::string& path) {
+  std::set<std::string_view> locations;
+  wire::reading({path, "", false}, [&] { find_locations(Message::Model, model, 0, locations); });
+  std::set<std::string> files;
+  for (const std::string_view location : locations)
+    files.insert((std::filesystem::path(path).parent_path() / location).lexically_normal());
+  return files;
 }
 
 }  // namespace tenon::onnx

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "import/onnx/tensors.h"
 
@@ -22,5 +23,8 @@ using WeightKeeper = std::function<std::string(const DetachedWeight&)>;
 // tensors are brought in. Reads none of the weights.
 std::string detach_weights(std::string_view model, const std::string& path,
                            const WeightKeeper& keep);
+
+// The paths of all the files in which the model has external data.
+std::set<std::string> external_files(std::string_view model, const std::string& path);
 
 }  // namespace tenon::onnx

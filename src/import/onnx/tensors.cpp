@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "runtime/file_kinds.h"
+
 namespace tenon::onnx {
 namespace {
 
@@ -49,6 +51,13 @@ bool lies_with_model(const fs::path& data, const fs::path& model) {
   const fs::path real = fs::weakly_canonical(data, ignored);
   return is_within(real, fs::weakly_canonical(model.parent_path(), ignored)) ||
          is_within(real, fs::weakly_canonical(model, ignored).parent_path());
+}
+
+format::FileKind kind_of(const fs::path& path) {
+  std::array<char, format::kTellingBytes> start{};
+  std::ifstream file(path, std::ios::binary);
+  file.read(start.data(), start.size());
+  return format::kind_of_file({start.data(), static_cast<size_t>(file.gcount())});
 }
 
 void require_length(const syntax::Tensor& tensor, size_t found, int64_t expected,
@@ -120,9 +129,13 @@ FileRange locate_external(const syntax::Tensor& tensor, const std::string& model
   const uint64_t offset = external_number(tensor, "offset").value_or(0);
   require_length(tensor, external_number(tensor, "length").value_or(bytes),
                  static_cast<int64_t>(bytes), "bytes");
+  // Tensors may lie inside a file of another kind, or start like one by chance.
+  const format::FileKind kind = kind_of(data);
+  if (kind.use == format::FileKind::Placeholder)
+    fail({}, "{}: expected the data of {}, found {}", data.string(), subject, kind.description);
   if (offset > size || bytes > size - offset) {
-    fail({}, "{} is cut short: it has {} bytes, and {} takes {} from byte {}", data.string(), size,
-         subject, bytes, offset);
+    fail({}, "{} is cut short: it has {} bytes, and {} takes {} from byte {}{}", data.string(),
+         size, subject, bytes, offset, format::note_on(kind));
   }
   return {data, offset};
 }
