@@ -1,14 +1,14 @@
 #include "driver/cache_folder.h"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <fstream>
-#include <random>
+#include <optional>
 #include <vector>
+
+#include "runtime/os/new_file.h"
 
 namespace tenon {
 namespace {
@@ -21,10 +21,47 @@ constexpr std::string_view kExtension = ".tenon-cache";
 // Each store lists the folder.
 constexpr size_t kMostFiles = 4096;
 
-// The number is the format's version.
-std::string header_for(std::string_view key, std::string_view contents) {
-  return fmt::format("tenon cache 1 {} {:016x}\n", key,
-                     XXH3_64bits(contents.data(), contents.size()));
+constexpr size_t kKeyDigits = 64;
+
+constexpr mode_t kWritableByOthers = S_IWGRP | S_IWOTH;
+
+// Whether no other user can replace it, nor what it holds. In a sticky folder, such as /tmp, each
+// can touch only their own.
+bool is_safe_step(const fs::path& path) {
+  struct stat facts{};
+  return lstat(path.c_str(), &facts) == 0 && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
+         (S_ISLNK(facts.st_mode) || (facts.st_mode & kWritableByOthers) == 0 ||
+          (facts.st_mode & S_ISVTX) != 0);
+}
+
+bool is_safe_way(const fs::path& absolute, bool creates) {
+  fs::path so_far;
+  return std::ranges::all_of(absolute, [&](const fs::path& step) {
+    so_far /= step;
+    if (creates) mkdir(so_far.c_str(), S_IRWXU);
+    return is_safe_step(so_far);
+  });
+}
+
+// What is in the folder will run, so nobody else may have put it there, or be able to put another
+// folder in its place. Gives its path with no links.
+std::optional<fs::path> find_private(const fs::path& folder, bool creates) {
+  std::error_code problem;
+  if (!is_safe_way(fs::absolute(folder, problem), creates)) return std::nullopt;
+  fs::path real = fs::canonical(folder, problem);
+  struct stat facts{};
+  if (problem || !is_safe_way(real, false) || stat(real.c_str(), &facts) != 0 ||
+      facts.st_uid != geteuid() || (facts.st_mode & kWritableByOthers) != 0) {
+    return std::nullopt;
+  }
+  return real;
+}
+
+runtime::Status write_entry(const fs::path& path, std::string_view contents) {
+  runtime::NewFile file;
+  TENON_TRY(file.create_private(path.c_str()));
+  TENON_TRY(file.append(std::as_bytes(std::span(contents))));
+  return file.publish();
 }
 
 }  // namespace
@@ -32,47 +69,28 @@ std::string header_for(std::string_view key, std::string_view contents) {
 CacheFolder::CacheFolder(fs::path path, uint64_t most_bytes)
     : path_(std::move(path)), most_bytes_(most_bytes) {}
 
-// What is in the folder will run, so nobody else may have put it there.
-bool CacheFolder::is_private() const {
-  struct stat status{};
-  return stat(path_.c_str(), &status) == 0 && status.st_uid == geteuid() &&
-         (status.st_mode & S_IWOTH) == 0;
-}
-
-std::optional<std::string> CacheFolder::find(const std::string& key) const {
-  const fs::path path = (path_ / key) += kExtension;
+std::string CacheFolder::find(const std::string& key) const {
+  const std::optional<fs::path> folder = find_private(path_, false);
+  if (!folder) return "";
+  const fs::path path = (*folder / key) += kExtension;
   std::error_code problem;
   const uint64_t size = fs::file_size(path, problem);
-  std::string header = header_for(key, "");
-  if (problem || size < header.size() || size > most_bytes_ || !is_private()) return std::nullopt;
-  std::string contents(size - header.size(), '\0');
-  std::ifstream file(path, std::ios::binary);
-  file.read(header.data(), std::ssize(header)).read(contents.data(), std::ssize(contents));
-  if (!file || header != header_for(key, contents)) return std::nullopt;
+  if (problem || size > most_bytes_) return "";
+  std::string contents(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) return "";
   fs::last_write_time(path, fs::file_time_type::clock::now(), problem);
   return contents;
 }
 
 void CacheFolder::store(const std::string& key, std::string_view contents) const {
-  const std::string header = header_for(key, contents);
-  if (header.size() + contents.size() > most_bytes_) return trim();
-  std::error_code problem;
-  if (fs::create_directories(path_, problem)) fs::permissions(path_, fs::perms::owner_all, problem);
-  if (!is_private()) return;
-
-  // A draft that a killed writer leaves counts toward the bound, and goes in its turn.
-  std::random_device random;
-  const fs::path draft =
-      path_ / fmt::format("{}-{:08x}{:08x}{}", key, random(), random(), kExtension);
-  std::ofstream file(draft, std::ios::binary);
-  file << header << contents;
-  file.close();
-  if (file) fs::rename(draft, (path_ / key) += kExtension, problem);
-  fs::remove(draft, problem);
-  trim();
+  const bool fits = contents.size() <= most_bytes_;
+  const std::optional<fs::path> folder = find_private(path_, fits);
+  if (!folder) return;
+  if (fits) std::ignore = write_entry((*folder / key) += kExtension, contents);
+  trim(*folder);
 }
 
-void CacheFolder::trim() const {
+void CacheFolder::trim(const fs::path& folder) const {
   struct File {
     fs::file_time_type used;
     uint64_t bytes;
@@ -80,11 +98,13 @@ void CacheFolder::trim() const {
   };
   std::vector<File> files;
   std::error_code problem;
-  for (fs::directory_iterator entry(path_, problem); !problem && entry != fs::directory_iterator();
+  for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
        entry.increment(problem)) {
     if (entry->path().extension() != kExtension) continue;
     std::error_code is_gone;
-    const uint64_t bytes = entry->file_size(is_gone);
+    // Under any other name it will never be found, and may not be sealed.
+    if (entry->path().stem().native().size() != kKeyDigits) fs::remove(entry->path(), is_gone);
+    const uint64_t bytes = fs::file_size(entry->path(), is_gone);
     if (!is_gone) files.push_back({entry->last_write_time(is_gone), bytes, entry->path()});
   }
   std::ranges::sort(files, std::greater(), &File::used);

@@ -1,8 +1,10 @@
 import os
+import stat
 import subprocess
 import sys
 import time
 
+import jax
 import numpy as np
 import onnx
 import pytest
@@ -137,11 +139,55 @@ def test_writers_may_race_and_be_killed(cache):
     assert sum(path.stat().st_size for path in cache.iterdir()) <= 2**20
 
 
-def test_a_folder_that_others_can_write_or_that_cannot_be_made_is_not_used(cache, monkeypatch):
+def test_no_constant_can_be_read_from_an_entry(cache):
+    secret = noise(5)
+    g = Graph()
+    sources = [
+        g.model(g.op("Add", g.input("x", secret), secret)),
+        jax.jit(lambda x: x + secret).lower(secret),
+        program(7, 1000),
+    ]
     cache.mkdir()
-    cache.chmod(0o777)
+    (cache / f"{'0' * 32}.tenon-cache").write_bytes(secret.tobytes())
+    images = [tenon.emit(source, "module") for source in sources]
+    before = entries(cache)
+    assert [tenon.emit(source, "module") for source in sources] == images
+    assert entries(cache) == before
+    assert len(before) == len(sources)
+    pieces = {image[at : at + 8] for image in images for at in range(len(image) - 7)}
+    for entry in cache.iterdir():
+        sealed = entry.read_bytes()
+        assert not pieces & {sealed[at : at + 8] for at in range(len(sealed))}
+        assert stat.S_IMODE(entry.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("parent_mode", "mode", "is_used"),
+    [
+        (0o755, 0o755, True),
+        (0o1777, 0o700, True),
+        (0o700, 0o770, False),
+        (0o700, 0o1777, False),
+        (0o775, 0o700, False),
+        (0o757, 0o700, False),
+    ],
+)
+@pytest.mark.parametrize("way", ["cache/inner", "link"])
+def test_a_folder_that_others_can_write_or_swap_is_not_used(
+    cache, monkeypatch, way, parent_mode, mode, is_used
+):
+    (cache / "inner").mkdir(parents=True)
+    (cache / "inner").chmod(mode)
+    cache.chmod(parent_mode)
+    os.symlink("cache/inner", "link")
+    monkeypatch.setenv("TENON_CACHE_DIR", way)
     assert tenon.compile(program(1)).main(0) == 1
-    assert not entries(cache)
+    assert bool(entries(cache / "inner")) == is_used
+
+
+def test_a_folder_is_made_private_or_else_done_without(cache, monkeypatch):
+    tenon.compile(program(1))
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
     (cache / "file").touch()
     monkeypatch.setenv("TENON_CACHE_DIR", str(cache / "file/cache"))
     assert tenon.compile(program(1)).main(0) == 1
