@@ -16,6 +16,7 @@ void Weights::add_file(const std::string& path) {
 }
 
 std::string Weights::add_model_file(const std::string& path) {
+  const nb::gil_scoped_release release;  // a file that cannot be mapped safely is copied
   return move_weights_from_file(path, *weights_);
 }
 

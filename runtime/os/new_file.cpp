@@ -121,7 +121,7 @@ Status NewFile::create_for(const char* path) {
 Status NewFile::create_or_open(const char* path) {
   if (!is_stream(path)) return create_for(path);
   kind_ = Stream;
-  file_.descriptor = ::open(path, O_WRONLY | O_CLOEXEC);
+  file_.descriptor = ::open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
   return file_.descriptor >= 0 ? Status() : system_error("write the file");
 }
 
@@ -237,7 +237,11 @@ Status NewFile::publish() {
 
 bool is_stream(const char* path) {
   struct stat facts{};
-  return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+  if (stat(path, &facts) != 0) return false;
+  Text name("{}", path);
+  return !S_ISREG(facts.st_mode) ||
+         (!follow_links(name).failed() && name.view().size() <= kLongestPath &&
+          !is_same_file(path, name.c_str()));
 }
 
 }  // namespace tenon::runtime

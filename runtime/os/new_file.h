@@ -46,7 +46,8 @@ class NewFile {
   bool has_name_ = false;
 };
 
-// Whether the path leads to a device or a pipe, which must be written to and not replaced.
+// Whether the path leads to what must be written to and cannot be replaced: a device, a pipe, or
+// through /dev/fd a file that has no name.
 bool is_stream(const char* path);
 
 }  // namespace tenon::runtime

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import pickle
+import resource
 import shutil
 import threading
 from pathlib import Path
@@ -95,6 +97,29 @@ def test_a_large_file_is_shared_until_it_is_written_to(large):
     assert "LEASE" not in "".join(
         line for line in Path("/proc/locks").read_text().splitlines() if f" {os.getpid()} " in line
     )
+
+
+def test_without_a_temporary_folder_the_weights_move_to_memory(large, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "absent")
+    module = large.load()
+    CHANGES["truncate"]()
+    assert large.weights_in(module) == {1}
+
+
+def test_with_nowhere_to_move_the_weights_calls_fail_and_name_the_file(large):
+    module = large.load()
+    if not is_mapped():
+        pytest.skip("this file system grants no leases")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        CHANGES["truncate"]()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(tenon.Error, match=r"live: .*load it again"):
+        large.weights_in(module)
+    with pytest.raises(tenon.Error, match=r"(?s)live: .*tenon\.load"):
+        pickle.dumps(module)
 
 
 def test_a_file_that_is_open_for_writing_is_copied(large):

@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,14 @@ def test_a_replaced_file_keeps_its_mode_its_owner_and_the_link_to_it(writer):
         assert (stat.S_IMODE(facts.st_mode), facts.st_uid, facts.st_gid) == (mode, *owners)
         assert target.read_bytes() == written
         assert Path("output").is_symlink()
+
+
+def test_an_open_file_without_a_name_is_written_to():
+    before = contents()
+    with tempfile.TemporaryFile(dir=".") as file:
+        api.load("plugin.tenon").save(f"/dev/fd/{file.fileno()}")
+        assert file.read() == before[Path("plugin.tenon")]
+    assert contents() == before
 
 
 @pytest.mark.parametrize("arguments", [("p.tenon", "link"), ("m.onnx",)])
