@@ -26,9 +26,14 @@ void require_in_call(const Node& node, Expr holds, std::string_view message, con
   for (const Expr& x : numbers) {
     const size_t mark = message.find("{}");
     assertion.message.back() += message.substr(0, mark);
-    assertion.message.emplace_back();
     message.remove_prefix(mark + 2);
-    operands.push_back(x.to(kI64).value());
+    const std::optional<Dims> known = node.translator.known_sizes(node, x);
+    if (known && known->at(0).is_constant()) {
+      assertion.message.back() += to_string(known->at(0));
+    } else {
+      assertion.message.emplace_back();
+      operands.push_back(x.to(kI64).value());
+    }
   }
   assertion.message.back() += message;
   node.builder.append_one(std::move(assertion), std::move(operands), {kBool});
@@ -51,11 +56,13 @@ void require_all_within(const Node& node, Expr integers, const Dim& low, const D
   if (are_known_within(node, integers, low, end)) return;
   const Expr wide = integers.to(kI64);
   // Read as unsigned, the distance from `low` of a number below it is beyond every range.
+  const Expr first = number(wide, low), beyond = iota(node.builder, {}, end);
   const Expr farthest =
-      reduce(ScalarOp::Maximum, (wide - number(wide, low)).bits(), axis_range(0, wide.rank()));
+      reduce(ScalarOp::Maximum, (wide - first).bits(), axis_range(0, wide.rank())).bitcast(kI64) +
+      first;
   const Expr is_empty = iota(node.builder, {}, element_count(wide.shape())) == 0;
-  require_in_call(node, is_empty | (farthest < number(farthest, end - low)), message,
-                  {farthest.bitcast(kI64) + number(wide, low), iota(node.builder, {}, end)});
+  require_in_call(node, is_empty | ((first <= farthest) & (farthest < beyond)), message,
+                  {farthest, beyond});
 }
 
 }  // namespace tenon::onnx
