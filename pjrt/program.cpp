@@ -10,7 +10,6 @@
 #include "import/stablehlo/program.h"
 #include "pjrt/abi.h"
 #include "pjrt/plugin.h"
-#include "support/cancellation.h"
 
 namespace tenon::pjrt {
 namespace {
@@ -44,17 +43,7 @@ Owned<tenon_module> compile_and_load(const std::string& name, std::string_view s
   for (const std::string& callee : registered_functions()) options.call_targets.push_back({callee});
   fit_to_this_machine(options, nullptr);
   use_the_users_cache(options);
-  const PollScope polling(interpreter().signal_poll());
-  std::string image;
-  try {
-    image = interruptibly([=, text = std::string(stablehlo)]() mutable {
-      return compile({{name, std::move(text), "main"}}, options);
-    });
-  } catch (...) {
-    if (interpreter().raise_later(std::current_exception(), true))
-      fail({}, "the compilation was interrupted");
-    throw;
-  }
+  const std::string image = compile({{name, std::string(stablehlo), "main"}}, options);
   tenon_module* module = nullptr;
   check(tenon_module_load_memory(image.data(), image.size(), nullptr, &module));
   return Owned<tenon_module>(module);

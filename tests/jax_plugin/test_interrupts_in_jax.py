@@ -25,15 +25,6 @@ def test_ctrl_c_stops_an_endless_loop(calls_back):
     assert spin(0.5) == 0
 
 
-def test_ctrl_c_stops_a_compilation():
-    def layers(x):
-        for width in range(9, 900):
-            x = jax.nn.softmax(x @ jnp.full((x.shape[1], width), x[0, 0]))
-        return x
-
-    interrupt(jax.jit(layers).lower(jnp.ones((4, 8))).compile)
-
-
 def test_a_child_can_call_while_other_threads_were_calling(device):
     double, x = jax.jit(lambda x: x * 2), jax.device_put(jnp.ones(50_000), device)
     is_done = threading.Event()
