@@ -59,18 +59,27 @@ class BodyEmitter {
   // Frame::loop, with the meter of `body` if that has one.
   void emit_loop(const Block& body, llvm::Value* begin, llvm::Value* end, int64_t step,
                  Frame::IndexedBody turns) {
+    const Meter* meter = meter_of(body);
+    if (meter != nullptr && meter->counts_ahead) {
+      llvm::Value* last = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, begin, end);
+      count_work(std::exchange(meter, nullptr), ir_.CreateSub(last, begin));
+    }
     frame_.loop(begin, end, step, [&](llvm::Value* first) {
-      count_work(body, step);
+      count_work(meter, ir_.getInt64(step));
       turns(first);
     });
   }
 
+  const Meter* meter_of(const Block& body) const {
+    const Meters& meters = shared_.compilation.meters;
+    return meters.contains(&body) ? &meters.at(&body) : nullptr;
+  }
+
   // It comes first in a turn. LLVM would sink arithmetic past it, away from the loads that feed it.
-  void count_work(const Block& body, int64_t turns) {
-    const Compilation& compilation = shared_.compilation;
-    const auto meter = compilation.meters.find(&body);
-    if (meter == compilation.meters.end()) return;
-    frame_.count_work(turns * meter->second, kWorkBetweenPolls, compilation.poll_import);
+  void count_work(const Meter* meter, llvm::Value* turns) {
+    if (meter == nullptr) return;
+    frame_.count_work(ir_.CreateMul(turns, ir_.getInt64(meter->work)), kWorkBetweenPolls,
+                      shared_.compilation.poll_import);
   }
 
   void emit_iteration(Symbol symbol, llvm::Value* counter, const Block& body) {
@@ -258,7 +267,7 @@ class BodyEmitter {
     IndexEmitter::Scope scope(indices_);
     ir_.CreateBr(test);
     ir_.SetInsertPoint(test);
-    count_work(at.regions[1], 1);
+    count_work(meter_of(at.regions[1]), ir_.getInt64(1));
     emit_block(at.regions[0]);
     ir_.CreateCondBr(operand(at, 0), body, after);
     ir_.SetInsertPoint(body);

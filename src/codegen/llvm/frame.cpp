@@ -131,15 +131,14 @@ void Frame::return_if(llvm::Value* condition, llvm::Value* status) {
   ir.SetInsertPoint(after);
 }
 
-void Frame::count_work(int64_t work, int64_t period, int import) {
+void Frame::count_work(llvm::Value* work, int64_t period, int import) {
   if (work_left_ == nullptr) {
     work_left_ = stack_slot(ir.getInt64Ty());
     entry_.CreateStore(ir.getInt64(period), work_left_);
   }
   // Processors fuse a subtraction with a branch on its borrow, but not on its sign.
-  llvm::Value* difference =
-      ir.CreateBinaryIntrinsic(llvm::Intrinsic::usub_with_overflow,
-                               ir.CreateLoad(ir.getInt64Ty(), work_left_), ir.getInt64(work));
+  llvm::Value* difference = ir.CreateBinaryIntrinsic(
+      llvm::Intrinsic::usub_with_overflow, ir.CreateLoad(ir.getInt64Ty(), work_left_), work);
   ir.CreateStore(ir.CreateExtractValue(difference, 0), work_left_);
   llvm::BasicBlock* due = new_block();
   llvm::BasicBlock* after = new_block();

@@ -52,7 +52,7 @@ class Frame {
   void return_if(llvm::Value* condition, llvm::Value* status);
   // Counts work. Each time that it reaches `period`, calls the import, which is an abi::Poll, and
   // returns from the function if that says so.
-  void count_work(int64_t work, int64_t period, int import);
+  void count_work(llvm::Value* work, int64_t period, int import);
 
  private:
   llvm::Function& function_;

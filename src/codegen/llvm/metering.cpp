@@ -10,6 +10,7 @@ namespace {
 using namespace loops;
 
 constexpr int64_t kWorkOfMathCall = 32;  // for each lane
+constexpr int64_t kWorkOfLightTurn = 128;
 
 struct Work {
   int64_t unmetered = 0;
@@ -27,6 +28,19 @@ int64_t most_turns(const Dim& begin, const Dim& end, const Facts& facts) {
   if (const int64_t most = facts.interval(turns).high; most != Interval::kNoHigh) return most;
   constexpr int64_t kLargestBlock = 1024;
   return facts.proves_at_most(turns, kLargestBlock) ? kLargestBlock : Interval::kNoHigh;
+}
+
+bool streams(const For& loop, const Block& body) {
+  const auto moves = [&](const Dim& index) {
+    const std::optional<Dim> stride = index.stride(loop.symbol);
+    return stride && stride->constant().value_or(0) != 0;
+  };
+  return std::ranges::any_of(body, [&](const Instruction& each) {
+    const Access* access = each.as<Load>()    ? &each.as<Load>()->access
+                           : each.as<Store>() ? &each.as<Store>()->access
+                                              : nullptr;
+    return access != nullptr && std::ranges::any_of(access->index, moves);
+  });
 }
 
 class Chooser {
@@ -68,18 +82,19 @@ class Chooser {
       const Facts::Scope scope(facts_);
       facts_.assume_in_range(loop->symbol, loop->begin, loop->end);
       work += of_block(function, at.regions[0]);
-      return of_loop(at.regions[0], work, turns);
+      const bool is_light = !work.has_meter && work.unmetered <= kWorkOfLightTurn;
+      return of_loop(at.regions[0], work, turns, is_light && streams(*loop, at.regions[0]));
     }
     for (const Block& region : at.regions) work += of_block(function, region);
     return at.as<While>() != nullptr ? of_loop(at.regions[1], work, Interval::kNoHigh) : work;
   }
 
-  Work of_loop(const Block& body, const Work& turn, int64_t turns) {
+  Work of_loop(const Block& body, const Work& turn, int64_t turns, bool counts_ahead = false) {
     const int64_t each = std::max<int64_t>(turn.unmetered, 1);
     if (turns <= kWorkBetweenPolls / each) {
       return {std::max<int64_t>(turns, 0) * each, turn.has_meter};
     }
-    meters_[&body] = each;
+    meters_[&body] = {each, counts_ahead};
     return {1, true};
   }
 
