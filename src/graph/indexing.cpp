@@ -98,6 +98,12 @@ bool depends_on_any(const Index& index, const Axes& axes) {
   });
 }
 
+int64_t complexity(const Index& index) {
+  int64_t most = 0;
+  for (const Dim& dim : index) most = std::max(most, dim.complexity());
+  return most;
+}
+
 IndexMap normalize(const IndexMap& map, const Shape& shape, Facts& facts) {
   IndexMap plain = std::ranges::count(shape, Dim(1)) > 0 ? apply_map(map, own_index(shape)) : map;
   if (std::ranges::all_of(plain, &Dim::is_polynomial)) return plain;

@@ -17,6 +17,13 @@ IndexMap own_index(const Shape& shape);
 
 bool depends_on_any(const Index& index, const Axes& axes);
 
+// Of the most complex of its formulas.
+int64_t complexity(const Index& index);
+
+// Past this, it is cheaper to store a tensor than to follow an index any further back. It is twice
+// what Views are composed to, so no ordinary change of layout comes near it.
+inline constexpr int64_t kMaxIndexComplexity = 128;
+
 // A map over `shape` in its simplest form, so that equal maps are likely to compare equal.
 IndexMap normalize(const IndexMap& map, const Shape& shape, Facts& facts);
 

@@ -10,15 +10,6 @@ namespace {
 
 using namespace graph;
 
-// Twice what Views are composed to, so that no ordinary change of layout is cut.
-constexpr int64_t kMaxComplexity = 128;
-
-int64_t complexity(const IndexMap& map) {
-  int64_t most = 0;
-  for (const Dim& dim : map) most = std::max(most, dim.complexity());
-  return most;
-}
-
 class Cutter {
  public:
   explicit Cutter(Facts& facts) : facts_(facts) {}
@@ -33,7 +24,8 @@ class Cutter {
       const IndexMap& before = deepest_[op.operands[0]];
       made = before.empty() ? *source
                             : normalize(apply_map(before, *source), r.shape(op.results[0]), facts_);
-      if (!before.empty() && complexity(made) > kMaxComplexity) return with_stored_operand(r, op);
+      if (!before.empty() && complexity(made) > kMaxIndexComplexity)
+        return with_stored_operand(r, op);
       if (std::ranges::all_of(made, &Dim::is_polynomial)) made.clear();
     }
     for (const Value operand : std::span(op.operands).subspan(source ? 1 : 0)) {

@@ -98,6 +98,8 @@ class Grouper {
     if (demand.mode == Demand::Once && !demand.points) {
       demand.index = normalize(demand.index, groups_[group].domain, facts_);
     }
+    // What cancels when a chain is composed from its start need not when it is from its end.
+    if (complexity(demand.index) > kMaxIndexComplexity) demand = {Demand::Shared};
     // A value that is read in two ways can only be free or in memory, so the ways do not matter.
     std::vector<Demand>& demands = needs_[value].by_group[group];
     if (demand.mode == Demand::Once && demands.size() >= 2) demand = {Demand::Shared};

@@ -59,8 +59,7 @@ Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& fa
   const Value origin = inner->operands[0];
   IndexMap source =
       tidy(apply_map(inner->as<View>()->source, view.source), r.shape(origin), type.shape, facts);
-  const auto too_large = [](const Dim& dim) { return dim.complexity() > kMaxMapComplexity; };
-  if (std::ranges::any_of(source, too_large)) return std::nullopt;
+  if (complexity(source) > kMaxMapComplexity) return std::nullopt;
   return Values{r.view(origin, type.shape, std::move(source))};
 }
 

@@ -148,6 +148,12 @@ CROPS = {
     "end_by_shape": lambda g, x: g.op("Slice", x, ints(0), length_less(g, x, 3)),
     "last_rows": lambda g, x: g.op("Slice", x, ints(-150 + len(g.nodes)), ints(-1)),
     "reversed": lambda g, x: g.op("Slice", x, ints(-2), ints(0), ints(0), ints(-1)),
+    "rolled": lambda g, x: g.op(
+        "Concat",
+        g.op("Slice", x, ints(-3), ints(2**31)),
+        g.op("Slice", x, ints(0), ints(-3)),
+        axis=0,
+    ),
     "padded": lambda g, x: g.op("Slice", g.op("Pad", x, ints(2, 0, 1, 0)), ints(3), ints(-2)),
 }
 
@@ -186,3 +192,12 @@ def test_a_chain_of_shuffles(between, source):
     for layer in range(40):
         y = BETWEEN_SHUFFLES[between](g, shuffle(g, y, 2 + layer % 3, 60))
     g.check(g.op("Add", x, y), backend="portable")
+
+
+def test_a_chain_of_pixel_shuffles():
+    g = Graph()
+    x = g.input("x", noise(1, 16, 4, 6), ["n", 16, "height", "width"])
+    for _ in range(30):
+        x = g.op("Neg", g.op("DepthToSpace", x, blocksize=2, mode="CRD"))
+        x = g.op("Tanh", g.op("SpaceToDepth", x, blocksize=2))
+    g.check(x, backend="portable")

@@ -101,6 +101,14 @@ std::optional<Expr> moving_window(const Node& node, Expr x, const Axes& axes) {
   return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), shape));
 }
 
+// The pieces of an axis have sizes such as min(n, 3) and max(n - 3, 0), which make n again.
+Dim without_cuts(const Dim& total) {
+  const Dim other = total.map_atoms([](const Atom* atom) {
+    return atom->kind == Atom::Min ? atom->lhs - max(atom->lhs - atom->rhs, 0) : Dim(atom);
+  });
+  return other.complexity() < total.complexity() ? other : total;
+}
+
 Exprs slice_op(Node& node) {
   Expr x = node.input(0);
   const size_t count = node.has("starts") ? node.attribute("starts").integers.size()
@@ -222,7 +230,9 @@ Expr join_pieces(const Node& node, Exprs pieces, int along) {
     shape[along] = piece.size(along);
     piece = node.conform(piece, shape);
   }
-  return concatenate(pieces, along);
+  const Expr joined = concatenate(pieces, along);
+  shape[along] = without_cuts(joined.size(along));
+  return shape == joined.shape() ? joined : view(joined, shape, identity_map(shape.size()));
 }
 
 Exprs cut_into(const Node& node, Expr x, int along, const Dims& sizes) {
