@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -64,6 +65,9 @@ struct CompileOptions {
   uint64_t cache_bytes = uint64_t{1} << 30;  // the most that it holds
   // Line tables keep the whole paths of sources. Otherwise a module holds no absolute path.
   bool debug_info = false;
+  // Is asked of each table among the weights before it is quantized. One that holds an infinity or
+  // a NaN, as a mask does, stays as it is. Without this, loading such a table fails.
+  std::function<bool(const std::string& weight)> holds_infinity;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

@@ -11,6 +11,7 @@
 #include "driver/pipeline.h"
 #include "embed/cache_settings.h"
 #include "embed/compiler_memory.h"
+#include "embed/infinities.h"
 #include "embed/onnx_weights.h"
 #include "embed/weights.h"
 #include "files.h"
@@ -59,6 +60,7 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
                          .debug_info = debug_info};
   if (runs_here) fit_to_this_machine(options, weights.get());
   use_the_users_cache(options);
+  const InfinityFinder finder(weights.get(), options);
   std::string output;
   {
     const PollScope polling(signal_poll());

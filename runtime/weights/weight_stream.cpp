@@ -1,4 +1,6 @@
 #include "runtime/weights/weight_stream.h"
+
+#include "runtime/weights/magnitudes.h"
 #include "runtime/weights/rank_shard.h"
 
 namespace tenon::runtime {
@@ -17,6 +19,21 @@ Status WeightStream::stream(const schema::Weight& weight, std::byte* destination
     return goes_on ? Status() : error(TENON_CANCELLED, "packing was cancelled");
   };
   Storage storage = storage_of(weight);
+  const auto pack = [&](BlockReader read) {
+    const auto read_finite = [&](const Block& block, std::byte* into, int thread) {
+      TENON_TRY(read(block, into, thread));
+      const std::span bytes(into, block.rows * block.columns * storage.dtype->bytes());
+      if (!has_magnitude(storage.dtype->name, bytes, [](float x) { return std::isinf(x); }))
+        return Status();
+      return error(TENON_INVALID_ARGUMENT,
+                   "the table '{}' holds an infinity, and the module would quantize it; compile "
+                   "the program with these weights, or without quantizing",
+                   weight.name()->c_str());
+    };
+    const bool must_be_finite = weight.is_table() && storage.quantized_bits > 0;
+    return packer_.pack(storage, must_be_finite ? BlockReader(read_finite) : read, destination,
+                        report);
+  };
   const WeightSource* source = set_.find_packed(weight.name()->c_str());
   if (source != nullptr) {
     storage = {find_dtype("ui8"), schema::Layout::RowMajor, 1, 1, source->bytes};
@@ -25,7 +42,7 @@ Status WeightStream::stream(const schema::Weight& weight, std::byte* destination
     const auto compute = [&](const Block& block, std::byte* into, int thread) {
       return preparer_.compute(block, into, thread);
     };
-    return packer_.pack(storage, compute, destination, report);
+    return pack(compute);
   } else {
     source = set_.find(weight.name()->c_str());
   }
@@ -33,7 +50,7 @@ Status WeightStream::stream(const schema::Weight& weight, std::byte* destination
     if (weight.whole_shape() != nullptr) return read_shard(*source, weight, rank_, block, into);
     return source->read(storage, block, into);
   };
-  return packer_.pack(storage, read, destination, report);
+  return pack(read);
 }
 
 }  // namespace tenon::runtime

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "driver/cache_folder.h"
 #include "driver/cache_seal.h"
@@ -28,22 +29,23 @@ class Key {
   void add_text(std::string_view text) { hash_.add(fmt::format("{}:", text.size())).add(text); }
   void add(const auto&... parts) { (add_text(fmt::format("{}", parts)), ...); }
 
-  CacheSeal seal() const { return CacheSeal(hash_.digest()); }
+  auto secret() const { return hash_.digest(); }
+  CacheSeal seal() const { return CacheSeal(secret()); }
 
  private:
   codegen::Blake3 hash_{"tenon cache 2 secret"};
 };
 
 // The memory limits are left out, since they follow what the machine has free at the moment.
-CacheSeal seal_for(const std::vector<ProgramSource>& programs, const CompileOptions& options) {
+Key key_of(const std::vector<ProgramSource>& programs, const CompileOptions& options) {
   static const std::string build = build_id();
   const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
                quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes,
-               debug_info] = options;
+               debug_info, holds_infinity] = options;
   Key key;
   key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, debug_info,
-          static_cast<int>(sanitizer), static_cast<int>(quantization), programs.size(),
-          weights.size(), call_targets.size());
+          holds_infinity != nullptr, static_cast<int>(sanitizer), static_cast<int>(quantization),
+          programs.size(), weights.size(), call_targets.size());
   for (const ProgramSource& program : programs) {
     key.add(program.file_name, program.function_name);
     key.add_text(program.contents);
@@ -52,14 +54,59 @@ CacheSeal seal_for(const std::vector<ProgramSource>& programs, const CompileOpti
   for (const CallTarget& callee : call_targets) key.add(callee.name);
   for (const Target& target : targets_of(options))
     key.add(target.name, target.triple, target.cpu, target.tune_cpu, target.features);
-  return key.seal();
+  return key;
 }
+
+// What a quantized module is depends on which tables hold infinities, and only compiling shows
+// which weights are tables. So the program's own key leads to their names, and the module's has the
+// answers.
+class Tables {
+ public:
+  explicit Tables(const CompileOptions& options) : ask_(options.holds_infinity) {}
+
+  bool holds_infinity(const std::string& name) {
+    if (!answers_.contains(name)) answers_[name] = ask_(name);
+    return answers_.at(name);
+  }
+
+  void ask_of(std::string_view names) {
+    while (!names.empty()) {
+      const std::string_view name = names.substr(0, names.find('\0'));
+      holds_infinity(std::string(name));
+      names.remove_prefix(std::min(names.size(), name.size() + 1));
+    }
+  }
+
+  std::string names() const {
+    std::string all;
+    for (const auto& [name, answer] : answers_) all += name + '\0';
+    return all;
+  }
+
+  CacheSeal seal_of_module(const Key& program) const {
+    Key key;
+    key.add(program.secret(), answers_);
+    return key.seal();
+  }
+
+ private:
+  std::function<bool(const std::string&)> ask_;
+  std::map<std::string, bool> answers_;
+};
 
 }  // namespace
 
 std::string compile_with_cache(std::vector<ProgramSource> programs, const CompileOptions& options) {
   const CacheFolder folder(options.cache_folder, options.cache_bytes);
-  const CacheSeal seal = seal_for(programs, options);
+  const Key key = key_of(programs, options);
+  const CacheSeal names = key.seal();
+  Tables tables(options);
+  CompileOptions noting = options;
+  if (options.holds_infinity && options.quantization != Quantization::None) {
+    tables.ask_of(names.open(folder.find(names.name())).value_or(""));
+    noting.holds_infinity = std::bind_front(&Tables::holds_infinity, &tables);
+  }
+  CacheSeal seal = tables.seal_of_module(key);
   // An entry is a module that was compiled without thrift, and then the memory that it wants.
   Appetite appetite;
   if (std::optional<std::string> entry = seal.open(folder.find(seal.name()));
@@ -72,9 +119,11 @@ std::string compile_with_cache(std::vector<ProgramSource> programs, const Compil
   // Its contents are not in the key.
   const bool has_read_other_files =
       std::ranges::any_of(module.sources, &SourceFile::names_other_files);
-  std::string image = compile_module(std::move(module), options, Artifact::Module, &appetite);
+  std::string image = compile_module(std::move(module), noting, Artifact::Module, &appetite);
   if (has_read_other_files || !appetite.fits(options)) return image;
   const std::string wants(reinterpret_cast<const char*>(&appetite), sizeof appetite);
+  if (!tables.names().empty()) folder.store(names.name(), names.seal(tables.names()));
+  seal = tables.seal_of_module(key);
   folder.store(seal.name(), seal.seal(image + wants));
   return image;
 }

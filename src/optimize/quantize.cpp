@@ -1,12 +1,14 @@
 #include "optimize/quantize.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <unordered_set>
 
 #include "graph/indexing.h"
 #include "graph/rewrite.h"
 #include "optimize/weight_reads.h"
+#include "support/infinity.h"
 
 namespace tenon::optimize {
 namespace {
@@ -32,7 +34,28 @@ std::set<WeightId> find_addressed(const Module& module) {
   return addressed;
 }
 
-void quantize_weights(Module& module, int bits) {
+bool has_infinity(const Tensor& tensor) {
+  for (int64_t i = 0; tensor.element().is_float() && i < tensor.size(); ++i) {
+    if (!(std::abs(tensor.at(i).to_double()) < least_infinity(tensor.element()))) return true;
+  }
+  return false;
+}
+
+// Such as a mask whose rows are looked up. An infinity would take its whole group with it.
+bool may_have_infinity(const Module& module, const WeightInfo& weight, const HoldsInfinity& ask) {
+  if (weight.data) return has_infinity(*weight.data);
+  if (!weight.derivation) return ask && ask(weight.name);
+  bool is_found = std::ranges::any_of(weight.derivation->sources, [&](WeightId id) {
+    return may_have_infinity(module, module.weights[static_cast<size_t>(id)], ask);
+  });
+  for_each_op(weight.derivation->function.body, [&](const Op& op) {
+    is_found |=
+        op.is(ScalarOp::Log) || (op.is<Constant>() && has_infinity(*op.as<Constant>()->tensor));
+  });
+  return is_found;
+}
+
+void quantize_weights(Module& module, int bits, const HoldsInfinity& holds_infinity) {
   const std::set<WeightId> addressed = find_addressed(module);
   for (uint32_t number = 0; number < module.weights.size(); ++number) {
     const bool is_table = module.weights[number].is_table;
@@ -48,6 +71,7 @@ void quantize_weights(Module& module, int bits) {
       layout = {Layout::RowPanels, 0, 1};
     }
     if (estimate(Type{type.element, type.shape, layout}.stored_shape()[2]) < kGroupSize) continue;
+    if (is_table && may_have_infinity(module, module.weights[number], holds_infinity)) continue;
     layout.quantized_bits = is_table ? 8 : bits;
     type.layout = layout;
   }
@@ -98,8 +122,8 @@ void quantize_activations(Function& function, const Module& module, const Facts&
 
 }  // namespace
 
-void quantize(Module& module, int bits) {
-  quantize_weights(module, bits);
+void quantize(Module& module, int bits, const HoldsInfinity& holds_infinity) {
+  quantize_weights(module, bits, holds_infinity);
   const Facts facts = module.facts();
   for (Function& function : module.functions) {
     for_each_op(function.body, [&](const Op& op) {

@@ -9,6 +9,9 @@
 
 namespace tenon::optimize {
 
-void quantize(graph::Module& module, int bits);
+// Of one of the user's weights, by its name.
+using HoldsInfinity = std::function<bool(const std::string&)>;
+
+void quantize(graph::Module& module, int bits, const HoldsInfinity& holds_infinity = {});
 
 }  // namespace tenon::optimize

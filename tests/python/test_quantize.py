@@ -68,6 +68,52 @@ def test_zeros_stay_zero_and_what_is_not_finite_shows(quantize):
     np.testing.assert_allclose(y[2:, 3], x[2:] @ w[:, 3], atol=3e-30)
 
 
+def look_up(p, rows):
+    return p["table"][rows]
+
+
+def mask(dtype, low):
+    return np.where(np.tri(160, 128), noise(160, 128), low).astype(dtype)
+
+
+@each_width
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16])
+@pytest.mark.parametrize("kept", ["weight", "constant", "derived"])
+def test_a_table_that_holds_infinities_stays_as_it_is(quantize, dtype, kept):
+    rows = np.int32([0, 5, 159])
+    for low in (-np.inf, jnp.finfo(dtype).min):
+        table = mask(dtype, low)
+        params = {"table": mask(dtype, 0) if kept == "derived" else table}
+        function = {
+            "weight": look_up,
+            "constant": lambda _, rows, table=table: jnp.asarray(table)[rows],
+            "derived": lambda p, rows, low=low: jnp.where(p["table"] == 0, low, p["table"])[rows],
+        }[kept]
+        program = jax.jit(function).lower(params, rows)
+        module = tenon.compile(program, None if kept == "constant" else params, quantize=quantize)
+        assert module.main(rows).tobytes() == table[rows].tobytes()
+
+
+def test_a_module_that_quantizes_a_table_is_not_used_for_a_mask(tmp_path, monkeypatch):
+    monkeypatch.setenv("TENON_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TENON_CACHE_MEGABYTES", "8")
+    rows = np.int32([3])
+    finite, infinite = ({"table": mask(np.float32, low)} for low in (0, -np.inf))
+    program = jax.jit(look_up).lower(finite, rows)
+    for params in (finite, infinite, finite, infinite):
+        found = tenon.compile(program, params, quantize="int8").main(rows)
+        assert np.array_equal(found, look_up(params, rows)) == (params is infinite)
+
+    tenon.compile(program, finite, quantize="int8").save(tmp_path / "m.tenon")
+    with pytest.raises(tenon.Error, match="the table 'table' holds an infinity"):
+        tenon.load(tmp_path / "m.tenon", infinite)
+
+    packed = tmp_path / "packed.safetensors"
+    tenon.pack(tenon.emit(program, "module", infinite, quantize="int8"), infinite, packed)
+    found = tenon.compile(program, packed, quantize="int8").main(rows)
+    np.testing.assert_array_equal(found, look_up(infinite, rows))
+
+
 def scan_layers(p, x):
     return lax.scan(lambda h, w: (jnp.tanh(h @ w / 8), None), x, p["stack"])[0]
 

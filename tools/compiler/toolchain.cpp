@@ -5,6 +5,7 @@
 #include "embed/cache_settings.h"
 #include "embed/compiler_memory.h"
 #include "embed/host_functions.h"
+#include "embed/infinities.h"
 #include "embed/onnx_weights.h"
 #include "embed/weights.h"
 #include "tools/compiler/reference_engine.h"
@@ -53,7 +54,8 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .sanitizer = options.sanitizer,
                            .quantization = options.quantization,
                            .memory_limit = options.memory_limit,
-                           .debug_info = options.debug_info};
+                           .debug_info = options.debug_info,
+                           .holds_infinity = std::bind_front(holds_infinity, weights)};
   for (const std::string& name : join(registered_functions(), options.imports)) {
     result.call_targets.push_back({name});
   }

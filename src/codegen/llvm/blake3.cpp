@@ -14,6 +14,7 @@ Blake3::Blake3(const Digest& key) : state_(std::make_unique<State>()) {
   llvm_blake3_hasher_init_keyed(state_.get(), key.data());
 }
 
+Blake3::Blake3(Blake3&&) noexcept = default;
 Blake3::~Blake3() = default;
 
 Blake3& Blake3::add(std::string_view bytes) {

@@ -17,6 +17,7 @@ class Blake3 {
   explicit Blake3(const char* purpose);
   // Keyed: only those who have the key can make or predict the output.
   explicit Blake3(const Digest& key);
+  Blake3(Blake3&&) noexcept;
   ~Blake3();
 
   Blake3& add(std::string_view bytes);
