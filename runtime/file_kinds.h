@@ -112,7 +112,7 @@ inline FileKind kind_of_protobuf(std::string_view start) {
 // `start` is the first kTellingBytes of a file, or more, or all that it has.
 inline FileKind kind_of_file(std::string_view start) {
   using namespace signatures;
-  start = {start.data(), std::min(start.size(), kTellingBytes)};
+  start.remove_suffix(from(start, kTellingBytes).size());
   if (start.empty()) return {Unknown, "an empty file"};
   if (start.find_first_not_of('\0') == start.npos)
     return {Foreign, "a file that starts with zeros"};
