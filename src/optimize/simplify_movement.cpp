@@ -41,6 +41,19 @@ IndexMap tidy(const IndexMap& map, const Shape& from, const Shape& to, Facts& fa
   return is_reshape ? normalize(reshape_map(from, to), to, facts) : plain;
 }
 
+// The f16 weight, or View of one, that x is the f32 form of. Widened after its Views, as it is
+// read, a bias needs no kernel of its own.
+std::optional<Value> widened_weight(Rewriter& r, Value x) {
+  const Op* convert = r.definition(x);
+  if (!convert || !convert->is(ScalarOp::Convert) || r.element(x) != kF32) return std::nullopt;
+  const Value half = convert->operands[0];
+  const Op* view = r.definition_as<View>(half);
+  const Value stored = view ? view->operands[0] : half;
+  if (r.element(half) != kF16 || !r.definition_as<Weight>(stored) || r.shape(stored).empty())
+    return std::nullopt;
+  return half;
+}
+
 Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& facts) {
   const Value x = op.operands[0];
   const Type type = r.type(op.results[0]);
@@ -54,6 +67,8 @@ Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& fa
     if (value.complexity() > kMaxMapComplexity) return std::nullopt;
     return Values{r.iota(type.element, type.shape, value)};
   }
+  if (const std::optional<Value> half = widened_weight(r, x))
+    return Values{r.convert(r.view(*half, type.shape, view.source), type.element)};
   const Op* inner = r.definition_as<View>(x);
   if (!inner) return std::nullopt;
   const Value origin = inner->operands[0];

@@ -91,6 +91,13 @@ def test_weights_stay_f16_and_are_never_widened_whole():
     assert not large_tensors(graph, "f32", "(?:weight|fusion)")
 
 
+def test_a_bias_is_widened_by_the_kernel_that_adds_it():
+    g = Graph()
+    x = g.op("Cast", g.input("x", noise(9, 64)), to=HALF)
+    y = g.op("Add", g.op("MatMul", x, halves(64, 600)), halves(600))
+    assert g.check(y, tolerance=2e-3).count("= fusion ") == 1
+
+
 def test_a_kernel_stays_f16_before_a_batch_norm():
     g = Graph()
     x = g.op("Conv", g.input("x", halves(1, 32, 8, 8)), halves(32, 32, 3, 3), halves(32))
@@ -108,8 +115,9 @@ def test_attention_reads_a_growing_cache_in_f16(queries, backend):
     k = g.op("Concat", g.input("keys", halves(2, 99, 32)), k, axis=1)
     v = g.op("Concat", g.input("values", halves(2, 99, 32, seed=1)), v, axis=1)
     weights = g.op("Softmax", g.op("MatMul", q, g.op("Transpose", k, perm=[0, 2, 1])))
+    weights = g.op("Where", g.op("IsNaN", weights), np.float16(0), weights)
     graph = g.check(g.op("MatMul", weights, v), k, v, tolerance=2e-3, backend=backend)
-    assert "= attention " in graph
+    assert " guarded " in graph
     assert not large_tensors(graph, "f32", "fusion")
 
 
