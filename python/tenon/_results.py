@@ -31,9 +31,10 @@ class Results(tuple[Any, ...]):
 
 
 def results_type(names: list[str]) -> type[Results]:
-    # A name comes before a tuple's method of that name.
-    methods = {name: property(itemgetter(name)) for name in ("count", "index") if name in names}
-    return type("Results", (Results,), {"__slots__": (), "_names": tuple(names), **methods})
+    members: dict[str, object] = {"__slots__": (), "_names": tuple(names)}
+    for name in {"count", "index"}.intersection(names):  # before a tuple's methods of these names
+        members[name] = property(itemgetter(name))
+    return type("Results", (Results,), members)
 
 
 def _restore(names: list[str], items: tuple[Any, ...]) -> Results:

@@ -90,6 +90,20 @@ def test_a_computed_zero_in_a_shape_is_never_taken_for_a_size():
         tenon.compile(g.model(y)).main(noise(3, 4, 0))
 
 
+def test_one_length_or_position_does_not_stand_for_many():
+    g = Graph()
+    x, angles = g.input("x", noise(2, 3, 8)), noise(9, 4)
+    reverse = g.op("ReverseSequence", x, g.input("lengths", ints(1)))
+    with pytest.raises(
+        tenon.Error, match=r"ReverseSequence.* i64\[1\] where it needs the shape \[3\]"
+    ):
+        tenon.compile(g.model(reverse))
+    g.nodes.clear()
+    rotate = g.op("RotaryEmbedding", x, ints([4], [5]), angles, angles, domain=MICROSOFT)
+    with pytest.raises(tenon.Error, match="has 1 positions for 3 tokens"):
+        tenon.compile(g.model(rotate))
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_group_query_attention_ignores_its_unused_cache(strict, backend):
     cache = noise(2, 1, 12, 16)

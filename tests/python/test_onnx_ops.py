@@ -33,6 +33,7 @@ REFUSALS = [
 # ONNX Runtime's errors that tell of its own limits, and not of a fault in the model or its inputs.
 PEER_LIMITS = [
     "NOT_IMPLEMENTED|not supported|[Uu]nsupported|not implemented|does not support",
+    "not defined for empty set with bool",
     "Pad reflect.* (exceeds maximum|requires axis length)",  # as ONNX's own example does
     r"cannot be reshaped .* requested shape:{.*-1",  # beside a size of 0, which cancels
 ]

@@ -258,9 +258,13 @@ Exprs Node::broadcast(Exprs tensors) const {
   return tensors;
 }
 
+Expr Node::vector_along(Expr x, const Shape& shape, int axis) const {
+  return spread(conform(x, {shape.at(axis)}), shape, {axis});
+}
+
 Expr Node::along(Expr x, const Shape& shape, int axis) const {
   if (element_count(x.shape()) == 1) return spread(reshape(x, {}), shape, {});
-  return spread(conform(x, {shape.at(axis)}), shape, {axis});
+  return vector_along(x, shape, axis);
 }
 
 }  // namespace tenon::onnx

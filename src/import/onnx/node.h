@@ -129,7 +129,8 @@ class Node {
   Shape common_shape(const Shape& a, const Shape& b) const;
   Expr broadcast(Expr x, const Shape& shape) const;
   Exprs broadcast(Exprs tensors) const;
-  // A scalar, or a vector that runs along one axis.
+  // A vector that runs along one axis. The second also takes a single element.
+  Expr vector_along(Expr x, const Shape& shape, int axis) const;
   Expr along(Expr x, const Shape& shape, int axis) const;
 
   [[noreturn]] void refuse(const std::string& message) const;

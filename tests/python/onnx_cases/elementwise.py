@@ -25,6 +25,7 @@ def exact_function(c):
     microsoft="Gelu",
 )
 def function(c):
+    c.has_edges &= c.kind != "Sign" or c.dtype != np.float16  # Only in f16 does it take NaN for 0.
     return c.apply(*operands(c, 1))
 
 
@@ -180,11 +181,9 @@ def reduction(c):
 @generates("ArgMax ArgMin Hardmax LogSoftmax Softmax")
 def along_an_axis(c):
     shape = c.shape(1)
-    # Only these kernels treat a NaN alike wherever it is.
-    takes_nan = c.opset > 11 if c.kind.startswith("Arg") else c.kind != "Hardmax"
-    c.has_edges &= c.kind != "LogSoftmax" or c.dtype != np.float64
+    c.has_edges &= c.kind != "LogSoftmax" or c.dtype != np.float64  # Its NaNs differ from f32's.
     return c.apply(
-        c.tensor(shape, edges=FLOAT_EDGES if takes_nan else ORDERED_EDGES),
+        c.tensor(shape, edges=FLOAT_EDGES if "Soft" in c.kind else ORDERED_EDGES),
         axis=c.pick(
             None if len(shape) > 1 else 0, *from_start_if_empty([c.axis(len(shape))], shape) * 3
         ),

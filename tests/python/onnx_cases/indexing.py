@@ -36,7 +36,7 @@ def points(c, outer, sizes):
 @generates("GatherND")
 def gather_nd(c):
     batch = c.shape(0, 1) if c.opset >= 12 else []
-    indexed, rest = c.shape(1, 2), c.shape(0, 1)
+    indexed, rest = c.shape(1, 2), c.shape(0, 1, least=1)  # Else it checks no index.
     indices = points(c, batch + c.shape(0, 2), indexed)
     return c.apply(c.tensor(batch + indexed + rest), indices, batch_dims=len(batch))
 
@@ -47,9 +47,9 @@ def scatter_elements(c):
     axis = c.axis(len(shape))
     updated = [c.pick(size, c.size(most=size)) for size in shape]
     return c.apply(
-        c.tensor(shape),
+        c.tensor(shape, edges=ORDERED_EDGES),
         c.indices(updated, shape[axis], c.type_of("indices")),
-        c.tensor(updated),
+        c.tensor(updated, edges=ORDERED_EDGES),
         axis=axis,
         reduction=c.pick(None, *REDUCTIONS.get(c.opset, [])),
     )
@@ -59,9 +59,9 @@ def scatter_elements(c):
 def scatter_nd(c):
     outer, indexed, rest = c.shape(0, 2), c.shape(1, 2), c.shape(0, 2)
     return c.apply(
-        c.tensor(indexed + rest),
+        c.tensor(indexed + rest, edges=ORDERED_EDGES),
         points(c, outer, indexed),
-        c.tensor(outer + rest),
+        c.tensor(outer + rest, edges=ORDERED_EDGES),
         reduction=c.pick(None, *REDUCTIONS.get(c.opset, [])),
     )
 

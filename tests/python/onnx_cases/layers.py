@@ -240,7 +240,7 @@ def local_response_norm(c):
     )
 
 
-ACTIVATIONS = "Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh"
+ACTIVATIONS = "Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softsign Tanh"
 
 
 @generates("GRU LSTM RNN")

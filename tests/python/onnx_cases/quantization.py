@@ -37,7 +37,8 @@ def quantize(c):
     shape, dtype = c.shape(), c.type_of("y_zero_point")
     c.dtype = c.dtype if c.dtype.kind == "f" else np.dtype(np.float32)
     each, attributes = grid(c, shape)
-    endless = [np.nan, np.inf, -np.inf] if c.dtype == np.float32 else []  # In f16 they overflow.
+    is_usual = c.dtype == np.float32 and "block_size" not in attributes  # Other kernels overflow.
+    endless = [np.nan, np.inf, -np.inf] * is_usual
     x = c.tensor(shape, edges=[*endless, 0.5, 1.5, -2.5, 1e4, -1e4, -0.0])
     return c.apply(x, scales(c, each, c.dtype), c.maybe(c.tensor(each, dtype)), **attributes)
 

@@ -65,7 +65,9 @@ def reshape(c):
     if wanted and c.chance():
         wanted[c.axis(len(wanted))] = -1
     wanted = c.spoiled(wanted, [*wanted, -1], [*wanted, 2], [*wanted, 0], [-2, *wanted])
-    return c.apply(c.tensor(shape), c.sizes(wanted), allowzero=c.maybe(0, 1))
+    x, allowzero = c.tensor(shape), None if {0, -1} <= set(wanted) else c.maybe(0, 1)
+    c.has_symbols &= 0 in shape or 0 not in wanted  # Else a named size may be inferred not to be 0.
+    return c.apply(x, c.sizes(wanted), allowzero=allowzero)
 
 
 @generates("Flatten")
@@ -159,14 +161,15 @@ def slice_(c):
 
 @generates("Pad")
 def pad(c):
-    shape = c.shape(1)
+    mode = c.pick(None, "constant", "edge", "reflect", *["wrap"] * (c.opset >= 19))
+    shape = c.shape(1, least=0 if mode in (None, "constant") else 1)
     axes = c.maybe(c.axes(len(shape), least=1)) if c.takes_input("axes") else None
     return c.apply(
         c.tensor(shape),
         c.sizes(c.several(2 * len(axes or shape), c.pick(0, 0, -2), c.pick(1, 2, 5))),
         constant_value=c.maybe(c.tensor([])),
         axes=axes,
-        mode=c.pick(None, "constant", "edge", "reflect", *["wrap"] * (c.opset >= 19)),
+        mode=mode,
     )
 
 

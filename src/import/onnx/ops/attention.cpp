@@ -86,9 +86,8 @@ Exprs rotary_embedding(Node& node) {
       is_flat ? split_heads(node, node.input(0), node.positive("num_heads")) : node.input(0, 4);
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const auto angles = [&](size_t input) {
-    const Expr all = node.has(3)
-                         ? look_up_rows(node, node.input(input, 2), node.input(3, 2).to(kI64))
-                         : node.input(input, 3);
+    const Expr table = node.input_of_shape(input, node.input(1, node.has(3) ? 2 : 3).shape());
+    const Expr all = node.has(3) ? look_up_rows(node, table, node.input(3, 2).to(kI64)) : table;
     const Dim half = floor_div(turned > 0 ? turned : x.size(3), 2);
     node.require_at_most(half, all.size(2), "turns {0} pairs, and has angles for {1}");
     return slice(all, 2, 0, half);
@@ -153,6 +152,7 @@ Expr Attention::is_blind(const Shape& shape) const {
 
 Expr rotate(const Node& node, Expr x, Expr cosines, Expr sines, bool is_interleaved) {
   const Dim half = cosines.size(2);
+  node.require_equal(cosines.size(1), x.size(2), "has {0} positions for {1} tokens");
   node.require_at_most(2 * half, x.size(3), "turns {0} features of {1}");
   const Expr a = slice(x, 3, 0, half, is_interleaved ? 2 : 1);
   const Expr b = is_interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);

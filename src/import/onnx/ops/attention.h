@@ -20,7 +20,7 @@ class Attention {
   // Positions within the scores.
   Expr query_position() const { return iota(node_.builder, shape_, axis(2)); }
   Expr key_position() const { return iota(node_.builder, shape_, axis(3)); }
-  Expr by_batch(Expr numbers) const { return node_.along(numbers.to(kI64), shape_, 0); }
+  Expr by_batch(Expr numbers) const { return node_.vector_along(numbers.to(kI64), shape_, 0); }
 
   // These take anything that broadcasts to the scores.
   void add_bias(Expr bias);

@@ -49,11 +49,12 @@ Exprs power_op(Node& node) {
   const Exprs x = pair(node);
   const ElementType base = x[0].element();
   node.require(!base.is_bool(), "cannot raise elements of type i1 to a power");
-  // An f32 would not tell whether a large integer is odd.
-  const bool needs_f64 =
-      base.is_integer()
-          ? x[1].element().is_float()
-          : x[1].element() != base && !node.translator.known_constant(node, node.input(1));
+  // An f32 would not tell whether a large exponent of another type is odd.
+  const std::optional<Tensor> known = node.translator.known_constant(node, node.input(1));
+  const bool is_small = known && known->size() == 1 && std::abs(known->at(0).to_double()) < 0x1p24;
+  const ElementType exponent = x[1].element();
+  const bool needs_f64 = base.is_integer() ? exponent.is_float()
+                                           : exponent != base && exponent.bits >= 32 && !is_small;
   const ElementType common = needs_f64 ? kF64 : base;
   return {power(x[0].to(common), x[1].to(common)).to(base)};
 }
@@ -129,7 +130,8 @@ Exprs shrink(Node& node) {
 }
 
 Exprs gelu_op(Node& node) {
-  const Expr x = node.has(1) ? binary<Add>(node)[0] : node.input(0);
+  Expr x = node.input_of_rank_at_least(0, node.has(1) ? 1 : 0);
+  if (node.has(1)) x = x + node.vector_along(node.input(1), x.shape(), x.rank() - 1);
   const bool is_fast =
       node.syntax.op == "FastGelu" || node.choice("approximate", {"none", "tanh"}) == "tanh";
   return {is_fast ? approximate_gelu(x) : gelu(x)};
@@ -183,7 +185,7 @@ constexpr OpDefinition kOps[] = {
     {"HardSigmoid", activation, 1, "alpha beta", WidenedFloats},
     {"HardSwish", activation, 1, "", WidenedFloats},
     {"IsInf", is_inf, 1, "detect_negative detect_positive", Floats},
-    {"IsNaN", formula<is_nan>, 1},
+    {"IsNaN", formula<is_nan>, 1, "", Computes},
     {"LeakyRelu", activation, 1, "alpha", WidenedFloats},
     {"Less", binary<Less>, 2, "", Computes},
     {"LessOrEqual", binary<LessEqual>, 2, "", Computes},

@@ -159,7 +159,7 @@ Exprs tensor_scatter(Node& node) {
     require_all_within(node, starts, 0,
                        wraps ? Dim(INT64_MAX) : cache.size(along) - shape[along] + 1,
                        "writes from the index {}, which has to be at least 0 and below {}");
-    positions = positions + node.along(starts, shape, 0);
+    positions = positions + node.vector_along(starts, shape, 0);
   }
   if (wraps) positions = positions % number(positions, cache.size(along));
   return {scatter_along(cache, along, positions, node.input_of_shape(1, shape))};
@@ -190,7 +190,7 @@ Exprs reverse_sequence(Node& node) {
   const Expr time = iota(node.builder, x.shape(), axis(axes[0]));
   require_all_within(node, node.indices(1), 0, x.size(axes[0]) + 1,
                      "has the sequence length {}, which has to be at least 0 and below {}");
-  const Expr length = node.along(node.indices(1).to(kI64), x.shape(), axes[1]);
+  const Expr length = node.vector_along(node.indices(1).to(kI64), x.shape(), axes[1]);
   return {gather(x, axes[0], select(time < length, length - 1 - time, time))};
 }
 

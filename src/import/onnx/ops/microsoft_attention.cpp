@@ -17,7 +17,6 @@ Expr visible_by_mask(const Node& node, const Attention& attention, Expr mask) {
   node.require(mask.rank() >= 1 && mask.rank() <= 3, "has a mask of rank {}; expected 1 to 3",
                mask.rank());
   if (mask.rank() > 1) return insert_axis(mask.rank() == 2 ? insert_axis(mask, 1) : mask, 1) > 0;
-  require_all(node, mask >= 0, "has a negative length in its mask");
   const Dim batch = attention.shape()[0];
   const Expr key = attention.key_position();
   if (mask.size(0) != 2 * batch) return key < attention.by_batch(mask);
@@ -48,8 +47,10 @@ Expr attend(const Node& node, const Exprs& heads, const Dim& past, size_t mask, 
 Exprs packed_attention(Node& node) {
   node.require(!node.flag("do_rotary") && !node.flag("past_present_share_buffer"),
                "sets do_rotary or past_present_share_buffer, which Tenon does not support");
+  if (node.has(3) && node.input(3).rank() == 1)
+    require_all(node, node.indices(3) >= 0, "has a negative length in its mask");
   Expr projected = matrix_product(node, node.input(0, 3), node.input(1, 2)).value();
-  if (node.has(2)) projected = projected + node.along(node.input(2), projected.shape(), 2);
+  if (node.has(2)) projected = projected + node.vector_along(node.input(2), projected.shape(), 2);
   const Dims widths = node.has("qkv_hidden_sizes")
                           ? node.integers("qkv_hidden_sizes", 3, 1)
                           : Dims(3, node.divide(projected.size(2), 3, "features"));
@@ -95,7 +96,8 @@ Exprs multi_head_attention(Node& node) {
 Expr rotate_to(const Node& node, Expr x, Expr positions, size_t cosines, bool is_interleaved) {
   const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const auto angles = [&](size_t input) {
-    const Expr all = look_up_rows(node, node.input(input, 2), positions);
+    const Expr all =
+        look_up_rows(node, node.input_of_shape(input, node.input(cosines, 2).shape()), positions);
     if (turned <= 0) return all;
     node.require_at_most(turned / 2, all.size(2), "turns {0} pairs, and has angles for {1}");
     return slice(all, 2, 0, turned / 2);

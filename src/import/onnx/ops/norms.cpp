@@ -35,7 +35,7 @@ Expr affine(const Node& node, Expr x, size_t scale, std::optional<size_t> bias) 
 }
 
 Expr by_channel(const Node& node, size_t input, Expr like) {
-  return node.along(node.input(input).to(like.element()), like.shape(), 1);
+  return node.vector_along(node.input(input).to(like.element()), like.shape(), 1);
 }
 
 Expr with_axes_kept(Expr total, Shape shape, const Axes& axes) {
@@ -63,6 +63,9 @@ Exprs skip_layer_norm(Node& node) {
   const size_t bias = kCenters ? 4 : 3;
   const ElementType element = node.input_of_rank_at_least(0, 1).element();
   const Expr x = node.wide_input(0);
+  for (size_t input = 2; input <= bias; ++input) {
+    if (node.has(input)) static_cast<void>(node.input_of_shape(input, {x.shape().back()}));
+  }
   Expr sum = x + node.broadcast(node.wide_input(1), x.shape());
   if (node.has(bias)) sum = sum + node.broadcast(node.wide_input(bias), x.shape());
   const Axes axes = {x.rank() - 1};

@@ -137,7 +137,7 @@ Exprs qlinear_matmul(Node& node) {
 
 Exprs qlinear_conv(Node& node) {
   Expr exact = exact_convolution(node, 2, 3, 5);
-  if (node.has(8)) exact = exact + node.along(node.input(8), exact.shape(), 1);
+  if (node.has(8)) exact = exact + node.vector_along(node.input(8), exact.shape(), 1);
   return {requantized(node, exact, node.scalar(1),
                       by_output_channel(node, node.input(4), node.input(3)))};
 }

@@ -134,7 +134,7 @@ Exprs run_direction(const Node& node, const Cell::Kind& kind, const Cell& cell, 
     Exprs next = kind.step(cell, take(projected, 0, time), {before.begin() + 1, before.end()});
     Expr shown = next[0];
     if (node.has(kLengths)) {
-      const Expr is_within = time < node.along(node.indices(kLengths).to(kI64), shape, 0);
+      const Expr is_within = time < node.vector_along(node.indices(kLengths).to(kI64), shape, 0);
       shown = select(is_within, shown, 0);
       for (size_t i = 0; i < next.size(); ++i) next[i] = select(is_within, next[i], before[i + 1]);
     }
@@ -165,7 +165,7 @@ Exprs recur(const Node& node, const Cell::Kind& kind) {
     }
     // A sequence of no steps ends in zeros, and not in the state that it was given.
     for (size_t i = 0; node.has(kLengths) && i < state.size(); ++i)
-      state[i] = select(node.along(node.indices(kLengths), shape, 0) > 0, state[i], 0);
+      state[i] = select(node.vector_along(node.indices(kLengths), shape, 0) > 0, state[i], 0);
     const Exprs made =
         run_direction(node, kind, cell, x, state, direction == 1 || way == "reverse");
     for (size_t i = 0; i < made.size(); ++i)

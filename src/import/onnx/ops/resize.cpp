@@ -77,7 +77,7 @@ class AxisSampler {
                   floor(at));
   }
 
-  // Two taps, which share the last element evenly.
+  // Two taps, which share the last element evenly. Coarse ones are f64, so their sums are exact.
   std::vector<Tap> linear_taps(bool is_coarse) const {
     Expr at = coordinates();
     const Expr last = number(at, request_.from - 1);

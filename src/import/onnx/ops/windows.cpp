@@ -110,7 +110,7 @@ Product correlate(const Node& node, const Window& window, Expr patches, Expr ker
 }
 
 Expr with_bias(const Node& node, Expr y) {
-  return node.has(2) ? y + node.along(node.input(2), y.shape(), 1) : y;
+  return node.has(2) ? y + node.vector_along(node.input(2), y.shape(), 1) : y;
 }
 
 Exprs conv(Node& node) {
