@@ -7,8 +7,6 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include <csignal>
-
 #include "runtime/os/machine.h"
 #include "runtime/os/new_file.h"
 #include "runtime/os/system_file.h"
@@ -24,6 +22,7 @@ constexpr uint64_t kMovedAtOnce = 16 << 20;
 
 constinit Mutex all_mutex;  // taken before any lease's own
 constinit Lease* all_leases = nullptr;
+constinit struct sigaction earlier_bus_action{};
 
 class Locked {
  public:
@@ -70,11 +69,16 @@ bool remap(std::span<std::byte> pages, int descriptor, uint64_t offset) {
 
 bool Lease::take(const File& file, uint64_t offset, std::span<std::byte> pages) {
   static constinit Once once;
-  static constinit bool survives_forks = false;
+  static constinit bool is_prepared = false;
+  if (!is_local(file.descriptor)) return false;
   once.run([] {
-    survives_forks = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+    struct sigaction action{};
+    action.sa_sigaction = on_bus_error;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    is_prepared = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&
+                  sigaction(SIGBUS, &action, &earlier_bus_action) == 0;
   });
-  if (!survives_forks || !is_local(file.descriptor)) return false;
+  if (!is_prepared) return false;
   const Locked all(all_mutex), own(mutex_);
   pages_ = pages;
   offset_ = offset;
@@ -173,6 +177,26 @@ void Lease::move_pages() {
   if (is_lost_) remap(pages_, -1, 0);
   if (is_still_ours(descriptor_)) close(descriptor_);
   descriptor_ = -1;
+}
+
+// A process that is suspended in a call may outlast the writer's wait, and then read past the end
+// of the shortened file. It reads zeros instead, and the call fails once it has run. No thread
+// reads the pages while it holds the lock.
+void Lease::on_bus_error(int number, siginfo_t* info, void* context) {
+  if (info->si_code == BUS_ADRERR) {
+    const Locked all(all_mutex);
+    for (Lease* lease = all_leases; lease != nullptr; lease = lease->next_) {
+      const auto start = reinterpret_cast<uintptr_t>(lease->pages_.data());
+      if (reinterpret_cast<uintptr_t>(info->si_addr) - start >= lease->pages_.size()) continue;
+      const Locked own(lease->mutex_);
+      lease->is_lost_ = true;
+      if (remap(lease->pages_, -1, 0)) return;
+    }
+  }
+  const struct sigaction& earlier = earlier_bus_action;
+  if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(number, info, context);
+  sigaction(number, &earlier, nullptr);
+  raise(number);
 }
 
 void Lease::before_fork() {

@@ -4,6 +4,8 @@
 // of that, moves the pages to an unnamed file at the same addresses, and lets the writer go on.
 #pragma once
 
+#include <csignal>
+
 #include "runtime/os/file.h"
 #include "runtime/os/threads.h"
 
@@ -25,6 +27,7 @@ class Lease {
 
  private:
   static void* watch(void* lease);
+  static void on_bus_error(int number, siginfo_t* info, void* context);
   static void before_fork();
   static void after_fork_in_parent();
   static void after_fork_in_child();

@@ -1,6 +1,7 @@
 """A loaded module outlasts whatever is done to its files."""
 
 import contextlib
+import fcntl
 import os
 import pickle
 import resource
@@ -120,6 +121,31 @@ def test_with_nowhere_to_move_the_weights_calls_fail_and_name_the_file(large):
         large.weights_in(module)
     with pytest.raises(tenon.Error, match=r"(?s)live: .*tenon\.load"):
         pickle.dumps(module)
+
+
+def test_a_call_that_outlasts_the_writers_wait_fails_and_names_the_file():
+    def end_the_lease_and_truncate(x):
+        """As Linux does to a process that stays suspended."""
+        for descriptor in map(int, os.listdir("/proc/self/fd")):
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.fstat(descriptor), os.stat("live")):
+                    fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        CHANGES["truncate"]()
+        return x
+
+    x, weights = f"tensor<1x{LARGE}xf32>", {"w": np.ones((LARGE, LARGE), "f4")}
+    call = f"%v = stablehlo.custom_call @suspended(%x) : ({x}) -> {x}"
+    text = program(LARGE).replace("%x, %w, c", "%v, %w, c").replace("%y =", f"{call}\n%y =")
+    tenon.register_function("suspended")(end_the_lease_and_truncate)
+    try:
+        tenon.pack(tenon.emit(text, "module", weights), weights, "live", embed=True)
+        module = tenon.load("live")
+        if not is_mapped():
+            pytest.skip("this file system grants no leases")
+        with pytest.raises(tenon.Error, match=r"live: .*load it again"):
+            module.main(np.ones((1, LARGE), "f4"))
+    finally:
+        tenon.unregister_function("suspended")
 
 
 def test_a_file_that_is_open_for_writing_is_copied(large):
