@@ -1,9 +1,13 @@
 #include "driver/cache_folder.h"
 
+#include <grp.h>
+#include <pwd.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <optional>
 #include <vector>
@@ -23,14 +27,30 @@ constexpr size_t kMostFiles = 4096;
 
 constexpr size_t kKeyDigits = 64;
 
-constexpr mode_t kWritableByOthers = S_IWGRP | S_IWOTH;
+// Many systems give each user a group of their own name, and a umask that lets it write.
+bool is_users_own_group(gid_t id) {
+  std::array<char, 4096> user_text, group_text;
+  passwd user{}, *found_user = nullptr;
+  group members{}, *found_group = nullptr;
+  getpwuid_r(geteuid(), &user, user_text.data(), user_text.size(), &found_user);
+  getgrgid_r(id, &members, group_text.data(), group_text.size(), &found_group);
+  return id != 0 && found_user != nullptr && found_group != nullptr && user.pw_gid == id &&
+         std::string_view(user.pw_name) == members.gr_name && members.gr_mem[0] == nullptr;
+}
+
+bool can_others_write(const fs::path& path, const struct stat& facts) {
+  if ((facts.st_mode & S_IWGRP) == 0) return (facts.st_mode & S_IWOTH) != 0;
+  // With an access list, the group's bits stand for the users that it names too.
+  return (facts.st_mode & S_IWOTH) != 0 || !is_users_own_group(facts.st_gid) ||
+         getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0;
+}
 
 // Whether no other user can replace it, nor what it holds. In a sticky folder, such as /tmp, each
 // can touch only their own.
 bool is_safe_step(const fs::path& path) {
   struct stat facts{};
   return lstat(path.c_str(), &facts) == 0 && (facts.st_uid == geteuid() || facts.st_uid == 0) &&
-         (S_ISLNK(facts.st_mode) || (facts.st_mode & kWritableByOthers) == 0 ||
+         (S_ISLNK(facts.st_mode) || !can_others_write(path, facts) ||
           (facts.st_mode & S_ISVTX) != 0);
 }
 
@@ -51,7 +71,7 @@ std::optional<fs::path> find_private(const fs::path& folder, bool creates) {
   fs::path real = fs::canonical(folder, problem);
   struct stat facts{};
   if (problem || !is_safe_way(real, false) || stat(real.c_str(), &facts) != 0 ||
-      facts.st_uid != geteuid() || (facts.st_mode & kWritableByOthers) != 0) {
+      facts.st_uid != geteuid() || can_others_write(real, facts)) {
     return std::nullopt;
   }
   return real;

@@ -1,3 +1,5 @@
+import getpass
+import grp
 import os
 import stat
 import subprocess
@@ -161,6 +163,11 @@ def test_no_constant_can_be_read_from_an_entry(cache):
         assert stat.S_IMODE(entry.stat().st_mode) == 0o600
 
 
+def has_own_group():
+    group = grp.getgrgid(os.getegid())
+    return group.gr_gid != 0 and group.gr_name == getpass.getuser() and not group.gr_mem
+
+
 @pytest.mark.parametrize(
     ("parent_mode", "mode", "is_used"),
     [
@@ -176,6 +183,8 @@ def test_no_constant_can_be_read_from_an_entry(cache):
 def test_a_folder_that_others_can_write_or_swap_is_not_used(
     cache, monkeypatch, way, parent_mode, mode, is_used
 ):
+    if (parent_mode | mode) & 0o22 == 0o20 and has_own_group():
+        is_used = True
     (cache / "inner").mkdir(parents=True)
     (cache / "inner").chmod(mode)
     cache.chmod(parent_mode)
