@@ -1,9 +1,10 @@
 #include "runtime/formats.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <optional>
+
+#include "runtime/integer_format.h"
 
 namespace tenon::runtime {
 namespace {
@@ -42,10 +43,7 @@ std::optional<size_t> find_misfit(std::span<const std::byte> data, size_t words,
 
 Status check_format(const Plan& plan, size_t input, const std::byte* data) {
   const tenon_port_info& port = plan.signature().inputs[input];
-  std::string_view rest = port.format;  // "Int(5)", "UFixed(12, 4)"
-  const bool is_signed = !take_until(rest, "(").starts_with('U');
-  size_t bits = 0;
-  std::from_chars(rest.begin(), rest.end(), bits);
+  const auto [is_signed, bits] = IntegerFormat(port.format);
   if (bits == 0) return {};
 
   const std::span bytes(data, plan.port_bytes()[input]);

@@ -186,6 +186,39 @@ def test_calls_with_side_effects_all_run_in_order():
 
 
 @BACKENDS
+@pytest.mark.parametrize(
+    ("dtype", "stored", "fitting", "misfits"),
+    [
+        (tk.Int(5), "i1", [-16, 15], [16, -17]),
+        (tk.UFixed(12, 4), "u2", [0, 4095], [4096]),
+        (tk.Int(70), "u8", [-(2**69), 2**69 - 1], [2**69, -(2**69) - 1]),
+        (tk.Int(192), "u8", [-(2**191), 2**191 - 1], [2**191, -(2**191) - 1]),
+        (tk.UInt(130), "u8", [0, 2**130 - 1], [2**130, 2**200]),
+    ],
+)
+def test_a_model_cannot_pass_a_kernel_what_its_type_cannot_hold(
+    dtype, stored, fitting, misfits, backend
+):
+    def encode(numbers):
+        if dtype.bits <= 64:
+            return np.array(numbers, stored)
+        size = 16 if dtype.bits <= 128 else 32
+        data = b"".join(x.to_bytes(size, "little", signed=True) for x in numbers)
+        return np.frombuffer(data, stored).reshape(len(numbers), -1)
+
+    a = tk.placeholder((tk.var("n"),), dtype, "a")
+    kernel = tk.build(tk.Schedule([a], [tk.compute(a.shape, lambda i: a[i])]))
+    model = jax.jit(lambda x: jax.lax.fori_loop(0, 2, lambda _, y: custom("copy", y), x))
+    with jax.enable_x64():
+        lowered = model.lower(encode(fitting))
+    module = tenon.compile(lowered, kernels={"copy": kernel}, backend=backend)
+    for misfit in misfits:
+        with pytest.raises(tenon.Error, match="as a of the kernel @copy is outside the range of"):
+            module.main(encode([0, misfit]))
+    assert_array_equal(module.main(encode(fitting)), encode(fitting))
+
+
+@BACKENDS
 def test_a_kernel_replaces_one_op_of_a_model(backend, tmp_path):
     product = tk.build(matmul(tk.var("m"), 48, 48)[0])
     x, w = floats(70, 48), floats(48, 48)

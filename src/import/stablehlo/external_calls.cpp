@@ -5,6 +5,7 @@
 #include "graph/entry_check.h"
 #include "import/stablehlo/translator.h"
 #include "runtime/abi.h"
+#include "runtime/integer_format.h"
 
 namespace tenon::stablehlo {
 namespace {
@@ -104,6 +105,37 @@ std::vector<graph::Type> declared_results(Op& op) {
   return types;
 }
 
+// Ends the call unless each element fits the port's type, as the runtime does for a kernel's
+// caller.
+void require_format(Builder& b, const Array& x, const graph::Port& port, std::string_view kernel) {
+  const runtime::IntegerFormat format(port.format);
+  const int64_t bits = static_cast<int64_t>(format.bits), word_bits = port.element.bits;
+  const bool has_words = bits > word_bits;
+  const int64_t words = has_words ? port.shape.back().constant().value() : 1;
+  if (bits == 0 || bits == words * word_bits) return;
+  const auto word = [&](int64_t k) {
+    if (!has_words) return Expr(b, x.value());
+    Index start(x.rank(), 0);
+    Shape shape = x.shape;
+    start.back() = k;
+    shape.back() = 1;
+    const Expr stored(b, b.slice(x.value(), start, shape));
+    return format.is_signed ? stored.bitcast(kI64) : stored;
+  };
+
+  const int64_t top = (bits - 1) / word_bits, unused = (top + 1) * word_bits - bits;
+  const Expr highest = word(top);
+  Expr fits = ((highest << unused) >> unused) == highest;
+  for (int64_t k = top + 1; k < words; ++k)
+    fits = fits & (word(k) == (format.is_signed ? highest >> (word_bits - 1) : 0));
+  const Value all_fit = b.reduce(ScalarOp::Minimum, fits.value(),
+                                 b.splat(Scalar::from_int(kBool, 1)), axis_range(0, x.rank()));
+  const std::string message =
+      fmt::format("an element that is passed as {} of the kernel @{} is outside the range of {}",
+                  port.name, kernel, port.format);
+  b.append_one(graph::Assert{{message}}, {all_fit}, {kBool});
+}
+
 // Binds the kernel's sizes to the operands', and returns the types that it then gives.
 std::vector<graph::Type> instantiate(Op& op, CustomCall& call) {
   const graph::Entry& signature = call.kernel->signature;
@@ -128,6 +160,7 @@ std::vector<graph::Type> instantiate(Op& op, CustomCall& call) {
   for (size_t i = 0; i < op.operands.size(); ++i) {
     op.operands[i] = op.conform(op.operands[i], bound(signature.inputs[i].shape),
                                 "the kernel's " + signature.inputs[i].name);
+    require_format(op.builder, op.operands[i], signature.inputs[i], call.target);
   }
   for (const graph::EntryCheck& check : signature.checks) {
     Sizes::Complaint complaint = {check.message, bound(check.details)};
