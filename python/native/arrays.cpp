@@ -8,6 +8,7 @@
 #include "dlpack.h"
 #include "reference/ports.h"
 #include "reference/representable.h"
+#include "runtime/float_mode.h"
 #include "support/diagnostics.h"
 
 namespace tenon::python {
@@ -141,6 +142,7 @@ nb::object to_numpy(nb::handle value, const Dtype* wanted) {
                                 shared->data, shared->is_writable ? NPY_ARRAY_WRITEABLE : 0),
                       shared->owner);
   }
+  const runtime::DefaultFloatMode float_mode;
   nb::object array = owned(PyArray_FromAny(value.ptr(), nullptr, 0, 0, 0, nullptr));
   if (PyArray_ISOBJECT(reinterpret_cast<PyArrayObject*>(array.ptr()))) {
     fail({}, "found a value of type {}, expected an array or a number",

@@ -21,6 +21,7 @@
 #include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
+#include "runtime/float_mode.h"
 #include "runtime/module.h"
 #include "signals.h"
 #include "support/cancellation.h"
@@ -335,6 +336,10 @@ NB_MODULE(_native, module) {
              "memory_limit"_a = 0, "seed"_a = nb::none());
   module.def("is_module",
              [](const nb::bytes& bytes) { return tenon_is_module(bytes.data(), bytes.size()); });
+  module.def("in_default_float_mode", [](const nb::callable& function, const nb::args& arguments) {
+    const runtime::DefaultFloatMode float_mode;
+    return function(*arguments);
+  });
   module.def("is_onnx", [](const nb::bytes& start) { return is_onnx_model(view(start)); });
   module.def("interpret", interpret, "programs"_a, "weights"_a, "call_targets"_a, "seed"_a.none());
   module.def("pjrt_api",

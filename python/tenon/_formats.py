@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon._native import Error, Function
+from tenon._native import Error, Function, in_default_float_mode
 
 _EXACT_IN_FLOAT64 = 53
 _ROUNDINGS: dict[str, Callable[[Any], Any]] = {
@@ -105,7 +105,7 @@ class Format:
         )
         if self.bits in (8, 16, 32, 64) and self.fraction == 0 and is_as_stored:
             return value  # every value fits, so nothing need be read or copied
-        bits = self.to_bits(value, role)
+        bits = in_default_float_mode(self.to_bits, value, role)
         if self.bits <= 64:
             return bits.astype(machine, copy=False)
         data = b"".join(

@@ -1,9 +1,10 @@
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 # The name of the file, its contents, and the name of its function ("" keeps the program's own).
 _Program: TypeAlias = tuple[bytes, bytes, str]
+_Result = TypeVar("_Result")
 
 version: str
 TELLING_BYTES: int
@@ -105,6 +106,7 @@ def write_module(path: bytes, module: LoadedModule, with_its_weights: bool, /) -
 def refuse_other_kinds(name: bytes, start: bytes, /) -> None: ...
 def describe_file(start: bytes, /) -> str: ...
 def is_module(start: bytes, /) -> bool: ...
+def in_default_float_mode(function: Callable[..., _Result], /, *arguments: object) -> _Result: ...
 def is_onnx(start: bytes, /) -> bool: ...
 def interpret(
     programs: Sequence[_Program], weights: Weights, call_targets: Sequence[object], seed: int | None

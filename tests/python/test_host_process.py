@@ -79,6 +79,24 @@ def test_the_floating_point_mode_changes_no_byte(mode, tmp_path):
     assert [a == b for a, b in zip(found, everything(), strict=True)] == [True] * 6
 
 
+@pytest.mark.parametrize("mode", FLOAT_MODES)
+def test_the_floating_point_mode_changes_no_number_that_python_hands_over(mode):
+    tiny = np.float32([1e-40, -1e-40, 0.1, -0.7])
+    module = tenon.compile(LITERALS)
+
+    def everything():
+        yield module.main([1e-40, 0.1, -0.7, 2**24 + 1])[0].tobytes()
+        x = tk.placeholder((4,), tk.Fixed(16, 8), "x")
+        table, rows = tk.constant(tiny), tk.constant([tiny])
+        floats = tk.compute((4,), lambda i: table[i] + rows[0, i] + tiny[0])
+        kernel = tk.build(tk.Schedule([x], [floats, tk.compute((4,), lambda i: x[i])]))
+        yield from (result.tobytes() for result in kernel(tiny))
+
+    with float_mode(mode):
+        found = list(everything())
+    assert found == list(everything())
+
+
 def layers(count, first_width=8):
     """Each has a shape, and so kernels, of its own."""
     g = Graph()

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tenon._native import in_default_float_mode
 from tenon._native import kernel as native
 from tenon.kernel._types import (
     Fixed,
@@ -191,7 +192,7 @@ def node_of(value: object) -> Any:
         return _fraction(value)
     if not isinstance(value, numbers.Real):
         fail(f"found {value!r}, expected an expression or a number")
-    return native.real(float(value))
+    return native.real(in_default_float_mode(float, value))
 
 
 def axis_of(axis: object) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tenon._native import in_default_float_mode
 from tenon._native import kernel as native
 from tenon.kernel._expr import Axis, Expr, Operand, Value, node_of
 from tenon.kernel._types import Type, TypeLike, fail, handle_of, text, type_of, whole
@@ -143,7 +144,7 @@ def constant(values: Any, dtype: TypeLike | None = None, name: str = "constant")
             else {"f": "float32", "b": "bool"}.get(array.dtype.kind, "int32")
         )
     if not isinstance(values, np.ndarray):
-        array = np.asarray(values, object)
+        array = in_default_float_mode(np.asarray, values, object)
     elements = [node_of(x) for x in array.flat]
     return Tensor(native.constant(array.shape, elements, handle_of(dtype), text(name)))
 
