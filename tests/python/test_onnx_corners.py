@@ -90,6 +90,13 @@ def test_a_computed_zero_in_a_shape_is_never_taken_for_a_size():
         tenon.compile(g.model(y)).main(noise(3, 4, 0))
 
 
+def test_a_given_zero_in_a_shape_needs_a_size_to_copy():
+    g = Graph()
+    y = g.op("Reshape", g.input("x", noise(0)), g.input("shape", ints(2, 0)))
+    with pytest.raises(tenon.Error, match="copies a size that its input does not have"):
+        tenon.compile(g.model(y)).main(**g.feeds)
+
+
 def test_one_length_or_position_does_not_stand_for_many():
     g = Graph()
     x, angles = g.input("x", noise(2, 3, 8)), noise(9, 4)

@@ -78,8 +78,13 @@ Shape reshaped_by_data(const Node& node, const Shape& from) {
   Expr wanted = node.input(1, 1).to(kI64);
   Shape copied = from;
   copied.resize(wanted.size(0).offset());
-  if (!node.flag("allowzero"))
+  if (!node.flag("allowzero")) {
+    if (copied.size() > from.size()) {
+      require_all(node, slice(wanted, 0, from.size(), copied.size() - from.size()) != 0,
+                  "copies a size that its input does not have");
+    }
     wanted = select(wanted == 0, node.translator.tensor_of(copied, wanted.shape()), wanted);
+  }
   require_all(node, reduce(ScalarOp::Add, (wanted == -1).to(kI64), {0}) <= 1,
               "has -1 as more than one size");
   const Expr others = reduce(ScalarOp::Multiply, select(wanted == -1, 1, wanted), {0});
