@@ -121,6 +121,7 @@ class _CompiledGraph:
         if not self._gives_tensor and not updated:
             return _Variant(tuple, [], [], lambda _: None, None)
         model = exported.model_proto
+        model.opset_import.add(domain="tenon.pytorch", version=1)  # where ONNX Runtime differs
         numbers = {value.name: int(value.name.removeprefix("input")) for value in model.graph.input}
         frozen = [
             i

@@ -93,3 +93,15 @@ def test_asking_for_a_gradient_is_an_error():
     assert_close(y, model(x))
     with pytest.raises(tenon.Error, match="for inference"):
         y.sum().backward()
+
+
+@torch.no_grad()
+def test_edge_values_are_pytorchs_and_not_onnx_runtimes():
+    def edges(x, large, empty):
+        total = large.sum(dtype=torch.int32)
+        return x.clamp_min(0.5), x.clamp_max(2), total, large.prod(), empty.mean(0)
+
+    x = torch.tensor([torch.inf, -torch.inf, torch.nan, 1])
+    inputs = x, torch.tensor([2**31 - 1, 2**31 - 1, 5], dtype=torch.int32), torch.zeros(0, 3)
+    found = torch.compile(edges, backend="tenon")(*inputs)
+    torch.testing.assert_close(found, edges(*inputs), equal_nan=True)

@@ -16,6 +16,14 @@ Expr keeping_axes(const Node& node, Expr total, Shape shape, const Axes& axes) {
   return unreduce(total, shape, axes);
 }
 
+Expr as_float(Expr x) { return x.element().is_float() ? x : x.to(kF64); }
+
+// Of nothing, it is 0.
+Expr average(Expr x, const Axes& axes) {
+  const Expr sum = reduce(Add, as_float(x), axes);
+  return (sum / number(sum, max(element_count(pick(x.shape(), axes)), 1))).to(x.element());
+}
+
 template <Expr (*kTotal)(Expr, const Axes&), bool kGrows = false>
 Exprs reduction(Node& node) {
   const Expr x = node.input(0);
@@ -25,7 +33,9 @@ Exprs reduction(Node& node) {
   std::ranges::sort(axes);
   const bool is_shape = x.element() == kI64 && node.translator.known_sizes(node, x);
   Expr total = kTotal(x, axes);
-  if (kGrows && x.element().is_integer() && !is_shape) {
+  if (node.translator.is_pytorch()) {
+    if (kTotal == average && x.element().is_float()) total = mean(x, axes);
+  } else if (kGrows && x.element().is_integer() && !is_shape) {
     // Such a total saturates in ONNX Runtime, which takes it in f64.
     const Expr real = kTotal(x.to(kF64), axes);
     const Expr overflows = (real >= Scalar::highest(x.element()).to_double()) |
@@ -45,14 +55,8 @@ Expr total(Expr x, const Axes& axes) {
   return so_far;
 }
 
-Expr as_float(Expr x) { return x.element().is_float() ? x : x.to(kF64); }
 Expr sum_of_magnitudes(Expr x, const Axes& axes) { return reduce(Add, abs(x), axes); }
 Expr sum_of_squares(Expr x, const Axes& axes) { return reduce(Add, x * x, axes); }
-// Of nothing, it is 0.
-Expr average(Expr x, const Axes& axes) {
-  const Expr sum = reduce(Add, as_float(x), axes);
-  return (sum / number(sum, max(element_count(pick(x.shape(), axes)), 1))).to(x.element());
-}
 Expr length(Expr x, const Axes& axes) {
   return sqrt(sum_of_squares(as_float(x), axes)).to(x.element());
 }
