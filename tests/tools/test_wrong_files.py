@@ -31,6 +31,9 @@ FILES = {
     "tar": tarfile.TarInfo("model.onnx").tobuf(),
     "pickle": pickle.dumps({"w": [1.0] * 9}, 4),
     "JSON": b'{\n  "model_type": "llama"\n}',
+    "HLO text": b"HloModule jit_f, entry_computation_layout={()->f32[]}\n",
+    "Python source": b"import jax\n",
+    "script": b"#!/bin/sh\n",
     "zeros": bytes(4096),
 }
 
