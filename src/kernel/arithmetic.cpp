@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernel/bounds_check.h"
+#include "runtime/float_mode.h"
 
 namespace tenon::kernel {
 namespace {
@@ -286,6 +287,7 @@ Expr truth(const Expr& x) { return x->type.is_bool() ? x : apply(Op::NotEqual, {
 Expr settled(const Expr& x) { return x->op == Op::Literal ? convert(x, Float(32)) : x; }
 
 Expr exact_constant(double value) {
+  const runtime::DefaultFloatMode float_mode;  // a kernel is written on its author's thread
   if (!std::isfinite(value)) fail({}, "{} has no fixed-point value", value);
   int exponent = 0;
   auto mantissa = static_cast<int64_t>(std::ldexp(std::frexp(value, &exponent), 53));
