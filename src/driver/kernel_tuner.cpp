@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <memory>
 #include <random>
 
 #include "driver/kernel_runner.h"
@@ -12,6 +13,7 @@
 #include "kernel/places.h"
 #include "kernel/schedule/automatic.h"
 #include "kernel/schedule/steps.h"
+#include "kernel/temporary_symbols.h"
 #include "support/large_stack.h"
 
 namespace tenon::kernel {
@@ -75,6 +77,7 @@ class Tuner {
       best = std::move(candidate);
       champion = std::move(challenger);
     }
+    best.symbols->keep();
     return best.plan;
   }
 
@@ -82,6 +85,7 @@ class Tuner {
   struct Candidate {
     Choices choices;
     Plan plan;
+    std::unique_ptr<TemporarySymbols> symbols = std::make_unique<TemporarySymbols>();
   };
 
   double elapsed() const {
@@ -94,9 +98,12 @@ class Tuner {
   }
 
   Candidate draw(const std::map<std::string, size_t>& taken) const {
-    Choices choices = {.taken = taken, .sizes = sizes_};
-    Plan plan = on_large_stack([&] { return schedule_automatically(plan_, target_, choices); });
-    return {std::move(choices), std::move(plan)};
+    Candidate drawn = {{.taken = taken, .sizes = sizes_}};
+    run_on_large_stack([&] {
+      drawn.symbols->collect(
+          [&] { drawn.plan = schedule_automatically(plan_, target_, drawn.choices); });
+    });
+    return drawn;
   }
 
   // Mostly one change; more as the neighbours run out.

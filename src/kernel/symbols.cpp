@@ -1,10 +1,13 @@
 #include "kernel/symbols.h"
 
 #include <array>
-#include <deque>
+#include <exception>
 #include <set>
+#include <unordered_map>
+#include <utility>
 
 #include "kernel/range.h"
+#include "kernel/temporary_symbols.h"
 #include "support/fork_safe_mutex.h"
 
 namespace tenon::kernel {
@@ -12,8 +15,11 @@ namespace {
 
 struct Registry {
   ForkSafeMutex<Registry> mutex;
-  std::array<std::deque<SymbolInfo>, 2> by_kind;
+  std::array<std::unordered_map<uint32_t, SymbolInfo>, 2> by_kind;
+  std::array<uint32_t, 2> counts{};  // no index is used again, since their order is that of scopes
 };
+
+thread_local std::vector<Symbol>* temporaries = nullptr;
 
 Registry& registry() {
   static auto* const all = new Registry;
@@ -33,9 +39,27 @@ void reach(const Dim& dim, std::set<Symbol>& reached) {
 Symbol declare(SymbolInfo info) {
   const Symbol::Kind kind = info.role == SymbolInfo::Size ? Symbol::Size : Symbol::Axis;
   const std::scoped_lock lock(registry().mutex);
-  std::deque<SymbolInfo>& all = registry().by_kind[kind];
-  all.push_back(std::move(info));
-  return {kind, static_cast<uint32_t>(all.size() - 1)};
+  const Symbol symbol = {kind, registry().counts[kind]++};
+  registry().by_kind[kind].emplace(symbol.index, std::move(info));
+  if (temporaries != nullptr) temporaries->push_back(symbol);
+  return symbol;
+}
+
+void TemporarySymbols::collect(const std::function<void()>& work) {
+  struct Restore {
+    std::vector<Symbol>* enclosing;
+    ~Restore() { temporaries = enclosing; }
+  } const restore = {std::exchange(temporaries, &symbols_)};
+  work();
+}
+
+TemporarySymbols::~TemporarySymbols() {
+  if (std::uncaught_exceptions() > 0) return;
+  for (const Symbol symbol : symbols_) {
+    std::unique_lock lock(registry().mutex);
+    const auto forgotten = registry().by_kind[symbol.kind].extract(symbol.index);
+    lock.unlock();  // its Dims take a lock of their own as they go
+  }
 }
 
 const SymbolInfo& info(Symbol symbol) {

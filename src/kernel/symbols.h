@@ -1,5 +1,5 @@
-// What the language knows of its vars and axes. Like the atoms of Dims, they are never forgotten,
-// so a Dim alone says what it ranges over.
+// What the language knows of its vars and axes. Only TemporarySymbols are ever forgotten, so a Dim
+// alone says what it ranges over.
 #pragma once
 
 #include "kernel/types.h"

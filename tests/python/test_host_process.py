@@ -111,13 +111,30 @@ class Heap(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_size_t) for name in [*"abcd", "mapped", *"fg", "used", *"ij"])
 
 
+def allocated():
+    gc.collect()
+    heap = ctypes.CFUNCTYPE(Heap)(("mallinfo2", LIBC))()
+    return heap.used + heap.mapped
+
+
+def test_building_a_kernel_again_keeps_no_memory():
+    a, r = tk.placeholder((64, 64), tk.Float(32)), tk.reduce_axis(64)
+    s = tk.Schedule([a], [tk.compute((64, 64), lambda i, j: tk.sum(a[i, r] * a[r, j], axis=r))])
+
+    def allocated_after(builds):
+        for _ in range(builds):
+            tk.emit(s, "loops")
+        return allocated()
+
+    before = allocated_after(10)
+    assert allocated_after(60) - before < 60 * 400
+
+
 def test_compiling_new_programs_keeps_no_memory():
     def allocated_after(models):
         for model in models:
             tenon.compile(model)
-        gc.collect()
-        heap = ctypes.CFUNCTYPE(Heap)(("mallinfo2", LIBC))()
-        return heap.used + heap.mapped
+        return allocated()
 
     models = [layers(10, 8 + 11 * i) for i in range(12)]
     before = allocated_after(models[::3])

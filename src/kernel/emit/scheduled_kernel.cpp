@@ -6,6 +6,7 @@
 #include "kernel/emit/signature.h"
 #include "kernel/emit/statements.h"
 #include "kernel/schedule/automatic.h"
+#include "kernel/temporary_symbols.h"
 #include "support/large_stack.h"
 
 namespace tenon::kernel {
@@ -62,7 +63,12 @@ class ScheduledKernel final : public lower::CustomKernel {
       const bool chooses =
           options_.chooses_schedule && !options_.counts_reads && !plan_.has_loop_steps();
       Choices defaults;
-      return lower(chooses ? schedule_automatically(plan_, site.target, defaults) : plan_, site);
+      loops::FunctionId lowered{};
+      TemporarySymbols().collect([&] {
+        lowered =
+            lower(chooses ? schedule_automatically(plan_, site.target, defaults) : plan_, site);
+      });
+      return lowered;
     });
   }
 
