@@ -115,6 +115,11 @@ def _fill(name: str, function: Callable[..., Any], arguments: list[Any], filled:
                 f"expected {result.dtype}{list(result.shape)}"
             )
         result[...] = array
+        if result.dtype.kind in "iu" and array.dtype != result.dtype and (result != array).any():
+            raise Error(
+                f"the host function {name} returned {array[result != array][0]}, "
+                f"which is outside the range of {result.dtype}"
+            )
 
 
 def _can_take(function: Callable[..., Any], arguments: list[Any]) -> bool:

@@ -48,6 +48,15 @@ def test_a_million_calls_take_one_lookup_and_little_stack():
     assert_array_equal(results[0], np.subtract.outer(range(1024), range(1024)))
 
 
+def test_a_returned_integer_that_does_not_fit_is_refused():
+    tenon.register_function("scale", lambda x: 100 * x)
+    a = tk.placeholder((2,), I32)
+    kernel = tk.build(tk.Schedule([a], [tk.external((2,), "scale", a, dtype=tk.Int(8))]))
+    assert_array_equal(kernel([1, -1]), [100, -100])
+    with refuses("scale returned 300, which is outside the range of int8"):
+        kernel([1, 3])
+
+
 @BACKENDS
 def test_each_kind_of_argument_arrives(backend):
     seen = []
