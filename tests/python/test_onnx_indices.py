@@ -107,6 +107,16 @@ def test_a_node_is_named_in_its_own_words():
         tenon.compile(g.model(y)).main(ints(10))
 
 
+def test_a_size_that_divides_cancels_and_may_not_be_zero():
+    g = Graph()
+    x = g.input("x", TABLE, ["rows", "columns"])
+    columns = g.op("Div", g.op("Size", x), g.op("Gather", g.op("Shape", x), np.int64(0)))
+    y = g.op("Range", np.int64(0), columns, np.int64(1))
+    assert "i64[s1]\n" in g.check(y).partition("entry")[2]
+    with pytest.raises(tenon.Error, match=r"Div .* divides by zero"):
+        tenon.compile(g.model(y)).main(TABLE[:0])
+
+
 def test_a_window_in_a_branch_is_never_moved_back_into_its_axis(backend):
     g = Graph()
     x, start = g.input("x", TABLE), g.input("start", ints(6))

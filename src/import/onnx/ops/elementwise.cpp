@@ -60,8 +60,14 @@ Exprs power_op(Node& node) {
 }
 
 Exprs dividend_and_divisor(const Node& node) {
-  if (node.input(1).element().is_integer())
-    require_all(node, node.input(1) != 0, "divides by zero");
+  const Expr divisor = node.input(1);
+  if (!divisor.element().is_integer()) return pair(node);
+  // A size that is known to be positive cancels, as in (batch * length) / batch.
+  for (const Dim& size : node.translator.known_sizes(node, divisor).value_or(Dims())) {
+    if (!size.is_constant() && node.facts().proves_nonnegative(size))
+      require_in_branch(node, size - 1, "divides by zero");
+  }
+  require_all(node, divisor != 0, "divides by zero");
   return pair(node);
 }
 
