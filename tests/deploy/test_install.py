@@ -86,7 +86,7 @@ def test_the_compiler_exports_only_its_headers(prefix):
     def is_declared(name):
         *scopes, last = name.split("::")
         defined = rf"(namespace [\w:]*|class |struct ){scopes[-1]}\b[^;]*{{"
-        is_implicit = last in (f"~{scopes[-1]}", "operator=")
+        is_implicit = last in (scopes[-1], f"~{scopes[-1]}", "operator=")
         is_named = re.search(rf"\b{re.escape(last)}(\(| =)", headers)
         return scopes[0] == "tenon" and re.search(defined, headers) and (is_implicit or is_named)
 
