@@ -30,7 +30,7 @@ LinkedModule build_object(const Schedule& schedule, const std::string& name,
 }
 
 Schedule auto_schedule(const Schedule& schedule, const std::string& target) {
-  Schedule chosen = schedule;
+  Schedule chosen = schedule;  // NOLINT(performance-unnecessary-copy-initialization): it changes
   chosen.state().plan = on_own_thread([=] {
     Choices defaults;
     return schedule_automatically(without_loop_steps(schedule.state()),
