@@ -1,5 +1,4 @@
 // Integers that stand for real numbers, as real = (integer - zero) * scale.
-#include <cmath>
 
 #include "import/onnx/ops/casts.h"
 #include "import/onnx/ops/table.h"
@@ -47,7 +46,10 @@ Exprs quantize_linear(Node& node) {
   const Expr steps =
       widen(x.to(precision) / for_each_element(node, node.input(1), x.shape()).to(precision));
   const Expr zero = for_each_element(node, zero_point(node, 2, type), x.shape());
-  if (!type.is_float()) return {round_to(select(is_nan(steps), -HUGE_VAL, steps), zero)};
+  // A NaN gives the lowest integer. Written so, that is one instruction on x86.
+  constexpr double kBelowAnyInteger = -0x1p64;
+  if (!type.is_float())
+    return {round_to(select(steps > kBelowAnyInteger, steps, kBelowAnyInteger), zero)};
   const Expr shifted = select(zero.to(kF32) == 0, steps, steps + zero.to(steps.element()));
   return {(node.flag("saturate", true) ? saturate(shifted, type) : shifted).to(type)};
 }
