@@ -68,6 +68,9 @@ struct CompileOptions {
   // Is asked of each table among the weights before it is quantized. One that holds an infinity or
   // a NaN, as a mask does, stays as it is. Without this, loading such a table fails.
   std::function<bool(const std::string& weight)> holds_infinity;
+  // Allows Winograd's tiles of 4x4, which multiply less. A result then depends on inputs near its
+  // window too, so an outlier or a NaN spreads, and an exact zero need not stay one.
+  bool large_winograd = false;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

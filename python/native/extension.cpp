@@ -49,7 +49,8 @@ std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
 nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& weights,
                            Artifact artifact, std::vector<std::string> targets, bool strict,
                            std::string max_isa, Quantization quantization, uint64_t memory_limit,
-                           bool runs_here, std::vector<CallTarget> call_targets, bool debug_info) {
+                           bool runs_here, std::vector<CallTarget> call_targets, bool debug_info,
+                           bool large_winograd) {
   std::vector<ProgramSource> sources = sources_of(programs);
   CompileOptions options{.targets = std::move(targets),
                          .weights = available_weights(weights.get()),
@@ -58,7 +59,8 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
                          .quantization = quantization,
                          .memory_limit = memory_limit,
                          .call_targets = std::move(call_targets),
-                         .debug_info = debug_info};
+                         .debug_info = debug_info,
+                         .large_winograd = large_winograd};
   if (runs_here) fit_to_this_machine(options, weights.get());
   use_the_users_cache(options);
   const InfinityFinder finder(weights.get(), options);
@@ -329,7 +331,8 @@ NB_MODULE(_native, module) {
   module.attr("version") = TENON_VERSION;
   module.def("compile", compile_programs, "programs"_a, "weights"_a, "artifact"_a, "targets"_a,
              "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0, "runs_here"_a = false,
-             "call_targets"_a = std::vector<CallTarget>(), "debug_info"_a = false);
+             "call_targets"_a = std::vector<CallTarget>(), "debug_info"_a = false,
+             "large_winograd"_a = false);
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
              "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),

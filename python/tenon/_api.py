@@ -46,6 +46,7 @@ def compile(
     kernels: Kernels = None,
     seed: int | None = None,
     debug_info: bool = False,
+    large_winograd: bool = False,
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -69,6 +70,7 @@ def compile(
         kernels: Built kernels, by the names that custom calls use. They become part of the module.
         seed: Makes what `rng` draws repeatable. It is not saved with the module.
         debug_info: Keeps the whole paths of sources in the module, so that gdb and perf find them.
+        large_winograd: Allows faster 3x3 convolutions, in which an outlier or a NaN spreads.
     """
     _require_one_of("backend", backend, get_args(Backend))
     quantization = _quantization(quantize)
@@ -102,6 +104,7 @@ def compile(
         runs_here=targets is None,
         call_targets=call_targets(imports, kernels),
         debug_info=bool(debug_info),
+        large_winograd=bool(large_winograd),
     )
     compiled = Compiled(
         image,
@@ -180,6 +183,7 @@ def emit(
     imports: Iterable[str] = (),
     kernels: Kernels = None,
     debug_info: bool = False,
+    large_winograd: bool = False,
 ) -> bytes: ...
 @overload
 def emit(
@@ -193,6 +197,7 @@ def emit(
     imports: Iterable[str] = (),
     kernels: Kernels = None,
     debug_info: bool = False,
+    large_winograd: bool = False,
 ) -> str: ...
 def emit(
     source: Source,
@@ -205,6 +210,7 @@ def emit(
     imports: Iterable[str] = (),
     kernels: Kernels = None,
     debug_info: bool = False,
+    large_winograd: bool = False,
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
     _require_one_of("stage", stage, list(Artifact.__members__))
@@ -220,6 +226,7 @@ def emit(
         _quantization(quantize),
         call_targets=call_targets(names_of(imports), kernels),
         debug_info=bool(debug_info),
+        large_winograd=bool(large_winograd),
     )
     return output if stage == "module" else output.decode(errors="replace")
 

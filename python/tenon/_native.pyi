@@ -86,6 +86,7 @@ def compile(
     runs_here: bool = False,
     call_targets: Sequence[object] = (),
     debug_info: bool = False,
+    large_winograd: bool = False,
 ) -> bytes: ...
 def load(
     source: bytes,

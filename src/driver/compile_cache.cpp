@@ -41,9 +41,9 @@ Key key_of(const std::vector<ProgramSource>& programs, const CompileOptions& opt
   static const std::string build = build_id();
   const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
                quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes,
-               debug_info, holds_infinity] = options;
+               debug_info, holds_infinity, large_winograd] = options;
   Key key;
-  key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, debug_info,
+  key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, debug_info, large_winograd,
           holds_infinity != nullptr, static_cast<int>(sanitizer), static_cast<int>(quantization),
           programs.size(), weights.size(), call_targets.size());
   for (const ProgramSource& program : programs) {

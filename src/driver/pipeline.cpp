@@ -113,7 +113,8 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
   const bool quantizes = options.quantization != Quantization::None;
   const bool packs = !thrift.leaves_weights_unpacked;
   const bool derives = packs && options.fold_constants;
-  const ConvolutionOptions convolutions = {derives, !options.strict && !quantizes};
+  const ConvolutionOptions convolutions = {derives, !options.strict && !quantizes,
+                                           options.large_winograd};
   const double largest = thrift.largest_intermediate.value_or(0);
   std::vector<GraphPass> passes = {
       {"inline_calls", inline_calls, options.inline_calls},

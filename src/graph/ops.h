@@ -144,9 +144,9 @@ struct Attention {
   bool operator==(const Attention&) const = default;
 };
 
-// (x [n, h, w, c], u [4, 4, c, o]) -> the convolution [n, rows, columns, o] of x with the 3x3
-// kernel whose transform is u. It is made a tile of 2 by 2 at a time, as winograd.h says, and x
-// covers whole tiles.
+// (x [n, h, w, c], u [t + 2, t + 2, c, o]) -> the convolution [n, rows, columns, o] of x with the
+// 3x3 kernel whose transform is u, a tile of t by t at a time, as winograd.h says. x covers whole
+// tiles.
 struct Winograd {
   static constexpr std::string_view kName = "winograd";
   bool operator==(const Winograd&) const = default;

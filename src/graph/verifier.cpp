@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/printer.h"
-#include "graph/winograd.h"
 
 namespace tenon::graph {
 namespace {
@@ -383,12 +382,12 @@ class FunctionVerifier {
     require(operand(0).rank() == 4 && operand(1).rank() == 4 && result().rank() == 4,
             "a Winograd convolution works on images");
     const Shape& made = result().shape;
-    const auto covered = [](const Dim& size) {
-      return ceil_div(size, kWinogradTile) * kWinogradTile + 2;
-    };
+    const Dim side = operand(1).shape[0];
+    require(side == 4 || side == 6, "its tiles are 2 or 4 wide");
+    const auto covered = [&](const Dim& size) { return ceil_div(size, side - 2) * (side - 2) + 2; };
     require_shape(operand(0),
                   Shape{made[0], covered(made[1]), covered(made[2]), operand(1).shape[2]});
-    require_shape(operand(1), Shape{kWinogradPatch, kWinogradPatch, operand(0).shape[3], made[3]});
+    require_shape(operand(1), Shape{side, side, operand(0).shape[3], made[3]});
   }
 
   void verify_kind(const Call& call) const {

@@ -13,8 +13,6 @@ namespace tenon::lower {
 namespace {
 
 using graph::kPanelWidth;
-using graph::kWinogradPatch;
-using graph::kWinogradTile;
 using Matrix = graph::WinogradMatrices::Matrix;
 
 // The transformed inputs of a block stay in the second-level cache, while the weights stream past.
@@ -31,16 +29,16 @@ class Winograd {
       : k_(k),
         op_(op),
         shape_(k.type_of(op.results[0]).shape),
+        side_(k.type_of(op.operands[1]).shape[0].offset()),
+        tile_(side_ - 2),
         channels_(k.type_of(op.operands[1]).shape[2].offset()),
         panels_(shape_[3].offset() / kPanelWidth),
-        grid_({ceil_div(shape_[1], kWinogradTile), ceil_div(shape_[2], kWinogradTile)}),
+        grid_({ceil_div(shape_[1], tile_), ceil_div(shape_[2], tile_)}),
         register_tiles_(choose_register_tiles()),
         block_tiles_(choose_block_tiles()),
-        inputs_(k.scratch("inputs", kF32,
-                          {kWinogradPatch, kWinogradPatch, block_tiles_, spread(channels_)})),
-        sums_(k.scratch(
-            "sums", kF32,
-            {kWinogradPatch, kWinogradPatch, block_tiles_, spread(kBlockPanels * kPanelWidth)})) {}
+        inputs_(k.scratch("inputs", kF32, {side_, side_, block_tiles_, spread(channels_)})),
+        sums_(k.scratch("sums", kF32,
+                        {side_, side_, block_tiles_, spread(kBlockPanels * kPanelWidth)})) {}
 
   void generate() {
     const Dim tiles = element_count(grid_);
@@ -53,12 +51,12 @@ class Winograd {
       const auto for_each_tile = [&](const std::function<void(const Dim&, const Index&)>& body) {
         k_.loop(0, count, [&](const Dim& number) {
           const Index at = delinearize(first_tile + number, grid_);
-          body(number, {block[0], at[0] * kWinogradTile, at[1] * kWinogradTile});
+          body(number, {block[0], at[0] * tile_, at[1] * tile_});
         });
       };
       for_each_tile(
           [&](const Dim& number, const Index& corner) { transform_input(number, corner); });
-      k_.loop(0, kWinogradPatch * kWinogradPatch,
+      k_.loop(0, side_ * side_,
               [&](const Dim& plane) { multiply_plane(plane, count, first_panel, panels); });
       for_each_tile([&](const Dim& number, const Index& corner) {
         finish(number, corner, first_panel, panels);
@@ -77,8 +75,8 @@ class Winograd {
   }
 
   int64_t choose_block_tiles() const {
-    const double fitting = kBlockBytes / static_cast<double>(kWinogradPatch * kWinogradPatch *
-                                                             channels_ * kF32.bytes());
+    const double fitting =
+        kBlockBytes / static_cast<double>(side_ * side_ * channels_ * kF32.bytes());
     const auto tiles =
         static_cast<int64_t>(std::clamp(fitting, kFewestBlockTiles, kMostBlockTiles));
     const int64_t rows = register_tiles_[0].rows;
@@ -87,15 +85,18 @@ class Winograd {
   }
 
   Values transform(const Matrix& matrix, const std::function<Value(int)>& element) {
-    Values line(kWinogradPatch), transformed;
-    for (int i = 0; i < kWinogradPatch; ++i) line[i] = element(i);
+    Values line(side_), transformed;
+    for (int i = 0; i < side_; ++i) line[i] = element(i);
     for (const std::vector<double>& row : matrix) {
-      // Every row has a coefficient of 1 to start from, and the others are 0, 1 or -1.
+      // Starting from a coefficient of 1, which every row has, saves a multiplication.
       const size_t first = std::ranges::find(row, 1.0) - row.begin();
       Value sum = line.at(first);
       for (size_t i = 0; i < row.size(); ++i) {
         if (i == first || row[i] == 0) continue;
-        sum = k_.compute(row[i] > 0 ? ScalarOp::Add : ScalarOp::Subtract, {sum, line[i]});
+        sum =
+            std::abs(row[i]) == 1
+                ? k_.compute(row[i] > 0 ? ScalarOp::Add : ScalarOp::Subtract, {sum, line[i]})
+                : k_.compute(ScalarOp::MultiplyAdd, {k_.constant_like(sum, row[i]), line[i], sum});
       }
       transformed.push_back(sum);
     }
@@ -128,15 +129,15 @@ class Winograd {
   }
 
   void transform_input(const Dim& number, const Index& corner) {
-    const Matrix& matrix = graph::winograd_matrices().input;
-    for_each_line(kWinogradPatch, channels_, [&](const Dim& column, const Dim& channel) {
+    const Matrix& matrix = graph::winograd_matrices(tile_).input;
+    for_each_line(side_, channels_, [&](const Dim& column, const Dim& channel) {
       const std::function element = [&](int row) {
         return k_.element(op_.operands[0],
                           {corner[0], corner[1] + row, corner[2] + column, channel});
       };
       store(column_of(inputs_, column, number, channel), transform(matrix, element));
     });
-    for_each_line(kWinogradPatch, channels_, [&](const Dim& row, const Dim& channel) {
+    for_each_line(side_, channels_, [&](const Dim& row, const Dim& channel) {
       const Line line = row_of(inputs_, row, number, channel);
       store(line, transform(matrix, line));
     });
@@ -145,7 +146,7 @@ class Winograd {
   void multiply_plane(const Dim& plane, const Dim& count, const Dim& first_panel,
                       const Dim& panels) {
     const auto in_plane = [&](const Dim& number, const Dim& a, const Dim& b) {
-      return join(delinearize(number, {kWinogradPatch, kWinogradPatch}), {a, b});
+      return join(delinearize(number, {side_, side_}), {a, b});
     };
     const auto weight = [&](const Dim& number, const Dim& step, const Dim& column) {
       return k_.address(op_.operands[1],
@@ -170,15 +171,15 @@ class Winograd {
   }
 
   void finish(const Dim& number, const Index& corner, const Dim& first_panel, const Dim& panels) {
-    const Matrix& matrix = graph::winograd_matrices().output;
-    for_each_line(kWinogradPatch, panels * kPanelWidth, [&](const Dim& column, const Dim& channel) {
+    const Matrix& matrix = graph::winograd_matrices(tile_).output;
+    for_each_line(side_, panels * kPanelWidth, [&](const Dim& column, const Dim& channel) {
       const Line line = column_of(sums_, column, number, channel);
       store(line, transform(matrix, line));
     });
-    for_each_line(min(kWinogradTile, shape_[1] - corner[1]), panels * kPanelWidth,
+    for_each_line(min(tile_, shape_[1] - corner[1]), panels * kPanelWidth,
                   [&](const Dim& row, const Dim& channel) {
                     const Values made = transform(matrix, row_of(sums_, row, number, channel));
-                    for (int column = 0; column < kWinogradTile; ++column) {
+                    for (int column = 0; column < tile_; ++column) {
                       k_.guard({shape_[2] - 1 - corner[2] - column}, [&] {
                         k_.bind(op_.results[0], made[column]);
                         k_.store_results({corner[0], corner[1] + row, corner[2] + column,
@@ -191,7 +192,7 @@ class Winograd {
   Kernel& k_;
   const graph::Op& op_;
   Shape shape_;
-  int64_t channels_, panels_;
+  int64_t side_, tile_, channels_, panels_;
   Shape grid_;  // of tiles in an image
   std::vector<RegisterTile> register_tiles_;
   int64_t block_tiles_;

@@ -83,8 +83,9 @@ class Arranger {
         strides[axes.lhs_batch[0]] == 1)
       return depthwise(r, op, by_falling_stride(axes, strides));
     if (!options_.makes_weights || !is_fixed(r, op.operands[1])) return std::nullopt;
-    if (const auto winograd =
-            options_.uses_winograd ? try_winograd(r, op, spare_bytes_) : std::nullopt)
+    if (const auto winograd = options_.uses_winograd
+                                  ? try_winograd(r, op, options_.allows_large_tiles, spare_bytes_)
+                                  : std::nullopt)
       return winograd;
     return direct(r, op, by_falling_stride(axes, strides));
   }

@@ -7,6 +7,7 @@ namespace tenon::optimize {
 struct ConvolutionOptions {
   bool makes_weights;  // a fixed kernel may be stored in another order
   bool uses_winograd;
+  bool allows_large_tiles = false;  // whose results depend on inputs outside their windows
 };
 
 // Gives each convolution the form that its kernel family wants, with the channels last, and keeps

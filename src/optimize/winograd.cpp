@@ -54,9 +54,9 @@ std::optional<Roles> find_roles(const Shape& shape, const IndexMap& source, cons
 
 // [side, side, inputs, outputs] from [3, 3, outputs, inputs]. It is made with the inputs last, as
 // most files have them.
-Value transformed_kernel(Rewriter& r, Value kernel) {
-  const WinogradMatrices::Matrix& matrix = winograd_matrices().kernel;
-  const int64_t side = kWinogradPatch;
+Value transformed_kernel(Rewriter& r, Value kernel, int64_t tile) {
+  const WinogradMatrices::Matrix& matrix = winograd_matrices(tile).kernel;
+  const int64_t side = tile + 2;
   const Shape shape = {side, side, r.shape(kernel)[2], r.shape(kernel)[3]};
   std::optional<Value> sum;
   for (int tap = 0; tap < 9; ++tap) {
@@ -74,7 +74,8 @@ Value transformed_kernel(Rewriter& r, Value kernel) {
 
 }  // namespace
 
-std::optional<Value> try_winograd(Rewriter& r, const Op& dot, double& spare_bytes) {
+std::optional<Value> try_winograd(Rewriter& r, const Op& dot, bool allows_large_tiles,
+                                  double& spare_bytes) {
   const Op& view = *r.definition(dot.operands[0]);
   const Shape patches = r.shape(dot.operands[0]);
   const std::optional<Roles> roles = find_roles(patches, view.as<View>()->source, *dot.as<Dot>());
@@ -86,11 +87,14 @@ std::optional<Value> try_winograd(Rewriter& r, const Op& dot, double& spare_byte
   const Shape image = pick(patches, roles->images);
   const int64_t inputs = patches[roles->depth[2]].constant().value_or(0);
   const int64_t outputs = r.shape(dot.results[0]).back().constant().value_or(0);
-  const Dim down = ceil_div(image[1], kWinogradTile), across = ceil_div(image[2], kWinogradTile);
+  const auto tiles_of = [&](int64_t size) {
+    return estimate(ceil_div(image[1], size) * ceil_div(image[2], size));
+  };
+  const int64_t tile = allows_large_tiles && tiles_of(4) >= kFewestTiles ? 4 : 2;
   const auto growth =
-      static_cast<double>((kWinogradPatch * kWinogradPatch - 9) * inputs * outputs * kF32.bytes());
+      static_cast<double>(((tile + 2) * (tile + 2) - 9) * inputs * outputs * kF32.bytes());
   if (std::min(inputs, outputs) < kFewestChannels || outputs % kPanelWidth != 0 ||
-      estimate(down * across) < kFewestTiles || growth > spare_bytes)
+      tiles_of(tile) < kFewestTiles || growth > spare_bytes)
     return std::nullopt;
   spare_bytes -= growth;
 
@@ -99,14 +103,15 @@ std::optional<Value> try_winograd(Rewriter& r, const Op& dot, double& spare_byte
   const IndexMap source = apply_map(view.as<View>()->source, corner);
   Value x = r.view(view.operands[0], {image[0], image[1] + 2, image[2] + 2, inputs}, source);
   if (source.back() != axis(3)) x = r.append_one(Copy{}, {x}, {kF32, r.shape(x)});
-  const Shape covered = {image[0], down * kWinogradTile + 2, across * kWinogradTile + 2, inputs};
+  const Shape covered = {image[0], ceil_div(image[1], tile) * tile + 2,
+                         ceil_div(image[2], tile) * tile + 2, inputs};
   x = r.append_one(Pad{Index(4, 0), Index(4, 1)}, {x, r.splat({kF32})}, {kF32, covered});
 
   const Axes& depth = roles->kernel_depth;
   const Value kernel =
       r.transpose(dot.operands[1], {depth[0], depth[1], other_axes(4, depth)[0], depth[2]});
-  const Value y =
-      r.append_one(Winograd{}, {x, transformed_kernel(r, kernel)}, {kF32, join(image, {outputs})});
+  const Value y = r.append_one(Winograd{}, {x, transformed_kernel(r, kernel, tile)},
+                               {kF32, join(image, {outputs})});
 
   // The Dot's result has the patches' free axes in their own order.
   Axes order;

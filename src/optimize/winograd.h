@@ -9,6 +9,6 @@ namespace tenon::optimize {
 // the plain one comes out of `spare_bytes`. Gives nothing if the op does not suit, or would not
 // pay.
 std::optional<graph::Value> try_winograd(graph::Rewriter& r, const graph::Op& dot,
-                                         double& spare_bytes);
+                                         bool allows_large_tiles, double& spare_bytes);
 
 }  // namespace tenon::optimize

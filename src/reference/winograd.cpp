@@ -28,7 +28,7 @@ int64_t position(const Tensor& x, int64_t a, int64_t b, int64_t c, int64_t d) {
 void convolve_tile(const Tensor& x, const Tensor& u, int64_t image, int64_t top, int64_t left,
                    Tensor& y) {
   const int64_t side = u.shape()[0];
-  const graph::WinogradMatrices& matrices = graph::winograd_matrices();
+  const graph::WinogradMatrices& matrices = graph::winograd_matrices(side - 2);
   const Matrix zeros(side, std::vector<double>(side));
   std::vector<Matrix> sums(u.shape()[3], zeros);
   for (int64_t c = 0; c < u.shape()[2]; ++c) {

@@ -136,6 +136,15 @@ def test_a_result_depends_on_its_window_alone(
             np.testing.assert_array_equal(changed[is_outside], plain[is_outside])
 
 
+@pytest.mark.parametrize("backend", ["native", "portable"])
+def test_winograds_large_tile_runs_only_when_asked_for(backend):
+    g = Graph()
+    y = conv(g, g.input("x", noise(2, 32, 17, 14)), 32, 48, (3, 3), pads=[1] * 4)
+    g.check(y, backend=backend, large_winograd=True)
+    assert "f32[6, 6, " not in tenon.emit(g.model(y), "graph")
+    assert "f32[6, 6, " in tenon.emit(g.model(y), "graph", large_winograd=True)
+
+
 def test_winograd_keeps_to_its_budget():
     g = Graph()
     y = g.input("x", noise(1, 512, 16, 16))

@@ -34,6 +34,7 @@ struct Options {
   bool emit_object = false;
   Sanitizer sanitizer = Sanitizer::None;
   bool debug_info = false;
+  bool large_winograd = false;
   std::string output_file;
 
   std::vector<std::string> functions;

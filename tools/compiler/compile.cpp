@@ -84,7 +84,8 @@ Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
           {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
-           "--memory-limit", "--emit", "--sanitize", "--debug-info", "--plugin", "--import"},
+           "--memory-limit", "--emit", "--sanitize", "--large-winograd", "--debug-info", "--plugin",
+           "--import"},
           compile};
 }
 

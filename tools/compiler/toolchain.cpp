@@ -55,7 +55,8 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .quantization = options.quantization,
                            .memory_limit = options.memory_limit,
                            .debug_info = options.debug_info,
-                           .holds_infinity = std::bind_front(holds_infinity, weights)};
+                           .holds_infinity = std::bind_front(holds_infinity, weights),
+                           .large_winograd = options.large_winograd};
   for (const std::string& name : join(registered_functions(), options.imports)) {
     result.call_targets.push_back({name});
   }
