@@ -1,16 +1,23 @@
-# tenon_library(FOLDER DEPENDENCY...) makes src/FOLDER the library tenon_FOLDER.
+# tenon_library(FOLDER [WITH_SUBFOLDERS] DEPENDENCY...) makes src/FOLDER the library tenon_FOLDER.
 function(tenon_library folder)
+  cmake_parse_arguments(arg WITH_SUBFOLDERS "" "" ${ARGN})
   string(REPLACE "/" "_" name "tenon_${folder}")
   file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp")
+  if(arg_WITH_SUBFOLDERS)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp")
+  endif()
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}/src")
-  target_link_libraries(${name} PUBLIC ${ARGN})
+  target_link_libraries(${name} PUBLIC ${arg_UNPARSED_ARGUMENTS})
 endfunction()
 
 # tenon_test(FOLDER DEPENDENCY...) makes tests/FOLDER the GoogleTest program test_FOLDER.
 function(tenon_test folder)
   string(REPLACE "/" "_" name "test_${folder}")
-  file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${folder}/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${folder}/*_test.cpp")
+  file(GLOB helpers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${folder}/*.cpp")
+  list(APPEND sources ${helpers})
+  list(REMOVE_DUPLICATES sources)
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)

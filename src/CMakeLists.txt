@@ -27,7 +27,7 @@ tenon_library(reference tenon_graph)
 tenon_library(import/common tenon_graph)
 tenon_library(import/mlir tenon_support)
 tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)
-tenon_library(import/stablehlo tenon_import_mlir tenon_import_common)
+tenon_library(import/stablehlo WITH_SUBFOLDERS tenon_import_mlir tenon_import_common)
 target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}")
 tenon_headers(protozero protozero/pbf_reader.hpp)
 tenon_library(import/onnx tenon_import_common tenon_reference)
@@ -40,7 +40,7 @@ target_include_directories(tenon_import PRIVATE "${PROJECT_SOURCE_DIR}")
 # What the command line and the Python package share.
 tenon_library(embed tenon_import_onnx tenon_runtime tenon_schema)
 
-tenon_library(optimize tenon_reference)
+tenon_library(optimize WITH_SUBFOLDERS tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)
 # With Clang, the std::stable_sort of libstdc++ 12 warns of its own insides.
 target_compile_options(tenon_optimize PRIVATE -Wno-deprecated-declarations)

@@ -31,7 +31,7 @@ tenon_test(runtime tenon_runtime tenon_schema)
 target_compile_definitions(test_runtime PRIVATE TENON_STORED_MODULE="${stored_module}")
 
 # By file name: linking the target would make CMake add the C++ library.
-add_executable(test_embed runtime/embed.c)
+add_executable(test_embed runtime/api/embed.c)
 target_include_directories(test_embed PRIVATE "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(test_embed PRIVATE $<TARGET_FILE:tenon_runtime> Threads::Threads m)
 add_dependencies(test_embed tenon_runtime)

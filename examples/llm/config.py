@@ -27,7 +27,7 @@ class Config:
     epsilon: float = 1e-6
     rope_base: float = 10000.0
     # Llama 3 slows its low frequencies: by how much, and from and to how many turns in a context.
-    rope_stretch: tuple[float, float, float, int] | None = None
+    rope_scaling: tuple[float, float, float, int] | None = None
     window: int | None = None  # how far back a token sees
     is_tied: bool = True  # the embedding also makes the logits
     biased: tuple[str, ...] = ()  # the projections that have a bias
@@ -65,7 +65,7 @@ class Config:
             context=fields["max_position_embeddings"],
             epsilon=fields["rms_norm_eps"],
             rope_base=rope.get("rope_theta", fields.get("rope_theta", cls.rope_base)),
-            rope_stretch=_rope_stretch(rope),
+            rope_scaling=_rope_scaling(rope),
             window=fields.get("sliding_window", 4096) if family == "mistral" else None,
             is_tied=fields.get("tie_word_embeddings", family == "gemma"),
             biased=tuple(biased),
@@ -75,9 +75,9 @@ class Config:
     def frequencies(self) -> np.ndarray:
         """Of each pair of a head's elements, in radians for each position."""
         plain = self.rope_base ** -(np.arange(0, self.head_size, 2) / self.head_size)
-        if self.rope_stretch is None:
+        if self.rope_scaling is None:
             return plain.astype(np.float32)
-        factor, low, high, context = self.rope_stretch
+        factor, low, high, context = self.rope_scaling
         kept = np.clip((context * plain / math.tau - low) / (high - low), 0, 1)
         return np.asarray(plain * (kept + (1 - kept) / factor), np.float32)
 
@@ -103,7 +103,7 @@ def _rope(fields: dict[str, Any]) -> dict[str, Any]:
     return fields.get("rope_scaling") or fields.get("rope_parameters") or {}
 
 
-def _rope_stretch(rope: dict[str, Any]) -> tuple[float, float, float, int] | None:
+def _rope_scaling(rope: dict[str, Any]) -> tuple[float, float, float, int] | None:
     kind = rope.get("rope_type", rope.get("type", "default"))
     if kind == "default":
         return None

@@ -8,7 +8,7 @@
 #include "dlpack.h"
 #include "reference/ports.h"
 #include "reference/representable.h"
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
 #include "support/diagnostics.h"
 
 namespace tenon::python {

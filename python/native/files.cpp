@@ -2,7 +2,7 @@
 
 #include "import/import.h"
 #include "loaded_module.h"
-#include "runtime/module.h"
+#include "runtime/loader/module.h"
 #include "runtime/os/new_file.h"
 
 namespace tenon::python {

@@ -2,7 +2,7 @@
 
 #include "embed/interruption.h"
 #include "result_memory.h"
-#include "runtime/context.h"
+#include "runtime/call/context.h"
 #include "signals.h"
 
 namespace tenon::python {
@@ -36,7 +36,7 @@ class LoadedModule::Lease {
  public:
   explicit Lease(LoadedModule& owner) : owner_(owner) {
     if (owner.info().globals_bytes > 0) {
-      turn_.emplace(owner.turns_);
+      guard_.emplace(owner.call_lock_);
       if (!owner.state_) owner.state_ = owner.new_context();
     } else if (owner.idle_contexts_.empty()) {
       context_ = owner.new_context();
@@ -49,11 +49,11 @@ class LoadedModule::Lease {
     if (context_) owner_.idle_contexts_.push_back(std::move(context_));
   }
 
-  tenon_context* context() const { return (turn_ ? owner_.state_ : context_).get(); }
+  tenon_context* context() const { return (guard_ ? owner_.state_ : context_).get(); }
 
  private:
   LoadedModule& owner_;
-  std::optional<Turns::Turn> turn_;
+  std::optional<CallLock::Guard> guard_;
   Context context_;
 };
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "call_lock.h"
 #include "embed/c_api.h"
 #include "function.h"
-#include "turns.h"
 
 namespace tenon::python {
 
@@ -48,7 +48,7 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
   std::vector<Context> idle_contexts_;  // guarded by the GIL
   // Globals live in a context, so a module that has any keeps to one, and calls take turns.
   Context state_;
-  Turns turns_;
+  CallLock call_lock_;
 };
 
 }  // namespace tenon::python

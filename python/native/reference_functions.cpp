@@ -39,8 +39,8 @@ class ReferenceFunction final : public Function {
     std::vector<Tensor> tensors;
     std::ranges::transform(inputs, std::back_inserter(tensors), tensor_of);
     {
-      std::optional<Turns::Turn> turn;
-      if (owner_->module.has_globals()) turn.emplace(owner_->turns);
+      std::optional<CallLock::Guard> guard;
+      if (owner_->module.has_globals()) guard.emplace(owner_->call_lock);
       const PollScope polling(signal_poll());
       const nb::gil_scoped_release release;
       tensors = owner_->module.call(index_, std::move(tensors));
@@ -79,7 +79,7 @@ nb::dict Interpreter::weights() const {
 }
 
 std::vector<nb::bytes> Interpreter::globals() {
-  const Turns::Turn turn(turns);
+  const CallLock::Guard guard(call_lock);
   std::vector<nb::bytes> contents;
   for (const Tensor& value : module.globals())
     contents.emplace_back(value.bytes().data(), value.bytes().size());
@@ -87,7 +87,7 @@ std::vector<nb::bytes> Interpreter::globals() {
 }
 
 void Interpreter::set_globals(const std::vector<nb::bytes>& contents) {
-  const Turns::Turn turn(turns);
+  const CallLock::Guard guard(call_lock);
   std::vector<Tensor> values = module.globals();
   for (size_t i = 0; i < values.size(); ++i) copy_exactly(contents.at(i), values[i].bytes());
   module.set_globals(std::move(values));

@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "call_lock.h"
 #include "embed/reference_module.h"
 #include "function.h"
-#include "turns.h"
 
 namespace tenon::python {
 
@@ -24,7 +24,7 @@ struct Interpreter : std::enable_shared_from_this<Interpreter> {
   void set_globals(const std::vector<nb::bytes>& contents);
 
   ReferenceModule module;
-  Turns turns;
+  CallLock call_lock;
 };
 
 }  // namespace tenon::python

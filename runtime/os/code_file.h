@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <span>
 
-#include "runtime/status.h"
+#include "runtime/base/status.h"
 
 namespace tenon::runtime {
 

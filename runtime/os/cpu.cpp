@@ -11,7 +11,7 @@
 #include <sys/auxv.h>
 #endif
 
-#include "runtime/isa.h"
+#include "runtime/abi/isa.h"
 #include "runtime/os/sysctl.h"
 #include "runtime/os/threads.h"
 

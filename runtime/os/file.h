@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <span>
 
-#include "runtime/file_kinds.h"
-#include "runtime/status.h"
+#include "runtime/abi/file_kinds.h"
+#include "runtime/base/status.h"
 
 namespace tenon::runtime {
 

@@ -1,8 +1,8 @@
 // What a folder holds.
 #pragma once
 
-#include "runtime/function_ref.h"
-#include "runtime/status.h"
+#include "runtime/base/function_ref.h"
+#include "runtime/base/status.h"
 
 namespace tenon::runtime {
 

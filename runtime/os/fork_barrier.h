@@ -1,7 +1,7 @@
 // Keeps other threads from forking at a moment that would leave their child broken.
 #pragma once
 
-#include "runtime/status.h"
+#include "runtime/base/status.h"
 
 namespace tenon::runtime {
 

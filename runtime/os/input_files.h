@@ -1,7 +1,7 @@
 // The files that something was made from, which no output of it may replace.
 #pragma once
 
-#include "runtime/heap.h"
+#include "runtime/base/heap.h"
 
 namespace tenon::runtime {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-#include "runtime/status.h"
+#include "runtime/base/status.h"
 
 namespace tenon::runtime {
 

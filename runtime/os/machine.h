@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "runtime/cpu_set.h"
+#include "runtime/base/cpu_set.h"
 
 namespace tenon::runtime {
 

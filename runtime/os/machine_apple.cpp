@@ -5,7 +5,7 @@
 #include <os/proc.h>
 #endif
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/os/machine.h"
 #include "runtime/os/sysctl.h"
 #include "runtime/os/threads.h"

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <optional>
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/os/machine.h"
 #include "runtime/os/system_file.h"
 #include "runtime/os/threads.h"

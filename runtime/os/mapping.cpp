@@ -11,7 +11,7 @@
 #include <pthread.h>
 #endif
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/os/machine.h"
 
 namespace tenon::runtime {

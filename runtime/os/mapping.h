@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <span>
 
+#include "runtime/base/status.h"
 #include "runtime/os/file.h"
-#include "runtime/status.h"
 
 namespace tenon::runtime {
 

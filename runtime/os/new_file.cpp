@@ -23,7 +23,7 @@
 #include <sys/clonefile.h>
 #endif
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 
 namespace tenon::runtime {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "runtime/module_file.h"
+#include "runtime/loader/module_file.h"
 #include "runtime/os/threads.h"
 
 namespace tenon::runtime {

@@ -8,7 +8,7 @@
 #include <charconv>
 #include <optional>
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 namespace tenon::runtime {
 

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "runtime/cpu_set.h"
+#include "runtime/base/cpu_set.h"
 
 namespace tenon::runtime {
 

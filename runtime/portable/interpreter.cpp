@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/host_calls.h"
+#include "runtime/host/host_calls.h"
 #include "runtime/portable/machine.h"
 
 namespace tenon::runtime::portable {

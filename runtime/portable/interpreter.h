@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::runtime::portable {
 

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 #include "runtime/portable/bytecode.h"
 #include "runtime/portable/halves.h"
 

@@ -1,7 +1,7 @@
 // Gives tensors in files an address, at which they stay as they are.
 #pragma once
 
-#include "runtime/heap.h"
+#include "runtime/base/heap.h"
 #include "runtime/os/snapshot.h"
 #include "runtime/weights/weight_source.h"
 

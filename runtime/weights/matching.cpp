@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/validate.h"
+#include "runtime/loader/validate.h"
 #include "runtime/weights/nearest_names.h"
 #include "runtime/weights/rank_shard.h"
 

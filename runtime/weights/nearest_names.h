@@ -6,7 +6,7 @@
 #include <cctype>
 #include <numeric>
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 namespace tenon::runtime {
 

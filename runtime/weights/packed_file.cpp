@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/byte_count.h"
-#include "runtime/module_format.h"
-#include "runtime/slab.h"
+#include "runtime/abi/module_format.h"
+#include "runtime/base/byte_count.h"
+#include "runtime/memory/slab.h"
 #include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_header.h"
 #include "runtime/weights/weight_stream.h"

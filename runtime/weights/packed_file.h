@@ -1,7 +1,7 @@
 // A safetensors file of a module's weights, each as the module's code reads it.
 #pragma once
 
-#include "runtime/module_file.h"
+#include "runtime/loader/module_file.h"
 #include "runtime/weights/weight_set.h"
 
 namespace tenon::runtime {

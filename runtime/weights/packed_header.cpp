@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "runtime/byte_count.h"
-#include "runtime/module_format.h"
+#include "runtime/abi/module_format.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/weights/matching.h"
 #include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_metadata.h"

@@ -1,7 +1,7 @@
 // Writes the safetensors header of a packed file.
 #pragma once
 
-#include "runtime/heap.h"
+#include "runtime/base/heap.h"
 #include "runtime/weights/storage.h"
 
 namespace tenon::runtime {

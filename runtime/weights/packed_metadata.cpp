@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 
 namespace tenon::runtime {
 namespace {

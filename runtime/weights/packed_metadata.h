@@ -1,7 +1,7 @@
 // The metadata by which a safetensors file says that it is packed, and how.
 #pragma once
 
-#include "runtime/heap.h"
+#include "runtime/base/heap.h"
 #include "runtime/weights/weight_source.h"
 
 namespace tenon::runtime {

@@ -5,10 +5,10 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/byte_count.h"
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/portable/halves.h"
-#include "runtime/thread_pool.h"
+#include "runtime/threads/thread_pool.h"
 #include "runtime/weights/quantizer.h"
 
 namespace tenon::runtime {

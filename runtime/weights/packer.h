@@ -1,9 +1,9 @@
 // Streams a row-major tensor into its storage. Its memory is bounded, whatever the tensor's size.
 #pragma once
 
-#include "runtime/function_ref.h"
+#include "runtime/base/function_ref.h"
 #include "runtime/os/mapping.h"
-#include "runtime/team.h"
+#include "runtime/threads/team.h"
 #include "runtime/weights/storage.h"
 
 namespace tenon::runtime {

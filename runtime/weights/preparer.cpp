@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/context.h"
+#include "runtime/call/context.h"
 
 namespace tenon::runtime {
 

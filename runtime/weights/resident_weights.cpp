@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/weights/weight_stream.h"
 
 namespace tenon::runtime {

@@ -1,9 +1,9 @@
 // A module's weights as its code reads them: each is resident once, in its layout, and read-only.
 #pragma once
 
-#include "runtime/module_file.h"
+#include "runtime/loader/module_file.h"
+#include "runtime/memory/slab.h"
 #include "runtime/os/new_file.h"
-#include "runtime/slab.h"
 #include "runtime/weights/file_mappings.h"
 #include "runtime/weights/weight_set.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/byte_count.h"
-#include "runtime/dtype.h"
+#include "runtime/base/byte_count.h"
+#include "runtime/base/dtype.h"
 #include "runtime/weights/json_reader.h"
 #include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_metadata.h"

@@ -1,7 +1,7 @@
 // Reads the header of a safetensors file.
 #pragma once
 
-#include "runtime/heap.h"
+#include "runtime/base/heap.h"
 #include "runtime/weights/weight_source.h"
 
 namespace tenon::runtime {

@@ -1,8 +1,8 @@
 // Finds the safetensors files that a path stands for.
 #pragma once
 
-#include "runtime/function_ref.h"
-#include "runtime/heap.h"
+#include "runtime/base/function_ref.h"
+#include "runtime/base/heap.h"
 
 namespace tenon::runtime {
 

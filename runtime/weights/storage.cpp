@@ -1,6 +1,6 @@
 #include "runtime/weights/storage.h"
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 
 namespace tenon::runtime {
 

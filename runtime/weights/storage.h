@@ -2,8 +2,8 @@
 #pragma once
 
 #include "module_generated.h"
-#include "runtime/dtype.h"
-#include "runtime/text.h"
+#include "runtime/base/dtype.h"
+#include "runtime/base/text.h"
 
 namespace tenon::runtime {
 

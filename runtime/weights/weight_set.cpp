@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/weights/safetensors.h"
 #include "runtime/weights/shards.h"
 

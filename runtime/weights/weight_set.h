@@ -1,7 +1,7 @@
 // The tensors that a user offers, from files and from memory.
 #pragma once
 
-#include "runtime/heap.h"
+#include "runtime/base/heap.h"
 #include "runtime/os/input_files.h"
 #include "runtime/weights/weight_source.h"
 

@@ -1,6 +1,6 @@
 #include "codegen/externals.h"
 
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::codegen {
 namespace {

@@ -9,7 +9,7 @@
 
 namespace tenon::codegen {
 
-// A place that calls a registered function, as runtime/module.fbs describes it.
+// A place that calls a registered function, as runtime/abi/module.fbs describes it.
 struct HostCall {
   enum Kind : uint8_t { Nothing, Integer, Unsigned, Real, String, Tensor, ResultTensor };
   struct Argument {

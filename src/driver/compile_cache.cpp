@@ -107,21 +107,21 @@ std::string compile_with_cache(std::vector<ProgramSource> programs, const Compil
     noting.holds_infinity = std::bind_front(&Tables::holds_infinity, &tables);
   }
   CacheSeal seal = tables.seal_of_module(key);
-  // An entry is a module that was compiled without thrift, and then the memory that it wants.
-  Appetite appetite;
+  // An entry is a module that was compiled with no trade-offs, and then the memory that it wants.
+  MemoryDemand demand;
   if (std::optional<std::string> entry = seal.open(folder.find(seal.name()));
-      entry && entry->size() > sizeof appetite) {
-    std::memcpy(&appetite, entry->data() + entry->size() - sizeof appetite, sizeof appetite);
-    entry->resize(entry->size() - sizeof appetite);
-    if (appetite.fits(options)) return std::move(*entry);
+      entry && entry->size() > sizeof demand) {
+    std::memcpy(&demand, entry->data() + entry->size() - sizeof demand, sizeof demand);
+    entry->resize(entry->size() - sizeof demand);
+    if (demand.fits(options)) return std::move(*entry);
   }
   graph::Module module = read_programs(std::move(programs), options);
   // Its contents are not in the key.
   const bool has_read_other_files =
       std::ranges::any_of(module.sources, &SourceFile::names_other_files);
-  std::string image = compile_module(std::move(module), noting, Artifact::Module, &appetite);
-  if (has_read_other_files || !appetite.fits(options)) return image;
-  const std::string wants(reinterpret_cast<const char*>(&appetite), sizeof appetite);
+  std::string image = compile_module(std::move(module), noting, Artifact::Module, &demand);
+  if (has_read_other_files || !demand.fits(options)) return image;
+  const std::string wants(reinterpret_cast<const char*>(&demand), sizeof demand);
   if (!tables.names().empty()) folder.store(names.name(), names.seal(tables.names()));
   seal = tables.seal_of_module(key);
   folder.store(seal.name(), seal.seal(image + wants));

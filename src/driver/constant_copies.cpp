@@ -3,8 +3,8 @@
 #include "driver/preparer.h"
 #include "graph/clone.h"
 #include "graph/rewrite.h"
-#include "optimize/weight_reads.h"
-#include "runtime/context.h"
+#include "optimize/weights/weight_reads.h"
+#include "runtime/call/context.h"
 
 namespace tenon {
 namespace {

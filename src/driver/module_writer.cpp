@@ -8,7 +8,7 @@
 #include "driver/global_uses.h"
 #include "driver/size_program.h"
 #include "driver/weight_table.h"
-#include "runtime/module_format.h"
+#include "runtime/abi/module_format.h"
 #include "support/line_index.h"
 
 namespace tenon {

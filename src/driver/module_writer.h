@@ -1,4 +1,4 @@
-// Writes the .tenon file that runtime/module_format.h and runtime/module.fbs describe.
+// Writes the .tenon file that runtime/abi/module_format.h and runtime/abi/module.fbs describe.
 #pragma once
 
 #include "codegen/image.h"

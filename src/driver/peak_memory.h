@@ -1,7 +1,7 @@
 // The compiler's own reckoning of a call's memory. The runtime's plan is the one that counts.
 #pragma once
 
-#include "optimize/memory_plan.h"
+#include "optimize/memory/memory_plan.h"
 
 namespace tenon {
 

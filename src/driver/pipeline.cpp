@@ -15,21 +15,21 @@
 #include "loops/printer.h"
 #include "loops/verifier.h"
 #include "lower/math/legalize.h"
-#include "optimize/arrange_convolutions.h"
-#include "optimize/assign_layouts.h"
-#include "optimize/cut_index_chains.h"
-#include "optimize/derive_weights.h"
-#include "optimize/expand_top_k.h"
-#include "optimize/fold_norms.h"
-#include "optimize/fuse.h"
-#include "optimize/hoist_updates.h"
-#include "optimize/inline_calls.h"
-#include "optimize/prepare_dots.h"
-#include "optimize/quantize.h"
-#include "optimize/raise_attention.h"
-#include "optimize/simplify.h"
-#include "optimize/slice_intermediates.h"
-#include "optimize/update_in_place.h"
+#include "optimize/convolution/arrange_convolutions.h"
+#include "optimize/convolution/fold_norms.h"
+#include "optimize/fusion/fuse.h"
+#include "optimize/memory/hoist_updates.h"
+#include "optimize/memory/slice_intermediates.h"
+#include "optimize/memory/update_in_place.h"
+#include "optimize/patterns/expand_top_k.h"
+#include "optimize/patterns/prepare_dots.h"
+#include "optimize/patterns/raise_attention.h"
+#include "optimize/simplify/cut_index_chains.h"
+#include "optimize/simplify/inline_calls.h"
+#include "optimize/simplify/simplify.h"
+#include "optimize/weights/assign_layouts.h"
+#include "optimize/weights/derive_weights.h"
+#include "optimize/weights/quantize.h"
 #include "support/cancellation.h"
 #include "support/compiling.h"
 #include "support/parallel.h"
@@ -104,18 +104,19 @@ graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOp
   return module;
 }
 
-std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift& thrift) {
+std::vector<GraphPass> graph_passes(const CompileOptions& options,
+                                    const MemoryTradeoffs& tradeoffs) {
   using namespace optimize;
   const GraphPass tidy = {"simplify", [fold = options.fold_constants](graph::Module& module) {
                             simplify(module, fold);
                           }};
   const int bits = options.quantization == Quantization::Int4 ? 4 : 8;
   const bool quantizes = options.quantization != Quantization::None;
-  const bool packs = !thrift.leaves_weights_unpacked;
+  const bool packs = !tradeoffs.leaves_weights_unpacked;
   const bool derives = packs && options.fold_constants;
   const ConvolutionOptions convolutions = {derives, !options.strict && !quantizes,
                                            options.large_winograd};
-  const double largest = thrift.largest_intermediate.value_or(0);
+  const double largest = tradeoffs.largest_intermediate.value_or(0);
   std::vector<GraphPass> passes = {
       {"inline_calls", inline_calls, options.inline_calls},
       tidy,
@@ -137,7 +138,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
       {"quantize",
        [=, ask = options.holds_infinity](graph::Module& module) { quantize(module, bits, ask); },
        quantizes},
-      {"fuse", [=](graph::Module& module) { fuse(module, thrift.recomputes); }},
+      {"fuse", [=](graph::Module& module) { fuse(module, tradeoffs.recomputes); }},
       {"update_in_place", update_in_place},
       {"hoist_updates", hoist_updates},
   };
@@ -146,8 +147,8 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift&
 }
 
 std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
-                                             const Thrift& thrift) {
-  for (const GraphPass& pass : graph_passes(options, thrift)) {
+                                             const MemoryTradeoffs& tradeoffs) {
+  for (const GraphPass& pass : graph_passes(options, tradeoffs)) {
     stop_if_cancelled();
     pass.run(module);
   }
@@ -158,37 +159,37 @@ std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const Compil
   return plans;
 }
 
-bool Appetite::fits(const CompileOptions& options) const {
+bool MemoryDemand::fits(const CompileOptions& options) const {
   return !are_too_large_to_pack(weights, options) &&
          (options.memory_limit == 0 || peak <= static_cast<double>(options.memory_limit));
 }
 
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
                                                   const CompileOptions& options,
-                                                  Appetite* appetite) {
+                                                  MemoryDemand* demand) {
   graph::verify(module);
   const double weights = bytes_of_weights(module);
-  Thrift thrift = {.leaves_weights_unpacked = are_too_large_to_pack(weights, options)};
+  MemoryTradeoffs tradeoffs = {.leaves_weights_unpacked = are_too_large_to_pack(weights, options)};
   const auto limit = static_cast<double>(options.memory_limit);
   const bool surely_fits = limit == 0 || upper_bound_of_peak(module) <= limit;
 
   const graph::Module original = surely_fits ? graph::Module() : module;
-  std::vector<optimize::MemoryPlan> plans = run_passes(module, options, thrift);
+  std::vector<optimize::MemoryPlan> plans = run_passes(module, options, tradeoffs);
   const PeakMemory peak = estimate_peak(module, plans);
-  if (appetite) *appetite = {weights, peak.weights + peak.ports + peak.arena + kScratchAllowance};
+  if (demand) *demand = {weights, peak.weights + peak.ports + peak.arena + kScratchAllowance};
   if (surely_fits) return plans;
-  const double room = limit - peak.ports - (thrift.leaves_weights_unpacked ? 0 : peak.weights);
+  const double room = limit - peak.ports - (tradeoffs.leaves_weights_unpacked ? 0 : peak.weights);
   const double arena_room = room - std::min(room / 2, kScratchAllowance);
   for (const double share : kSharesOfOneIntermediate) {
     if (peak.arena <= arena_room || room <= 0) break;
     graph::Module sliced = original;
-    thrift.largest_intermediate = std::min(arena_room, kLargestUsefulSlice) * share;
-    std::vector<optimize::MemoryPlan> sliced_plans = run_passes(sliced, options, thrift);
+    tradeoffs.largest_intermediate = std::min(arena_room, kLargestUsefulSlice) * share;
+    std::vector<optimize::MemoryPlan> sliced_plans = run_passes(sliced, options, tradeoffs);
     if (estimate_peak(sliced, sliced_plans).arena > arena_room) continue;
     module = std::move(sliced);
     return sliced_plans;
   }
-  return plans;  // if that is over the limit, the runtime says so, with the whole bill
+  return plans;  // if that is over the limit, the runtime says so, with the whole footprint
 }
 
 CompiledVariant lower_and_prove(const graph::Module& module,
@@ -217,11 +218,11 @@ void generate_code(CompiledVariant& variant) {
 }
 
 std::string compile_module(graph::Module module, const CompileOptions& options, Artifact artifact,
-                           Appetite* appetite) {
+                           MemoryDemand* demand) {
   const Compiling compiling;
   const std::vector<Target> targets = targets_of(options);
   if (artifact == Artifact::Module) std::ranges::for_each(targets, require_loadable);
-  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options, appetite);
+  const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options, demand);
   if (artifact == Artifact::Graph) return graph::to_string(module);
 
   std::vector<CompiledVariant> variants;

@@ -20,32 +20,33 @@ struct GraphPass {
 };
 
 // What the compiler gives up to stay within memory.
-struct Thrift {
+struct MemoryTradeoffs {
   bool leaves_weights_unpacked = false;
   bool recomputes = false;                     // rather than store what is used twice
   std::optional<double> largest_intermediate;  // in bytes
 };
 
 // The passes that rewrite the graph into kernels, in order.
-std::vector<GraphPass> graph_passes(const CompileOptions& options, const Thrift& thrift = {});
+std::vector<GraphPass> graph_passes(const CompileOptions& options,
+                                    const MemoryTradeoffs& tradeoffs = {});
 
 // Runs them, and gives each function's memory plan.
 std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
-                                             const Thrift& thrift);
+                                             const MemoryTradeoffs& tradeoffs);
 
 // The bytes that a module wants if it gives up nothing. Under limits that allow those, it is
 // compiled just as under none.
-struct Appetite {
+struct MemoryDemand {
   double weights = 0;
   double peak = 0;
 
   bool fits(const CompileOptions& options) const;
 };
 
-// Runs the passes as thriftily as the options' limits ask.
+// Runs the passes with the trade-offs that the options' limits call for.
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
                                                   const CompileOptions& options,
-                                                  Appetite* appetite = nullptr);
+                                                  MemoryDemand* demand = nullptr);
 
 // Gives loops that a back end can translate, and in which every access is proved or checked.
 CompiledVariant lower_and_prove(const graph::Module& module,
@@ -56,7 +57,7 @@ CompiledVariant lower_and_prove(const graph::Module& module,
 void generate_code(CompiledVariant& variant);
 
 std::string compile_module(graph::Module module, const CompileOptions& options,
-                           Artifact artifact = Artifact::Module, Appetite* appetite = nullptr);
+                           Artifact artifact = Artifact::Module, MemoryDemand* demand = nullptr);
 LinkedModule compile_module_to_object(graph::Module module, const std::string& name,
                                       const CompileOptions& options);
 

@@ -1,4 +1,5 @@
-// The module within a module that computes derived weights. runtime/module.fbs has its contract.
+// The module within a module that computes derived weights. runtime/abi/module.fbs has its
+// contract.
 #pragma once
 
 #include <map>

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "codegen/llvm/llvm_backend.h"
-#include "runtime/isa_cap.h"
+#include "runtime/loader/isa_cap.h"
 #include "support/diagnostics.h"
 #include "tenon/runtime.h"
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "runtime/spare_memory.h"
+#include "runtime/memory/spare_memory.h"
 
 namespace tenon {
 

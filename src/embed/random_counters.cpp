@@ -1,6 +1,6 @@
 #include "embed/random_counters.h"
 
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 #include "runtime/os/process.h"
 
 namespace tenon {

@@ -4,7 +4,7 @@
 #include "embed/host_functions.h"
 #include "embed/random_counters.h"
 #include "embed/weights.h"
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
 #include "runtime/os/process.h"
 
 namespace tenon {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::graph {
 namespace {

@@ -27,8 +27,8 @@ inline constexpr int64_t kRowSumWord = kRowScaleWord + 1;
 // RowPanels stores [batch, ceil(rows / 16), columns, 16]. The last panel is padded with zero bits.
 //
 // A quantized tensor holds floats as integers times a scale, and is stored as [batch, panels or
-// rows, groups, words]. runtime/module.fbs defines the panels, which are for weights. Rows are for
-// what they are multiplied with.
+// rows, groups, words]. runtime/abi/module.fbs defines the panels, which are for weights. Rows are
+// for what they are multiplied with.
 struct Layout {
   enum Kind : uint8_t { RowMajor, ColumnPanels, RowPanels };
 

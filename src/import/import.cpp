@@ -6,11 +6,11 @@
 #include "import/mlir/reader.h"
 #include "import/onnx/model.h"
 #include "import/onnx/ops/table.h"
-#include "import/stablehlo/entry.h"
-#include "import/stablehlo/state.h"
+#include "import/stablehlo/entry/entry.h"
+#include "import/stablehlo/entry/state.h"
 #include "import/stablehlo/translator.h"
 #include "import/test_case.h"
-#include "runtime/file_kinds.h"
+#include "runtime/abi/file_kinds.h"
 
 namespace tenon {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernel/bounds_check.h"
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
 
 namespace tenon::kernel {
 namespace {

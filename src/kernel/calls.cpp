@@ -5,7 +5,7 @@
 #include "kernel/definition.h"
 #include "kernel/places.h"
 #include "kernel/recorder.h"
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::kernel {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
 #include "support/scalar.h"
 
 namespace tenon::kernel {

@@ -6,7 +6,7 @@
 #include "loops/builder.h"
 #include "lower/custom_kernel.h"
 #include "lower/kernel_library.h"
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::lower {
 namespace {

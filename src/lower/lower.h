@@ -3,7 +3,7 @@
 #pragma once
 
 #include "loops/loops.h"
-#include "optimize/memory_plan.h"
+#include "optimize/memory/memory_plan.h"
 #include "support/target.h"
 
 namespace tenon::lower {

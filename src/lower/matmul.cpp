@@ -193,14 +193,14 @@ class Matmul {
     return [this](const Dim& row, const Dim& column) { return Address{sums_, {row, column}}; };
   }
 
-  // The processor follows a sweep of whole cache lines better without hints.
+  // The processor follows a stream of whole cache lines better without hints.
   Product::Hint look_ahead_in(const Product& product) {
     const int64_t step_bytes = kPanelWidth * k_.type_of(dot_.operands[1]).element.bytes();
-    if (plan_.sweeps_panels && step_bytes >= kCacheLine) return nullptr;
+    if (plan_.streams_panels && step_bytes >= kCacheLine) return nullptr;
     return [&](const Dim& step, const Dim& panel) {
       // Past its end, a panel's stream goes on in the next block.
       const Dim passes_end =
-          plan_.sweeps_panels ? max(0, min(1, step + kPrefetchDistance - product.depth + 1)) : 0;
+          plan_.streams_panels ? max(0, min(1, step + kPrefetchDistance - product.depth + 1)) : 0;
       prefetch(product, step + kPrefetchDistance, panel + (plan_.block_panels - 1) * passes_end);
     };
   }
@@ -214,7 +214,7 @@ class Matmul {
                        .panels = panels,
                        .depth_done = depth.number,
                        .run = plan_.run,
-                       .stretch = plan_.stretch};
+                       .segment = plan_.segment};
     if (plan_.arithmetic == MatmulPlan::Bytes) {
       product.make_tile = [&](const Product& whole, const auto&... tile) {
         multiply_byte_tile(k_, whole, tile...);
@@ -255,7 +255,7 @@ class Matmul {
                              .sums = sums(),
                              .depth = depth.size,
                              .panels = plan_.block_panels,
-                             .stretch = plan_.stretch,
+                             .segment = plan_.segment,
                              .finish = [&](const Dim& row, const Dim& column, Value sum) {
                                store_results(batch, rows.first + row, column, sum);
                              }};

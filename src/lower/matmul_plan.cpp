@@ -18,11 +18,11 @@ using graph::kPanelWidth;
 // a quarter of a 512 KB second-level one.
 constexpr int64_t kPanelBytes = 16384;
 constexpr int64_t kBlockRows = 132;
-// With so few rows the time goes to reading the right operand, which is best done in one sweep.
+// With so few rows the time goes to reading the right operand, which is best done in one pass.
 constexpr int64_t kFewRows = 8;
 constexpr int kMostStreams = 6;
-// A sweep waits for memory anyway, so it can afford short runs. Their sum is most accurate if they
-// are about as many as they are long. A single row waits the most.
+// Such a pass waits for memory anyway, so it can afford short runs. Their sum is most accurate if
+// they are about as many as they are long. A single row waits the most.
 constexpr int64_t kShortestRun = 64;
 constexpr int64_t kShortestRunOfOneRow = 32;
 // Threads share out the work evenly if there are this many blocks.
@@ -112,7 +112,7 @@ class Probe {
   }
 
   // The windows of a convolution are not a matrix, but their last axes may be evenly spaced.
-  std::optional<int64_t> stretch_of_left(const MatmulOperands& operands, int64_t most) const {
+  std::optional<int64_t> segment_of_left(const MatmulOperands& operands, int64_t most) const {
     if (arithmetic_ != MatmulPlan::Plain || !is_stored(left_) || needs_converting(*left_) ||
         stride(address(*left_), step_) || !operands.depth.is_constant()) {
       return std::nullopt;
@@ -263,8 +263,8 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
   const int64_t deepest =
       kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);
   if (plan.left == MatmulPlan::CopyByRows && !has_few_rows)
-    plan.stretch = probe.stretch_of_left(operands, deepest);
-  if (plan.stretch) plan.left = MatmulPlan::InPlace;
+    plan.segment = probe.segment_of_left(operands, deepest);
+  if (plan.segment) plan.left = MatmulPlan::InPlace;
 
   if (has_one_row) {
     // Each panel is a stream, and memory serves more of them faster. Bytes have two sums to a lane.
@@ -313,15 +313,15 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
   plan.block_rows = round_up(even_share(rows, height), plan.tiles[0].rows);
 
   // Quantized panels are so small for the work in them that any cache keeps up.
-  const bool is_one_sweep =
+  const bool is_one_pass =
       plan.arithmetic == MatmulPlan::Quantized ||
       (has_few_rows && plan.right == MatmulPlan::InPlace && operands.depth.is_constant());
-  plan.block_depth = is_one_sweep
+  plan.block_depth = is_one_pass
                          ? std::max<int64_t>(1, operands.depth.offset())
                          : round_up(even_share(operands.depth, static_cast<double>(deepest)),
-                                    plan.stretch.value_or(kPanelWidth));
-  plan.sweeps_panels = is_one_sweep && plan.right_has_panels;
-  if (is_one_sweep && plan.block_depth > kShortestRun) {
+                                    plan.segment.value_or(kPanelWidth));
+  plan.streams_panels = is_one_pass && plan.right_has_panels;
+  if (is_one_pass && plan.block_depth > kShortestRun) {
     plan.run =
         round_up(std::sqrt(plan.block_depth), has_one_row ? kShortestRunOfOneRow : kShortestRun);
   }

@@ -42,12 +42,12 @@ struct MatmulPlan {
   int64_t block_panels;  // a multiple of every tile's
   int64_t block_depth;
   bool right_has_panels;
-  bool sweeps_panels;          // it reads packed panels once, from end to end
+  bool streams_panels;         // it reads packed panels once, from end to end
   std::optional<int64_t> run;  // see Product::run
-  // The right operand stays in cache whole, so tiles sweep across it, and the fusion's other ops
+  // The right operand stays in cache whole, so tiles move across it, and the fusion's other ops
   // take their sums from the registers.
   bool is_shallow = false;
-  std::optional<int64_t> stretch;  // see Product::stretch
+  std::optional<int64_t> segment;  // see Product::segment
 };
 
 MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType accumulator);

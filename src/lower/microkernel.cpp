@@ -64,11 +64,11 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
       }
     };
     const int unroll = product.at_step || product.run ? 1 : kDepthUnroll;
-    if (const std::optional<int64_t> stretch = product.stretch) {
-      k.loop(0, floor_div(steps, *stretch), [&](const Dim& number) {
+    if (const std::optional<int64_t> segment = product.segment) {
+      k.loop(0, floor_div(steps, *segment), [&](const Dim& number) {
         k.loop(
-            0, *stretch, [&](const Dim& step) { take_step(number * *stretch + step); },
-            *stretch < 2 * int64_t{kDepthUnroll} ? static_cast<int>(*stretch) : unroll);
+            0, *segment, [&](const Dim& step) { take_step(number * *segment + step); },
+            *segment < 2 * int64_t{kDepthUnroll} ? static_cast<int>(*segment) : unroll);
       });
     } else {
       k.loop(0, steps, take_step, unroll);

@@ -34,7 +34,7 @@ struct Product {
   Dim panels = 1;
   Dim depth_done;                  // if this is not zero, the product adds to what the sums hold
   std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
-  std::optional<int64_t> stretch;  // if the left matrix is evenly spaced only within so many steps
+  std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
 
   // Where the panel starts that is read after this one. As tiles go down `rows` rows of one panel,
   // they ask for that one at an even pace.

@@ -22,7 +22,7 @@ constexpr double kLightWork = 48;
 // The side of a transposed block that stays in cache.
 constexpr int64_t kStripLength = 64;
 // Each row is code of its own, so this is for light stencils that share enough.
-constexpr int kRowsAbreast = 4;
+constexpr int kJammedRows = 4;
 constexpr int64_t kFewestSharedReads = 3;
 constexpr double kHeaviestStencil = 128;
 
@@ -102,14 +102,14 @@ void Nest::vectorize(const Accesses& accesses) {
   std::rotate(crossing, crossing + 1, chosen + 1);
 }
 
-void Nest::take_rows_abreast(const Accesses& accesses) {
+void Nest::unroll_and_jam_rows(const Accesses& accesses) {
   if (levels_.size() < 2 || levels_.back().lanes == 1 || accesses.work() > kHeaviestStencil) return;
   Level &rows = levels_.end()[-2], &row = levels_.back();
-  if (rows.axes.size() > 1 || rows.is_ordered || estimate(rows.size) < 2 * kRowsAbreast ||
+  if (rows.axes.size() > 1 || rows.is_ordered || estimate(rows.size) < 2 * kJammedRows ||
       accesses.shared_reads(rows.axes[0]) < kFewestSharedReads) {
     return;
   }
-  rows.abreast = kRowsAbreast;
+  rows.jam_factor = kJammedRows;
   row.lanes = std::min(row.lanes, accesses.lanes());
 }
 
@@ -135,7 +135,7 @@ Dim Nest::divide(double work_per_point) {
   double work = std::max(1.0, work_per_point) * lanes();
   double outer_steps = 1;
   for (const Level& level : levels_) {
-    work *= level.abreast;
+    work *= level.jam_factor;
     (level.is_ordered ? work : outer_steps) *= std::max(1.0, estimate(level.steps()));
   }
 
@@ -175,19 +175,19 @@ void Nest::run_levels(Kernel& k, size_t depth, const Index& tile, Index point,
   };
   const auto alone = [&](const Dim& at) { descend(at, body); };
   const auto together = [&](Index each) {
-    for (int i = 0; i < level.abreast; ++i) {
+    for (int i = 0; i < level.jam_factor; ++i) {
       body(each);
       each[level.axes[0]] = each[level.axes[0]] + 1;
     }
   };
   const auto take = [&](const Dim& at) {
-    if (level.abreast == 1) return alone(at);
-    const Dim first = at * level.abreast;
+    if (level.jam_factor == 1) return alone(at);
+    const Dim first = at * level.jam_factor;
     k.guard(
-        {level.size - first - level.abreast}, [&] { descend(first, together); },
+        {level.size - first - level.jam_factor}, [&] { descend(first, together); },
         [&] { k.loop(first, level.size, alone); });
   };
-  const Dim size = ceil_div(level.size, level.abreast);
+  const Dim size = ceil_div(level.size, level.jam_factor);
   if (level.tiles() == 1) return for_each_vector(k, size, level.lanes, take);
   if (level.steps_per_tile == 1 && level.lanes == 1) return take(tile[depth]);
   for_each_vector(k, size, level.lanes, take,

@@ -29,9 +29,9 @@ class Nest {
     int lanes = 1;
     int64_t steps_per_tile = 0;  // or 0, if each tile takes them all
     bool is_strip = false;       // a tile takes a few cache lines of it, and no more
-    int abreast = 1;             // points that share their loads, in the innermost loop
+    int jam_factor = 1;          // points that share their loads, in the innermost loop
 
-    Dim steps() const { return ceil_div(size, lanes * abreast); }
+    Dim steps() const { return ceil_div(size, lanes * jam_factor); }
     Dim tiles() const { return steps_per_tile > 0 ? ceil_div(steps(), steps_per_tile) : 1; }
   };
 
@@ -51,7 +51,7 @@ class Nest {
   // Takes the best level, with enough lanes to hide the loop's own cost. A transpose is blocked.
   void vectorize(const Accesses& accesses);
   // For a stencil: each step of the vectorized level takes several rows.
-  void take_rows_abreast(const Accesses& accesses);
+  void unroll_and_jam_rows(const Accesses& accesses);
   Axes axes() const;  // outermost first
   int lanes() const;
   Dim steps() const;

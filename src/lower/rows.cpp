@@ -95,7 +95,7 @@ class Rows {
   void choose_vectors() {
     if (inner_.empty()) {
       rows_.vectorize(accesses_);
-      return rows_.take_rows_abreast(accesses_);
+      return rows_.unroll_and_jam_rows(accesses_);
     }
     size_t most_totals = 1;
     bool can_share = true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "optimize/memory_plan.h"
+#include "optimize/memory/memory_plan.h"
 
 namespace tenon::profile {
 

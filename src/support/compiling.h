@@ -1,7 +1,7 @@
 // What the compiler needs of the process that it runs in.
 #pragma once
 
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
 
 namespace tenon {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <exception>
 
-#include "runtime/float_mode.h"
+#include "runtime/abi/float_mode.h"
 #include "support/diagnostics.h"
 
 namespace tenon {

@@ -7,7 +7,7 @@
 #include "codegen/llvm/llvm_backend.h"
 #include "codegen/portable/portable_backend.h"
 #include "module_generated.h"
-#include "runtime/module_format.h"
+#include "runtime/abi/module_format.h"
 #include "runtime/portable/bytecode.h"
 #include "tenon/runtime.h"
 #include "tests/codegen/harness/executable.h"

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "runtime/module_format.h"
+#include "runtime/abi/module_format.h"
 #include "tenon/runtime.h"
 #include "tests/fuzz/target.h"
 

@@ -1,7 +1,7 @@
 // Groups of ops that become one kernel.
 #include <gtest/gtest.h>
 
-#include "tests/native/sweep.h"
+#include "tests/native/all_sizes.h"
 
 namespace tenon::testing {
 namespace {
@@ -10,24 +10,30 @@ using enum ScalarOp;
 
 Value activations(Program& p) { return p.input(kF32, {p.size(), p.fixed_size()}); }
 
-SWEEP(Rows, SoftmaxOfRows) { return {softmax(p, p.input(kF32, {p.size(), p.size()}), 1)}; }
-SWEEP(Rows, SoftmaxOfColumns) { return {softmax(p, p.input(kF32, {p.size(), p.size()}), 0)}; }
-SWEEP(Rows, SoftmaxOfLongRows) { return {softmax(p, p.input(kF32, {3, 200 * p.size()}), 1)}; }
-SWEEP(Rows, RmsNorm) { return {normalize(p, p.input(kF32, {2, p.size(), p.size()}), false)}; }
+TEST_ALL_SIZES(Rows, SoftmaxOfRows) { return {softmax(p, p.input(kF32, {p.size(), p.size()}), 1)}; }
+TEST_ALL_SIZES(Rows, SoftmaxOfColumns) {
+  return {softmax(p, p.input(kF32, {p.size(), p.size()}), 0)};
+}
+TEST_ALL_SIZES(Rows, SoftmaxOfLongRows) {
+  return {softmax(p, p.input(kF32, {3, 200 * p.size()}), 1)};
+}
+TEST_ALL_SIZES(Rows, RmsNorm) {
+  return {normalize(p, p.input(kF32, {2, p.size(), p.size()}), false)};
+}
 
-SWEEP(Rows, LayerNormOfAResidualThatIsKept) {
+TEST_ALL_SIZES(Rows, LayerNormOfAResidualThatIsKept) {
   const Value x = activations(p);
   const Value sum = p.compute(Add, {x, p.input(kF32, p.shape(x))});
   return {sum, add_along_rows(p, normalize(p, sum, true), p.weight(kF32, {p.shape(x)[1]}))};
 }
 
-SWEEP(Rows, ANormOverwritesItsInput) {
+TEST_ALL_SIZES(Rows, ANormOverwritesItsInput) {
   const Value x = p.input(kF32, {p.size(), p.size()});
   p.donate(x, 0);
   return {normalize(p, x, true), reduce(p, Add, x, {1})};
 }
 
-SWEEP(Rows, RotaryPositions) {
+TEST_ALL_SIZES(Rows, RotaryPositions) {
   const Shape half = {p.size(), p.size()};
   const Value x = p.input(kF32, {half[0], 2 * half[1]});
   const Value turned = p.concatenate(
@@ -43,25 +49,25 @@ Value sum_of_neighbours(Program& p, Value image, const Shape& inside) {
   return sum;
 }
 
-SWEEP(Stencils, AddedToWhatTheyOverwrite) {
+TEST_ALL_SIZES(Stencils, AddedToWhatTheyOverwrite) {
   const Shape shape = {p.size(), p.size()};
   const Value total = p.input(kI32, shape), image = p.input(kI32, {shape[0] + 2, shape[1] + 2});
   p.donate(total, 0);
   return {p.compute(Add, {total, sum_of_neighbours(p, image, shape)})};
 }
 
-SWEEP(Stencils, OfAPaddedImage) {
+TEST_ALL_SIZES(Stencils, OfAPaddedImage) {
   const Shape shape = {p.size(), p.size()};
   const Value padded = pad(p, p.input(kF32, shape), number(p, kF32, 2), {1, 1}, {1, 1}, {1, 1});
   return {sum_of_neighbours(p, padded, shape)};
 }
 
-SWEEP(Stencils, InSeveralTiles) {
+TEST_ALL_SIZES(Stencils, InSeveralTiles) {
   const Shape shape = {6 + p.size(), 2000};
   return {sum_of_neighbours(p, p.input(kF32, {shape[0] + 2, shape[1] + 2}), shape)};
 }
 
-SWEEP(Rows, MoreOpsAndResultsThanOneKernelTakes) {
+TEST_ALL_SIZES(Rows, MoreOpsAndResultsThanOneKernelTakes) {
   Values chain = {p.input(kI32, {p.size(), 3})};
   for (int k = 1; k < 260; ++k) {
     chain.push_back(p.compute(k % 2 == 0 ? Add : Xor, {chain.back(), chain[k * 7 / 8]}));
@@ -69,7 +75,7 @@ SWEEP(Rows, MoreOpsAndResultsThanOneKernelTakes) {
   return {chain.end() - 15, chain.end()};
 }
 
-SWEEP(Windows, PoolingOfAPaddedImage) {
+TEST_ALL_SIZES(Windows, PoolingOfAPaddedImage) {
   const Shape shape = {p.size(), p.size()};
   const Value padded =
       pad(p, p.input(kF32, shape), identity(p, Maximum, kF32), {1, 1}, {1, 1}, {1, 1});
@@ -78,7 +84,7 @@ SWEEP(Windows, PoolingOfAPaddedImage) {
   return {reduce(p, Maximum, windows, {2, 3})};
 }
 
-SWEEP(Windows, ConvolutionOfAPaddedImage) {
+TEST_ALL_SIZES(Windows, ConvolutionOfAPaddedImage) {
   const Shape shape = {p.size(), p.size(), 3};
   const Value padded =
       pad(p, p.input(kF32, shape), number(p, kF32, 0), {1, 1, 0}, {1, 1, 0}, {1, 1, 1});
@@ -88,53 +94,55 @@ SWEEP(Windows, ConvolutionOfAPaddedImage) {
   return {p.dot(windows, filters, {{}, {}, {2, 3, 4}, {0, 1, 2}}, kF32)};
 }
 
-SWEEP(Dense, WithBiasActivationAndResidual) {
+TEST_ALL_SIZES(Dense, WithBiasActivationAndResidual) {
   const Value x = activations(p);
   return {p.compute(Add, {x, dense(p, gelu(p, dense(p, x, 3 * p.fixed_size())), p.shape(x)[1])})};
 }
 
-SWEEP(Dense, OfALargeWeight) { return {gelu(p, dense(p, p.input(kF32, {p.size(), 530}), 131))}; }
+TEST_ALL_SIZES(Dense, OfALargeWeight) {
+  return {gelu(p, dense(p, p.input(kF32, {p.size(), 530}), 131))};
+}
 
 // Each width calls for another shape of register tile.
-SWEEP(Dense, OfWidthsThatTilesCoverUnevenly) {
+TEST_ALL_SIZES(Dense, OfWidthsThatTilesCoverUnevenly) {
   const Value x = p.input(kF32, {40 + 3 * p.size(), 270});
   return {gelu(p, dense(p, x, 9 * 16)), dense(p, x, 10 * 16 - 1), dense(p, x, 23 * 16 + 5)};
 }
 
-SWEEP(Dense, OverwritesItsResidualThoughItIsDeep) {
+TEST_ALL_SIZES(Dense, OverwritesItsResidualThoughItIsDeep) {
   const Value residual = activations(p);
   p.donate(residual, 0);
   const Value x = p.input(kF32, {p.shape(residual)[0], 1100});
   return {p.compute(Add, {residual, dense(p, x, p.shape(residual)[1])})};
 }
 
-SWEEP(Dense, Gated) {
+TEST_ALL_SIZES(Dense, Gated) {
   const Value x = activations(p);
   const Dim width = 5 * p.fixed_size();
   return {p.compute(Multiply, {p.compute(Logistic, {dense(p, x, width)}), dense(p, x, width)})};
 }
 
-SWEEP(Dense, WidensANarrowWeight) {
+TEST_ALL_SIZES(Dense, WidensANarrowWeight) {
   const Value x = activations(p);
   const Shape shape = {p.shape(x)[1], 5 * p.fixed_size()};
   return {matmul(p, x, p.convert(p.weight(kBF16, shape), kF32)),
           matmul(p, x, p.weight(kF16, shape))};
 }
 
-SWEEP(Dense, SplitsItsResultIntoHeads) {
+TEST_ALL_SIZES(Dense, SplitsItsResultIntoHeads) {
   const Value x = activations(p);
   const Dim width = p.fixed_size();
   return {p.transpose(p.reshape(dense(p, x, 3 * width), {p.shape(x)[0], 3, width}), {1, 0, 2})};
 }
 
-SWEEP(Dense, OneWeightServesAGatherAndBothProducts) {
+TEST_ALL_SIZES(Dense, OneWeightServesAGatherAndBothProducts) {
   const Value tokens = p.input(kI32, {p.size()});
   const Value table = p.weight(kF32, {7 * p.fixed_size(), 2 * p.fixed_size()});
   const Value logits = p.dot(take(p, table, tokens, 0), table, {{}, {}, {1}, {1}}, kF32);
   return {logits, matmul(p, softmax(p, with_number(p, Multiply, logits, 0.125), 1), table)};
 }
 
-SWEEP(Dense, APackedWeightServesEveryOtherKindOfOp) {
+TEST_ALL_SIZES(Dense, APackedWeightServesEveryOtherKindOfOp) {
   const Value x = p.input(kF32, {p.size(), 19});
   const Value w = p.weight(kF32, {19, 35});
   const Value rows = p.input(kI32, {p.shape(x)[0]});
@@ -170,30 +178,32 @@ Mask causal(Program& p, std::optional<Value> offset = {}) {
   return [&p, offset](const Dim& q, const Dim& k) { return causal_mask(p, q, k, offset); };
 }
 
-SWEEP(Attention, WithNoMask) { return heads(p, no_mask); }
-SWEEP(Attention, OverManyKeys) { return heads(p, no_mask, 0, 600); }
-SWEEP(Attention, Causal) { return heads(p, causal(p)); }
-SWEEP(Attention, CausalByInfinity) { return heads(p, causal(p), -INFINITY); }
-SWEEP(Attention, CausalByAWeakMaskThatStillCounts) { return heads(p, causal(p), -2); }
-SWEEP(Attention, AtAnyOffset) { return heads(p, causal(p, p.input(kI32)), -1e9, 70); }
+TEST_ALL_SIZES(Attention, WithNoMask) { return heads(p, no_mask); }
+TEST_ALL_SIZES(Attention, OverManyKeys) { return heads(p, no_mask, 0, 600); }
+TEST_ALL_SIZES(Attention, Causal) { return heads(p, causal(p)); }
+TEST_ALL_SIZES(Attention, CausalByInfinity) { return heads(p, causal(p), -INFINITY); }
+TEST_ALL_SIZES(Attention, CausalByAWeakMaskThatStillCounts) { return heads(p, causal(p), -2); }
+TEST_ALL_SIZES(Attention, AtAnyOffset) { return heads(p, causal(p, p.input(kI32)), -1e9, 70); }
 
-SWEEP(Attention, WhereWholeRowsAreHidden) { return heads(p, causal(p, number(p, kI32, -2))); }
-SWEEP(Attention, WhereWholeRowsAreNaN) {
+TEST_ALL_SIZES(Attention, WhereWholeRowsAreHidden) {
+  return heads(p, causal(p, number(p, kI32, -2)));
+}
+TEST_ALL_SIZES(Attention, WhereWholeRowsAreNaN) {
   return heads(p, causal(p, number(p, kI32, -2)), -INFINITY);
 }
 
-SWEEP(Attention, WithAMaskFromData) {
+TEST_ALL_SIZES(Attention, WithAMaskFromData) {
   return heads(p, [&](const Dim& q, const Dim& k) { return p.input(kBool, {q, k}); });
 }
 
-SWEEP(Attention, WithAMaskOfTheKeysThatWasSpreadOverTheQueries) {
+TEST_ALL_SIZES(Attention, WithAMaskOfTheKeysThatWasSpreadOverTheQueries) {
   return heads(p, [&](const Dim& q, const Dim& k) {
     const Value is_padding = p.broadcast(p.input(kBool, {k}), {q, k}, {1});
     return p.compute(Not, {is_padding});
   });
 }
 
-SWEEP(Attention, WithAConstantMaskAndBias) {
+TEST_ALL_SIZES(Attention, WithAConstantMaskAndBias) {
   const int64_t length = p.fixed_size();
   const auto table = [&](ElementType element) {
     return p.broadcast(p.constant(p.random.tensor(element, {length, 5})), {1, length, 5}, {1, 2});
@@ -206,14 +216,14 @@ SWEEP(Attention, WithAConstantMaskAndBias) {
   return {matmul(p, softmax(p, logits, 2), p.input(kF32, keys))};
 }
 
-SWEEP(Attention, InASlidingWindow) {
+TEST_ALL_SIZES(Attention, InASlidingWindow) {
   return heads(p, [&](const Dim& q, const Dim& k) {
     const Value too_old = causal_mask(p, q, k, number(p, kI32, -5));
     return p.compute(And, {causal_mask(p, q, k), p.compute(Not, {too_old})});
   });
 }
 
-SWEEP(Attention, OfGroupedHeads) {
+TEST_ALL_SIZES(Attention, OfGroupedHeads) {
   const Dim length = p.size();
   const Dim depth = p.fixed_size();
   const auto shared = [&] {
@@ -225,19 +235,19 @@ SWEEP(Attention, OfGroupedHeads) {
   return {p.reshape(p.transpose(mixed, {1, 0, 2}), {length, 6 * depth})};
 }
 
-SWEEP(Attention, OfF64) {
+TEST_ALL_SIZES(Attention, OfF64) {
   const Shape shape = {p.size(), p.size()};
   const Value visible = causal_mask(p, shape[0], shape[0]);
   return {attention(p, p.input(kF64, shape), p.input(kF64, shape), p.input(kF64, shape), visible)};
 }
 
-SWEEP(Attention, OfNarrowKeysAndValuesThatAreStoredTransposed) {
+TEST_ALL_SIZES(Attention, OfNarrowKeysAndValuesThatAreStoredTransposed) {
   const Shape stored = {p.size(), p.size()};
   const auto cache = [&] { return p.convert(p.transpose(p.input(kBF16, stored), {1, 0}), kF32); };
   return {attention(p, p.input(kF32, {p.size(), stored[0]}), cache(), cache())};
 }
 
-SWEEP(Attention, WithAnAddedBias) {
+TEST_ALL_SIZES(Attention, WithAnAddedBias) {
   const Dim queries = p.size();
   const Shape keys = {p.size(), p.fixed_size()};
   const Value scores =
@@ -247,7 +257,7 @@ SWEEP(Attention, WithAnAddedBias) {
   return {matmul(p, softmax(p, add_along_rows(p, scores, bias), 1), p.input(kF32, keys))};
 }
 
-SWEEP(Attention, ReadsACacheThatItJustUpdated) {
+TEST_ALL_SIZES(Attention, ReadsACacheThatItJustUpdated) {
   const Dim capacity = p.size();
   const Shape token = {2, 1, p.fixed_size()};
   const Value place = p.input(kI32);

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "optimize/memory_plan.h"
+#include "optimize/memory/memory_plan.h"
 #include "tenon/compiler.h"
 #include "tests/programs/layers.h"
 #include "tests/programs/program.h"

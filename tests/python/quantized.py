@@ -1,4 +1,4 @@
-"""What quantized products mean, in NumPy, from the description in runtime/module.fbs."""
+"""What quantized products mean, in NumPy, from the description in runtime/abi/module.fbs."""
 
 import ml_dtypes
 import numpy as np

@@ -22,7 +22,7 @@ from examples.llm.generated import write_weights
 
 LLAMA = Config(301, 96, 200, layers=2, heads=6, key_heads=2, head_size=16)
 MODELS = {
-    "llama": dataclasses.replace(LLAMA, dtype="bfloat16", rope_stretch=(8, 1, 4, 32)),
+    "llama": dataclasses.replace(LLAMA, dtype="bfloat16", rope_scaling=(8, 1, 4, 32)),
     "qwen": dataclasses.replace(LLAMA, dtype="float16", is_tied=False, biased=("q", "k", "v")),
     "mistral": dataclasses.replace(LLAMA, window=5),
     "gemma": dataclasses.replace(LLAMA, key_heads=1, head_size=32, is_gemma=True),

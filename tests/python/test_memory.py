@@ -46,7 +46,7 @@ ON_WEIGHTS = {
 }
 
 
-def bill(module, folder):
+def footprint(module, folder):
     module.save(folder / "m.tenon")
     return tenon_command("inspect", folder / "m.tenon", "--json").json()["memory"]
 
@@ -58,7 +58,7 @@ def test_work_on_weights_makes_no_second_copy(name, rows, tmp_path):
     x = noise(rows, 520)
     module = tenon.compile(jax.jit(function).lower(PARAMS, x), PARAMS, guard=True)
     assert_close(module.main(x), function(PARAMS, x), 2e-5)
-    memory = bill(module, tmp_path)
+    memory = footprint(module, tmp_path)
     assert memory["weights_bytes"] == pytest.approx(resident, rel=0.04)
     assert memory["arena_bytes"] <= 2 * x.nbytes + 64
 
@@ -66,7 +66,7 @@ def test_work_on_weights_makes_no_second_copy(name, rows, tmp_path):
 def test_functions_share_a_derived_weight_which_is_made_anew_from_other_values(tmp_path):
     function = jax.jit(ON_WEIGHTS["scaled"][0])
     programs = {f"f{rows}": function.lower(PARAMS, noise(rows, 520)) for rows in (1, 9)}
-    assert bill(tenon.compile(programs, PARAMS), tmp_path)["weights_bytes"] == MATRIX
+    assert footprint(tenon.compile(programs, PARAMS), tmp_path)["weights_bytes"] == MATRIX
     other = {"w": PARAMS["v"]}
     x = noise(9, 520)
     assert_close(tenon.load(tmp_path / "m.tenon", other).f9(x), function(other, x), 2e-5)
@@ -119,7 +119,7 @@ def test_a_program_over_the_limit_is_sliced(name, tmp_path):
     a, b = noise(1999, 24), noise(2001, 24)
     program = jax.jit(TOO_LARGE[name]).lower(a, b)
     whole = tenon.compile(program)
-    assert bill(whole, tmp_path)["peak_bytes"] > 15e6
+    assert footprint(whole, tmp_path)["peak_bytes"] > 15e6
     sliced = tenon.compile(program, memory_limit=5_000_000, guard=True, threads=2)
     assert_close(sliced.main(a, b), whole.main(a, b), 1e-4)
 

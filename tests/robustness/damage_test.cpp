@@ -2,7 +2,7 @@
 #include <random>
 #include <set>
 
-#include "runtime/module_format.h"
+#include "runtime/abi/module_format.h"
 #include "tests/robustness/model.h"
 #include "tests/robustness/process.h"
 #include "tests/robustness/requests.h"

@@ -286,7 +286,7 @@ def test_a_weight_that_is_missing_or_mismatched_gets_the_nearest_names(model, pr
     outcome.fails("'mlp.weight'", "f32[48, 40]", "f32[40, 48]", "'model.mlp.w'")
 
 
-def test_the_bill_adds_up_and_names_the_largest_items(model):
+def test_the_footprint_adds_up_and_names_the_largest_items(model):
     memory = tenon_run("inspect", "m.tenon", "--json").json()["memory"]
     assert memory["largest"][0] == {"kind": "weight", "name": "embed.weight", "bytes": 112 * 48 * 4}
     assert sum(item["bytes"] for item in memory["largest"]) == memory["peak_bytes"]

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "runtime/isa_cap.h"
-#include "runtime/team.h"
+#include "runtime/loader/isa_cap.h"
+#include "runtime/threads/team.h"
 #include "support/diagnostics.h"
 #include "tools/data/number.h"
 

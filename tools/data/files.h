@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/file_kinds.h"
+#include "runtime/abi/file_kinds.h"
 #include "tenon/runtime.h"
 
 namespace tenon::tools {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/byte_count.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/os/mapping.h"
 #include "tools/data/files.h"
 

@@ -88,7 +88,7 @@ std::vector<tenon_memory_item> find_largest_items(const tenon_context& context,
   return {items.begin(), kept};
 }
 
-void print_bill(const Inspection& inspection) {
+void print_footprint(const Inspection& inspection) {
   const tenon_module_info& module = inspection.module;
   const auto row = [](std::string_view label, uint64_t bytes, std::string_view note = "") {
     fmt::print("  {:<10}{:>10}{}{}\n", label, format_bytes(bytes), note.empty() ? "" : "  ", note);
@@ -134,7 +134,7 @@ void print(const Inspection& inspection) {
   }
   if (module.rank_count > 1)
     fmt::print("ranks       {}, each with this memory\n", module.rank_count);
-  print_bill(inspection);
+  print_footprint(inspection);
   fmt::print("producer    {}\n", module.producer);
 }
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "runtime/file_kinds.h"
+#include "runtime/abi/file_kinds.h"
 #include "tools/data/files.h"
 
 namespace tenon::tools {

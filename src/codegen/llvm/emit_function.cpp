@@ -10,7 +10,7 @@
 #include "codegen/llvm/emit_memory.h"
 #include "codegen/llvm/launch_table.h"
 #include "codegen/llvm/line_table.h"
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::codegen {
 namespace {

@@ -4,7 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/machine.h"
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::codegen {
 

@@ -2,7 +2,7 @@
 
 #include <llvm/IR/Module.h>
 
-#include "runtime/abi.h"
+#include "runtime/abi/abi.h"
 
 namespace tenon::codegen {
 namespace {

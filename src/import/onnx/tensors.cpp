@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "runtime/file_kinds.h"
+#include "runtime/abi/file_kinds.h"
 
 namespace tenon::onnx {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "import/common/expr.h"
 #include "import/common/known_values.h"
-#include "import/stablehlo/attributes.h"
+#include "import/stablehlo/constraints/attributes.h"
 #include "import/stablehlo/op_table.h"
 
 namespace tenon::stablehlo {

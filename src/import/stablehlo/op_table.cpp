@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "import/stablehlo/attributes.h"
+#include "import/stablehlo/constraints/attributes.h"
 
 namespace tenon::stablehlo {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "import/stablehlo/attributes.h"
+#include "import/stablehlo/constraints/attributes.h"
 
 namespace tenon::stablehlo {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "import/stablehlo/signature.h"
+#include "import/stablehlo/constraints/signature.h"
 
 namespace tenon::stablehlo {
 namespace {

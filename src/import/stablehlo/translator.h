@@ -10,8 +10,8 @@
 #include <unordered_map>
 
 #include "import/common/sizes.h"
-#include "import/stablehlo/checks.h"
 #include "import/stablehlo/op.h"
+#include "import/stablehlo/ops/checks.h"
 #include "import/stablehlo/program.h"
 
 namespace tenon::stablehlo {

@@ -179,8 +179,8 @@ class Placer {
                   ? std::optional(Window{own->axis, max(own->extent, window.value_or(*own).extent)})
                   : std::nullopt;
           for (Span& span : *box)
-            span = sweep(span, std::span(inside.binders).subspan(context.binders.size()),
-                         context.facts);
+            span = hull_over(span, std::span(inside.binders).subspan(context.binders.size()),
+                             context.facts);
           all = all ? hull(*all, *box, context.facts) : box;
         });
     if (all) allocate(block, *all, context, window);

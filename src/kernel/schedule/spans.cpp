@@ -110,10 +110,10 @@ Dim Context::most(const Dim& given) const {
   if (obvious == high && !proves(high - 1 - dim)) return high;
   if (obvious == high || proves(high - dim))
     return least(high, [&](int64_t bound) { return proves(bound - dim); });
-  return facts.simplify(max(sweep({dim, dim}, binders, facts).high, 0));
+  return facts.simplify(max(hull_over({dim, dim}, binders, facts).high, 0));
 }
 
-Span sweep(Span span, std::span<const Access::Binder> binders, const Facts& facts) {
+Span hull_over(Span span, std::span<const Access::Binder> binders, const Facts& facts) {
   for (const Access::Binder& binder : std::views::reverse(binders)) {
     const Sweeper sweeper(binder, facts);
     span = {sweeper.of(span.low).low, sweeper.of(span.high).high};
@@ -126,7 +126,7 @@ Box touched_box(const std::vector<Access>& accesses, const Facts& facts) {
   for (const Access& access : accesses) {
     Box own;
     for (const Dim& index : access.node->dims) {
-      const Span span = sweep({index, index}, access.binders, facts);
+      const Span span = hull_over({index, index}, access.binders, facts);
       own.push_back({facts.simplify(span.low), facts.simplify(span.high)});
     }
     all = &access == accesses.data() ? own : hull(all, own, facts);

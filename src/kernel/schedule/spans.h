@@ -26,7 +26,7 @@ struct Context {
 };
 
 // What `span` covers as the binders run.
-Span sweep(Span span, std::span<const Access::Binder> binders, const Facts& facts);
+Span hull_over(Span span, std::span<const Access::Binder> binders, const Facts& facts);
 
 // The least box that these find, holding all that the accesses touch.
 Box touched_box(const std::vector<Access>& accesses, const Facts& facts);

@@ -8,9 +8,9 @@
 #include "codegen/llvm/llvm_backend.h"
 #include "codegen/portable/portable_backend.h"
 #include "lower/math/legalize.h"
-#include "runtime/abi.h"
-#include "runtime/elf_image.h"
-#include "runtime/imports.h"
+#include "runtime/abi/abi.h"
+#include "runtime/loader/elf_image.h"
+#include "runtime/loader/imports.h"
 #include "runtime/os/cpu.h"
 #include "runtime/portable/interpreter.h"
 

@@ -1,0 +1,290 @@
+// The ops by which ranks talk. Ranks only exchange tensors, and generated code combines them, in
+// the order of the group. So any type and region will do, and every rank gets the same bits.
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "graph/ranks.h"
+#include "import/stablehlo/constraints/scalar_regions.h"
+#include "import/stablehlo/translator.h"
+
+namespace tenon::stablehlo {
+namespace {
+
+using graph::RankGroups;
+
+// From here on, each rank of an all_reduce combines only its share, at the price of a second
+// exchange.
+constexpr int64_t kLeastSharedElements = 4096;
+
+// The rows of a matrix of ids. If `is_ragged`, they may be padded with -1.
+RankGroups read_ids(const Op& op, std::string_view name, bool is_ragged = false) {
+  const mlir::Attribute* given = op.attributes.find(name);
+  if (given && given->kind == mlir::Attribute::Other)
+    op.unsupported("names its groups by mesh axes");
+  const mlir::Attribute& table = op.attributes.get(name, mlir::Attribute::Elements);
+  const std::vector<int64_t>& shape = table.type->shape;
+  op.require(shape.size() == 2 && table.elements && table.elements->element().is_integer() &&
+                 std::max(shape[0], shape[1]) <= graph::kMaxRanks,
+             "has {} as its {}; expected a matrix of up to {} ids", *table.type, name,
+             graph::kMaxRanks);
+  RankGroups rows(shape[1] > 0 ? shape[0] : 0);
+  for (int64_t k = 0; k < shape[0] * shape[1]; ++k) {
+    const int64_t id = table.elements->at(table.is_splat ? 0 : k).to_int();
+    if (id == -1 && is_ragged) continue;
+    op.require(id >= 0, "has the id {} in its {}", id, name);
+    rows[k / shape[1]].push_back(id);
+  }
+  return rows;
+}
+
+void require_distinct(const Op& op, std::vector<int64_t> ids, std::string_view role) {
+  std::ranges::sort(ids);
+  const auto repeat = std::ranges::adjacent_find(ids);
+  if (repeat != ids.end()) op.fail("has {} twice among its {}", *repeat, role);
+}
+
+// What the ids count. Rank r * partitions + p is partition p of replica r.
+enum class Ids : uint8_t { Replicas, Partitions, WholeReplicas, Ranks };
+
+int64_t channel(const Op& op) {
+  return op.attributes.has("channel_handle")
+             ? op.attributes.record("channel_handle").integer("handle")
+             : 0;
+}
+
+Ids ids_of_transfer(const Op& op) { return channel(op) > 0 ? Ids::Partitions : Ids::Replicas; }
+
+Ids ids_of_combination(const Op& op) {
+  if (!op.attributes.flag("use_global_device_ids"))
+    return channel(op) > 0 ? Ids::WholeReplicas : Ids::Replicas;
+  op.require(channel(op) > 0, "uses global device ids, which need a positive channel handle");
+  return Ids::Ranks;
+}
+
+int64_t id_count(const Op& op, Ids ids) {
+  const Program& program = op.translator.program();
+  return ids == Ids::Ranks        ? program.ranks()
+         : ids == Ids::Partitions ? program.partitions()
+                                  : program.replicas();
+}
+
+RankGroups to_ranks(const Op& op, const RankGroups& rows, Ids ids) {
+  if (op.translator.only_verifies()) return rows;
+  const int64_t count = id_count(op, ids);
+  const int64_t copies = op.translator.program().ranks() / count;
+  RankGroups groups;
+  for (const auto& row : rows) {
+    for (int64_t copy = 0; copy < copies; ++copy) {
+      if (copy == 0 || ids != Ids::WholeReplicas) groups.emplace_back();
+      for (const int64_t id : row) {
+        op.require(id < count, "names the id {}, and the module has only {}", id, count);
+        groups.back().push_back(ids == Ids::Partitions ? copy * count + id : id * copies + copy);
+      }
+    }
+  }
+  return groups;
+}
+
+// Each rank is in one of them. An empty list stands for one group of all.
+RankGroups read_groups(const Op& op, Ids ids, bool is_ragged = false) {
+  RankGroups rows = read_ids(op, "replica_groups", is_ragged);
+  op.require(!rows.empty() || ids != Ids::Ranks, "uses global device ids, and lists none");
+  if (rows.empty()) {
+    std::vector<int64_t>& all = rows.emplace_back(id_count(op, ids));
+    std::iota(all.begin(), all.end(), 0);
+  }
+  std::vector<int64_t> listed;
+  for (const auto& row : rows) listed = join(std::move(listed), row);
+  require_distinct(op, listed, "replica_groups");
+  const int64_t count = op.translator.only_verifies() ? std::ssize(listed) : id_count(op, ids);
+  op.require(std::ssize(listed) == count && count > 0 && std::ranges::max(listed) < count,
+             "has replica_groups that are not each of the ids below {}", count);
+  return to_ranks(op, rows, ids);
+}
+
+// A dimension of a result as it is declared, or 0 if it is not.
+int64_t declared_size(const Op& op, size_t result, int along) {
+  if (result >= op.syntax.results.size()) return 0;
+  const std::vector<int64_t>& shape = op.result_type(result).shape;
+  return along < std::ssize(shape) ? shape[along] : 0;
+}
+
+// Groups of whole replicas span the partitions, which only an import counts. To verify the op, take
+// a group with a member for each `piece` of the `whole`.
+RankGroups sized_for(const Op& op, const RankGroups& groups, int64_t piece, int64_t whole) {
+  if (!op.translator.only_verifies() || ids_of_combination(op) != Ids::WholeReplicas ||
+      piece <= 0 || whole < piece || whole / piece > graph::kMaxRanks)
+    return groups;
+  std::vector<int64_t> members(whole / piece);
+  std::iota(members.begin(), members.end(), 0);
+  return {members};
+}
+
+Arrays for_each_operand(const Op& op, const std::function<Array(const Array&)>& image) {
+  op.require(!op.operands.empty(), "has no operands");
+  if (op.translator.frame().inlines_calls) op.unsupported("is within a region of scalars");
+  Arrays results;
+  for (const Array& x : op.operands) results.push_back(image(x));
+  return results;
+}
+
+Array gather(const Op& op, const Array& x, const RankGroups& groups) {
+  return map_parts(op.builder, x, [&](Value part) { return all_gather(op.builder, part, groups); });
+}
+
+// Cuts an axis into a piece for each member, and stacks the pieces that this rank is sent.
+Array trade_pieces(const Op& op, const Array& x, int along, const RankGroups& groups) {
+  const int64_t count = std::ssize(groups[0]);
+  Shape piece = x.shape;
+  piece[along] = floor_div(x.shape[along], count);
+  op.require_equal(piece[along] * count, x.shape[along],
+                   "cuts a dimension of $1 into {} equal pieces", count);
+  IndexMap source = identity_map(x.rank() + 1);
+  source.erase(source.begin());
+  source[along] = source[along] + axis(0) * piece[along];
+  return map_parts(op.builder, view(op.builder, x, join({count}, piece), source),
+                   [&](Value part) { return all_to_all(op.builder, part, groups); });
+}
+
+// Joins the layers of a stack along one of their own axes.
+Array unstack(const Op& op, const Array& stack, int along) {
+  Axes order = axis_range(1, stack.rank());
+  order.insert(order.begin() + along, 0);
+  Shape shape(stack.shape.begin() + 1, stack.shape.end());
+  shape[along] = shape[along] * stack.shape[0];
+  return reshape(op.builder, transpose(op.builder, stack, order), shape);
+}
+
+Array combine_layers(const Op& op, const Combiner& combiner, const Array& given) {
+  const Array stack = combiner.promote(op, {given})[0];
+  const Shape shape(stack.shape.begin() + 1, stack.shape.end());
+  const auto layer = [&](int64_t k) {
+    return view(op.builder, stack, shape, join({k}, identity_map(shape.size())));
+  };
+  Array total = layer(0);
+  for (int64_t k = 1; k < stack.shape[0].offset(); ++k) {
+    total.parts = apply_elementwise(op, combiner.block, all_parts({total, layer(k)}));
+    for (Value& part : total.parts) {
+      if (op.builder.shape(part).empty()) part = op.builder.broadcast(part, shape);
+    }
+  }
+  return total;
+}
+
+Arrays all_gather_op(Op& op) {
+  const RankGroups groups = read_groups(op, ids_of_combination(op));
+  size_t number = 0;
+  return for_each_operand(op, [&](const Array& x) {
+    const int along = op.attributes.axis("all_gather_dim", x.rank());
+    op.require(x.shape[along] != 0, "gathers along a dimension of size 0");
+    const int64_t piece = x.shape[along].constant().value_or(0);
+    const int64_t whole = declared_size(op, number++, along);
+    return unstack(op, gather(op, x, sized_for(op, groups, piece, whole)), along);
+  });
+}
+
+Arrays all_reduce(Op& op) {
+  const RankGroups groups = read_groups(op, ids_of_combination(op), /*is_ragged=*/true);
+  const int64_t members = std::ssize(groups[0]);
+  return for_each_operand(op, [&](const Array& x) {
+    const Combiner combiner(op, computation(op), {x});
+    if (std::ranges::any_of(groups, [&](auto& group) { return group.size() != members; }))
+      op.unsupported("has groups of different sizes");
+    const Dim count = element_count(x.shape);
+    if (members <= 2 || count.constant().value_or(kLeastSharedElements) < kLeastSharedElements)
+      return combine_layers(op, combiner, gather(op, x, groups));
+    const Array padded =
+        pad(op.builder, reshape(op.builder, x, {count}), zeros(op.builder, x.element, {}),
+            {ceil_div(count, members) * members}, {{0}, {1}});
+    const Array share = combine_layers(op, combiner, trade_pieces(op, padded, 0, groups));
+    return view(op.builder, unstack(op, gather(op, share, groups), 0), x.shape,
+                {linearize(identity_map(x.rank()), x.shape)});
+  });
+}
+
+Arrays reduce_scatter(Op& op) {
+  const RankGroups groups = read_groups(op, ids_of_combination(op));
+  return for_each_operand(op, [&](const Array& x) {
+    const int along = op.attributes.axis("scatter_dimension", x.rank());
+    op.require(x.shape[along] != 0, "scatters along a dimension of size 0");
+    const Combiner combiner(op, computation(op), {x});
+    const RankGroups sized =
+        sized_for(op, groups, declared_size(op, 0, along), x.shape[along].constant().value_or(0));
+    return combine_layers(op, combiner, trade_pieces(op, x, along, sized));
+  });
+}
+
+Arrays all_to_all_op(Op& op) {
+  const RankGroups groups = read_groups(op, ids_of_transfer(op));
+  const int64_t count = op.attributes.integer_at_least("split_count", 1);
+  op.require(count == std::ssize(groups[0]), "splits into {} for groups of {}", count,
+             groups[0].size());
+  return for_each_operand(op, [&](const Array& x) {
+    const Array stack =
+        trade_pieces(op, x, op.attributes.axis("split_dimension", x.rank()), groups);
+    return unstack(op, stack, op.attributes.axis("concat_dimension", x.rank()));
+  });
+}
+
+using Transfer = Value (*)(Builder&, Value, const RankGroups&);
+
+Arrays transfer(const Op& op, const RankGroups& rows, Transfer how) {
+  const RankGroups groups = to_ranks(op, rows, ids_of_transfer(op));
+  return for_each_operand(op, [&](const Array& x) {
+    if (groups.empty()) return zeros(op.builder, x.element, x.shape);
+    if (op.translator.program().ranks() == 1) return x;
+    return map_parts(op.builder, x, [&](Value part) { return how(op.builder, part, groups); });
+  });
+}
+
+Arrays collective_permute(Op& op) {
+  const RankGroups pairs = read_ids(op, "source_target_pairs");
+  std::vector<int64_t> sources, targets;
+  for (const auto& pair : pairs) {
+    op.require(pair.size() == 2, "has source_target_pairs of {} ids each", pair.size());
+    sources.push_back(pair[0]);
+    targets.push_back(pair[1]);
+  }
+  require_distinct(op, sources, "sources");
+  require_distinct(op, targets, "targets");
+  return transfer(op, pairs, graph::permute);
+}
+
+Arrays collective_broadcast(Op& op) {
+  if (op.attributes.flag("has_dynamic_root")) {
+    const int64_t count = std::ssize(op.operands) - 1;
+    op.require(count > 0 && op.operands.back().element == kI32, "has no i32 tensor of roots");
+    op.conform(op.operands.back(), {count}, "its roots");
+    op.unsupported("has a dynamic root");
+  }
+  const RankGroups rows = read_ids(op, "replica_groups");
+  std::vector<int64_t> listed;
+  for (const auto& row : rows) listed = join(std::move(listed), row);
+  require_distinct(op, listed, "replica_groups");
+  return transfer(op, rows, graph::broadcast_from_first);
+}
+
+Expr rank(const Op& op) {
+  return {op.builder, own_rank(op.builder, op.translator.program().ranks())};
+}
+Arrays partition_id(Op& op) { return op.result(rank(op) % op.translator.program().partitions()); }
+Arrays replica_id(Op& op) { return op.result(rank(op) / op.translator.program().partitions()); }
+
+constexpr OpDefinition kOps[] = {
+    {"stablehlo.all_gather", all_gather_op, kVariadic, kPerRank, kVariadic},
+    {"stablehlo.all_reduce", all_reduce, kVariadic, kPerRank, kVariadic, 1},
+    {"stablehlo.all_to_all", all_to_all_op, kVariadic, kPerRank, kVariadic},
+    {"stablehlo.collective_broadcast", collective_broadcast, kVariadic, kPerRank, kVariadic},
+    {"stablehlo.collective_permute", collective_permute, 1, kPerRank},
+    {"stablehlo.reduce_scatter", reduce_scatter, 1, kPerRank, 1, 1},
+    {"stablehlo.partition_id", partition_id, 0, kPerRank},
+    {"stablehlo.replica_id", replica_id, 0, kPerRank},
+};
+
+}  // namespace
+
+OpFamily collective_ops() { return kOps; }
+
+}  // namespace tenon::stablehlo

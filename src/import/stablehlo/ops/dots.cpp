@@ -1,0 +1,193 @@
+#include "import/stablehlo/ops/dots.h"
+
+#include <algorithm>
+
+#include "import/stablehlo/constraints/quantization.h"
+#include "import/stablehlo/ops/conversions.h"
+
+namespace tenon::stablehlo {
+namespace {
+
+void require_paired(const Op& op, const Axes& lhs_axes, const Axes& rhs_axes,
+                    std::string_view verb) {
+  const Array& lhs = op.operands[0];
+  const Array& rhs = op.operands[1];
+  op.require(lhs_axes.size() == rhs_axes.size(), "{} {} dimensions of {} with {} of {}", verb,
+             lhs_axes.size(), lhs, rhs_axes.size(), rhs);
+  for (size_t i = 0; i < lhs_axes.size(); ++i) {
+    op.require_equal(lhs.shape[lhs_axes[i]], rhs.shape[rhs_axes[i]],
+                     "{} dimension {} of {} ($0) with dimension {} of {} ($1)", verb, lhs_axes[i],
+                     lhs, rhs_axes[i], rhs);
+  }
+}
+
+graph::Dot checked_axes(const Op& op, graph::Dot axes) {
+  op.require_disjoint(axes.lhs_batch, axes.lhs_contracting, "lists for its first operand");
+  op.require_disjoint(axes.rhs_batch, axes.rhs_contracting, "lists for its second operand");
+  require_paired(op, axes.lhs_batch, axes.rhs_batch, "batches");
+  require_paired(op, axes.lhs_contracting, axes.rhs_contracting, "contracts");
+  check_precision(op);
+  return axes;
+}
+
+graph::Dot read_axes(const Op& op, const Attributes& fields) {
+  const int lhs = op.operands[0].rank();
+  const int rhs = op.operands[1].rank();
+  return checked_axes(
+      op, {fields.axes("lhs_batching_dimensions", lhs), fields.axes("rhs_batching_dimensions", rhs),
+           fields.axes("lhs_contracting_dimensions", lhs),
+           fields.axes("rhs_contracting_dimensions", rhs)});
+}
+
+// An algorithm states the least precision that will do, and computing in the operands' own has
+// more.
+void check_algorithm(const Op& op) {
+  if (!op.attributes.has("algorithm")) return;
+  const Attributes algorithm = op.attributes.record("algorithm");
+  const bool is_lopsided = algorithm.integer_at_least("lhs_component_count", 1) !=
+                           algorithm.integer_at_least("rhs_component_count", 1);
+  const int64_t products = algorithm.integer_at_least("num_primitive_operations", 1);
+  const auto type = [&](std::string_view name) {
+    return algorithm.get(name, mlir::Attribute::TypeRef).type;
+  };
+  const mlir::Type* operand = type("lhs_precision_type");
+  const mlir::Type* other = type("rhs_precision_type");
+  const bool is_f8 = operand->spelling.starts_with("f8") && other->spelling.starts_with("f8");
+  const bool is_split = operand->spelling == "bf16" || operand->spelling == "tf32";
+  op.require(!is_lopsided && (is_f8 || (operand == other && operand->element.is_float())) &&
+                 type("accumulation_type")->element.is_float() && (products == 1 || is_split),
+             "asks for an algorithm that StableHLO does not list");
+  if (const mlir::Attribute* precisions = op.attributes.find("precision_config")) {
+    op.require(
+        std::ranges::all_of(precisions->items, [](auto* each) { return each->text == "DEFAULT"; }),
+        "has both an algorithm and a precision");
+  }
+}
+
+Arrays dot_general(Op& op) {
+  const graph::Dot axes = read_axes(op, op.attributes.record("dot_dimension_numbers"));
+  check_algorithm(op);
+  check_quantized_product(op, other_axes(op.operands[1].rank(), axes.rhs_contracting),
+                          axis_range(0, op.result_rank()));
+  const auto& weights = op.syntax.operands[1]->type->quantization;
+  op.require(
+      !weights || std::ranges::all_of(weights->zero_points, [](int64_t zero) { return zero == 0; }),
+      "takes {} as its second operand; expected zero points of 0", *op.syntax.operands[1]->type);
+  return {contract(op, op.operands[0], op.operands[1], axes, op.result_element())};
+}
+
+Arrays dot(Op& op) {
+  for (const Array& x : op.operands) {
+    op.require(x.rank() == 1 || x.rank() == 2, "takes {}; expected a vector or a matrix", x);
+  }
+  const graph::Dot axes = checked_axes(op, {{}, {}, {op.operands[0].rank() - 1}, {0}});
+  return {contract(op, op.operands[0], op.operands[1], axes, op.result_element())};
+}
+
+// The first operand once for each group, on a new last axis, with zeros outside the group's range
+// of the ragged axis. Operand 2 has the groups' sizes, perhaps for each position on `prefix`.
+Array separate_groups(const Op& op, int ragged, const Axes& prefix) {
+  Builder& builder = op.builder;
+  const Array& x = op.operands[0];
+  const Array& given = op.operands[2];
+  const Axes axes = join(given.rank() > 1 ? prefix : Axes(), {x.rank()});
+  const Shape shape = join(x.shape, {given.shape.back()});
+  const Expr sizes = op.expr(op.conform(given, pick(shape, axes), "its group sizes")).to(kI64);
+  graph::Block sum = builder.region({{kI64}, {kI64}}, [&](const Values& pair) {
+    return Values{builder.compute(ScalarOp::Add, pair)};
+  });
+  const Expr ends(builder, builder.append(graph::Scan{given.rank() - 1, false},
+                                          {sizes.value(), sizes.like(0).value()},
+                                          {builder.type(sizes.value())}, {std::move(sum)})[0]);
+  const auto spread = [&](Expr limits) {
+    return Expr(builder, builder.broadcast(limits.value(), shape, axes));
+  };
+  const Expr position(builder, builder.iota(kI64, shape, axis(ragged)));
+  const Expr is_member = (spread(ends - sizes) <= position) & (position < spread(ends));
+  return map_parts(builder, view(builder, x, shape, identity_map(x.rank())),
+                   [&](Value part) { return select(is_member, Expr(builder, part), 0).value(); });
+}
+
+// What the groups mean depends on whether the ragged axis is a batch, is contracted or is neither.
+Arrays ragged_dot(Op& op) {
+  const Attributes fields = op.attributes.record("ragged_dot_dimension_numbers");
+  graph::Dot axes = read_axes(op, fields);
+  const Array& lhs = op.operands[0];
+  const Array& rhs = op.operands[1];
+  const Array& sizes = op.operands[2];
+  const Axes ragged = fields.axes("lhs_ragged_dimensions", lhs.rank());
+  const Axes grouped = fields.axes("rhs_group_dimensions", rhs.rank());
+  op.require(ragged.size() == 1, "has {} ragged dimensions; expected 1", ragged.size());
+  op.require(sizes.element.is(kInteger) && sizes.rank() > 0,
+             "has {} as its group sizes; expected a list of integers", sizes);
+  const auto is_ragged = [&](const Axes& among) {
+    return std::ranges::count(among, ragged[0]) > 0;
+  };
+  const auto prefix = [&](const Axes& among) {
+    return join(axes.lhs_batch, Axes(among.begin(), std::ranges::find(among, ragged[0])));
+  };
+  const Axes free = other_axes(lhs.rank(), join(axes.lhs_batch, axes.lhs_contracting));
+  const size_t expected = is_ragged(free) ? 1 : 0;
+  op.require(grouped.size() == expected, "has {} group dimensions; expected {}", grouped.size(),
+             expected);
+  if (is_ragged(axes.lhs_batch)) return {contract(op, lhs, rhs, axes, op.result_element())};
+  if (is_ragged(axes.lhs_contracting)) {
+    const Array products =
+        contract(op, separate_groups(op, ragged[0], prefix(axes.lhs_contracting)), rhs, axes,
+                 op.result_element());
+    const int group = static_cast<int>(axes.lhs_batch.size() + free.size());
+    return {transpose(op.builder, products, join({group}, other_axes(products.rank(), {group})))};
+  }
+  op.require_disjoint(grouped, join(axes.rhs_batch, axes.rhs_contracting),
+                      "lists for its second operand");
+  op.require_equal(rhs.shape[grouped[0]], sizes.shape.back(), "has $0 groups, but $1 group sizes");
+  axes.lhs_contracting.push_back(lhs.rank());
+  axes.rhs_contracting.push_back(grouped[0]);
+  return {
+      contract(op, separate_groups(op, ragged[0], prefix(free)), rhs, axes, op.result_element())};
+}
+
+constexpr OpDefinition kOps[] = {
+    {"chlo.ragged_dot", ragged_dot, 3, kDequantizes},
+    {"stablehlo.dot_general", dot_general, 2, kDequantizes | kPerAxis},
+    {"stablehlo.dot", dot, 2, kDequantizes | kPerAxis},
+};
+
+}  // namespace
+
+OpFamily dot_ops() { return kOps; }
+
+Array contract(const Op& op, const Array& lhs, const Array& rhs, const graph::Dot& axes,
+               const Element& result) {
+  Builder& builder = op.builder;
+  const auto product = [&](Value a, Value b, ElementType element) {
+    return Expr(builder, builder.dot(a, b, axes, element));
+  };
+  if (result.is(kComplex)) {
+    const Values a = convert(op, lhs, result).parts;
+    const Values b = convert(op, rhs, result).parts;
+    const ElementType part = result.part();
+    const Expr re_re = product(a[0], b[0], part);
+    const Expr re = re_re - product(a[1], b[1], part);
+    const Expr re_im = product(a[0], b[1], part);
+    return make_array(builder, {re.value(), (re_im + product(a[1], b[0], part)).value()});
+  }
+  op.require(!lhs.element.is(kComplex) && !rhs.element.is(kComplex),
+             "multiplies {} and {} to give {} elements; expected complex ones", lhs, rhs, result);
+  // A sum of Bools is true if it is not zero.
+  const Expr sum = product(lhs.value(), rhs.value(), result.is(kPredicate) ? kI32 : result.type);
+  return make_array(builder, {sum.to(result.type).value()});
+}
+
+void check_precision(const Op& op) {
+  if (!op.attributes.has("precision_config")) return;
+  const auto& precisions = op.attributes.get("precision_config", mlir::Attribute::Array).items;
+  op.require(precisions.size() <= 2, "has {} precisions; expected one for each operand",
+             precisions.size());
+  for (const mlir::Attribute* each : precisions) {
+    op.require(each->text == "DEFAULT" || each->text == "HIGH" || each->text == "HIGHEST",
+               "has the precision `{}`; expected DEFAULT, HIGH or HIGHEST", each->text);
+  }
+}
+
+}  // namespace tenon::stablehlo

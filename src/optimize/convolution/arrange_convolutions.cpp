@@ -1,0 +1,158 @@
+#include "optimize/convolution/arrange_convolutions.h"
+
+#include <algorithm>
+
+#include "graph/indexing.h"
+#include "graph/windows.h"
+#include "optimize/convolution/channels_last.h"
+#include "optimize/convolution/winograd.h"
+#include "optimize/patterns/prepare_dots.h"
+#include "optimize/simplify/simplify_rules.h"
+#include "optimize/weights/weight_reads.h"
+
+namespace tenon::optimize {
+namespace {
+
+using namespace graph;
+
+// Winograd may add this share to a module's weights, or this many bytes, whichever is more.
+constexpr double kWinogradShare = 0.5;
+constexpr double kLeastWinogradBytes = 64 << 20;
+
+// How far a step along each axis moves in the tensor behind a View. 0 if that is not known.
+std::vector<double> strides_of(const Rewriter& r, Value value) {
+  const Op* view = r.definition_as<View>(value);
+  const Shape shape = r.shape(value);
+  const Dim position = view ? linearize(view->as<View>()->source, r.shape(view->operands[0]))
+                            : linearize(identity_map(shape.size()), shape);
+  std::vector<double> strides(shape.size());
+  for (const int a : long_axes(shape)) strides[a] = estimate(position.stride(axis(a)).value_or(0));
+  return strides;
+}
+
+// Puts the contraction in the order of the left operand's memory, so that it reads long segments.
+Dot by_falling_stride(const Dot& dot, const std::vector<double>& strides) {
+  Axes order = axis_range(0, std::ssize(dot.lhs_contracting));
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int k) { return std::abs(strides[dot.lhs_contracting[k]]); });
+  Dot sorted = {dot.lhs_batch, dot.rhs_batch};
+  for (const int k : order) {
+    sorted.lhs_contracting.push_back(dot.lhs_contracting[k]);
+    sorted.rhs_contracting.push_back(dot.rhs_contracting[k]);
+  }
+  return sorted;
+}
+
+// Whether the packer can make panels of the kernel as it is stored.
+bool is_stored_in_order(const Rewriter& r, Value kernel, const Dot& dot) {
+  const Op* op = r.definition(kernel);
+  while (op && (op->is<View>() || op->is(ScalarOp::Convert))) op = r.definition(op->operands[0]);
+  const std::vector<double> all = strides_of(r, kernel);
+  std::vector<double> strides;
+  for (const int a : dot.rhs_contracting) {
+    if (r.shape(kernel)[a] != 1) strides.push_back(all[a]);
+  }
+  return op && op->is<Weight, Constant>() && dot.rhs_batch.empty() &&
+         std::ranges::is_sorted(strides, std::greater()) && (strides.empty() || strides.back() > 0);
+}
+
+class Arranger {
+ public:
+  Arranger(const ConvolutionOptions& options, Facts& facts, double& spare_bytes)
+      : options_(options), facts_(facts), spare_bytes_(spare_bytes) {}
+
+  Replacement operator()(Rewriter& r, Op& op) {
+    if (auto values = simplify_movement(r, op, facts_)) return values;
+    if (op.is<Winograd>()) layout_.start_at(op.results[0]);
+    if (!op.is<Dot>()) return layout_.carry(r, op);
+    const std::optional<size_t> patches = find_patches(r.function(), op, definitions_in(r));
+    if (is_arranged_[op.results[0]] || !patches || is_fixed(r, op.operands[*patches]))
+      return std::nullopt;
+    if (*patches == 1) return Values{swap_operands(r, op)};
+    const std::optional<Value> arranged = arrange(r, op);
+    if (!arranged) layout_.start_at(op.results[0]);
+    return arranged ? Replacement(Values{*arranged}) : std::nullopt;
+  }
+
+ private:
+  std::optional<Value> arrange(Rewriter& r, const Op& op) {
+    const DotGeometry geometry(r.function(), op);
+    const std::vector<double> strides = strides_of(r, op.operands[0]);
+    const Dot& axes = *op.as<Dot>();
+    if (axes.lhs_batch.size() == 1 && element_count(geometry.columns) == 1 &&
+        strides[axes.lhs_batch[0]] == 1)
+      return depthwise(r, op, by_falling_stride(axes, strides));
+    if (!options_.makes_weights || !is_fixed(r, op.operands[1])) return std::nullopt;
+    if (const auto winograd = options_.uses_winograd
+                                  ? try_winograd(r, op, options_.allows_large_tiles, spare_bytes_)
+                                  : std::nullopt)
+      return winograd;
+    return direct(r, op, by_falling_stride(axes, strides));
+  }
+
+  Value finish(Rewriter& r, Value patches, Value kernel, Dot axes, ElementType element) {
+    const Value result = r.dot(patches, kernel, std::move(axes), element);
+    is_arranged_[result] = true;
+    layout_.start_at(result);
+    return result;
+  }
+
+  static Value stored_as(Rewriter& r, Value kernel, const Axes& order) {
+    const Value ordered = r.transpose(kernel, order);
+    return r.append_one(Copy{}, {ordered}, {r.element(kernel), r.shape(ordered)});
+  }
+
+  Value direct(Rewriter& r, const Op& op, Dot axes) {
+    Value kernel = op.operands[1];
+    if (!is_stored_in_order(r, kernel, axes)) {
+      const int rank = r.type(kernel).rank();
+      const Axes outer =
+          join(axes.rhs_batch, other_axes(rank, join(axes.rhs_batch, axes.rhs_contracting)));
+      kernel = stored_as(r, kernel, join(outer, axes.rhs_contracting));
+      axes.rhs_batch = axis_range(0, std::ssize(axes.rhs_batch));
+      axes.rhs_contracting = axis_range(std::ssize(outer), rank);
+    }
+    return finish(r, op.operands[0], kernel, std::move(axes), r.element(op.results[0]));
+  }
+
+  // Every axis of the result becomes a batch axis, which leaves a sum of products for each element.
+  Value depthwise(Rewriter& r, const Op& op, const Dot& axes) {
+    const int rank = r.type(op.operands[0]).rank();
+    const Axes places = other_axes(rank, join(axes.lhs_batch, axes.lhs_contracting));
+    const Value patches =
+        r.transpose(op.operands[0], join(join(places, axes.lhs_batch), axes.lhs_contracting));
+    const Axes outer = axis_range(0, std::ssize(places) + 1),
+               within = axis_range(std::ssize(outer), rank);
+
+    const Axes taps = join(axes.rhs_contracting, axes.rhs_batch);
+    const Axes ones = other_axes(r.type(op.operands[1]).rank(), taps);
+    const Value stored = stored_as(r, op.operands[1], join(ones, taps));
+    const Value kernel =
+        r.view(stored, r.shape(patches),
+               join(Index(ones.size()), pick(identity_map(rank), join(within, {outer.back()}))));
+
+    const Type type = r.type(op.results[0]);
+    const Value result = finish(r, patches, kernel, {outer, outer, within, within}, type.element);
+    return r.view(result, type.shape,
+                  pick(identity_map(type.rank()), join(axis_range(1, std::ssize(outer)), {0})));
+  }
+
+  const ConvolutionOptions& options_;
+  Facts& facts_;
+  double& spare_bytes_;
+  ChannelsLast layout_;
+  ValueMap<bool> is_arranged_;
+};
+
+}  // namespace
+
+void arrange_convolutions(Module& module, const ConvolutionOptions& options) {
+  Facts facts = module.facts();
+  double bytes = 0;
+  for (const WeightInfo& weight : module.weights) bytes += estimate(weight.type.stored_bytes());
+  double spare_bytes = std::max(kLeastWinogradBytes, bytes * kWinogradShare);
+  for (Function& function : module.functions)
+    rewrite(function, Arranger(options, facts, spare_bytes));
+}
+
+}  // namespace tenon::optimize

@@ -1,0 +1,119 @@
+#include "optimize/patterns/prepare_dots.h"
+
+#include "graph/indexing.h"
+#include "graph/rewrite.h"
+
+namespace tenon::optimize {
+namespace {
+
+using namespace graph;
+
+// Below this many multiplications, setting up tiles costs more than they save.
+constexpr double kTinyProduct = 512;
+
+// How many ops of scaling or unpacking may lie between a weight and its product.
+constexpr int kMaxDecodingDepth = 6;
+
+enum class Source : uint8_t { Other, Scalar, Weight };
+
+Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) {
+  const Op* op = r.definition(value);
+  while (op && (op->is<View, Gather, Copy>() || op->is(ScalarOp::Convert))) {
+    op = r.definition(op->operands[0]);
+  }
+  if (!op) return Source::Other;
+  if (op->is<Weight, Constant>())
+    return r.shape(op->results[0]).empty() ? Source::Scalar : Source::Weight;
+  if (!op->is<Elementwise>() || depth == 0) return Source::Other;
+  Source all = Source::Scalar;
+  for (const Value operand : op->operands) {
+    const Source source = source_of(r, operand, depth - 1);
+    if (source == Source::Other) return source;
+    all = std::max(all, source);
+  }
+  return all;
+}
+
+bool is_weight(const Rewriter& r, Value value) { return source_of(r, value) == Source::Weight; }
+
+// The kernel converts as it loads, so a widened copy need never exist.
+Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
+  const Op* view = r.definition_as<View>(value);
+  const Op* convert = r.definition(view ? view->operands[0] : value);
+  if (!convert || !convert->is(ScalarOp::Convert) || r.element(value) != accumulator) return value;
+  const Value narrow = convert->operands[0];
+  if (r.element(narrow).bits >= accumulator.bits || r.element(narrow).is_bool()) return value;
+  return view ? r.view(narrow, r.shape(value), view->as<View>()->source) : narrow;
+}
+
+// The axes of the batch, the rows, the columns and the depth, when they stand in that order.
+std::array<Axes, 4> axis_groups(const DotGeometry& dot) {
+  const int64_t rows = std::ssize(dot.batch);
+  const int64_t columns = rows + std::ssize(dot.rows);
+  const int64_t depth = columns + std::ssize(dot.columns);
+  return {axis_range(0, rows), axis_range(rows, columns), axis_range(columns, depth),
+          axis_range(depth, depth + std::ssize(dot.depth))};
+}
+
+Value multiply_and_reduce(Rewriter& r, const Op& op, const DotGeometry& dot) {
+  const Type result = r.type(op.results[0]);
+  const ElementType accumulator = accumulator_type(result.element);
+  const Shape shape = join(result.shape, dot.depth);
+  const IndexMap point = identity_map(shape.size());
+  const auto [b, m, n, k] = axis_groups(dot);
+  const auto factor = [&](Value x, const IndexMap& source) {
+    return r.convert(r.view(x, shape, source), accumulator);
+  };
+  const Value lhs =
+      factor(op.operands[0], dot.lhs_index(pick(point, b), pick(point, m), pick(point, k)));
+  const Value rhs =
+      factor(op.operands[1], dot.rhs_index(pick(point, b), pick(point, k), pick(point, n)));
+  const Value products = r.compute(ScalarOp::Multiply, {lhs, rhs});
+  return r.convert(r.reduce(ScalarOp::Add, products, r.splat({accumulator}), k), result.element);
+}
+
+Replacement prepare(Rewriter& r, const Op& op) {
+  if (!op.is<Dot>()) return std::nullopt;
+  const DotGeometry dot(r.function(), op);
+  const double rows = estimate_count(dot.rows);
+  const double columns = estimate_count(dot.columns);
+  const double depth = estimate_count(dot.depth);
+  const bool lhs_is_weight = is_weight(r, op.operands[0]);
+  const bool rhs_is_weight = is_weight(r, op.operands[1]);
+
+  const bool fills_panels_better = 2 * columns < kPanelWidth && rows > columns;
+  if (!rhs_is_weight && (lhs_is_weight ? rows > 1 : fills_panels_better && columns > 1)) {
+    // The swapped product has a weight on the right, or more columns than rows: it stays.
+    return Values{swap_operands(r, op)};
+  }
+  if (columns == 1 || depth <= 2 || rows * columns * depth <= kTinyProduct ||
+      (rows == 1 && !rhs_is_weight)) {
+    return Values{multiply_and_reduce(r, op, dot)};
+  }
+  const Type result = r.type(op.results[0]);
+  const ElementType accumulator = accumulator_type(result.element);
+  // A narrow float on the left is better widened by the kernel that makes it.
+  const Values narrow = {
+      accumulator.is_integer() ? skip_widening(r, op.operands[0], accumulator) : op.operands[0],
+      skip_widening(r, op.operands[1], accumulator)};
+  if (narrow == op.operands) return std::nullopt;
+  return Values{r.append_one(op.kind, narrow, result)};
+}
+
+}  // namespace
+
+Value swap_operands(Builder& builder, const Op& dot) {
+  const Dot& axes = *dot.as<Dot>();
+  const Dot swapped = {axes.rhs_batch, axes.lhs_batch, axes.rhs_contracting, axes.lhs_contracting};
+  const Value product =
+      builder.dot(dot.operands[1], dot.operands[0], swapped, builder.element(dot.results[0]));
+  const auto [b, m, n, k] = axis_groups(DotGeometry(builder.function(), dot));
+  const Shape shape = builder.shape(dot.results[0]);
+  return builder.view(product, shape, pick(identity_map(shape.size()), join(join(b, n), m)));
+}
+
+void prepare_dots(Module& module) {
+  for (Function& function : module.functions) rewrite(function, prepare);
+}
+
+}  // namespace tenon::optimize

@@ -1,0 +1,192 @@
+// Rules for the ops that make or move elements without computing on them.
+
+#include <algorithm>
+
+#include "graph/indexing.h"
+#include "optimize/simplify/simplify_rules.h"
+#include "support/overloaded.h"
+
+namespace tenon::optimize {
+namespace {
+
+using namespace graph;
+
+// Alternating reshapes and transposes double a map's size with each step.
+constexpr int64_t kMaxMapComplexity = 64;
+// A kernel has a loop nest for each piece.
+constexpr size_t kMaxPieces = 32;
+
+Replacement simplify_constant(Rewriter& r, const Op& op, const Tensor& tensor) {
+  if (tensor.shape().empty()) return std::nullopt;
+  const auto bytes = tensor.bytes();
+  if (!std::equal(bytes.begin() + tensor.element().bytes(), bytes.end(), bytes.begin())) {
+    return std::nullopt;
+  }
+  return Values{r.splat(tensor.at(0), r.shape(op.results[0]))};
+}
+
+Replacement simplify_iota(Rewriter& r, const Op& op, const Iota& iota, Facts& facts) {
+  const Type type = r.type(op.results[0]);
+  const Dim value = normalize({iota.value}, type.shape, facts)[0];
+  if (!value.is_constant()) return std::nullopt;
+  return Values{r.splat(Scalar::from_int(type.element, value.offset()), type.shape)};
+}
+
+// A map that keeps each element's row-major position is a reshape, however it was arrived at.
+IndexMap tidy(const IndexMap& map, const Shape& from, const Shape& to, Facts& facts) {
+  IndexMap plain = normalize(map, to, facts);
+  if (std::ranges::all_of(plain, &Dim::is_polynomial)) return plain;
+  const bool is_reshape = element_count(from) == element_count(to) &&
+                          linearize(plain, from) == linearize(own_index(to), to);
+  return is_reshape ? normalize(reshape_map(from, to), to, facts) : plain;
+}
+
+// The f16 weight, or View of one, that x is the f32 form of. Widened after its Views, as it is
+// read, a bias needs no kernel of its own.
+std::optional<Value> widened_weight(Rewriter& r, Value x) {
+  const Op* convert = r.definition(x);
+  if (!convert || !convert->is(ScalarOp::Convert) || r.element(x) != kF32) return std::nullopt;
+  const Value half = convert->operands[0];
+  const Op* view = r.definition_as<View>(half);
+  const Value stored = view ? view->operands[0] : half;
+  if (r.element(half) != kF16 || !r.definition_as<Weight>(stored) || r.shape(stored).empty())
+    return std::nullopt;
+  return half;
+}
+
+Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& facts) {
+  const Value x = op.operands[0];
+  const Type type = r.type(op.results[0]);
+  if (type.shape == r.shape(x) &&
+      normalize(view.source, type.shape, facts) == own_index(type.shape)) {
+    return Values{x};
+  }
+  if (const Op* iota = r.definition_as<Iota>(x)) {
+    const Dim value =
+        normalize({apply_map(iota->as<Iota>()->value, view.source)}, type.shape, facts)[0];
+    if (value.complexity() > kMaxMapComplexity) return std::nullopt;
+    return Values{r.iota(type.element, type.shape, value)};
+  }
+  if (const std::optional<Value> half = widened_weight(r, x))
+    return Values{r.convert(r.view(*half, type.shape, view.source), type.element)};
+  const Op* inner = r.definition_as<View>(x);
+  if (!inner) return std::nullopt;
+  const Value origin = inner->operands[0];
+  IndexMap source =
+      tidy(apply_map(inner->as<View>()->source, view.source), r.shape(origin), type.shape, facts);
+  if (complexity(source) > kMaxMapComplexity) return std::nullopt;
+  return Values{r.view(origin, type.shape, std::move(source))};
+}
+
+// The number that an integer tensor holds at each position, if the compiler knows it.
+std::optional<Dim> known_integer(Rewriter& r, Value value, Facts& facts) {
+  if (const std::optional<Scalar> scalar = r.splat_constant(value)) {
+    const bool too_large = scalar->type.is_unsigned() && scalar->to_int() < 0;
+    return std::clamp<int64_t>(too_large ? Interval::kNoHigh : scalar->to_int(), -1,
+                               int64_t{1} << 60);
+  }
+  const Op* iota = r.definition_as<Iota>(value);
+  if (!iota || !never_wraps(r.type(value), *iota->as<Iota>(), facts)) return std::nullopt;
+  return iota->as<Iota>()->value;
+}
+
+Replacement simplify_gather(Rewriter& r, const Op& op, const Gather& gather, Facts& facts) {
+  const Type type = r.type(op.results[0]);
+  Gather rest = {gather.source};
+  Values operands = {op.operands[0]};
+  for (size_t i = 0; i < gather.starts.size(); ++i) {
+    const Start& start = gather.starts[i];
+    const Value amount = op.operands[i + 1];
+    if (const auto known = start.limit == 0 ? Dim(0) : known_integer(r, amount, facts)) {
+      rest.source[start.axis] = rest.source[start.axis] + max(0, min(*known, start.limit));
+    } else {
+      rest.starts.push_back(start);
+      operands.push_back(r.splat_source(amount).value_or(amount));
+    }
+  }
+  rest.source = normalize(rest.source, type.shape, facts);
+  if (rest.starts.empty()) return Values{r.view(operands[0], type.shape, rest.source)};
+  if (operands == op.operands) return std::nullopt;
+  return Values{r.append_one(std::move(rest), std::move(operands), type)};
+}
+
+// Two are one if they have one fill, and the first drops nothing.
+std::optional<Value> merge_pads(Rewriter& r, const Op& op, Facts& facts) {
+  const Op* first = r.definition_as<Pad>(op.operands[0]);
+  if (!first || first->operands[1] != op.operands[1]) return std::nullopt;
+  Pad both = *op.as<Pad>();
+  const auto& [low, step] = *first->as<Pad>();
+  const Shape inside = r.shape(first->operands[0]), between = r.shape(op.operands[0]);
+  for (size_t a = 0; a < low.size(); ++a) {
+    if (step[a] != 1 || both.step[a] != 1 || !facts.proves_nonnegative(low[a]) ||
+        !facts.proves_at_most(low[a] + inside[a], between[a]))
+      return std::nullopt;
+    both.low[a] = both.low[a] + low[a];
+  }
+  return r.append_one(std::move(both), first->operands, r.type(op.results[0]));
+}
+
+Replacement simplify_pad(Rewriter& r, const Op& op, const Pad& pad, Facts& facts) {
+  const Shape from = r.shape(op.operands[0]);
+  const Shape to = r.shape(op.results[0]);
+  if (element_count(from) == 0) return Values{r.broadcast(op.operands[1], to)};
+  if (const std::optional<Value> merged = merge_pads(r, op, facts)) return Values{*merged};
+  Index start;
+  for (size_t a = 0; a < to.size(); ++a) {
+    const bool only_crops = pad.step[a] == 1 && facts.proves_at_most(pad.low[a], 0) &&
+                            facts.proves_at_most(to[a] - pad.low[a], from[a]);
+    if (!only_crops) return std::nullopt;
+    start.push_back(-pad.low[a]);
+  }
+  return Values{r.slice(op.operands[0], start, to)};
+}
+
+Replacement simplify_concatenate(Rewriter& r, const Op& op, int along) {
+  Values pieces = op.operands;
+  std::erase_if(pieces, [&](Value piece) { return r.shape(piece)[along] == 0; });
+  if (pieces.size() > kMaxPieces) {
+    Values groups;
+    for (size_t i = 0; i < pieces.size(); i += kMaxPieces) {
+      const size_t end = std::min(i + kMaxPieces, pieces.size());
+      groups.push_back(r.concatenate({pieces.begin() + i, pieces.begin() + end}, along));
+    }
+    pieces = std::move(groups);
+  }
+  if (pieces.size() == 1) return pieces;
+  if (pieces == op.operands) return std::nullopt;
+  return Values{r.append_one(op.kind, std::move(pieces), r.type(op.results[0]))};
+}
+
+Replacement simplify_scatter(Rewriter& r, const Op& op, const Scatter& scatter, Facts& facts) {
+  const auto count = static_cast<ptrdiff_t>(op.results.size());
+  const auto updates = op.operands.begin() + count;
+  const Shape shape = r.shape(*updates);
+  if (element_count(shape) == 0) return Values(op.operands.begin(), updates);
+  const bool stays_put =
+      scatter.out_of_range == Scatter::Clamp &&
+      std::ranges::all_of(scatter.starts, [](const Start& s) { return s.limit == 0; });
+  if (stays_put && op.regions.empty() && shape == r.shape(op.operands[0]) &&
+      normalize(scatter.target, shape, facts) == own_index(shape)) {
+    return Values(updates, updates + count);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Replacement simplify_movement(Rewriter& r, const Op& op, Facts& facts) {
+  return std::visit(
+      Overloaded{
+          [&](const Constant& constant) { return simplify_constant(r, op, *constant.tensor); },
+          [&](const Iota& iota) { return simplify_iota(r, op, iota, facts); },
+          [&](const View& view) { return simplify_view(r, op, view, facts); },
+          [&](const Gather& gather) { return simplify_gather(r, op, gather, facts); },
+          [&](const Pad& pad) { return simplify_pad(r, op, pad, facts); },
+          [&](const Concatenate& joined) { return simplify_concatenate(r, op, joined.axis); },
+          [&](const Scatter& scatter) { return simplify_scatter(r, op, scatter, facts); },
+          [](const auto&) { return Replacement(); },
+      },
+      op.kind);
+}
+
+}  // namespace tenon::optimize

@@ -1,0 +1,218 @@
+#include "optimize/weights/derive_weights.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "graph/indexing.h"
+#include "graph/rewrite.h"
+#include "optimize/weights/derivation.h"
+
+namespace tenon::optimize {
+namespace {
+
+using namespace graph;
+
+// Counted as a tree, which is what a block of the result costs at worst.
+constexpr int kMaxExpressionOps = 1024;
+// A source this small may stay resident beside what is made from it.
+constexpr double kNegligibleBytes = 65536;
+
+// So may the source of a total that is at least this many times smaller.
+constexpr double kShortestTotal = 16;
+
+struct Expression {
+  int ops = 1;
+  bool reads_weight = false;
+};
+
+bool mentions_size(const std::vector<Dim>& dims) {
+  return std::ranges::any_of(dims, [](const Dim& dim) {
+    return !dim.is_constant() && dim.symbols()[0].kind == Symbol::Size;
+  });
+}
+
+bool is_same_in_every_call(const Function& function, const Op& op) {
+  if (!op.is<Weight, Constant, Iota, Elementwise, View, Pad, Concatenate>()) return false;
+  const Shape& shape = function.type(op.results[0]).shape;
+  if (!static_shape(shape) || estimate_count(shape) == 0) return false;
+  if (const auto* iota = op.as<Iota>()) return !mentions_size({iota->value});
+  if (const auto* pad = op.as<Pad>()) return !mentions_size(join(pad->low, pad->step));
+  return !op.is<View>() || !mentions_size(op.as<View>()->source);
+}
+
+struct Candidate {
+  Derivation derivation;
+  bool is_multiplied = false;
+  bool is_requested = false;  // by a Copy, whose maker has weighed its size
+  bool is_total = false;
+  std::optional<WeightId> id;
+};
+
+struct Root {
+  Candidate* candidate;
+  Axes order;
+};
+
+class Deriver {
+ public:
+  Deriver(Module& module, bool will_quantize)
+      : module_(module),
+        will_quantize_(will_quantize),
+        users_(module.weights.size()),
+        roots_(module.functions.size()) {}
+
+  void run() {
+    for (size_t f = 0; f < roots_.size(); ++f) {
+      Survey survey = {module_.functions[f], find_definitions(module_.functions[f].body),
+                       roots_[f]};
+      visit(survey, survey.function.body);
+    }
+    for (auto& [name, candidate] : candidates_) {
+      if (!saves_memory(candidate)) continue;
+      candidate.id = static_cast<WeightId>(module_.weights.size());
+      module_.weights.push_back(
+          {name, type_of(candidate), nullptr, std::make_shared<Derivation>(candidate.derivation)});
+    }
+    for (size_t f = 0; f < roots_.size(); ++f) {
+      if (!roots_[f].empty()) replace(module_.functions[f], roots_[f]);
+    }
+  }
+
+ private:
+  using Roots = std::unordered_map<Value, Root>;
+  struct Survey {
+    const Function& function;
+    ValueMap<const Op*> definitions;
+    Roots& roots;
+    ValueMap<std::optional<Expression>> expressions;
+  };
+
+  static const Type& type_of(const Candidate& candidate) {
+    const Function& function = candidate.derivation.function;
+    return function.type(function.body.results[0]);
+  }
+
+  std::optional<Expression> expression_of(const Survey& survey, const Op& op) const {
+    if (const auto* read = op.as<Weight>();
+        read && (weight(read->id).data || weight(read->id).sharding))
+      return std::nullopt;  // it does not lie in the user's files as it is
+    if (!is_same_in_every_call(survey.function, op)) return std::nullopt;
+    Expression made = {.reads_weight = op.is<Weight>()};
+    for (const Value operand : op.operands) {
+      const std::optional<Expression>& part = survey.expressions[operand];
+      if (!part) return std::nullopt;
+      made = {made.ops + part->ops, made.reads_weight || part->reads_weight};
+    }
+    return made.ops <= kMaxExpressionOps ? std::optional(made) : std::nullopt;
+  }
+
+  void visit(Survey& survey, const Block& block) {
+    for (const Op& op : block.ops) {
+      if (const std::optional<Expression> expression = expression_of(survey, op)) {
+        survey.expressions[op.results[0]] = expression;
+      } else if (op.is<While, Case>()) {
+        for (const Value operand : op.operands) note_use(survey, operand, false);
+        for (const Block& region : op.regions) visit(survey, region);
+      } else if (op.is<Copy, Reduce>() && op.results.size() == 1 &&
+                 is_made_of_weights(survey, op)) {
+        Candidate& candidate = add_root(survey, op.results[0], op.is<Reduce>());
+        (op.is<Copy>() ? candidate.is_requested : candidate.is_total) = true;
+      } else {
+        for_each_use(op, [&](Value value) { note_use(survey, value, op.is<Dot, Gather>()); });
+      }
+    }
+    for (const Value result : block.results) note_use(survey, result, false);
+  }
+
+  static bool is_made_of_weights(const Survey& survey, const Op& op) {
+    const auto is_expression = [&](Value value) { return survey.expressions[value].has_value(); };
+    const auto count = [&](Value value) {
+      return estimate_count(survey.function.type(value).shape);
+    };
+    return std::ranges::all_of(op.operands, is_expression) &&
+           survey.expressions[op.operands[0]]->reads_weight &&
+           (op.is<Copy>() || (sole_operation(op.regions[0]) &&
+                              count(op.results[0]) * kShortestTotal <= count(op.operands[0])));
+  }
+
+  Candidate& add_root(Survey& survey, Value value, bool leaves_sources) {
+    if (!survey.roots.contains(value)) {
+      Extracted extracted = extract_derivation(survey.function, value, survey.definitions);
+      survey.roots.emplace(
+          value, Root{&intern(std::move(extracted.derivation), leaves_sources), extracted.order});
+    }
+    return *survey.roots.at(value).candidate;
+  }
+
+  // Views and widening cost a kernel nothing, so they stay with the user.
+  void note_use(Survey& survey, Value value, bool is_multiplied) {
+    if (!survey.expressions[value] || !survey.expressions[value]->reads_weight) return;
+    const Op& op = *survey.definitions[value];
+    const auto bits = [&](Value x) { return survey.function.type(x).element.bits; };
+    if (op.is<View>() || (op.is(ScalarOp::Convert) && bits(op.operands[0]) < bits(value))) {
+      return note_use(survey, op.operands[0], is_multiplied);
+    }
+    if (const auto* weight = op.as<Weight>()) {
+      ++users_[static_cast<size_t>(weight->id)];
+      return;
+    }
+    add_root(survey, value, false).is_multiplied |= is_multiplied;
+  }
+
+  // The name says what the weight is made from and how, so that a packed file can be matched to it.
+  Candidate& intern(Derivation derivation, bool leaves_sources) {
+    std::string recipe = derivation.fingerprint;
+    for (const WeightId id : derivation.sources) recipe += '\n' + weight(id).name;
+    const std::string name = fmt::format("{}#{:016x}", weight(derivation.sources[0]).name,
+                                         XXH3_64bits(recipe.data(), recipe.size()));
+    const auto [known, is_new] = candidates_.try_emplace(name, std::move(derivation));
+    for (const WeightId id : known->second.derivation.sources)
+      users_[static_cast<size_t>(id)] += is_new && !leaves_sources;
+    return known->second;
+  }
+
+  bool saves_memory(const Candidate& candidate) const {
+    double freed = 0;
+    bool frees_all = true;
+    for (const WeightId id : candidate.derivation.sources) {
+      const double bytes = estimate(weight(id).type.stored_bytes());
+      const bool is_freed = users_[static_cast<size_t>(id)] == 1 || bytes <= kNegligibleBytes;
+      freed += is_freed ? bytes : 0;
+      frees_all &= is_freed;
+    }
+    if (candidate.is_total || (candidate.is_requested && frees_all)) return true;
+    const Type& type = type_of(candidate);
+    const bool shrinks = will_quantize_ && candidate.is_multiplied && type.element.is_float();
+    return estimate_count(type.shape) * static_cast<double>(shrinks ? 1 : type.element.bytes()) <=
+           freed;
+  }
+
+  static void replace(Function& function, const Roots& roots) {
+    rewrite(function, [&](Rewriter& r, const Op& op) -> Replacement {
+      const auto root = op.results.size() == 1 ? roots.find(op.results[0]) : roots.end();
+      if (root == roots.end() || !root->second.candidate->id) return std::nullopt;
+      const auto& [candidate, order] = root->second;
+      return Values{
+          r.transpose(r.append_one(Weight{*candidate->id}, {}, type_of(*candidate)), order)};
+    });
+  }
+
+  const WeightInfo& weight(WeightId id) const { return module_.weights[static_cast<size_t>(id)]; }
+
+  Module& module_;
+  bool will_quantize_;
+  std::vector<int> users_;    // of each weight: direct uses, and distinct candidates
+  std::vector<Roots> roots_;  // by function
+  std::map<std::string, Candidate> candidates_;
+};
+
+}  // namespace
+
+void derive_weights(Module& module, bool will_quantize) {
+  if (!module.weights.empty()) Deriver(module, will_quantize).run();
+}
+
+}  // namespace tenon::optimize
