@@ -16,6 +16,11 @@ def build():
     return Path(__file__).parents[1] / "build"
 
 
+@pytest.fixture(params=["native", "portable", "reference"])
+def backend(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def gpt2_folder():
     from examples.gpt2 import generate  # it imports JAX, which most tests do without

@@ -14,7 +14,7 @@ from onnx.backend.test.runner import Runner
 import tenon
 from tenon import onnx_backend
 
-DOC = Path(__file__).parents[2] / "docs/onnx-node-tests.md"
+DOC = Path(__file__).parents[3] / "docs/onnx-node-tests.md"
 
 
 def load_cases():
@@ -63,7 +63,7 @@ def describe(refusals, total):
         f"# ONNX's node tests\n\nOf the {total:,} node tests of onnx {onnx.__version__}, "
         f"{passed:,} ({passed / total:.1%}) pass through `tenon.onnx_backend`.\n"
         "None gives a wrong answer: the others are refused, as below.\n"
-        "`.venv/bin/python tests/python/onnx_nodes.py` writes this page.\n\n"
+        "`.venv/bin/python tests/import/onnx/onnx_nodes.py` writes this page.\n\n"
         f"| Why | Tests |\n| --- | --- |\n{''.join(rows)}"
     )
 
