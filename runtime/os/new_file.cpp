@@ -39,6 +39,7 @@ constexpr size_t kLongestPath = 1900;
 constexpr int kMostLinks = 40;  // as in Linux
 constexpr mode_t kReadWriteForAll = 0666;
 constexpr mode_t kReadWriteForOwner = 0600;
+constexpr std::string_view kPartial = ".partial";
 
 const char* temporary_folder() {
   const char* folder = std::getenv("TMPDIR");
@@ -48,9 +49,17 @@ const char* temporary_folder() {
 // With its slash, or empty.
 std::string_view folder_of(const Text& path) { return {path.c_str(), path.view().rfind('/') + 1}; }
 
-Text new_name_in(std::string_view folder) {
+// With its dot, or empty.
+std::string_view extension_of(const Text& path) {
+  std::string_view name = path.view();
+  name.remove_prefix(folder_of(path).size());
+  name.remove_prefix(std::min(name.size(), name.rfind('.')));
+  return name;
+}
+
+Text new_name_in(std::string_view folder, std::string_view extension = kPartial) {
   static std::atomic<unsigned> count;
-  return Text("{}/.tenon-{}-{}-{}.partial", folder, getpid(), std::time(nullptr), count++);
+  return Text("{}/.tenon-{}-{}-{}{}", folder, getpid(), std::time(nullptr), count++, extension);
 }
 
 // Unlike realpath, this also follows a link to a file that does not exist yet.
@@ -174,7 +183,7 @@ Status NewFile::create_beside_path(unsigned mode) {
 }
 
 Status NewFile::create_in(std::string_view folder, unsigned mode) {
-  partial_ = new_name_in(folder);
+  partial_ = new_name_in(folder, kind_ == Disposable ? extension_of(path_) : kPartial);
 #ifdef O_TMPFILE
   // Only through /proc can such a file be given a name later.
   if (access("/proc/self/fd", X_OK) == 0) {

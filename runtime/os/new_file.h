@@ -9,14 +9,16 @@ class NewFile {
  public:
   NewFile() = default;
   NewFile(const NewFile&) = delete;
-  // Unless it was published, the file vanishes. On Linux it does so even if the process is killed.
+  // Unless it was published, the file vanishes. On Linux it does so even if the process is killed,
+  // but for the instant in which it replaces another.
   ~NewFile();
 
   // To replace what `path` leads to, and with that file's owner and permissions.
   Status create_for(const char* path);
   // The same, but a device or a pipe is opened as it is. Those take only `append`.
   Status create_or_open(const char* path);
-  // For a cache: only this user can read it, and publishing it does not wait for the disk.
+  // For a cache: only this user can read it, and publishing it does not wait for the disk. A
+  // draft that a killed process leaves has the path's extension, by which the cache can clear it.
   Status create_private(const char* path);
 
   // These are never published. The first is in TMPDIR, or else in a folder that is on a disk.

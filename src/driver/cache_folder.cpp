@@ -122,7 +122,7 @@ void CacheFolder::trim(const fs::path& folder) const {
        entry.increment(problem)) {
     if (entry->path().extension() != kExtension) continue;
     std::error_code is_gone;
-    // Under any other name it will never be found, and may not be sealed.
+    // Under any other name it will never be found: it is a killed writer's, or is not sealed.
     if (entry->path().stem().native().size() != kKeyDigits) fs::remove(entry->path(), is_gone);
     const uint64_t bytes = fs::file_size(entry->path(), is_gone);
     if (!is_gone) files.push_back({entry->last_write_time(is_gone), bytes, entry->path()});
