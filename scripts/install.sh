@@ -1,11 +1,26 @@
 #!/usr/bin/env bash
-# Installs whatever the build and the tests need and this machine lacks: Debian packages into the
-# system, and Python packages into .venv. When nothing is missing it is quick and silent.
-# An argument names a file of Python packages to install besides.
+# usage: install.sh GROUP...
+# Installs what this machine lacks of those groups of packages: Debian's into the system, and
+# Python's into .venv. When nothing is missing it is quick and silent.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+groups=" $* "
 
-entries() { grep -v -e '^#' -e '^$' "$1"; }
+# The lines of these files that are under the heading of a group that was asked for.
+wanted() {
+  local line group=
+  cat "$@" | while read -r line; do
+    if [[ $line =~ ^#\ \[(.*)\]$ ]]; then
+      group=${BASH_REMATCH[1]}
+    elif [[ $line =~ ^[^#] && $groups == *" $group "* ]]; then
+      echo "$line"
+    fi
+  done
+}
+
+is_debian_12() {
+  (type -P apt-get && . /etc/os-release && [ "$ID ${VERSION_ID-}" = "debian 12" ]) &>/dev/null
+}
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then
@@ -19,14 +34,10 @@ as_root() {
 }
 
 install_debian_packages() {
-  if ! command -v dpkg-query >/dev/null; then
-    echo "This is not Debian: the equivalents of scripts/debian-packages.txt must be installed."
-    return
-  fi
   local installed missing
   installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' |
     sed -n 's/^installed //p')
-  missing=$(entries scripts/debian-packages.txt | grep -vxF "$installed" | xargs) || true
+  missing=$(wanted scripts/debian-packages.txt | cut -d' ' -f1 | grep -vxF "$installed" | xargs) || true
   [ -n "$missing" ] || return 0
   echo "Installing Debian packages with apt-get, as root: $missing"
   # One unreachable source fails the update, though the others may well have all that is needed.
@@ -34,29 +45,81 @@ install_debian_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 }
 
-create_python_environment() {
+# Whether there is such a program, or such a header or library in a place where the build looks.
+has() {
+  local llvm_config prefix
+  case $1 in
+    -) ;;
+    Python.h) python3 -c 'import sysconfig as s; open(s.get_path("include") + "/Python.h")' ;;
+    *.a)
+      llvm_config=$(type -P llvm-config-22 || type -P llvm-config) &&
+        [[ $("$llvm_config" --version) == 22.* && -e $("$llvm_config" --libdir)/$1 ]]
+      ;;
+    *.h | *.hpp)
+      for prefix in /usr /usr/local ${CMAKE_PREFIX_PATH:+${CMAKE_PREFIX_PATH//:/ }}; do
+        [ -e "$prefix/include/$1" ] && return
+        compgen -G "$prefix/include/*-linux-*/$1" && return
+      done
+      false
+      ;;
+    *) type -P "${1%|*}" || type -P "${1#*|}" ;;
+  esac
+}
+
+# Only Debian 12's names for packages are known, so any other system is left to its owner.
+require_system_packages() {
+  local package sign description missing=
+  while read -r package sign description; do
+    has "$sign" &>/dev/null || missing+="  $description (Debian's $package)"$'\n'
+  done < <(wanted scripts/debian-packages.txt)
+  [ -n "$missing" ] || return 0
+  cat >&2 <<END
+error: packages are installed for you only on Debian 12. On this system, first install:
+$missing
+Then run make again. If they are there already, name their prefix in CMAKE_PREFIX_PATH, or skip this
+check with TENON_SYSTEM_PACKAGES=present. docs/install.md says what each part needs.
+END
+  exit 1
+}
+
+pip_install() {
+  # Most of what a framework holds is never imported, so compiling all of it would be a waste.
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile "$@"
+}
+
+# PyPI's build for Linux needs 4 GB of GPU libraries, which Tenon never uses.
+try_torch_for_cpus() {
+  local index=${TORCH_INDEX_URL:-https://download.pytorch.org/whl/cpu}
+  pip_install --no-deps --retries 1 --timeout 10 --index-url "$index" "$1" &>/dev/null ||
+    echo "$index does not give $1, so it comes from pip's own index, with its GPU libraries"
+}
+
+install_python_packages() {
+  local pins pin site missing=()
+  pins=$(wanted scripts/requirements.txt bench/requirements.txt)
+  [ -n "$pins" ] || return 0
   if ! [ -x .venv/bin/python ] || ! [ -e .venv/bin/pip ]; then
     echo "Creating a Python environment in .venv"
-    # Debian's Python comes first, because its headers are the ones installed above.
+    # The system's Python comes first, because its headers are the ones installed above.
     "${PYTHON:-$(PATH=/usr/bin:$PATH command -v python3)}" -m venv .venv
   fi
   site=$(echo .venv/lib/python*/site-packages)
   # Lets .venv import the package from the build tree. Being relative, it survives a move.
   echo ../../../../build/python >"$site/tenon.pth"
-}
 
-install_python_packages() {
-  local pin missing=()
-  for pin in $(entries "$1"); do
-    [ -d "$site/${pin/==/-}.dist-info" ] || missing+=("$pin")
+  for pin in $pins; do
+    [ -d "$site/${pin/==/-}.dist-info" ] || [ -d "$site/${pin/==/-}+cpu.dist-info" ] ||
+      missing+=("$pin")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   echo "Installing Python packages into .venv: ${missing[*]}"
-  .venv/bin/python -m pip install -q --disable-pip-version-check -r "$1"
+  for pin in "${missing[@]}"; do
+    [[ $pin != torch==* ]] || try_torch_for_cpus "$pin"
+  done
+  pip_install --constraint scripts/requirements.txt $pins
 }
 
-install_debian_packages
-create_python_environment
-for list in scripts/requirements.txt "$@"; do
-  install_python_packages "$list"
-done
+if [ "${TENON_SYSTEM_PACKAGES-}" != present ]; then
+  if is_debian_12; then install_debian_packages; else require_system_packages; fi
+fi
+install_python_packages

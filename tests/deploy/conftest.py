@@ -1,7 +1,13 @@
 import pytest
-from commands import tenon
+from commands import BUILD, ROOT, tenon
 
-from projects import SPELLER, SPELLER_WEIGHTS
+from projects import SPELLER, SPELLER_WEIGHTS, shell
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _arm_build():
+    """Up to date, however the rest was built. The lock is against the other workers."""
+    shell("flock", BUILD, "make", "-C", ROOT, "cross-aarch64")
 
 
 @pytest.fixture(scope="session")

@@ -111,7 +111,10 @@ def test_a_c_project_links_the_cross_built_runtime(speller, tmp_path):
 def test_a_cross_build_sees_no_system_header_of_this_machine():
     dependencies = shell("ninja", "-C", ARM_BUILD, "-t", "deps").split()
     assert any(path.endswith("/stdint.h") for path in dependencies)
-    assert [path for path in dependencies if path.startswith("/usr/include/")] == []
+    # GCC may name a library's header by where its link leads.
+    linked = tuple(str(link.resolve()) for link in (ARM_BUILD / "host_headers").iterdir())
+    others = [path for path in dependencies if not path.startswith(linked)]
+    assert [path for path in others if path.startswith("/usr/include/")] == []
 
 
 @pytest.mark.full
