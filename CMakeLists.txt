@@ -8,6 +8,7 @@ cmake_dependent_option(TENON_COMPILER "Build the compiler, which needs LLVM and 
                        "TENON_PROGRAMS;NOT CMAKE_CROSSCOMPILING" OFF)
 cmake_dependent_option(TENON_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL} TENON_COMPILER OFF)
 cmake_dependent_option(TENON_PYTHON "Build the Python package" OFF TENON_COMPILER OFF)
+option(TENON_UNITY "Compile each folder as one translation unit" ON)
 option(TENON_WERROR "Treat warnings as errors" OFF)
 set(TENON_SANITIZE "" CACHE STRING "What to build with ASan and UBSan: all, or a list of libraries")
 
@@ -22,8 +23,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-# pip builds in a folder of its choosing, where only relative paths find a checkout's cached objects.
-if(SKBUILD AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+# With relative paths, checkouts and pip's folders share their cached objects.
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(TENON_CCACHE ccache)
   if(TENON_CCACHE)
     set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${TENON_CCACHE}")
@@ -56,6 +57,10 @@ endif()
 
 if(TENON_PROGRAMS AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(libraries)
+endif()
+
+if(TENON_UNITY)
+  include(cmake/unity.cmake)
 endif()
 
 if(TENON_SANITIZE)

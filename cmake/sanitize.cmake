@@ -1,21 +1,6 @@
 # Applies ASan and UBSan to the targets that TENON_SANITIZE names. The others are compiled as in an
 # ordinary build, so ccache supplies them, and every program links with the sanitizers' runtime.
 
-function(tenon_compiled_targets variable folder)
-  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
-    get_target_property(type ${target} TYPE)
-    if(type MATCHES "EXECUTABLE|(STATIC|OBJECT)_LIBRARY")
-      list(APPEND ${variable} ${target})
-    endif()
-  endforeach()
-  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    tenon_compiled_targets(${variable} "${child}")
-  endforeach()
-  set(${variable} "${${variable}}" PARENT_SCOPE)
-endfunction()
-
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 tenon_compiled_targets(compiled_targets "${PROJECT_SOURCE_DIR}")
 foreach(target IN LISTS compiled_targets)

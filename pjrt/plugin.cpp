@@ -21,7 +21,7 @@ constexpr std::array kAttributes = {
                kListOfIntegers,
                {kStablehloVersion.data(), kStablehloVersion.size()}}};
 
-struct GetAttributes : Header {
+struct GetPluginAttributes : Header {
   List<NamedValue> attributes;
 };
 
@@ -35,7 +35,7 @@ Table make_table() {
   table.offer(Slot::ErrorCode,
               [](Get<int, Failure>& a) { a.answer = static_cast<int>(a.self->code); });
   table.offer(Slot::PluginInitialize, [](Header&) {});
-  table.offer(Slot::PluginAttributes, [](GetAttributes& a) { a.attributes = kAttributes; });
+  table.offer(Slot::PluginAttributes, [](GetPluginAttributes& a) { a.attributes = kAttributes; });
   offer_device(table);
   offer_events(table);
   offer_buffers(table);

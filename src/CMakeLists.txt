@@ -24,6 +24,11 @@ tenon_library(loops tenon_support ${ISL_LIBRARY})
 
 tenon_library(reference tenon_graph)
 
+# tenon-run needs a few of their functions, and the linker drops the rest.
+foreach(library support graph reference)
+  target_compile_options(tenon_${library} PRIVATE -ffunction-sections -fdata-sections)
+endforeach()
+
 tenon_library(import/common tenon_graph)
 tenon_library(import/mlir tenon_support)
 tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)

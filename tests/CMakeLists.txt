@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 tenon_test(support tenon_support)
 
-add_library(codegen_harness STATIC codegen/harness/executable.cpp)
+add_library(codegen_harness STATIC harness/executable.cpp)
 target_include_directories(codegen_harness PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(codegen_harness PUBLIC tenon_codegen_llvm tenon_codegen_portable
                                              tenon_lower_math tenon_runtime)

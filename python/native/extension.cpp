@@ -36,8 +36,6 @@ using namespace nb::literals;
 // The name of the file, its contents, and the name of its function.
 using Program = std::tuple<nb::bytes, nb::bytes, std::string>;
 
-std::string_view view(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
 std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
   std::vector<ProgramSource> sources;
   for (const auto& [file_name, contents, function_name] : programs) {
@@ -221,8 +219,6 @@ nb::list names_of(const Function& function) {
     names.append(to_python(port.name));
   return names;
 }
-
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 void define_error(nb::module_& module) {
   PyObject* type = PyErr_NewExceptionWithDoc(

@@ -13,8 +13,6 @@ using Bytes = std::span<const std::byte>;
 // Ctrl-C is heard between two of these.
 constexpr size_t kWrittenAtOnce = 32 << 20;
 
-std::string_view view(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
 class Output {
  public:
   explicit Output(const nb::bytes& path) : path_(view(path)) {

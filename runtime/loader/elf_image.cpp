@@ -9,7 +9,7 @@ namespace tenon::runtime {
 namespace {
 
 // What is needed of ELF64, since Apple's systems have no <elf.h>.
-struct Header {
+struct ElfHeader {
   std::array<uint8_t, 6> signature;
   std::array<uint8_t, 10> platform;
   uint16_t type, machine;
@@ -26,7 +26,7 @@ struct DynamicEntry {
   int64_t tag;
   uint64_t value;
 };
-static_assert(sizeof(Header) == 64 && sizeof(Segment) == 56);
+static_assert(sizeof(ElfHeader) == 64 && sizeof(Segment) == 56);
 
 constexpr std::array<uint8_t, 6> kLittleEndian64 = {0x7f, 'E', 'L', 'F', 2, 1};
 constexpr uint16_t kSharedObject = 3;
@@ -66,8 +66,8 @@ T entry_at(std::span<const std::byte> image, uint64_t table, size_t index) {
 }
 
 Status check_header(std::span<const std::byte> image) {
-  if (image.size() < sizeof(Header)) return invalid("it is not an ELF image");
-  const auto header = entry_at<Header>(image, 0, 0);
+  if (image.size() < sizeof(ElfHeader)) return invalid("it is not an ELF image");
+  const auto header = entry_at<ElfHeader>(image, 0, 0);
   if (header.signature != kLittleEndian64 || header.type != kSharedObject ||
       header.segment_bytes != sizeof(Segment) ||
       !holds(image, header.segments_offset, header.segment_count * sizeof(Segment))) {
@@ -78,7 +78,7 @@ Status check_header(std::span<const std::byte> image) {
 
 // Stops at the first failure of `visit(segment)`.
 Status for_each_segment(std::span<const std::byte> image, const auto& visit) {
-  const auto header = entry_at<Header>(image, 0, 0);
+  const auto header = entry_at<ElfHeader>(image, 0, 0);
   for (size_t i = 0; i < header.segment_count; ++i) {
     TENON_TRY(visit(entry_at<Segment>(image, header.segments_offset, i)));
   }

@@ -111,7 +111,7 @@ Status describe_function(const Function& function, Heap& heap, tenon_function_in
   return describe_each(*function.bindings(), heap, info.symbols, info.symbol_count, symbol);
 }
 
-Status describe_weights(const Module& module, Heap& heap, tenon_module_info& info) {
+Status describe_weights(const schema::Module& module, Heap& heap, tenon_module_info& info) {
   for (const Weight* weight : *module.weights()) {
     info.weights_bytes = add_bytes(info.weights_bytes, storage_of(*weight).bytes());
   }
@@ -132,7 +132,7 @@ Status describe_weights(const Module& module, Heap& heap, tenon_module_info& inf
 
 Status describe_module(const ModuleFile& file, const CodeOptions& how, Heap& heap,
                        tenon_module_info& info) {
-  const Module& module = file.description();
+  const schema::Module& module = file.description();
   info.producer = module.producer()->c_str();
   info.file_data = file.bytes().data();
   info.file_bytes = file.bytes().size();

@@ -29,7 +29,7 @@ bool has_aligned_words(const flatbuffers::Vector<Element>* items) {
 
 class FunctionValidator {
  public:
-  FunctionValidator(const Module& module, const Function& function)
+  FunctionValidator(const schema::Module& module, const Function& function)
       : module_(module), function_(function) {}
 
   // The part that is wrong, or null.
@@ -99,7 +99,7 @@ class FunctionValidator {
     return 0;
   }
 
-  const Module& module_;
+  const schema::Module& module_;
   const Function& function_;
 };
 
@@ -116,7 +116,7 @@ bool can_quantize(const Weight& weight) {
 }
 
 // A source is in the user's files, and the preparer's own weights can therefore only be constants.
-bool can_derive(const Weight& weight, const Module& module) {
+bool can_derive(const Weight& weight, const schema::Module& module) {
   if (module.preparer() == nullptr || module.sources() == nullptr || weight.sources()->size() == 0)
     return false;
   return all(weight.sources(), [&](uint32_t number) { return number < module.sources()->size(); });
@@ -142,7 +142,7 @@ bool is_valid(const Weight& weight, uint64_t data_bytes) {
 
 }  // namespace
 
-Status validate(const Module& module, uint64_t data_bytes) {
+Status validate(const schema::Module& module, uint64_t data_bytes) {
   if (module.variants()->size() == 0) return damaged("it has no code");
   if (module.symbol_count() > kMaxSymbols) return damaged("it has too many symbols");
   for (const Weight* weight : *module.weights()) {

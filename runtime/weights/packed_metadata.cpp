@@ -8,8 +8,6 @@
 namespace tenon::runtime {
 namespace {
 
-std::string_view name_of(const WeightSource& source) { return source.info.name; }
-
 template <typename Integer>
 bool parse(std::string_view text, Integer& number, int base = 10) {
   const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number, base);

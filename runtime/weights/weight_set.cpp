@@ -12,8 +12,6 @@ namespace {
 // More file names than this in a message hide its point.
 constexpr size_t kMostNamedFiles = 4;
 
-std::string_view name_of(const WeightSource& source) { return source.info.name; }
-
 const WeightSource* find_in(std::span<const WeightSource> sorted, std::string_view name) {
   const auto found = std::ranges::lower_bound(sorted, name, {}, name_of);
   return found != sorted.end() && name_of(*found) == name ? &*found : nullptr;

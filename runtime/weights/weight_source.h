@@ -27,4 +27,6 @@ struct WeightSource {
   Status read(const Storage& matrices, const Block& block, std::byte* into) const;
 };
 
+inline std::string_view name_of(const WeightSource& source) { return source.info.name; }
+
 }  // namespace tenon::runtime

@@ -53,9 +53,9 @@ struct Spread {
   }
 };
 
-class Attention {
+class AttentionGenerator {
  public:
-  Attention(Kernel& k, const graph::Op& op)
+  AttentionGenerator(Kernel& k, const graph::Op& op)
       : k_(k),
         op_(op),
         logits_(op.regions[0]),
@@ -327,7 +327,7 @@ class Attention {
 }  // namespace
 
 void generate_attention(Kernel& k, const graph::Op& attention) {
-  Attention(k, attention).generate();
+  AttentionGenerator(k, attention).generate();
 }
 
 }  // namespace tenon::lower

@@ -23,9 +23,9 @@ constexpr double kMostBlockTiles = 48;
 // Each block of columns transforms its inputs again, which is then a twentieth of its work.
 constexpr int64_t kBlockPanels = 4;
 
-class Winograd {
+class WinogradGenerator {
  public:
-  Winograd(Kernel& k, const graph::Op& op)
+  WinogradGenerator(Kernel& k, const graph::Op& op)
       : k_(k),
         op_(op),
         shape_(k.type_of(op.results[0]).shape),
@@ -201,6 +201,8 @@ class Winograd {
 
 }  // namespace
 
-void generate_winograd(Kernel& k, const graph::Op& winograd) { Winograd(k, winograd).generate(); }
+void generate_winograd(Kernel& k, const graph::Op& winograd) {
+  WinogradGenerator(k, winograd).generate();
+}
 
 }  // namespace tenon::lower

@@ -9,8 +9,6 @@
 namespace tenon::profile {
 namespace {
 
-using loops::Value;
-
 constexpr int64_t kLanes = graph::kPanelWidth;
 constexpr int64_t kMultiplyAddSteps = 100'000;
 constexpr int64_t kReadStreams = 4;
@@ -20,7 +18,8 @@ constexpr int64_t kLeastBytesOfCall = 16 << 20;  // so that starting the threads
 class Sums final : public lower::CustomKernel {
  public:
   // Gives what a row's sum becomes, at one position along it.
-  using Step = std::function<Value(loops::Builder&, Value sum, const std::function<Value()>& load)>;
+  using Step = std::function<loops::Value(loops::Builder&, loops::Value sum,
+                                          const std::function<loops::Value()>& load)>;
 
   Sums(const std::vector<int64_t>& shape, int64_t passes, Step step)
       : shape_(shape.begin(), shape.end()), passes_(passes), step_(std::move(step)) {
@@ -73,8 +72,8 @@ Probe multiply_add_probe(const Target& target, int threads) {
   const RegisterTile tile = target.matmul_tiles[0];  // its sums just fit the registers
   const int64_t rows = int64_t{tile.rows} * tile.panels;
   return make_probe({threads, rows, 1, kLanes}, kMultiplyAddSteps, 2,
-                    [](loops::Builder& b, Value sum, auto&) {
-                      const Value half = b.constant_like(sum, 0.5);
+                    [](loops::Builder& b, loops::Value sum, auto&) {
+                      const loops::Value half = b.constant_like(sum, 0.5);
                       return b.compute(ScalarOp::MultiplyAdd, {sum, half, half});
                     });
 }
@@ -85,7 +84,7 @@ Probe read_probe(double bytes, int threads) {
       static_cast<int64_t>(bytes) / bytes_of_step | 1;  // odd, to spread over the cache
   const int64_t passes = 1 + kLeastBytesOfCall / (length * bytes_of_step);
   return make_probe({threads, kReadStreams, length, kLanes}, passes, 4,
-                    [](loops::Builder& b, Value sum, auto& load) {
+                    [](loops::Builder& b, loops::Value sum, auto& load) {
                       return b.compute(ScalarOp::Add, {sum, load()});
                     });
 }

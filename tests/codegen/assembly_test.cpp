@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "codegen/llvm/llvm_backend.h"
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 
 namespace tenon::testing {
 namespace {
@@ -14,9 +14,6 @@ using namespace loops;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-constexpr BufferId kFirst{0}, kSecond{1}, kThird{2};
-constexpr Symbol kSize = {Symbol::Size, 0};
 
 std::string assembly(std::vector<Function> functions, const std::string& target_name) {
   const Target target = target_named(target_name);

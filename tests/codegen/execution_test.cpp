@@ -4,16 +4,13 @@
 #include <cstring>
 #include <numeric>
 
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 
 namespace tenon::testing {
 namespace {
 
 using namespace loops;
 using ::testing::ElementsAre;
-
-constexpr BufferId kFirst{0}, kSecond{1}, kThird{2};
-constexpr Symbol kSize = {Symbol::Size, 0};
 
 Value integer(Builder& b, int64_t value) { return b.constant(Scalar::from_int(kI32, value)); }
 Value add(Builder& b, Value x, Value y) { return b.compute(ScalarOp::Add, {x, y}); }

@@ -7,7 +7,7 @@
 #include "codegen/portable/portable_backend.h"
 #include "runtime/portable/bytecode.h"
 #include "runtime/portable/interpreter.h"
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 
 namespace tenon::testing {
 namespace {
@@ -21,8 +21,7 @@ using bytecode::Word;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr BufferId kLeft{0}, kRight{1}, kOut{2};
-constexpr Symbol kSize = {Symbol::Size, 0};
+constexpr BufferId kLeft{0}, kRight{1}, kProduct{2};
 
 Program portable_program(std::vector<Function> functions) {
   return make_program(std::move(functions), target_named("portable"));
@@ -49,7 +48,7 @@ Function product(ElementType type, int rows, int columns, int first, int active,
                                      {b.load(kLeft, {r, k}), right, b.read(sums[r])}));
         }
       });
-      for (int r = 0; r < rows; ++r) b.store(kOut, {r, lane}, b.read(sums[r]));
+      for (int r = 0; r < rows; ++r) b.store(kProduct, {r, lane}, b.read(sums[r]));
     });
   });
 }

@@ -10,7 +10,7 @@
 #include "runtime/abi/module_format.h"
 #include "runtime/portable/bytecode.h"
 #include "tenon/runtime.h"
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 
 namespace tenon::testing {
 namespace {

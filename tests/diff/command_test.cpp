@@ -14,7 +14,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-using ::testing::Not;
 using tools::ExitStatus;
 
 constexpr std::string_view kProgram = R"(func.func @main(%x: tensor<?x5xf32>) -> tensor<?x5xf32> {
@@ -88,8 +87,8 @@ TEST_F(DiffCommand, WritesAMinimalProgramThatStillShowsTheFault) {
   EXPECT_THAT(diff(ExitStatus::Failure, faulty_compiler), HasSubstr("To see the fault"));
   std::string text;
   tools::InputFile(options.reduced_file).read_rest(text);
-  EXPECT_THAT(text, AllOf(HasSubstr("exponential"), HasSubstr("subtract"), Not(HasSubstr("tanh")),
-                          Not(HasSubstr("sine"))));
+  EXPECT_THAT(text, AllOf(HasSubstr("exponential"), HasSubstr("subtract"),
+                          ::testing::Not(HasSubstr("tanh")), ::testing::Not(HasSubstr("sine"))));
 
   options = {.programs = {options.reduced_file},
              .inputs = {folder + "small.input0.npy", folder + "small.input1.npy"}};

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kFewestBytes = 16 << 10, kMostBytes = 512 << 20;  // the latter is beyond any cache
 constexpr double kMillisecondsOfProbe = 80;
-constexpr size_t kFewestCalls = 3;
+constexpr size_t kFewestProbeCalls = 3;
 
 double best_rate(profile::Probe probe, const Options& options) {
   const auto engine =
@@ -22,7 +22,7 @@ double best_rate(profile::Probe probe, const Options& options) {
   const auto call = engine->prepare(0, std::move(inputs), true);
   double best = 0;
   const Stopwatch total;
-  for (size_t calls = 0; calls < kFewestCalls || total.milliseconds() < kMillisecondsOfProbe;
+  for (size_t calls = 0; calls < kFewestProbeCalls || total.milliseconds() < kMillisecondsOfProbe;
        ++calls)
     best = std::max(best, probe.amount / time_once(*call) * 1e3);
   return best;

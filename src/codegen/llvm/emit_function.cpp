@@ -125,7 +125,7 @@ class BodyEmitter {
   void emit(const Shuffle& shuffle, const Instruction& at) {
     // LLVM shuffles two vectors of one length.
     int width = 1;
-    for (Value source : at.operands) width = std::max(width, function_.type(source).lanes);
+    for (loops::Value source : at.operands) width = std::max(width, function_.type(source).lanes);
     llvm::Value* first = pad_to(operand(at, 0), width);
     llvm::Value* second = at.operands.size() > 1 ? pad_to(operand(at, 1), width)
                                                  : llvm::PoisonValue::get(first->getType());

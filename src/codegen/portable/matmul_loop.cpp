@@ -37,7 +37,7 @@ class Matcher {
   }
 
   bool add_update(Variable sums, Value update) {
-    const Type type = function_.type(sums);
+    const loops::Type type = function_.type(sums);
     if (!type.element.is_float() || type.lanes % bytecode::kTileColumns != 0) return false;
     const Instruction* compute = defined_by<Compute>(update);
     if (compute == nullptr || compute->as<Compute>()->op != ScalarOp::MultiplyAdd) return false;
@@ -55,7 +55,7 @@ class Matcher {
     const std::optional<Stream> right = stream(before_widening(vector));
     if (!left || !right || function_.type(splat->operands[0]).lanes != 1) return false;
 
-    const Type type = function_.type(sums);
+    const loops::Type type = function_.type(sums);
     auto product = std::ranges::find_if(products_, [&](const OuterProduct& known) {
       return known.right == *right && known.type == type &&
              known.rows[0].left.stride == left->stride;
@@ -77,7 +77,7 @@ class Matcher {
     const Instruction* load = defined_by<Load>(value);
     if (load == nullptr) return std::nullopt;
     const Access& access = load->as<Load>()->access;
-    const Type type = function_.type(value);
+    const loops::Type type = function_.type(value);
     const Dim offset = byte_offset(function_, access);
     const std::optional<Dim> stride = offset.stride(loop_.symbol);
     const bool is_dense = type.lanes == 1 || offset.stride(kLane) == Dim(type.element.bytes());

@@ -11,7 +11,7 @@
 namespace tenon::mlir {
 namespace {
 
-struct Row {
+struct PropertyRow {
   std::string_view dialects;
   std::string_view ops;
   std::string_view properties;  // in the alphabetical order of bytecode; `?` if optional
@@ -21,7 +21,7 @@ struct Row {
 constexpr std::string_view kBoth = "stablehlo vhlo";
 
 // clang-format off
-constexpr auto kRows = std::to_array<Row>({
+constexpr auto kPropertyRows = std::to_array<PropertyRow>({
     {"builtin", "module", "sym_name? sym_visibility?"},
     {"func vhlo", "call", "callee"},
     {"func", "call", "arg_attrs? callee res_attrs?"},
@@ -140,7 +140,7 @@ using LayoutTable = std::multimap<std::string, std::vector<Property>, std::less<
 
 LayoutTable make_layouts() {
   LayoutTable layouts;
-  for (const Row& row : kRows) {
+  for (const PropertyRow& row : kPropertyRows) {
     for (std::string_view dialect : words(row.dialects)) {
       for (std::string_view op : words(row.ops)) {
         layouts.emplace(fmt::format("{}.{}", dialect, op), parse_layout(dialect, row.properties));

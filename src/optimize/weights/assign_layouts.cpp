@@ -16,7 +16,7 @@ using namespace graph;
 
 // Padding may add this share to a weight, or this many bytes, whichever is more.
 constexpr double kMaxPaddingShare = 0.25;
-constexpr double kNegligibleBytes = 65536;
+constexpr double kNegligiblePadding = 65536;
 
 // Further floats are read from memory, so that kernels which differ only in them are one kernel.
 constexpr size_t kMaxImmediates = 128;
@@ -83,7 +83,7 @@ std::optional<Layout> streaming_layout(Type type, const WeightRead& read) {
       for (const Layout::Kind kind : {Layout::ColumnPanels, Layout::RowPanels}) {
         type.layout = {kind, batch_rank, row_rank};
         const double padding = estimate(type.stored_bytes()) - bytes;
-        if (padding > std::max(bytes * kMaxPaddingShare, kNegligibleBytes)) continue;
+        if (padding > std::max(bytes * kMaxPaddingShare, kNegligiblePadding)) continue;
         const Dim position =
             linearize(read.facts.simplify(type.stored_index(read.index)), type.stored_shape());
         if (position.stride(kLane) == 1 && position.stride(kProductStep) == kPanelWidth)

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 #include "tests/lower/math/elementwise.h"
 
 namespace tenon::testing {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 
 namespace tenon::testing {
 

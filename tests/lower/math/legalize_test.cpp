@@ -6,7 +6,7 @@
 
 #include "codegen/llvm/llvm_backend.h"
 #include "reference/scalar_ops.h"
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 #include "tests/lower/math/elementwise.h"
 
 namespace tenon::testing {

@@ -96,7 +96,7 @@ Exprs rotary_embedding(Node& node) {
   return {is_flat ? merge_heads(y) : y};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kAttentionOps[] = {
     {"Attention", attention_op, 7,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
      "scale softcap softmax_precision",
@@ -167,6 +167,6 @@ Expr rotate(const Node& node, Expr x, Expr cosines, Expr sines, bool is_interlea
   return concatenate(pieces, 3);
 }
 
-OpFamily attention_ops() { return kOps; }
+OpFamily attention_ops() { return kAttentionOps; }
 
 }  // namespace tenon::onnx

@@ -42,7 +42,7 @@ Exprs bit_cast(Node& node) {
   return {(x.element().is_bool() ? x.to(kU8) : x).bitcast(node.element_type("to"))};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kCastOps[] = {
     {"BitCast", bit_cast, 1, "to"},
     {"Cast", [](Node& node) { return Exprs{cast(node, node.input(0), node.element_type("to"))}; },
      1, "to saturate round_mode"},
@@ -64,6 +64,6 @@ Expr convert_as_c(Expr x, ElementType type) {
   return x.to(type.bits < 32 ? kI32 : type == kU32 ? kI64 : type).to(type);
 }
 
-OpFamily cast_ops() { return kOps; }
+OpFamily cast_ops() { return kCastOps; }
 
 }  // namespace tenon::onnx

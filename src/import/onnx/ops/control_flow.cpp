@@ -265,7 +265,7 @@ Exprs scan(Node& node) {
   return results;
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kControlFlowOps[] = {
     {"If", if_op, 1, "else_branch then_branch"},
     {"Loop", [](Node& node) { return Loop(node).results(); }, kAnyCount, "body"},
     {"Scan", scan, kAnyCount,
@@ -275,6 +275,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily control_flow_ops() { return kOps; }
+OpFamily control_flow_ops() { return kControlFlowOps; }
 
 }  // namespace tenon::onnx

@@ -159,7 +159,7 @@ Exprs dropout(Node& node) {
   return {node.input(0), filled(node.builder, node.input(0).shape(), 1, kBool)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kElementwiseOps[] = {
     {"Abs", unary<Abs>, 1, "", Computes},
     {"Acos", formula<acos>, 1, "", WidenedFloats},
     {"Acosh", formula<acosh>, 1, "", WidenedFloats},
@@ -243,6 +243,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily elementwise_ops() { return kOps; }
+OpFamily elementwise_ops() { return kElementwiseOps; }
 
 }  // namespace tenon::onnx

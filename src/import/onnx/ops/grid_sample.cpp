@@ -78,12 +78,12 @@ Exprs grid_sample(Node& node) {
   return {sample({})};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kGridSampleOps[] = {
     {"GridSample", grid_sample, 2, "align_corners mode padding_mode", OpDefinition::WidenedFloats},
 };
 
 }  // namespace
 
-OpFamily grid_sample_ops() { return kOps; }
+OpFamily grid_sample_ops() { return kGridSampleOps; }
 
 }  // namespace tenon::onnx

@@ -194,7 +194,7 @@ Exprs reverse_sequence(Node& node) {
   return {gather(x, axes[0], select(time < length, length - 1 - time, time))};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kIndexingOps[] = {
     {"Gather", gather_op, 2, "axis", Moves},
     {"GatherElements", gather_elements, 2, "axis", Moves},
     {"GatherND", gather_nd, 2, "batch_dims", Moves},
@@ -232,6 +232,6 @@ Expr scatter_along(Expr x, int along, Expr positions, Expr updates,
                  {positions}, combine);
 }
 
-OpFamily indexing_ops() { return kOps; }
+OpFamily indexing_ops() { return kIndexingOps; }
 
 }  // namespace tenon::onnx

@@ -32,7 +32,7 @@ Exprs cross_entropy(Node& node) {
   return {negative_likelihood(node, logs), logs};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kLossOps[] = {
     {"NegativeLogLikelihoodLoss",
      [](Node& node) { return Exprs{negative_likelihood(node, node.input_of_rank_at_least(0, 2))}; },
      3, "ignore_index reduction", OpDefinition::WidenedFloats},
@@ -42,6 +42,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily loss_ops() { return kOps; }
+OpFamily loss_ops() { return kLossOps; }
 
 }  // namespace tenon::onnx

@@ -105,7 +105,7 @@ Expr rotate_to(const Node& node, Expr x, Expr positions, size_t cosines, bool is
   return rotate(node, x, angles(cosines), angles(cosines + 1), is_interleaved);
 }
 
-Exprs rotary_embedding(Node& node) {
+Exprs microsoft_rotary_embedding(Node& node) {
   node.require(!node.flag("is_packed_batching") && node.real("scale", 1) == 1,
                "sets is_packed_batching or scale, which Tenon does not support");
   const bool is_flat = node.input(0).rank() == 3;
@@ -192,7 +192,7 @@ Exprs group_query_attention(Node& node) {
   return {y, heads[1], heads[2]};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kMicrosoftAttentionOps[] = {
     {"com.microsoft.Attention", packed_attention, 6,
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
      "unidirectional",
@@ -203,12 +203,12 @@ constexpr OpDefinition kOps[] = {
      WidenedFloats},
     {"com.microsoft.MultiHeadAttention", multi_head_attention, 8,
      "mask_filter_value num_heads scale unidirectional", WidenedFloats},
-    {"com.microsoft.RotaryEmbedding", rotary_embedding, 4,
+    {"com.microsoft.RotaryEmbedding", microsoft_rotary_embedding, 4,
      "interleaved is_packed_batching num_heads rotary_embedding_dim scale", WidenedFloats},
 };
 
 }  // namespace
 
-OpFamily microsoft_attention_ops() { return kOps; }
+OpFamily microsoft_attention_ops() { return kMicrosoftAttentionOps; }
 
 }  // namespace tenon::onnx

@@ -169,7 +169,7 @@ Exprs local_response_norm(Node& node) {
           pow(node.real("bias", 1) + node.real("alpha", 1e-4) * energy, node.real("beta", 0.75))};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kNormOps[] = {
     {"BatchNormalization", batch_norm, 5, "epsilon momentum spatial training_mode", WidenedFloats},
     {"GroupNormalization", group_norm, 3, "epsilon num_groups stash_type", WidenedFloats},
     {"InstanceNormalization", instance_norm, 3, "epsilon", WidenedFloats},
@@ -187,6 +187,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily norm_ops() { return kOps; }
+OpFamily norm_ops() { return kNormOps; }
 
 }  // namespace tenon::onnx

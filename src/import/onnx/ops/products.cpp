@@ -192,7 +192,7 @@ class Einsum {
   std::string output_;
 };
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kProductOps[] = {
     {"Einsum", [](Node& node) { return Exprs{Einsum(node).evaluate()}; }, kAnyCount, "equation",
      Computes},
     {"Gemm", gemm, 3, "alpha beta transA transB", Multiplies},
@@ -270,6 +270,6 @@ Expr multiply_inputs(const Node& node, int column_axis,
   return (exact.to(scale.element()) * node.broadcast(scale, product.shape)).to(lhs.element());
 }
 
-OpFamily product_ops() { return kOps; }
+OpFamily product_ops() { return kProductOps; }
 
 }  // namespace tenon::onnx

@@ -191,7 +191,7 @@ Exprs matmul_n_bits(Node& node) {
       node, dot(a, slice(weight, 1, 0, depth).to(a.element()), {{}, {}, {a.rank() - 1}, {1}}), 5)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kQuantizationOps[] = {
     {"ConvInteger", [](Node& node) { return Exprs{exact_convolution(node, 2, 1, 3)}; }, 4,
      kConvolutionAttributes},
     {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype"},
@@ -211,6 +211,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily quantization_ops() { return kOps; }
+OpFamily quantization_ops() { return kQuantizationOps; }
 
 }  // namespace tenon::onnx

@@ -178,7 +178,7 @@ Exprs recur(const Node& node, const Cell::Kind& kind) {
   return results;
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kRecurrentOps[] = {
     {"GRU", [](Node& node) { return recur(node, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }, 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset",
@@ -194,6 +194,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily recurrent_ops() { return kOps; }
+OpFamily recurrent_ops() { return kRecurrentOps; }
 
 }  // namespace tenon::onnx

@@ -122,7 +122,7 @@ Exprs cumulative(Node& node) {
 
 constexpr std::string_view kReduces = "axes keepdims noop_with_empty_axes";
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kReductionOps[] = {
     {"ArgMax", arg_extreme<true>, 1, "axis keepdims select_last_index", Computes},
     {"ArgMin", arg_extreme<false>, 1, "axis keepdims select_last_index", Computes},
     {"CumProd", cumulative<Multiply>, 2, "exclusive reverse", Widened},
@@ -144,6 +144,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily reduction_ops() { return kOps; }
+OpFamily reduction_ops() { return kReductionOps; }
 
 }  // namespace tenon::onnx

@@ -357,7 +357,7 @@ Exprs resize(Node& node) {
   return {y.to(element)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kResizeOps[] = {
     {"Resize", resize, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
@@ -366,6 +366,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily resize_ops() { return kOps; }
+OpFamily resize_ops() { return kResizeOps; }
 
 }  // namespace tenon::onnx

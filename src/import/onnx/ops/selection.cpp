@@ -156,7 +156,7 @@ Exprs non_max_suppression(Node& node) {
   return {stack(columns, 1)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kSelectionOps[] = {
     {"Compress", compress, 2, "axis", Moves},
     {"NonMaxSuppression", non_max_suppression, 5, "center_point_box", WidenedFloats},
     {"NonZero", non_zero, 1, "", Computes},
@@ -166,6 +166,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily selection_ops() { return kOps; }
+OpFamily selection_ops() { return kSelectionOps; }
 
 }  // namespace tenon::onnx

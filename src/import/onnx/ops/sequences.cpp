@@ -71,7 +71,7 @@ Exprs concat_from_sequence(Node& node) {
   return {join_pieces(node, pieces, along)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kSequenceOps[] = {
     {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"OptionalGetElement", [](Node& node) { return Exprs{{node.builder, node.value(0)}}; }, 1},
     {"OptionalHasElement",
@@ -90,6 +90,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily sequence_ops() { return kOps; }
+OpFamily sequence_ops() { return kSequenceOps; }
 
 }  // namespace tenon::onnx

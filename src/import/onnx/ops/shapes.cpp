@@ -288,7 +288,7 @@ Exprs space_to_depth(Node& node) {
                   {n, c * block * block, h, w})};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kShapeOps[] = {
     {"Constant", constant, 0, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
     {"DepthToSpace", depth_to_space, 1, "blocksize mode", Moves},
@@ -311,6 +311,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily shape_ops() { return kOps; }
+OpFamily shape_ops() { return kShapeOps; }
 
 }  // namespace tenon::onnx

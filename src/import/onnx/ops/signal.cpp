@@ -73,7 +73,7 @@ Exprs stft(Node& node) {
                     node.flag("onesided", true) ? floor_div(length, 2) + 1 : length)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kSignalOps[] = {
     {"BlackmanWindow", [](Node& node) { return cosine_window(node, 0.42, 0.5, 0.08); }, 1,
      "output_datatype periodic"},
     {"DFT", dft, 3, "axis inverse onesided", Floats | Computes},
@@ -86,6 +86,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily signal_ops() { return kOps; }
+OpFamily signal_ops() { return kSignalOps; }
 
 }  // namespace tenon::onnx

@@ -212,7 +212,7 @@ Exprs center_crop_pad(Node& node) {
   return {pad(x, 0, shape, low)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kSliceOps[] = {
     {"CenterCropPad", center_crop_pad, 2, "axes", Moves},
     {"Concat", concat, kAnyCount, "axis", Moves},
     {"Pad", pad_op, 4, "mode pads value", Moves},
@@ -248,6 +248,6 @@ Exprs cut_into(const Node& node, Expr x, int along, const Dims& sizes) {
   return pieces;
 }
 
-OpFamily slice_ops() { return kOps; }
+OpFamily slice_ops() { return kSliceOps; }
 
 }  // namespace tenon::onnx

@@ -235,7 +235,7 @@ Exprs global_pool(Node& node) {
   return {spread(total, join(total.shape(), Shape(axes.size(), 1)), {0, 1})};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kWindowOps[] = {
     {"AveragePool", average_pool, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", WidenedFloats},
     {"CausalConvWithState", causal_conv, 4, "activation", WidenedFloats},
@@ -260,6 +260,6 @@ Product convolution(const Node& node, Expr x, Expr kernel, Expr fill) {
   return correlate(node, window, window.slide(x, fill), kernel, node.positive("group", 1));
 }
 
-OpFamily window_ops() { return kOps; }
+OpFamily window_ops() { return kWindowOps; }
 
 }  // namespace tenon::onnx

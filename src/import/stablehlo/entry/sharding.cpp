@@ -252,7 +252,7 @@ Arrays older_annotation(Op& op) {
 
 Arrays ignore(Op&) { return {}; }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kShardingOps[] = {
     {"sdy.manual_computation", manual_computation, kVariadic, kAnyType | kShards | kPerRank,
      kVariadic, 1},
     {"sdy.named_computation", run_region, kVariadic, kAnyType | kShards, kVariadic, 1},
@@ -270,7 +270,7 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily sharding_ops() { return kOps; }
+OpFamily sharding_ops() { return kShardingOps; }
 
 std::vector<Shards> argument_shardings(const Program& program, const Operation& function) {
   const auto& arguments = function.regions[0].arguments;

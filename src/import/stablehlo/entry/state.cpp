@@ -79,7 +79,7 @@ Arrays store(Op& op) {
   return {};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kStateOps[] = {
     {"ml_program.global_load", load, 0, kStateful | kPerAxis},
     {"ml_program.global_load_const", load, 0, kPerAxis},
     {"ml_program.global_store", store, 1, kStateful | kWritesState | kPerAxis, 0},
@@ -87,7 +87,7 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily state_ops() { return kOps; }
+OpFamily state_ops() { return kStateOps; }
 
 void verify_globals(const Program& program) {
   for (const Operation* global : program.globals()) {

@@ -87,7 +87,7 @@ Arrays gradient(Op& op) {
                            features.sum(aligned), features.sum(incoming)});
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kBatchNormOps[] = {
     {"stablehlo.batch_norm_inference", inference, 5, kDequantizes},
     {"stablehlo.batch_norm_training", training, 3, kDequantizes, 3},
     {"stablehlo.batch_norm_grad", gradient, 5, kDequantizes, 3},
@@ -95,6 +95,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily batch_norm_ops() { return kOps; }
+OpFamily batch_norm_ops() { return kBatchNormOps; }
 
 }  // namespace tenon::stablehlo

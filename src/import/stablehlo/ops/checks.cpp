@@ -56,7 +56,7 @@ Arrays equal(Op& op) {
   return op.result({op.builder, op.builder.splat(Scalar::from_int(kBool, 1))});
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kCheckOps[] = {
     {"check.expect_eq", expect_equal, 2, kCompares | kPerAxis, 0},
     {"check.expect_eq_const", expect_equal, 1, kCompares | kPerAxis, 0},
     {"check.expect_almost_eq", expect_almost_equal, 2, kCompares, 0},
@@ -70,6 +70,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily check_ops() { return kOps; }
+OpFamily check_ops() { return kCheckOps; }
 
 }  // namespace tenon::stablehlo

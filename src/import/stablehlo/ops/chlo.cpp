@@ -69,7 +69,7 @@ Arrays broadcasting(Op& op) {
                              op.attributes);
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kChloOps[] = {
     unary<kFloat, widened<acos>, acos>("chlo.acos"),
     unary<kFloat, widened<acosh>, acosh>("chlo.acosh"),
     unary<kFloat, widened<asin>, asin>("chlo.asin"),
@@ -120,6 +120,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily chlo_ops() { return kOps; }
+OpFamily chlo_ops() { return kChloOps; }
 
 }  // namespace tenon::stablehlo

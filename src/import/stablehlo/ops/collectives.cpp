@@ -272,7 +272,7 @@ Expr rank(const Op& op) {
 Arrays partition_id(Op& op) { return op.result(rank(op) % op.translator.program().partitions()); }
 Arrays replica_id(Op& op) { return op.result(rank(op) / op.translator.program().partitions()); }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kCollectiveOps[] = {
     {"stablehlo.all_gather", all_gather_op, kVariadic, kPerRank, kVariadic},
     {"stablehlo.all_reduce", all_reduce, kVariadic, kPerRank, kVariadic, 1},
     {"stablehlo.all_to_all", all_to_all_op, kVariadic, kPerRank, kVariadic},
@@ -285,6 +285,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily collective_ops() { return kOps; }
+OpFamily collective_ops() { return kCollectiveOps; }
 
 }  // namespace tenon::stablehlo

@@ -182,7 +182,7 @@ Arrays make_token(Op& op) {
   return {};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kControlFlowOps[] = {
     {"func.call", call, kVariadic, kAnyType | kShards, kVariadic},
     {"stablehlo.composite", composite, kVariadic, kAnyType, kVariadic, kVariadic},
     {"stablehlo.while", while_loop, kVariadic, kAnyType | kShards, kVariadic, 2},
@@ -197,6 +197,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily control_flow_ops() { return kOps; }
+OpFamily control_flow_ops() { return kControlFlowOps; }
 
 }  // namespace tenon::stablehlo

@@ -122,7 +122,7 @@ Arrays imag(Op& op) {
                                  : zeros(op.builder, x.element, x.shape)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kConversionOps[] = {
     {"stablehlo.convert", convert_op, 1, kPerAxis},
     {"stablehlo.uniform_quantize", uniform_quantize, 1, kPerAxis},
     {"stablehlo.uniform_dequantize", uniform_dequantize, 1, kPerAxis},
@@ -135,7 +135,7 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily conversion_ops() { return kOps; }
+OpFamily conversion_ops() { return kConversionOps; }
 
 Array convert(const Op& op, const Array& x, const Element& to) {
   if (x.element == to) return x;

@@ -154,13 +154,13 @@ Arrays dynamic_conv(Op& op) {
   return {described.build(op.sizes(2, {described.spatial_rank(), 2}))};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kConvolutionOps[] = {
     {"stablehlo.convolution", convolution, 2, kDequantizes | kPerAxis},
     {"stablehlo.dynamic_conv", dynamic_conv, 3, kDequantizes | kReadsSizes | kPerAxis},
 };
 
 }  // namespace
 
-OpFamily convolution_ops() { return kOps; }
+OpFamily convolution_ops() { return kConvolutionOps; }
 
 }  // namespace tenon::stablehlo

@@ -40,7 +40,7 @@ Arrays allocate_buffer(Op& op) {
   return {zeros(op.builder, op.result_element(), shape)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kCustomCallOps[] = {
     {kExternalCall, custom_call, kVariadic, kAnyType | kReadsSizes, kVariadic},
     {kEffectfulCall, custom_call, kVariadic, kAnyType | kReadsSizes | kStateful | kWritesState,
      kVariadic},
@@ -50,6 +50,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily custom_call_ops() { return kOps; }
+OpFamily custom_call_ops() { return kCustomCallOps; }
 
 }  // namespace tenon::stablehlo

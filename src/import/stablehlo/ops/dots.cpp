@@ -147,7 +147,7 @@ Arrays ragged_dot(Op& op) {
       contract(op, separate_groups(op, ragged[0], prefix(free)), rhs, axes, op.result_element())};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kDotOps[] = {
     {"chlo.ragged_dot", ragged_dot, 3, kDequantizes},
     {"stablehlo.dot_general", dot_general, 2, kDequantizes | kPerAxis},
     {"stablehlo.dot", dot, 2, kDequantizes | kPerAxis},
@@ -155,7 +155,7 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily dot_ops() { return kOps; }
+OpFamily dot_ops() { return kDotOps; }
 
 Array contract(const Op& op, const Array& lhs, const Array& rhs, const graph::Dot& axes,
                const Element& result) {

@@ -101,7 +101,7 @@ void check_accuracy(const Op& op) {
              "states a tolerance; expected none unless the accuracy mode is TOLERANCE");
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kElementwiseOps[] = {
     binary<kPredicate | kReal, add, operator+ >("stablehlo.add", kPerAxis),
     binary<kReal, just<Subtract>, operator- >("stablehlo.subtract"),
     binary<kPredicate | kReal, multiply, operator*>("stablehlo.multiply"),
@@ -147,7 +147,7 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily elementwise_ops() { return kOps; }
+OpFamily elementwise_ops() { return kElementwiseOps; }
 
 Arrays map_elements(Op& op, unsigned classes, RealUnary real, ComplexUnary complex) {
   const Array& x = op.operands[0];

@@ -161,10 +161,10 @@ Arrays fft(Op& op) {
       map_parts(builder, x, [&](Value part) { return (Expr(builder, part) / volume).value(); })};
 }
 
-constexpr OpDefinition kOps[] = {{"stablehlo.fft", fft, 1}};
+constexpr OpDefinition kFftOps[] = {{"stablehlo.fft", fft, 1}};
 
 }  // namespace
 
-OpFamily fft_ops() { return kOps; }
+OpFamily fft_ops() { return kFftOps; }
 
 }  // namespace tenon::stablehlo

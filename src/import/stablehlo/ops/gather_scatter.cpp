@@ -193,7 +193,7 @@ Arrays scatter(Op& op) {
       op.builder.append(std::move(kind), operands, part_types(tensors), std::move(regions)));
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kGatherScatterOps[] = {
     {"stablehlo.gather", gather, 2},
     {"stablehlo.dynamic_gather", dynamic_gather, 3, kReadsSizes},
     {"stablehlo.scatter", scatter, kVariadic, 0, kVariadic, 1},
@@ -201,6 +201,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily gather_scatter_ops() { return kOps; }
+OpFamily gather_scatter_ops() { return kGatherScatterOps; }
 
 }  // namespace tenon::stablehlo

@@ -135,13 +135,13 @@ Arrays triangular_solve(Op& op) {
   return {convert(op, is_on_left ? x : algebra.transposed(x), op.operands[0].element)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kLinearAlgebraOps[] = {
     {"stablehlo.cholesky", cholesky, 1, kDequantizes},
     {"stablehlo.triangular_solve", triangular_solve, 2, kDequantizes},
 };
 
 }  // namespace
 
-OpFamily linear_algebra_ops() { return kOps; }
+OpFamily linear_algebra_ops() { return kLinearAlgebraOps; }
 
 }  // namespace tenon::stablehlo

@@ -139,7 +139,7 @@ Arrays select_and_scatter(Op& op) {
   return {reshape(builder, regroup(builder, flat, parts)[0], x.shape)};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kPoolingOps[] = {
     {"stablehlo.reduce_window", reduce_window, kVariadic, 0, kVariadic, 1},
     {"@stablehlo.dynamic_reduce_window", dynamic_reduce_window, kVariadic, kReadsSizes, kVariadic},
     {"stablehlo.select_and_scatter", select_and_scatter, 3, 0, 1, 2},
@@ -147,6 +147,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily pooling_ops() { return kOps; }
+OpFamily pooling_ops() { return kPoolingOps; }
 
 }  // namespace tenon::stablehlo

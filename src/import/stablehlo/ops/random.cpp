@@ -198,7 +198,7 @@ Arrays rng(Op& op) {
                              : uniform(draw.words, op.expr(a), op.expr(b)));
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kRandomOps[] = {
     {"stablehlo.rng", rng, 3, kReadsSizes | kStateful | kWritesState},
     {"stablehlo.rng_bit_generator", rng_bit_generator, 1, 0, 2},
     {"@stablehlo.dynamic_rng_bit_generator", dynamic_rng_bit_generator, 2, kReadsSizes, 2},
@@ -206,6 +206,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily random_ops() { return kOps; }
+OpFamily random_ops() { return kRandomOps; }
 
 }  // namespace tenon::stablehlo

@@ -40,14 +40,14 @@ Arrays map(Op& op) {
   return {result};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kReductionOps[] = {
     {"stablehlo.reduce", reduce, kVariadic, 0, kVariadic, 1},
     {"stablehlo.map", map, kVariadic, 0, 1, 1},
 };
 
 }  // namespace
 
-OpFamily reduction_ops() { return kOps; }
+OpFamily reduction_ops() { return kReductionOps; }
 
 void refuse_combining_layers(const Op& op, const Shape& available) {
   const Types operands = types_of(op.syntax.operands);

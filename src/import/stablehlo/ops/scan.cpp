@@ -78,10 +78,10 @@ Arrays scan(Op& op) {
   });
 }
 
-constexpr OpDefinition kOps[] = {{"chlo.scan", scan, kVariadic, 0, kVariadic, 1}};
+constexpr OpDefinition kScanOps[] = {{"chlo.scan", scan, kVariadic, 0, kVariadic, 1}};
 
 }  // namespace
 
-OpFamily scan_ops() { return kOps; }
+OpFamily scan_ops() { return kScanOps; }
 
 }  // namespace tenon::stablehlo

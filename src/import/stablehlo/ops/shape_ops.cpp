@@ -154,7 +154,7 @@ Arrays get_dimension_size(Op& op) {
   return op.result({op.builder, op.builder.iota(kI32, {}, size)});
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kShapeOps[] = {
     {"stablehlo.constant", constant_op, 0, kPerAxis},
     {"arith.constant", constant_op, 0},
     {"chlo.constant", constant_op, 0},
@@ -174,7 +174,7 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily shape_ops() { return kOps; }
+OpFamily shape_ops() { return kShapeOps; }
 
 Array constant(Builder& builder, const mlir::Attribute& value) {
   const Tensor& elements = *value.elements;

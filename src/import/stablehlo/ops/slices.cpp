@@ -144,7 +144,7 @@ Arrays set_dimension_size(Op& op) {
               {Index(x.rank(), 0), Index(x.rank(), 1)})};
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kSliceOps[] = {
     {"stablehlo.slice", slice, 1},
     {"stablehlo.real_dynamic_slice", real_dynamic_slice, 4, kReadsSizes},
     {"stablehlo.dynamic_slice", dynamic_slice, kVariadic},
@@ -156,6 +156,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily slice_ops() { return kOps; }
+OpFamily slice_ops() { return kSliceOps; }
 
 }  // namespace tenon::stablehlo

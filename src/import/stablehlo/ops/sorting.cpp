@@ -132,7 +132,7 @@ Arrays dynamic_approx_top_k(Op& op) {
       op, 1, [&](const Attributes&) { return op.sizes(2 * op.syntax.results.size(), {})[0]; });
 }
 
-constexpr OpDefinition kOps[] = {
+constexpr OpDefinition kSortOps[] = {
     {"stablehlo.sort", sort, kVariadic, 0, kVariadic, 1},
     {"chlo.top_k", top_k, 1, 0, 2},
     {"@stablehlo.dynamic_top_k", dynamic_top_k, 2, kReadsSizes, 2},
@@ -142,6 +142,6 @@ constexpr OpDefinition kOps[] = {
 
 }  // namespace
 
-OpFamily sort_ops() { return kOps; }
+OpFamily sort_ops() { return kSortOps; }
 
 }  // namespace tenon::stablehlo

@@ -18,6 +18,9 @@ Target target_named(const std::string& name);
 std::vector<std::string> native_targets();
 std::vector<std::string> runnable_targets();
 
+constexpr loops::BufferId kFirst{0}, kSecond{1}, kThird{2};
+constexpr Symbol kSize = {Symbol::Size, 0};
+
 // A function with these Table buffers, numbered in order.
 struct Parameter {
   ElementType element;

@@ -1,4 +1,4 @@
-#include "tests/codegen/harness/executable.h"
+#include "tests/harness/executable.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
