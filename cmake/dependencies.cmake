@@ -25,6 +25,7 @@ function(tenon_headers name header)
 endfunction()
 
 tenon_headers(flatbuffers flatbuffers/flatbuffers.h)
+tenon_headers(rapidjson rapidjson/reader.h)
 tenon_headers(xxhash xxhash.h)
 target_compile_definitions(tenon_xxhash INTERFACE XXH_INLINE_ALL)
 

@@ -15,9 +15,9 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(tenon_runtime STATIC ${sources})
 target_include_directories(tenon_runtime PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_compile_options(tenon_runtime PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics)
-target_compile_definitions(tenon_runtime PRIVATE NDEBUG)  # FlatBuffers asserts; we never abort
-target_link_libraries(tenon_runtime PRIVATE $<BUILD_INTERFACE:tenon_schema> Threads::Threads m
-                                            ${CMAKE_DL_LIBS})
+target_compile_definitions(tenon_runtime PRIVATE NDEBUG)  # our libraries assert; we never abort
+target_link_libraries(tenon_runtime PRIVATE $<BUILD_INTERFACE:tenon_schema>
+                      $<BUILD_INTERFACE:tenon_rapidjson> Threads::Threads m ${CMAKE_DL_LIBS})
 add_library(tenon::runtime ALIAS tenon_runtime)
 
 # A frame's bytes change type between instructions, and errno would stop sqrt vectorizing.

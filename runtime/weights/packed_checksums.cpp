@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cinttypes>
+#include <cstdio>
 
 #include "runtime/threads/thread_pool.h"
 #include "runtime/weights/packed_metadata.h"
@@ -92,10 +94,9 @@ class Verifier {
 }  // namespace
 
 Text hexadecimal(uint64_t number) {
-  Text text;
-  for (int shift = 60; shift >= 0; shift -= 4)
-    text << std::string_view(&kHexadecimal[number >> shift & 15], 1);
-  return text;
+  std::array<char, kDigits + 1> digits;
+  std::snprintf(digits.data(), digits.size(), "%016" PRIx64, number);
+  return Text(digits.data());
 }
 
 void RunningChecksum::add(std::span<const std::byte> bytes) {

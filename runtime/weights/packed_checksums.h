@@ -7,8 +7,6 @@
 
 namespace tenon::runtime {
 
-inline constexpr std::string_view kHexadecimal = "0123456789abcdef";
-
 // Of 16 digits.
 Text hexadecimal(uint64_t number);
 

@@ -4,6 +4,7 @@
 
 #include "runtime/abi/module_format.h"
 #include "runtime/base/byte_count.h"
+#include "runtime/weights/json.h"
 #include "runtime/weights/matching.h"
 #include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_metadata.h"
@@ -12,27 +13,20 @@ namespace tenon::runtime {
 namespace {
 
 // After a failure it does nothing, so callers check once.
-class JsonWriter {
+class HeaderWriter {
  public:
-  explicit JsonWriter(List<char>& out) : out_(out) {}
+  explicit HeaderWriter(List<char>& out) : out_(out) {}
 
-  void raw(std::string_view text) {
-    for (const char c : text) {
-      if (!status_.failed()) status_ = out_.append(c);
-    }
-  }
+  void raw(std::string_view text) { append(text, out_); }
 
   void key(std::string_view prefix, std::string_view name) {
-    raw(",\"");
-    raw(prefix);
-    for (const char c : name) {
-      const auto byte = static_cast<unsigned char>(c);
-      const std::array escaped = {
-          '\\', 'u', '0', '0', kHexadecimal[byte / 16], kHexadecimal[byte % 16]};
-      raw(byte < ' ' || c == '"' || c == '\\' ? std::string_view(escaped.data(), escaped.size())
-                                              : std::string_view(&c, 1));
-    }
-    raw("\":");
+    List<char> key;
+    append(prefix, key);
+    append(name, key);
+    raw(",");
+    if (!status_.failed())
+      status_ = append_json_string({key.items().data(), key.items().size()}, out_);
+    raw(":");
   }
 
   // The value needs no escapes.
@@ -44,6 +38,12 @@ class JsonWriter {
   Status finish() { return std::move(status_); }
 
  private:
+  void append(std::string_view text, List<char>& list) {
+    for (const char c : text) {
+      if (!status_.failed()) status_ = list.append(c);
+    }
+  }
+
   List<char>& out_;
   Status status_;
 };
@@ -72,7 +72,7 @@ Text describe_array(const PackedTensor& tensor) {
 Status write_packed_header(const schema::Module& module, std::span<const PackedTensor> tensors,
                            List<char>& header) {
   header.truncate(0);
-  JsonWriter json(header);
+  HeaderWriter json(header);
   json.raw(std::string_view("????????", sizeof(uint64_t)));  // the length, once it is known
   json.raw(Text(R"({"__metadata__":{"{}":"{}")", kPackedVersionKey, kPackedVersion).view());
   json.raw(Text(R"(,"{}":"{}")", kHeaderKey, hexadecimal(0)).view());

@@ -1,11 +1,12 @@
 #include "runtime/weights/safetensors.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 
 #include "runtime/base/byte_count.h"
 #include "runtime/base/dtype.h"
-#include "runtime/weights/json_reader.h"
+#include "runtime/weights/json.h"
 #include "runtime/weights/packed_checksums.h"
 #include "runtime/weights/packed_metadata.h"
 
@@ -43,30 +44,47 @@ struct Entry {
   size_t rank = 0;
   std::array<int64_t, 2> offsets;
   size_t offset_count = 0;
+  size_t listed = 0;  // of the field that is being read
 };
 
-// Returns the length of the array, even if it is too long to keep.
-size_t read_counts(JsonReader& json, std::span<int64_t> into) {
-  size_t length = 0;
-  json.read_array([&] { into[std::min(length++, into.size() - 1)] = json.read_count(); });
-  return length;
+// Counts the numbers of a list, even those that there is no room to keep.
+Status append_count(const JsonValue& value, std::span<int64_t> list, size_t& length) {
+  int64_t& count = list[std::min(length++, list.size() - 1)];
+  const char* end = value.text.data() + value.text.size();
+  const bool is_integer =
+      value.kind == JsonValue::Number && value.path.back().data() == nullptr &&
+      std::from_chars(value.text.data(), end, count) == std::from_chars_result{end, std::errc()};
+  if (is_integer && count >= 0) return {};
+  return error(TENON_INVALID_FILE,
+               "tensor '{}' is malformed: its {} must be a list of integers from 0 to 2^63 - 1",
+               value.path[0], value.path[1]);
 }
 
-Entry read_entry(JsonReader& json) {
-  Entry entry;
-  json.read_object([&](std::string_view key) {
-    if (key == "dtype") {
-      entry.dtype = json.read_string();
-    } else if (key == "shape") {
-      entry.rank = read_counts(json, entry.shape);
-      entry.has_shape = true;
-    } else if (key == "data_offsets") {
-      entry.offset_count = read_counts(json, entry.offsets);
-    } else {
-      json.skip_value();
-    }
-  });
-  return entry;
+// Takes a value from within an entry, and ignores fields that it does not know.
+Status read_field(const JsonValue& value, Entry& entry) {
+  const std::string_view field = value.path[1];
+  if (value.path.size() > 2) {
+    if (field == "shape") return append_count(value, entry.shape, entry.listed);
+    if (field == "data_offsets") return append_count(value, entry.offsets, entry.listed);
+    return {};
+  }
+  const size_t length = std::exchange(entry.listed, 0);
+  if (field == "dtype" && value.kind == JsonValue::String) {
+    entry.dtype = value.text.data();
+  } else if (field == "shape" && value.kind == JsonValue::Array) {
+    entry.has_shape = true;
+    entry.rank = length;
+  } else if (field == "data_offsets") {
+    entry.offset_count = length;
+  }
+  return {};
+}
+
+// The format allows only strings, but some writers put any JSON here.
+Status read_metadatum(const JsonValue& value, List<Metadatum>& metadata) {
+  if (value.path.size() != 2 || value.path[1].data() == nullptr) return {};
+  return metadata.append(
+      {value.path[1].data(), value.kind == JsonValue::String ? value.text.data() : ""});
 }
 
 // `source` comes with its name, its file, and the offset at which the file's data begins.
@@ -134,39 +152,27 @@ Status read_safetensors(const WeightSource& whole, Heap& heap, List<WeightSource
   uint64_t length = 0;
   TENON_TRY(read_header_length(whole, length));
   std::span<char> header;
-  TENON_TRY(heap.allocate(length, header));
+  TENON_TRY(heap.allocate(length + 1, header));
+  header = header.first(length);
   TENON_TRY(whole.read(sizeof length, std::as_writable_bytes(header)));
 
   TENON_TRY(verify_packed_header({header.data(), header.size()}));
   const bool is_padded_plainly = is_padded_with_spaces({header.data(), header.size()});
 
   const size_t first = plain.items().size();
-  JsonReader json(header);
   List<Metadatum> metadata;
-  Status status;
-  const auto read_metadatum = [&](const char* key) {
-    const bool is_text = json.peek() == '"';
-    const Metadatum item = {key, is_text ? json.read_string() : ""};
-    if (!is_text) json.skip_value();
-    if (!status.failed()) status = metadata.append(item);
-  };
-  json.read_object([&](const char* name) {
-    const bool is_metadata = std::string_view(name) == "__metadata__";
-    if (status.failed() || (is_metadata && json.peek() != '{')) return json.skip_value();
-    if (is_metadata) return json.read_object(read_metadatum);
-    const Entry entry = read_entry(json);
-    WeightSource source = {.info = {.name = name, .file = whole.info.file},
+  Entry entry;
+  const auto read_value = [&](const JsonValue& value) {
+    if (value.path.empty()) return Status();
+    if (value.path[0] == "__metadata__") return read_metadatum(value, metadata);
+    if (value.path.size() > 1) return read_field(value, entry);
+    WeightSource source = {.info = {.name = value.path[0].data(), .file = whole.info.file},
                            .file = whole.file,
                            .file_offset = sizeof length + length};
-    status = complete(entry, whole.bytes, heap, source);
-    if (!status.failed()) status = plain.append(source);
-  });
-  json.expect_end();
-  if (json.failed()) {
-    return error(TENON_INVALID_FILE, "the safetensors header is malformed at byte {}",
-                 sizeof length + json.position());
-  }
-  TENON_TRY(std::move(status));
+    TENON_TRY(complete(std::exchange(entry, {}), whole.bytes, heap, source));
+    return plain.append(source);
+  };
+  TENON_TRY(visit_json({"the safetensors header", sizeof length, header}, read_value));
   TENON_TRY(check_disjoint(plain.items().subspan(first)));
   uint64_t end = sizeof length + length;
   for (WeightSource& tensor : plain.items().subspan(first)) {

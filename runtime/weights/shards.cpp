@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "runtime/abi/file_kinds.h"
 #include "runtime/os/file.h"
 #include "runtime/os/folder.h"
-#include "runtime/weights/json_reader.h"
+#include "runtime/weights/json.h"
 
 namespace tenon::runtime {
 namespace {
 
 constexpr uint64_t kMaxIndexBytes = 100'000'000;  // as for a header
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string_view view(const char* text) { return text; }
 
@@ -21,15 +21,17 @@ void sort_without_repeats(List<const char*>& names) {
 
 // The length that starts a safetensors file has zero bytes, and JSON has none.
 Status read_if_json(const File& file, Heap& heap, std::span<char>& text) {
-  std::array<char, sizeof(uint64_t)> buffer{};
-  if (file.size < buffer.size() || file.size > kMaxIndexBytes) return {};
-  TENON_TRY(file.read(0, std::as_writable_bytes(std::span(buffer))));
-  std::string_view start(buffer.data(), buffer.size());
-  const size_t skipped = start.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  const size_t first = start.find_first_not_of(" \t\r\n", skipped);
-  if (start.find('\0') != start.npos || first == start.npos || start[first] != '{') return {};
-  TENON_TRY(heap.allocate(file.size - skipped, text));
-  return file.read(skipped, std::as_writable_bytes(text));
+  if (file.size < sizeof(uint64_t) || file.size > kMaxIndexBytes) return {};
+  std::array<char, format::kTellingBytes> buffer;
+  const auto present = std::span(buffer).first(std::min<uint64_t>(buffer.size(), file.size));
+  TENON_TRY(file.read(0, std::as_writable_bytes(present)));
+  const std::string_view start(present.data(), present.size());
+  if (start.find('\0') < sizeof(uint64_t) ||
+      !format::signatures::after_space(start).starts_with('{'))
+    return {};
+  TENON_TRY(heap.allocate(file.size + 1, text));
+  text = text.first(file.size);
+  return file.read(0, std::as_writable_bytes(text));
 }
 
 bool leaves_its_folder(std::string_view name) {
@@ -101,18 +103,15 @@ Status Shards::read_index(const char* path, bool& is_index) {
   if (status.failed() || !is_index) return status;
 
   index_ = path;
-  JsonReader json(text);
-  json.read_object([&](std::string_view key) {
-    if (key != "weight_map") return json.skip_value();
-    json.read_object([&](const char* tensor) {
-      const Promise promise = {tensor, json.read_string()};
-      if (!status.failed()) status = promises_.append(promise);
-    });
-  });
-  json.expect_end();
-  if (status.failed()) return status;
-  if (json.failed())
-    return error(TENON_INVALID_FILE, "the index is malformed JSON at byte {}", json.position());
+  const auto read_promise = [&](const JsonValue& value) {
+    if (value.path.size() != 2 || value.path[0] != "weight_map") return Status();
+    const char* tensor = value.path[1].data();
+    if (tensor != nullptr && value.kind == JsonValue::String)
+      return promises_.append({tensor, value.text.data()});
+    return error(TENON_INVALID_FILE,
+                 "the index is malformed: its weight_map must map tensors' names to files' names");
+  };
+  TENON_TRY(visit_json({"the index", 0, text}, read_promise));
   if (promises_.items().empty()) {
     return error(TENON_INVALID_FILE,
                  "expected a safetensors file or an index of some, found JSON with no weight_map");

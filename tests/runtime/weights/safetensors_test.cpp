@@ -1,5 +1,4 @@
-// The files that the runtime parses besides modules: safetensors, and those of /proc and /sys.
-#include "runtime/os/machine.h"
+// Safetensors files, and indexes of them.
 #include "tests/runtime/harness.h"
 
 namespace tenon::runtime {
@@ -42,6 +41,23 @@ TEST_F(Safetensors, TensorsAreListedByNameAndRead) {
   EXPECT_THAT(message(tenon_weights_read(weights_, "a", data.data(), 3)), HasSubstr("no weight"));
 }
 
+TEST_F(Safetensors, MetadataAndUnknownFieldsMayHoldAnything) {
+  const std::string tensor = R"("a": {"dtype": "I64", "shape": [], "data_offsets": [0, 8], "x": )";
+  for (const std::string value :
+       {"null", "[]", R"(["tenon.packed"])", R"({"shape": [1, {"dtype": "F32"}]})",
+        "18446744073709551616", "1e-2147483649", "NaN", "-Infinity", "\"caf\xE9\""}) {
+    TearDown();
+    SetUp();
+    ASSERT_EQ(add(framed("{\"__metadata__\": " + value + ", " + tensor + value + "}}")), "")
+        << value;
+    EXPECT_STREQ(tenon_weights_info(weights_, 0).dtype, "i64");
+  }
+}
+
+TEST_F(Safetensors, NothingMayHideBehindAZeroInTheHeader) {
+  EXPECT_THAT(add(framed(std::string("{}\0{}", 5))), HasSubstr("malformed JSON at byte 10"));
+}
+
 TEST_F(Safetensors, TensorsMayNotShareBytes) {
   EXPECT_THAT(add(framed(R"({"a": {"dtype": "I8", "shape": [6], "data_offsets": [0, 6]},
                              "b": {"dtype": "I8", "shape": [3], "data_offsets": [5, 8]}})")),
@@ -53,7 +69,9 @@ TEST_F(Safetensors, AnIndexThatFailsAddsNothing) {
   EXPECT_THAT(add(R"({"weight_map": {"a": "one", "b": "two"}})"), HasSubstr("two: cannot open"));
   EXPECT_THAT(add(R"({"weight_map": {"a": "one", "b": "one"}})"), HasSubstr("puts 'b' in one"));
   EXPECT_THAT(add(R"({"weight_map": {"a": "x/../../one"}})"), HasSubstr("outside its folder"));
-  EXPECT_THAT(add(R"({"weight_map": {"a": 1}})"), HasSubstr("malformed JSON"));
+  EXPECT_THAT(add(R"({"weight_map": {"a": 1}})"), HasSubstr("must map tensors' names"));
+  EXPECT_THAT(add(R"({"weight_map": ["one"]})"), HasSubstr("must map tensors' names"));
+  EXPECT_THAT(add("\xEF\xBB\xBF{\"weight_map\" 1}"), HasSubstr("malformed JSON at byte 17"));
   EXPECT_EQ(tenon_weights_count(weights_), 0);
   EXPECT_EQ(add("\xEF\xBB\xBF"
                 R"({"metadata": {}, "weight_map": {"a": "one"}})"),
@@ -81,7 +99,12 @@ TEST_F(Safetensors, ABadEntryIsExplained) {
       {R"("shape":[2],"data_offsets":[4,12])", "cut short"},
       {R"("shape":[-2],"data_offsets":[0,8])", "malformed"},
       {R"("shape":[99999999999999999999],"data_offsets":[0,8])", "malformed"},
-      {R"("deep":)" + std::string(100'000, '['), "malformed"},
+      {R"("shape":[2.0],"data_offsets":[0,8])", "tensor 'a' is malformed: its shape"},
+      {R"("shape":[[2]],"data_offsets":[0,8])", "tensor 'a' is malformed: its shape"},
+      {R"("shape":[2],"data_offsets":{"from":0,"to":8})", "malformed: its data_offsets"},
+      {R"("shape":2,"data_offsets":[0,8])", "lacks"},
+      {R"("shape":[2] "data_offsets":[0,8])", "malformed JSON at byte 40: Missing a comma"},
+      {R"("deep":)" + std::string(100'000, '['), "nests too deeply"},
   };
   for (const auto& [fields, phrase] : cases) {
     EXPECT_THAT(add(framed(R"({"a":{"dtype":"F32",)" + fields + "}}")), HasSubstr(phrase));
@@ -103,31 +126,6 @@ TEST_F(Safetensors, AFileThatShrinksAfterItIsOpenedIsAnError) {
   folder_.write("w", "");
   int32_t data = 0;
   EXPECT_THAT(message(tenon_weights_read(weights_, "a", &data, 4)), HasSubstr("shrank"));
-}
-
-TEST(Machine, TheTightestCgroupOfVersion2Counts) {
-  const ScratchFolder root;
-  root.write("proc/meminfo", "MemAvailable:    90 kB\nSwapFree: 10 kB\n");
-  EXPECT_EQ(available_memory(root.c_str()), 100 << 10);
-  root.write("proc/self/cgroup", "0::/pod/app\n");
-  root.write("sys/fs/cgroup/pod/app/memory.max", "max\n");
-  root.write("sys/fs/cgroup/pod/memory.max", "9000\n");
-  root.write("sys/fs/cgroup/pod/memory.current", "5000\n");
-  root.write("sys/fs/cgroup/pod/memory.stat", "anon 1\nactive_file 200\ninactive_file 30\n");
-  root.write("sys/fs/cgroup/pod/app/cpu.max", "50000 100000\n");
-  EXPECT_EQ(available_memory(root.c_str()), 4230);
-  EXPECT_EQ(usable_cpu_count(root.c_str()), 1);
-}
-
-TEST(Machine, CgroupsOfVersion1Count) {
-  const ScratchFolder root;
-  root.write("proc/self/cgroup", "5:memory:/app\n4:cpu,cpuacct:/app\n");
-  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9000\n");
-  root.write("sys/fs/cgroup/memory/memory.usage_in_bytes", "5000\n");
-  root.write("sys/fs/cgroup/cpu/app/cpu.cfs_quota_us", "100000\n");
-  root.write("sys/fs/cgroup/cpu/app/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(available_memory(root.c_str()), 4000);
-  EXPECT_EQ(usable_cpu_count(root.c_str()), 1);
 }
 
 }  // namespace
