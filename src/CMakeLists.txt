@@ -31,6 +31,7 @@ endforeach()
 
 tenon_library(import/common tenon_graph)
 tenon_library(import/mlir tenon_support)
+target_link_libraries(tenon_import_mlir PRIVATE tenon_rapidjson)
 tenon_use_schema(tenon_import_mlir import/mlir/jax_export.fbs)
 tenon_library(import/stablehlo WITH_SUBFOLDERS tenon_import_mlir tenon_import_common)
 target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}")

@@ -51,7 +51,7 @@ class Config:
     @classmethod
     def read(cls, path: Path) -> "Config":
         """Reads a Hugging Face config.json."""
-        fields = json.loads(path.read_text(encoding="utf-8"))
+        fields = json.loads(path.read_bytes())
         require_settings(path, fields, SETTINGS)
         return cls(
             vocabulary=fields["vocab_size"],

@@ -35,9 +35,11 @@ class Template:
     """Writes a conversation as the model was trained to see one."""
 
     def __init__(self, folder: Path) -> None:
-        settings = json.loads((folder / "tokenizer_config.json").read_text(encoding="utf-8"))
+        settings = json.loads((folder / "tokenizer_config.json").read_bytes())
         own_file = folder / "chat_template.jinja"
-        text = own_file.read_text("utf-8") if own_file.exists() else settings.get("chat_template")
+        text = (
+            own_file.read_text("utf-8-sig") if own_file.exists() else settings.get("chat_template")
+        )
         if not isinstance(text, str):
             raise ValueError(f"the model in {folder} has no chat template; try an instruct model")
         self.marks = {
@@ -59,7 +61,7 @@ def _refuse(reason: str) -> NoReturn:
 
 def stop_tokens(folder: Path) -> set[int]:
     files = [folder / "config.json", *folder.glob("generation_config.json")]
-    listed = [json.loads(file.read_text(encoding="utf-8")).get("eos_token_id") for file in files]
+    listed = [json.loads(file.read_bytes()).get("eos_token_id") for file in files]
     return set(jax.tree.leaves(listed))
 
 

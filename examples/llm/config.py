@@ -36,7 +36,7 @@ class Config:
 
     @classmethod
     def read(cls, path: Path) -> "Config":
-        fields = json.loads(path.read_text(encoding="utf-8"))
+        fields = json.loads(path.read_bytes())
         family = fields.get("model_type")
         if family not in FAMILIES:
             raise ValueError(f"{path} is for a {family} model, expected {' or '.join(FAMILIES)}")

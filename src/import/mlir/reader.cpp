@@ -1,8 +1,9 @@
 #include "import/mlir/reader.h"
 
+#include <rapidjson/encodedstream.h>
+
 #include "import/mlir/bytecode_file.h"
 #include "import/mlir/bytecode_parser.h"
-#include "import/mlir/encoding.h"
 #include "import/mlir/jax_export.h"
 #include "import/mlir/limits.h"
 #include "import/mlir/text_parser.h"
@@ -11,6 +12,32 @@ namespace tenon::mlir {
 namespace {
 
 constexpr std::string_view kSeparator = "// -----";
+
+struct StringSink {
+  using Ch = char;
+  void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
+  std::string text;
+};
+
+// The stream tells the encoding, by a byte-order mark or by the zeros around ASCII. UTF-8 is not
+// decoded, since MLIR's strings and comments may hold any bytes.
+void convert_to_utf8(SourceFile& file) {
+  rapidjson::MemoryStream bytes(file.contents.data(), file.contents.size());
+  rapidjson::AutoUTFInputStream<char32_t, rapidjson::MemoryStream> text(bytes);
+  if (text.GetType() == rapidjson::kUTF8) {
+    if (text.HasBOM()) file.contents.erase(0, std::size(u8"\uFEFF") - 1);
+    return;
+  }
+  using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<char32_t>, rapidjson::UTF8<>>;
+  StringSink converted;
+  while (text.Peek() != 0 || text.Tell() < file.contents.size()) {
+    if (Transcoder::Transcode(text, converted)) continue;
+    file.is_text = false;
+    fail({&file}, "the file starts as UTF-16 or UTF-32 text, but is damaged near byte {}",
+         text.Tell());
+  }
+  file.contents = std::move(converted.text);
+}
 
 // The third byte of the magic number is not ASCII, so it changes with the encoding.
 bool is_reencoded_bytecode(std::string_view text) {
@@ -26,7 +53,7 @@ Part prepare(SourceFile& file) {
   }
   file.is_text =
       !file.contents.starts_with(kBytecodeMagic) && !looks_like_jax_export(file.contents);
-  if (file.is_text) convert_to_utf8(file.contents);
+  if (file.is_text) convert_to_utf8(file);
   if (file.is_text && is_reencoded_bytecode(file.contents)) {
     file.is_text = false;
     fail({&file}, "this is MLIR bytecode that was damaged by being saved as text; save its bytes");

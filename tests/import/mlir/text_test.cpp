@@ -136,6 +136,22 @@ TEST(Text, ReadsFilesAsEditorsAndShellsSaveThem) {
   }
 }
 
+TEST(Text, KeepsBytesThatAreNotUtf8) {
+  for (const std::string mark : {"", "\xEF\xBB\xBF"}) {
+    const Program program(mark + "// \xFF\nmodule attributes {name = \"caf\xE9\"} {}");
+    EXPECT_EQ(spell(program.module.root().attributes.find("name")), "\"caf\xE9\"");
+  }
+}
+
+TEST(Text, DamagedUtf16IsRefusedAndNotCutShort) {
+  for (const auto& [unit, cause] :
+       {std::pair{u'\xD800', "is damaged near byte"}, {u'\0', "1:10"}}) {
+    const std::string contents = utf16(u"module {}" + std::u16string(1, unit) + u" more", false);
+    EXPECT_THAT([&] { const Program program(contents); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr(cause)));
+  }
+}
+
 TEST(Text, AMistakeIsNamedAtItsLine) {
   for (const auto& [line, cause] : std::vector<std::pair<std::string, std::string>>{
            {"%0 = stablehlo.relu %a : tensor<2xf32>", "unknown op 'stablehlo.relu'"},
