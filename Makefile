@@ -9,7 +9,7 @@
 #   make examples             the same, with PyTorch, ONNX, Flax and all else that examples/ imports
 #   make install [PREFIX=DIR] the programs, libraries and headers; /usr/local by default
 #   make setup                only the system's packages that `pip install .` needs
-#   make wheel                dist/*.whl, which needs none of the build's libraries
+#   make wheel                dist/*.whl, for Python 3.11 and, given a later Python, for all of those
 #   make cross-aarch64        a static build/aarch64/tenon-run, for Arm Linux
 #   make everything           all that the tests run, and the tests
 #   make test [CASES=DIR]     the tests, with samples of the big suites; DIR holds outside cases
@@ -90,7 +90,7 @@ setup:
 	$(NEEDS) libraries python
 
 wheel:
-	$(NEEDS) libraries python wheel
+	$(NEEDS) python wheel
 	@scripts/build_wheel.sh dist $(if $(WERROR),--config-settings=cmake.define.TENON_WERROR=$(WERROR))
 
 cross-aarch64:
@@ -127,7 +127,7 @@ test: test-plain sanitize-readers
 
 # The sanitizers get the samples, since they make the suites several times slower.
 test-full: everything sanitize-all
-	$(NEEDS) wheel
+	$(NEEDS) wheel test-full
 	TENON_FULL=1 $(MAKE) test-plain
 	$(CTEST) --test-dir build-sanitize-all
 	TENON_BUILD=build-sanitize-all $(PYTEST) tests/tools -m 'not unsanitized'

@@ -34,10 +34,6 @@ write_basic_package_version_file("${staging}/tenon-config-version.cmake"
 install(FILES "${templates}/tenon-config.cmake" "${staging}/tenon-config-version.cmake"
         DESTINATION "${cmake_folder}" COMPONENT runtime)
 
-if(SKBUILD)
-  set(CMAKE_INSTALL_BINDIR "${SKBUILD_SCRIPTS_DIR}")
-endif()
-
 if(TENON_PROGRAMS)
   install(TARGETS tenon-run COMPONENT programs)
 endif()

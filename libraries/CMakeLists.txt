@@ -22,21 +22,16 @@ else()
   message(STATUS "There is no MPI, so this build cannot run programs of several ranks")
 endif()
 
-# tenon_finds_libraries(TARGET FOLDER...) builds them with the target, and has it look for them in
-# the build folder, or once it is installed in those folders, which are relative to it.
-function(tenon_finds_libraries target)
+# tenon_finds_libraries(TARGET FOLDER) builds them with the target, and has it look for them in the
+# build folder, or once it is installed in FOLDER, which is relative to it.
+function(tenon_finds_libraries target folder)
   add_dependencies(${target} tenon_libraries)
-  list(TRANSFORM ARGN PREPEND "$ORIGIN/" OUTPUT_VARIABLE folders)
   set_target_properties(${target} PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}"
-                                             INSTALL_RPATH "${folders}")
+                                             INSTALL_RPATH "$ORIGIN/${folder}")
 endfunction()
 
 foreach(program IN ITEMS tenon tenon-run)
-  if(TARGET ${program} AND SKBUILD)
-    # From an environment's bin/, or from where auditwheel moves programs.
-    tenon_finds_libraries(${program} ../tenon/lib
-                          "../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/tenon/lib")
-  elseif(TARGET ${program})
+  if(TARGET ${program})
     tenon_finds_libraries(${program} "../${CMAKE_INSTALL_LIBDIR}")
   endif()
 endforeach()

@@ -1,10 +1,12 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+# A wheel that Python 3.12 or later builds is for the stable ABI. Any other build is for one version.
+find_package(Python 3.11 REQUIRED
+             COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(tenon_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(tenon_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(tenon_python PRIVATE tenon_driver tenon_embed tenon_pjrt Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 
@@ -37,6 +39,7 @@ file(WRITE "${metadata}/entry_points.txt"
 if(SKBUILD)
   set(TENON_NOTICES "" CACHE PATH "A folder with the licences of the libraries in the wheel")
   install(TARGETS tenon_python LIBRARY DESTINATION . COMPONENT python)
+  install(FILES _tenon_commands.py DESTINATION "${SKBUILD_PLATLIB_DIR}" COMPONENT python)
   if(TENON_NOTICES)
     install(DIRECTORY "${TENON_NOTICES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses"
             COMPONENT python)

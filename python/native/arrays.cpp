@@ -57,7 +57,7 @@ nb::object owned(PyObject* result) {
 
 // NumPy's constructors take over a reference to their descriptor.
 PyArray_Descr* new_reference(const Dtype& dtype) {
-  Py_INCREF(dtype.descriptor);
+  Py_INCREF(reinterpret_cast<PyObject*>(dtype.descriptor));
   return dtype.descriptor;
 }
 

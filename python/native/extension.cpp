@@ -129,7 +129,7 @@ nb::bytes image_with_weights(const LoadedModule& module, const Weights& weights)
     image = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, bytes));
     PyErr_Clear();
     if (!image.is_valid()) return runtime::Status::out_of_memory();
-    start = PyBytes_AS_STRING(image.ptr());
+    start = PyBytes_AsString(image.ptr());
     return runtime::Status();
   };
   const auto write = [&](uint64_t offset, std::span<const std::byte> bytes) {
