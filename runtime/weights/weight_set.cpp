@@ -17,9 +17,14 @@ const WeightSource* find_in(std::span<const WeightSource> sorted, std::string_vi
   return found != sorted.end() && name_of(*found) == name ? &*found : nullptr;
 }
 
+// Each step of adding a file wants that order, and the step before has often made it.
+void sort_by_name(std::span<WeightSource> sources) {
+  if (!std::ranges::is_sorted(sources, {}, name_of)) std::ranges::sort(sources, {}, name_of);
+}
+
 // Those before `first` are sorted. Sorts the others among themselves.
 Status check_distinct(std::span<WeightSource> all, size_t first) {
-  std::ranges::sort(all.subspan(first), {}, name_of);
+  sort_by_name(all.subspan(first));
   for (size_t i = first; i < all.size(); ++i) {
     const bool repeats = i > first && name_of(all[i - 1]) == name_of(all[i]);
     const WeightSource* other = repeats ? &all[i - 1] : find_in(all.first(first), name_of(all[i]));
@@ -35,7 +40,7 @@ void merge(std::span<WeightSource> all, size_t first) {
     const auto place = std::ranges::lower_bound(all.first(first), name_of(all.back()), {}, name_of);
     std::rotate(place, all.end() - 1, all.end());
   } else if (first < all.size()) {
-    std::ranges::sort(all, {}, name_of);
+    sort_by_name(all);
   }
 }
 
@@ -71,7 +76,7 @@ Status WeightSet::add_path(const char* path) {
     if (shards.index() != nullptr) TENON_TRY(inputs_.add(shards.index()));
     for (const char* file : shards.paths()) TENON_TRY(add_file(file).about(file));
     const std::span<WeightSource> added = sources_.items().subspan(first);
-    std::ranges::sort(added, {}, name_of);
+    sort_by_name(added);
     return shards.check_promises(
         [&](std::string_view name) { return find_in(added, name) != nullptr; });
   });
