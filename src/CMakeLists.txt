@@ -16,11 +16,13 @@ endif()
 tenon_library(support tenon_fmt Threads::Threads)
 target_include_directories(tenon_support PRIVATE "${PROJECT_SOURCE_DIR}")
 
-tenon_library(graph tenon_support)
+tenon_library(support/text tenon_support)
+
+tenon_library(graph tenon_support_text)
 target_include_directories(tenon_graph PRIVATE "${PROJECT_SOURCE_DIR}")
 
 find_library(ISL_LIBRARY isl REQUIRED)
-tenon_library(loops tenon_support ${ISL_LIBRARY})
+tenon_library(loops tenon_support_text ${ISL_LIBRARY})
 
 tenon_library(reference tenon_graph)
 

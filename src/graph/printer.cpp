@@ -1,13 +1,15 @@
 #include "graph/printer.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cmath>
 #include <unordered_map>
 #include <utility>
 
+#include "graph/syntax.h"
 #include "support/line_index.h"
+#include "support/overloaded.h"
+#include "support/text/spelling.h"
 
 namespace tenon::graph {
 namespace {
@@ -15,52 +17,66 @@ namespace {
 // More than this would bury the ops around a constant.
 constexpr int64_t kMaxShownElements = 16;
 
-// All NaNs read alike, so they are told apart by their bits.
-std::string exact_text(Scalar scalar) {
-  const bool is_nan = scalar.type.is_float() && std::isnan(scalar.to_double());
-  return is_nan ? fmt::format("nan({:#x})", scalar.bits) : to_string(scalar);
-}
+constexpr PrintOptions kCanonical = {.whole_constants = true, .locations = false};
 
 class Printer {
  public:
-  enum Style : uint8_t { Readable, Canonical };
-
-  Printer(const Module* module, const Function& function, Style style)
-      : module_(module), function_(function), style_(style) {}
-
-  std::string take() { return std::exchange(text_, {}); }
-
-  void print_function() {
-    write("func @{}", function_.name);
-    print_block(function_.body, 0);
-    text_ += '\n';
+  // Without a module, functions and weights go by their numbers.
+  Printer(const Module* module, const PrintOptions& options) : module_(module), options_(options) {
+    if (module == nullptr) return;
+    function_labels_ = spell_names(module->functions);
+    weight_labels_ = spell_names(module->weights);
+    global_labels_ = spell_names(module->globals);
   }
 
-  void print_typed(const Values& values) {
-    print_list(values, [&](Value value) {
-      print_value(value);
-      write(": {}", to_string(function_.type(value)));
-    });
-  }
-
-  void print_op(const Op& op, int depth) {
-    print_head(op);
-    for (const Block& region : op.regions) {
-      text_ += ' ';
-      print_block(region, depth);
+  std::string module_text() {
+    if (module_->ranks != 1) write("ranks {}\n", module_->ranks);
+    print_declarations("global", module_->globals, global_labels_);
+    print_declarations("weight", module_->weights, weight_labels_);
+    for (size_t k = 0; k < module_->functions.size(); ++k) {
+      write("{}func @{}", text_.empty() ? "" : "\n", function_labels_[k]);
+      print_body(module_->functions[k]);
+      text_ += '\n';
     }
-    if (style_ == Readable && op.location.file != nullptr)
-      write("  // {}", lines_.name(op.location));
+    for (const Entry& entry : module_->entries) print_entry(entry);
+    return std::move(text_);
   }
 
-  void print_head(const Op& op) {
-    print_typed(op.results);
-    if (!op.results.empty()) text_ += " = ";
-    text_ += op.is<Elementwise>() ? info(op.as<Elementwise>()->op).name : op.name();
-    if (!op.operands.empty()) text_ += ' ';
-    print_values(op.operands);
-    std::visit([this](const auto& kind) { this->print_attributes(kind); }, op.kind);
+  std::string head_text(const Function& function, const Op& op) {
+    function_ = &function;
+    renumbers_ = false;
+    print_head(op);
+    return std::move(text_);
   }
+
+  std::string closed_op_text(const Function& function, const Op& op) {
+    function_ = &function;
+    print_typed(op.operands);
+    text_ += '\n';
+    print_op(op, 0);
+    return std::move(text_);
+  }
+
+  // What syntax.h is written in.
+
+  void keyword(std::string_view word) {
+    if (!word.empty()) write(" {}", word);
+  }
+  void field(std::string_view word, const auto& value) {
+    keyword(word);
+    text_ += ' ';
+    print(value);
+    if (text_.back() == ' ') text_.pop_back();
+  }
+  template <typename T>
+  bool optional(std::string_view word, const T& value) {
+    if (value != T{}) field(word, value);
+    return value != T{};
+  }
+  void repeated(std::string_view word, const auto& values) {
+    for (const auto& value : values) field(word, value);
+  }
+  void flag(std::string_view word, bool is_set) { keyword(is_set ? word : ""); }
 
  private:
   template <typename... Args>
@@ -68,27 +84,56 @@ class Printer {
     fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
   }
 
-  template <typename Items, typename Print>
-  void print_list(const Items& items, const Print& print) {
+  void print_each(const auto& items, const auto& print_one) {
     const char* separator = "";
     for (const auto& item : items) {
       text_ += std::exchange(separator, ", ");
-      print(item);
+      print_one(item);
     }
   }
 
-  void print_value(Value value) {
-    write("%{}", style_ == Canonical ? numbers_.emplace(value, numbers_.size()).first->second
-                                     : static_cast<size_t>(value));
+  void new_line(int depth) { write("\n{:{}}", "", 2 * depth); }
+
+  // Declarations.
+
+  void print_declarations(std::string_view word, const auto& items,
+                          const std::vector<std::string>& labels) {
+    for (size_t k = 0; k < items.size(); ++k) {
+      write("{} @{}: {}", word, labels[k], to_string(items[k].type));
+      syntax::spell(*this, items[k]);
+      text_ += '\n';
+    }
   }
 
-  void print_values(const Values& values) {
-    print_list(values, [&](Value value) { print_value(value); });
+  void print_entry(const Entry& entry) {
+    const auto print_lines = [&](std::string_view word, const auto& items, const auto& print_one) {
+      for (const auto& item : items) {
+        write("\n  {}", word);
+        print_one(item);
+      }
+    };
+    const auto spell = [&](const auto& item) { syntax::spell(*this, item); };
+    const auto print_port = [&](const Port& port) {
+      write(" {}: {}", quote(port.name), to_string(Type{port.element, port.shape}));
+      spell(port);
+    };
+    write("\n{} {} = ", entry.is_stage ? "stage" : "entry", quote(entry.name));
+    print(entry.function);
+    text_ += " {";
+    print_lines("input", entry.inputs, print_port);
+    print_lines("result", entry.results, print_port);
+    print_lines("global", entry.globals, [&](int k) { write(" @{}", global_labels_[k]); });
+    print_lines("size", entry.sizes, spell);
+    print_lines("check", entry.checks, spell);
+    text_ += "\n}\n";
   }
 
-  void new_line(int depth) {
-    text_ += '\n';
-    text_.append(2 * static_cast<size_t>(depth), ' ');
+  // Blocks and ops.
+
+  void print_body(const Function& function) {
+    function_ = &function;
+    numbers_.clear();
+    print_block(function.body, 0);
   }
 
   void print_block(const Block& block, int depth) {
@@ -100,157 +145,138 @@ class Printer {
       print_op(op, depth + 1);
     }
     new_line(depth + 1);
-    text_ += block.results.empty() ? "yield" : "yield ";
-    print_values(block.results);
+    text_ += "yield";
+    print_operands(block.results);
     new_line(depth);
     text_ += '}';
   }
 
-  void print_axes(std::string_view label, const Axes& axes) {
-    write(" {} [{}]", label, fmt::join(axes, ", "));
-  }
-
-  void print_overwrites(const std::vector<int>& overwrites) {
-    if (!overwrites.empty()) print_axes("overwrites", overwrites);
-  }
-
-  void print_starts(const std::vector<Start>& starts) {
-    for (const Start& start : starts) write(" start({}, {})", start.axis, to_string(start.limit));
-  }
-
-  // An op that gains an attribute must print it here, or unequal kernels would be merged.
-  template <typename Kind>
-    requires std::is_empty_v<Kind>
-  void print_attributes(const Kind&) {}
-
-  void print_attributes(const Constant& constant) {
-    const Tensor& tensor = *constant.tensor;
-    const int64_t shown =
-        style_ == Canonical ? tensor.size() : std::min(tensor.size(), kMaxShownElements);
-    for (int64_t i = 0; i < shown; ++i) write("{} {}", i == 0 ? "" : ",", exact_text(tensor.at(i)));
-    if (shown < tensor.size()) text_ += ", ...";
-  }
-  void print_attributes(const Weight& weight) {
-    const auto number = static_cast<size_t>(weight.id);
-    write(" {}", number);
-    if (module_ != nullptr) write(" \"{}\"", module_->weights[number].name);
-  }
-  void print_attributes(const Iota& iota) { write(" {}", to_string(iota.value)); }
-  void print_attributes(const Elementwise&) {}
-  void print_attributes(const View& view) { write(" at {}", to_string(view.source)); }
-  void print_attributes(const Pad& pad) {
-    write(" low {} step {}", to_string(pad.low), to_string(pad.step));
-  }
-  void print_attributes(const Concatenate& concatenate) { write(" axis {}", concatenate.axis); }
-  void print_attributes(const Gather& gather) {
-    write(" at {}", to_string(gather.source));
-    print_starts(gather.starts);
-  }
-  void print_attributes(const Scatter& scatter) {
-    write(" at {}", to_string(scatter.target));
-    print_starts(scatter.starts);
-    text_ += scatter.out_of_range == Scatter::Clamp ? " clamp" : " drop";
-  }
-  void print_attributes(const Reduce& reduce) { print_axes("axes", reduce.axes); }
-  void print_attributes(const Scan& scan) {
-    write(" axis {}{}", scan.axis, scan.reverse ? " reverse" : "");
-  }
-  void print_attributes(const Sort& sort) { write(" axis {}", sort.axis); }
-  void print_attributes(const Dot& dot) {
-    if (!dot.lhs_batch.empty()) {
-      print_axes("batch", dot.lhs_batch);
-      print_axes("x", dot.rhs_batch);
+  void print_op(const Op& op, int depth) {
+    print_head(op);
+    for (const Block& region : op.regions) {
+      text_ += ' ';
+      print_block(region, depth);
     }
-    print_axes("contracting", dot.lhs_contracting);
-    print_axes("x", dot.rhs_contracting);
-  }
-  void print_attributes(const Attention& attention) {
-    text_ += attention.guards_nan ? " guarded" : "";
-  }
-  void print_attributes(const Call& call) {
-    if (module_ == nullptr) return write(" @{}", static_cast<size_t>(call.callee));
-    write(" @{}", module_->function(call.callee).name);
-  }
-  void print_attributes(const CustomCall& call) {
-    write(" @{}{}", call.target, call.kernel ? " kernel" : "");
-    if (!call.sizes.empty()) write(" sizes {}", to_string(call.sizes));
-    for (const CustomCall::Attribute& attribute : call.attributes) {
-      std::visit([&](const auto& value) { write(" {{{}}}", value); }, attribute);
-    }
-    if (call.has_side_effects) write(" effects");
-  }
-  void print_attributes(const Assert& assertion) {
-    write(" \"{}\"", fmt::join(assertion.message, "{}"));
-  }
-  void print_attributes(const Case& branches) { print_overwrites(branches.overwrites); }
-  void print_attributes(const Fusion& fusion) {
-    write(" domain {}", to_string(fusion.domain));
-    if (!fusion.inner.empty()) print_axes("inner", fusion.inner);
-    for (const IndexMap& output : fusion.outputs) write(" output {}", to_string(output));
-    print_overwrites(fusion.overwrites);
+    if (options_.locations && op.location.file != nullptr)
+      write("  // {}", escape(lines_.name(op.location)));
   }
 
-  const Module* module_;  // for names; may be null
-  const Function& function_;
-  Style style_;
+  void print_head(const Op& op) {
+    print_typed(op.results);
+    write("{}{}", op.results.empty() ? "" : " = ", op.name());
+    print_operands(op.operands);
+    std::visit([this](const auto& kind) { syntax::spell(*this, kind); }, op.kind);
+  }
+
+  void print_typed(const Values& values) {
+    print_each(values, [&](Value value) {
+      print(value);
+      write(": {}", to_string(function_->type(value)));
+    });
+  }
+
+  void print_operands(const Values& values) {
+    if (!values.empty()) text_ += ' ';
+    print_each(values, [&](Value value) { print(value); });
+  }
+
+  // The values of fields.
+
+  void print(std::integral auto number) { write("{}", number); }
+  void print(const std::string& string) { text_ += quote(string); }
+  void print(Symbol symbol) { text_ += to_string(symbol); }
+  void print(const Dim& dim) { text_ += to_string(dim); }
+  void print(Scatter::OutOfRange choice) { text_ += kOutOfRangeNames[choice]; }
+  void print(const Start& start) { write("({}, {})", start.axis, to_string(start.limit)); }
+  void print(FunctionId id) { print_label(function_labels_, static_cast<size_t>(id)); }
+  void print(WeightId id) { print_label(weight_labels_, static_cast<size_t>(id)); }
+  void print(const std::shared_ptr<const CustomKernel>&) {}  // its code is not a graph
+
+  void print_label(const std::vector<std::string>& labels, size_t number) {
+    write("@{}", number < labels.size() ? labels[number] : std::to_string(number));
+  }
+
+  void print(Value value) {
+    write("%{}", renumbers_ ? numbers_.emplace(value, numbers_.size()).first->second
+                            : static_cast<size_t>(value));
+  }
+
+  template <typename T>
+  void print(const std::optional<T>& value) {
+    if (value) print(*value);
+  }
+
+  template <typename T>
+  void print(const std::vector<T>& items) {
+    text_ += '[';
+    print_each(items, [&](const T& item) { this->print(item); });
+    text_ += ']';
+  }
+
+  // All NaNs read alike, so they are told apart by their bits.
+  void print(Scalar scalar) {
+    const bool is_nan = scalar.type.is_float() && std::isnan(scalar.to_double());
+    text_ += is_nan ? fmt::format("nan({:#x})", scalar.bits) : to_string(scalar);
+  }
+
+  void print(const std::shared_ptr<const Tensor>& tensor) {
+    const int64_t size = tensor->size();
+    const int64_t shown = options_.whole_constants ? size : std::min(size, kMaxShownElements);
+    for (int64_t i = 0; i < shown; ++i) {
+      if (i > 0) text_ += ", ";
+      print(tensor->at(i));
+    }
+    if (shown < size) text_ += ", ...";
+  }
+
+  void print(const CustomCall::Attribute& attribute) {
+    std::visit(Overloaded{[&](int64_t number) { write("i64 {}", number); },
+                          [&](double number) {
+                            text_ += "f64 ";
+                            print(Scalar::from_double(kF64, number));
+                          },
+                          [&](const std::string& string) { print(string); }},
+               attribute);
+  }
+
+  void print(const Sharding& sharding) {
+    print(sharding.counts);
+    field("of_ranks", sharding.shard_of_rank);
+  }
+
+  void print(const std::shared_ptr<const Derivation>& derivation) {
+    print(derivation->sources);
+    text_ += ' ';
+    print_body(derivation->function);
+  }
+
+  const Module* module_;
+  PrintOptions options_;
+  std::vector<std::string> function_labels_, weight_labels_, global_labels_;
   LineIndex lines_;
-  std::unordered_map<Value, size_t> numbers_;
   std::string text_;
+
+  const Function* function_ = nullptr;
+  bool renumbers_ = true;
+  std::unordered_map<Value, size_t> numbers_;
 };
-
-std::string to_string(const Port& port) {
-  std::string text = fmt::format("\"{}\": {}{}", port.name, tenon::to_string(port.element),
-                                 tenon::to_string(port.shape));
-  if (port.donated_to) text += fmt::format(" donated_to {}", *port.donated_to);
-  return text;
-}
-
-std::string to_string(const Module& module, const Entry& entry) {
-  std::string text =
-      fmt::format("entry \"{}\" = @{} {{\n", entry.name, module.function(entry.function).name);
-  for (const Port& port : entry.inputs) text += fmt::format("  input {}\n", to_string(port));
-  for (const Port& port : entry.results) text += fmt::format("  result {}\n", to_string(port));
-  for (int global : entry.globals) {
-    text += fmt::format("  global \"{}\"\n", module.globals[global].name);
-  }
-  for (const SizeBinding& size : entry.sizes) {
-    text += fmt::format("  size {} \"{}\" = input {}{}\n", tenon::to_string(size.symbol), size.name,
-                        size.input, size.axis ? fmt::format(" axis {}", *size.axis) : "");
-  }
-  for (const EntryCheck& check : entry.checks) {
-    text += fmt::format("  check {} >= 0\n", tenon::to_string(check.nonnegative));
-  }
-  return text + "}\n";
-}
 
 }  // namespace
 
-std::string to_string(const Module& module) {
-  std::string text;
-  for (const Global& global : module.globals) {
-    text += fmt::format("global \"{}\": {}\n", global.name, to_string(global.type));
-  }
-  for (const Function& function : module.functions) {
-    Printer printer(&module, function, Printer::Readable);
-    printer.print_function();
-    text += (text.empty() ? "" : "\n") + printer.take();
-  }
-  for (const Entry& entry : module.entries) text += "\n" + to_string(module, entry);
-  return text;
+std::string to_string(const Module& module, const PrintOptions& options) {
+  return Printer(&module, options).module_text();
 }
 
 std::string to_string(const Function& function, const Op& op) {
-  Printer printer(nullptr, function, Printer::Readable);
-  printer.print_head(op);
-  return printer.take();
+  return Printer(nullptr, {}).head_text(function, op);
 }
 
 std::string fingerprint(const Function& function, const Op& fusion) {
-  Printer printer(nullptr, function, Printer::Canonical);
-  printer.print_typed(fusion.operands);
-  std::string operands = printer.take() + '\n';
-  printer.print_op(fusion, 0);
-  return operands + printer.take();
+  return Printer(nullptr, kCanonical).closed_op_text(function, fusion);
+}
+
+std::string fingerprint(const Function& function) {
+  return fingerprint(function, {Fusion{}, function.body.parameters, {}, {function.body}});
 }
 
 }  // namespace tenon::graph

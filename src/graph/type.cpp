@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "support/diagnostics.h"
+#include "graph/syntax.h"
 
 namespace tenon::graph {
 namespace {
@@ -54,11 +54,10 @@ Index Type::stored_index(const Index& index) const {
 }
 
 std::string to_string(const Type& type) {
-  constexpr std::array kKinds = {"rows", "column_panels", "row_panels"};
   const Layout& layout = type.layout;
   std::string text = to_string(type.element) + to_string(type.shape);
   if (layout == Layout{}) return text;
-  text += fmt::format("{{{} {} {}", kKinds[layout.kind], layout.batch_rank, layout.row_rank);
+  text += fmt::format("{{{} {} {}", kLayoutNames[layout.kind], layout.batch_rank, layout.row_rank);
   return text + (type.is_quantized() ? fmt::format(" int{}}}", layout.quantized_bits) : "}");
 }
 

@@ -26,6 +26,17 @@ bool are_distinct_axes(const Axes& axes, int rank) {
   });
 }
 
+// Whether a Dim mentions only the module's sizes and the first `rank` axes.
+bool is_in_scope(const Dim& dim, const Module& module, size_t rank) {
+  return std::ranges::all_of(dim.terms(), [&](const Dim::Term& term) {
+    return std::ranges::all_of(term.monomial->atoms, [&](const Atom* atom) {
+      const Symbol innermost = atom->symbol;
+      return innermost.kind == Symbol::Size ? innermost.index < module.size_count
+                                            : innermost < axis(rank);
+    });
+  });
+}
+
 class FunctionVerifier {
  public:
   FunctionVerifier(const Module& module, const Function& function)
@@ -40,16 +51,7 @@ class FunctionVerifier {
   static constexpr int kOutOfScope = -2;
 
   void require(bool holds, std::string_view rule) const {
-    if (holds) return;
-    if (op_ == nullptr) TENON_BUG("invalid graph in @{}: {}", function_.name, rule);
-    TENON_BUG("invalid graph in @{}: {}\n  {}  // {}", function_.name, rule,
-              is_printable(*op_) ? to_string(function_, *op_) : std::string(op_->name()),
-              to_string(op_->location));
-  }
-
-  bool is_printable(const Op& op) const {
-    return std::ranges::all_of(op.results, [&](Value value) { return exists(value); }) &&
-           !(op.is<Constant>() && op.as<Constant>()->tensor == nullptr);
+    if (!holds) throw BrokenRule{rule, op_};
   }
 
   // Scopes.
@@ -111,16 +113,9 @@ class FunctionVerifier {
     require(op_->regions.size() == regions, "the op has the right number of regions");
   }
 
-  // A Dim mentions only the module's sizes and the first `rank` axes.
   void verify_dim(const Dim& dim, size_t rank) const {
-    for (const Dim::Term& term : dim.terms()) {
-      for (const Atom* atom : term.monomial->atoms) {
-        const Symbol innermost = atom->symbol;
-        require(innermost.kind == Symbol::Size ? innermost.index < module_.size_count
-                                               : innermost < axis(rank),
-                "a symbol is a size of the module or an axis in scope");
-      }
-    }
+    require(is_in_scope(dim, module_, rank),
+            "a symbol is a size of the module or an axis in scope");
   }
 
   void verify_map(const IndexMap& map, size_t from_rank, size_t to_rank) const {
@@ -476,8 +471,8 @@ std::vector<Type> inner_types(const Module& module, const Entry& entry,
 }
 
 void verify_entry(const Module& module, const Entry& entry) {
-  const auto require = [&](bool holds, std::string_view rule) {
-    if (!holds) TENON_BUG("invalid entry \"{}\": {}", entry.name, rule);
+  const auto require = [](bool holds, std::string_view rule) {
+    if (!holds) throw BrokenRule{rule};
   };
   const auto is_index = [](int number, const auto& list) {
     return number >= 0 && number < std::ssize(list);
@@ -509,13 +504,52 @@ void verify_entry(const Module& module, const Entry& entry) {
                       : input.shape.empty() && input.element.is_integer(),
             "a size is a dimension or an integer scalar");
   }
+
+  const auto require_sizes = [&](const std::vector<Dim>& dims) {
+    for (const Dim& dim : dims) require(is_in_scope(dim, module, 0), "its symbols are sizes");
+  };
+  for (const Port& port : entry.inputs) require_sizes(port.shape);
+  for (const Port& port : entry.results) require_sizes(port.shape);
+  for (const EntryCheck& check : entry.checks)
+    require_sizes(join({check.nonnegative}, check.details));
+}
+
+// A broken op may lack what the printer reads.
+std::string describe_broken(const Function& function, const Op& op) {
+  const auto exists = [&](Value x) { return static_cast<size_t>(x) < function.types.size(); };
+  const bool is_printable = std::ranges::all_of(op.results, exists) &&
+                            !(op.is<Constant>() && op.as<Constant>()->tensor == nullptr);
+  return fmt::format("\n  {}  // {}", is_printable ? to_string(function, op) : op.name(),
+                     to_string(op.location));
 }
 
 }  // namespace
 
+std::optional<BrokenRule> find_broken_rule(const Module& module, const Function& function) try {
+  FunctionVerifier(module, function).verify();
+  return std::nullopt;
+} catch (const BrokenRule& broken) {
+  return broken;
+}
+
+std::optional<BrokenRule> find_broken_rule(const Module& module, const Entry& entry) try {
+  verify_entry(module, entry);
+  return std::nullopt;
+} catch (const BrokenRule& broken) {
+  return broken;
+}
+
 void verify(const Module& module) {
-  for (const Function& function : module.functions) FunctionVerifier(module, function).verify();
-  for (const Entry& entry : module.entries) verify_entry(module, entry);
+  for (const Function& function : module.functions) {
+    if (const auto broken = find_broken_rule(module, function)) {
+      TENON_BUG("invalid graph in @{}: {}{}", function.name, broken->rule,
+                broken->op ? describe_broken(function, *broken->op) : "");
+    }
+  }
+  for (const Entry& entry : module.entries) {
+    if (const auto broken = find_broken_rule(module, entry))
+      TENON_BUG("invalid entry \"{}\": {}", entry.name, broken->rule);
+  }
 }
 
 }  // namespace tenon::graph

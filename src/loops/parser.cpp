@@ -1,42 +1,16 @@
 #include "loops/parser.h"
 
 #include <algorithm>
-#include <charconv>
-#include <unordered_map>
 
 #include "loops/printer.h"
-#include "loops/scanner.h"
+#include "support/text/scanner.h"
 
 namespace tenon::loops {
 namespace {
 
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text, auto... base) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base...);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
-}
-
-std::optional<Scalar> parse_scalar(std::string_view text, ElementType type) {
-  if (type.is_bool() && (text == "true" || text == "false")) return Scalar{type, text == "true"};
-  if (text.starts_with("0x")) {
-    if (auto bits = parse_number<uint64_t>(text.substr(2), 16))
-      return Scalar::from_bits(type, *bits);
-  } else if (type == kF64) {
-    if (auto value = parse_number<double>(text)) return Scalar::from_double(type, *value);
-  } else if (type.is_float()) {
-    if (auto value = parse_number<float>(text)) return Scalar::from_double(type, *value);
-  } else if (type.is_signed()) {
-    if (auto value = parse_number<int64_t>(text)) return Scalar::from_int(type, *value);
-  } else if (auto value = parse_number<uint64_t>(text)) {
-    return Scalar::from_bits(type, *value);
-  }
-  return std::nullopt;
-}
-
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) {}
+  explicit Parser(const SourceFile& source) : in_(source) {}
 
   Program read_program() {
     while (!in_.at_end()) {
@@ -54,35 +28,14 @@ class Parser {
  private:
   // Names.
 
-  struct Label {
-    std::string name;
-    std::string key;  // tells equal names apart
-  };
-  using Labels = std::unordered_map<std::string, uint32_t>;
-
-  Label label() {
-    const std::string name = in_.sees("\"") ? in_.quoted() : std::string(in_.word());
-    return {name, in_.accept("#") ? fmt::format("{}#{}", name, in_.number()) : name};
-  }
-
-  void declare(Labels& labels, const std::string& key) {
-    if (!labels.emplace(key, labels.size()).second) in_.refuse(key + " is declared twice");
-  }
-
-  uint32_t look_up(const Labels& labels, std::string_view what) {
-    const std::string key = label().key;
-    if (!labels.contains(key)) in_.refuse(fmt::format("there is no {} {}", what, key));
-    return labels.at(key);
-  }
-
   FunctionId function_use() {
     in_.expect("@");
-    return FunctionId{look_up(functions_, "function")};
+    return FunctionId{in_.look_up(functions_, "function")};
   }
-  BufferId buffer_use() { return BufferId{look_up(buffers_, "buffer")}; }
+  BufferId buffer_use() { return BufferId{in_.look_up(buffers_, "buffer")}; }
   Variable variable_use() {
     in_.expect("$");
-    return Variable{look_up(variables_, "variable")};
+    return Variable{in_.look_up(variables_, "variable")};
   }
 
   Value value() {
@@ -115,7 +68,7 @@ class Parser {
     const std::string_view word = in_.word();
     const size_t times = std::min(word.find('x'), word.size());
     const auto element = parse_element_type(word.substr(0, times));
-    const auto lanes = times == word.size() ? 1 : parse_number<int>(word.substr(times + 1));
+    const auto lanes = times == word.size() ? 1 : to_number<int>(word.substr(times + 1));
     if (!element || !lanes) in_.refuse(fmt::format("{} is not a type", word));
     return {*element, *lanes};
   }
@@ -147,7 +100,7 @@ class Parser {
 
     in_.expect("func");
     in_.expect("@");
-    const Label own = label();
+    const Scanner::Label own = in_.label();
     function_.name = own.name;
     if (in_.accept("tiles")) function_.tiles = in_.dim();
     function_.always_inline = in_.accept("inline");
@@ -155,7 +108,7 @@ class Parser {
     while (read_buffer() || read_variable()) {
     }
     function_.body = instructions();
-    declare(functions_, own.key);
+    Scanner::declare(functions_, own);
     program_.functions.push_back(std::move(function_));
   }
 
@@ -163,8 +116,8 @@ class Parser {
     const auto* storage = std::ranges::find_if(
         kStorageNames, [&](std::string_view keyword) { return in_.accept(keyword); });
     if (storage == std::end(kStorageNames)) return false;
-    const Label own = label();
-    declare(buffers_, own.key);
+    const Scanner::Label own = in_.label();
+    Scanner::declare(buffers_, own);
     in_.expect(":");
     Buffer buffer = {own.name, type().element, in_.index(),
                      static_cast<Buffer::Storage>(storage - kStorageNames)};
@@ -180,7 +133,7 @@ class Parser {
   bool read_variable() {
     if (!in_.accept("variable")) return false;
     in_.expect("$");
-    declare(variables_, label().key);
+    Scanner::declare(variables_, in_.label());
     in_.expect(":");
     function_.variable_types.push_back(type());
     return true;
@@ -265,9 +218,7 @@ class Parser {
       return {Shuffle{in_.list("[", "]", [&]() -> int { return in_.number(); })}, sources};
     }
     if (name != "constant") in_.refuse(fmt::format("{} is not an instruction with a result", name));
-    const auto scalar = parse_scalar(in_.literal(), result.element);
-    if (!scalar) in_.refuse("expected a constant of type " + to_string(result.element));
-    return {Constant{*scalar}};
+    return {Constant{in_.scalar(result.element)}};
   }
 
   Instruction statement() {
@@ -330,15 +281,17 @@ class Parser {
 
   Scanner in_;
   Program program_;
-  Labels functions_;
+  Scanner::Labels functions_;
 
   Function function_;
-  Labels buffers_, variables_;
+  Scanner::Labels buffers_, variables_;
   std::vector<bool> is_defined_;  // by value
 };
 
 }  // namespace
 
-Program parse(std::string_view text) { return Parser(text).read_program(); }
+Program parse(std::string_view text) {
+  return Parser({"<loops>", std::string(text)}).read_program();
+}
 
 }  // namespace tenon::loops

@@ -4,40 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
-#include <unordered_set>
 #include <utility>
 
 #include "support/line_index.h"
+#include "support/text/spelling.h"
 
 namespace tenon::loops {
 namespace {
-
-std::string quoted(std::string_view text) {
-  std::string result = "\"";
-  for (char c : text) {
-    if (c == '"' || c == '\\' || c == '\n') result += '\\';
-    result += c == '\n' ? 'n' : c;
-  }
-  return result + '"';
-}
-
-// Names need not be unique, so one that repeats gets its number as a suffix.
-template <typename Named>
-std::vector<std::string> labels(const std::vector<Named>& items) {
-  std::vector<std::string> result;
-  std::unordered_set<std::string_view> seen;
-  for (const Named& item : items) {
-    const bool is_word = !item.name.empty() && std::ranges::all_of(item.name, [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '_' || c == '.';
-    });
-    std::string label = is_word ? item.name : quoted(item.name);
-    if (!seen.insert(item.name).second) label += fmt::format("#{}", result.size());
-    result.push_back(std::move(label));
-  }
-  return result;
-}
 
 // Moves the negative terms across, so that "s0 - i1 - 8" reads "i1 + 8 <= s0".
 std::string inequality(const Dim& nonnegative) {
@@ -63,13 +37,14 @@ class Printer {
   Printer(const Function& function, std::span<const std::string> function_labels)
       : function_(function),
         function_labels_(function_labels),
-        buffer_labels_(labels(function.buffers)) {}
+        buffer_labels_(spell_names(function.buffers)) {}
 
   std::string print(std::string_view label, LineIndex& lines) {
     write("func @{}", label);
     if (function_.tiles != 1) write(" tiles {}", to_string(function_.tiles));
     text_ += function_.always_inline ? " inline {" : " {";
-    if (function_.location.file != nullptr) write("  // {}", lines.name(function_.location));
+    if (function_.location.file != nullptr)
+      write("  // {}", escape(lines.name(function_.location)));
     ++depth_;
     print_declarations();
     print_instructions(function_.body);
@@ -203,13 +178,13 @@ class Printer {
       if (argument.kind == Argument::Number) {
         parts.push_back(fmt::format("%{}", static_cast<uint32_t>(*number++)));
       } else if (argument.kind == Argument::Text) {
-        parts.push_back(quoted(argument.text));
+        parts.push_back(quote(argument.text));
       } else {
         parts.push_back((argument.kind == Argument::Tensor ? "in " : "out ") +
                         buffer_labels_[static_cast<size_t>(argument.buffer)]);
       }
     }
-    write("call_host {}({})", quoted(call.name), fmt::join(parts, ", "));
+    write("call_host {}({})", quote(call.name), fmt::join(parts, ", "));
   }
   void print(const For& loop, const Instruction& instruction) {
     write("for {} in [{}, {})", to_string(loop.symbol), to_string(loop.begin), to_string(loop.end));
@@ -234,7 +209,7 @@ class Printer {
     write("check {}", inequalities(check.nonnegative));
     if (check.lanes != 1) write(" lanes {}", check.lanes);
     print_active(check.active, check.lanes);
-    write(" {}", quoted(check.message));
+    write(" {}", quote(check.message));
   }
   void print(const Launch& launch, const Instruction&) {
     const auto callee = static_cast<size_t>(launch.callee);
@@ -259,7 +234,7 @@ std::string to_string(const Program& program) {
   if (!program.assumptions.empty()) {
     paragraphs.push_back(fmt::format("assume {}\n", inequalities(program.assumptions)));
   }
-  const std::vector<std::string> names = labels(program.functions);
+  const std::vector<std::string> names = spell_names(program.functions);
   LineIndex lines;
   for (size_t k = 0; k < names.size(); ++k) {
     paragraphs.push_back(Printer(program.functions[k], names).print(names[k], lines));

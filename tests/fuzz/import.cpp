@@ -1,7 +1,9 @@
-// A program, as far as the graph IR. What the importer accepts has to be a valid graph.
+// A program, as far as the graph IR. What the importer accepts has to be a valid graph, whose
+// text reads back.
 #include "import/import.h"
 
 #include "graph/verifier.h"
+#include "tests/fuzz/graph_text.h"
 #include "tests/fuzz/target.h"
 
 void tenon::fuzz(std::string_view input) {
@@ -12,4 +14,5 @@ void tenon::fuzz(std::string_view input) {
     return;
   }
   graph::verify(module);
+  require_text_reads_back(module);
 }

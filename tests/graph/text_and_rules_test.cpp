@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "graph/parser.h"
 #include "graph/printer.h"
 #include "graph/verifier.h"
 #include "tests/programs/layers.h"
@@ -21,18 +22,18 @@ TEST(GraphPrinter, ShowsOpsRegionsAndEntries) {
   EXPECT_EQ(to_string(row_sums()), R"(func @main(%0: f32[s0, 4]) {
   %1: f32[s0, 4] = exp %0
   %2: f32[] = constant 0
-  %6: f32[s0] = reduce %1, %2 axes [1] (%3: f32[], %4: f32[]) {
-    %5: f32[] = add %3, %4
-    yield %5
+  %3: f32[s0] = reduce %1, %2 axes [1] (%4: f32[], %5: f32[]) {
+    %6: f32[] = add %4, %5
+    yield %6
   }
-  yield %6
+  yield %3
 }
 
 entry "main" = @main {
   input "": f32[s0, 4]
   result "": f32[s0]
   size s0 "s0" = input 0 axis 0
-  check s0 - 1 >= 0
+  check s0 - 1 >= 0 else "a size is too small"
 }
 )");
 }
@@ -52,6 +53,25 @@ TEST(GraphPrinter, AFingerprintSeesAttributesButNotValueNumbers) {
   EXPECT_EQ(fingerprint(nan, {}), fingerprint(nan, {}));
   EXPECT_NE(fingerprint(nan, {}), fingerprint({kF32, 0x7fc00001}, {}));
   EXPECT_NE(fingerprint(nan, {}), fingerprint(nan, {0}));
+}
+
+// Released files name their derived weights by a hash of this text.
+TEST(GraphPrinter, ADerivationsFingerprintNeverChanges) {
+  const std::string ops = R"( {
+  %1: f32[2] = constant 0.5, nan(0x7fc00000)
+  %2: i64[2] = iota d0 + 1
+  %3: f32[2] = multiply %0, %1
+  %4: f32[2, 2] = view %3 at [-d1 + 1]
+  %5: f32[] = constant -0
+  %6: f32[2, 3] = pad %4, %5 low [0, 1] step [1, 1]
+  %7: f32[2] = reduce %6, %5 axes [1] (%8: f32[], %9: f32[]) {
+    %10: f32[] = add %8, %9
+    yield %10
+  }
+  yield %7
+})";
+  EXPECT_EQ(graph::fingerprint(graph::parse("func @f(%0: f32[2])" + ops).functions[0]),
+            "%0: f32[2]\nfusion %0 domain [] (%0: f32[2])" + ops);
 }
 
 TEST(GraphVerifier, NamesTheRuleThatIsBroken) {

@@ -26,7 +26,7 @@ class Extractor {
     const Value copied = copy(root);
     Block& body = made_.function.body;
     body.results = {std::ranges::is_sorted(by_stride) ? copied : b_.transpose(copied, by_stride)};
-    made_.fingerprint = fingerprint(made_.function, {Fusion{}, body.parameters, {}, {body}});
+    made_.fingerprint = fingerprint(made_.function);
     Axes order(by_stride.size());
     for (int k = 0; k < order.size(); ++k) order[by_stride[k]] = k;
     return {std::move(made_), order};

@@ -78,8 +78,9 @@ def assert_same(found, expected, tolerance=1e-5):
 
 
 def check(model, feeds, tolerance=1e-5, **options):
-    """Returns the optimized graph, as text."""
+    """Returns the optimized graph as text, without the work that is done on weights at load."""
     module, session = tenon.compile(model, guard=True, **options), onnx_runtime(model)
     for inputs in feeds:
         assert_same(module.main(**inputs), session.run(None, inputs), tolerance)
-    return tenon.emit(model, "graph", strict=options.get("strict", False))
+    graph = tenon.emit(model, "graph", strict=options.get("strict", False))
+    return graph[graph.index("func @") :]
