@@ -1,12 +1,13 @@
-// Makes it safe for each op that overwrites an operand to do so.
-// Needs: fusion is done. Leaves: an overwritten value belongs to its block, and every read of it
-// comes before the write. A Copy is inserted only where reordering cannot achieve that.
 #pragma once
 
 #include "graph/graph.h"
 
 namespace tenon::optimize {
 
+// Makes it safe for each op that overwrites an operand to do so. A Copy is inserted only where
+// reordering cannot achieve that.
+// Needs: fusion is done. Leaves: an overwritten value belongs to its block, and every read of it
+// comes before the write.
 void update_in_place(graph::Module& module);
 
 // The operand whose buffer a result takes.

@@ -1,12 +1,12 @@
-// Puts each Dot in the form that the matmul kernel does well, or takes it apart if there is none.
-// Leaves: a weight is on the right, in its stored type; products too thin to fill a register tile
-// are a multiplication and a Reduce.
 #pragma once
 
 #include "graph/builder.h"
 
 namespace tenon::optimize {
 
+// Puts each Dot in the form that the matmul kernel does well, or takes it apart if there is none.
+// Needs: Views are composed. Leaves: a weight is on the right, in its stored type; products too
+// thin to fill a register tile are a multiplication and a Reduce.
 void prepare_dots(graph::Module& module);
 
 // The same product, with its operands changed over.

@@ -1,12 +1,12 @@
-// Finds softmax(f(q k^T)) v by following indices through the graph, and makes it one Attention op.
-// However heads are split, grouped or transposed, the same elements meet, and only that is matched.
-// Needs: the module is simplified.
 #pragma once
 
 #include "graph/graph.h"
 
 namespace tenon::optimize {
 
+// Finds softmax(f(q k^T)) v by following indices through the graph, and makes it one Attention op.
+// However heads are split, grouped or transposed, the same elements meet, and only that is matched.
+// Needs: the module is simplified. Leaves: Views around each Attention, for simplify to compose.
 void raise_attention(graph::Module& module);
 
 }  // namespace tenon::optimize
