@@ -80,6 +80,18 @@ TENON_COMPILER_API std::string compile(std::vector<ProgramSource> programs,
                                        const CompileOptions& options = {},
                                        Artifact artifact = Artifact::Module);
 
+// The text of a stage, perhaps from part of the way through it.
+struct Listing {
+  Artifact stage = Artifact::Graph;
+  // For Graph and Loops: the pass after which to print, or "all". Empty means the last.
+  std::string after;
+  bool whole_constants = false;  // for Graph, which otherwise shows their first 16 elements
+};
+
+// As compile, which is this with only the stage set.
+TENON_COMPILER_API std::string emit(std::vector<ProgramSource> programs, const Listing& listing,
+                                    const CompileOptions& options = {});
+
 // A module to link into a program, together with the runtime.
 struct LinkedModule {
   std::string object;  // an ELF or Mach-O object file

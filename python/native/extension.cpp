@@ -48,7 +48,8 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
                            Artifact artifact, std::vector<std::string> targets, bool strict,
                            std::string max_isa, Quantization quantization, uint64_t memory_limit,
                            bool runs_here, std::vector<CallTarget> call_targets, bool debug_info,
-                           bool large_winograd) {
+                           bool large_winograd, std::string after, bool whole_constants) {
+  const Listing listing = {artifact, std::move(after), whole_constants};
   std::vector<ProgramSource> sources = sources_of(programs);
   CompileOptions options{.targets = std::move(targets),
                          .weights = available_weights(weights.get()),
@@ -67,7 +68,7 @@ nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& 
     const PollScope polling(signal_poll());
     nb::gil_scoped_release release;
     output = interruptibly([=, sources = std::move(sources)]() mutable {
-      return compile(std::move(sources), options, artifact);
+      return emit(std::move(sources), listing, options);
     });
     if (!options.weights.empty()) shed_compiler_memory();
   }
@@ -328,7 +329,7 @@ NB_MODULE(_native, module) {
   module.def("compile", compile_programs, "programs"_a, "weights"_a, "artifact"_a, "targets"_a,
              "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0, "runs_here"_a = false,
              "call_targets"_a = std::vector<CallTarget>(), "debug_info"_a = false,
-             "large_winograd"_a = false);
+             "large_winograd"_a = false, "after"_a = "", "whole_constants"_a = false);
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
              "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),

@@ -198,6 +198,8 @@ def emit(
     kernels: Kernels = None,
     debug_info: bool = False,
     large_winograd: bool = False,
+    after: str | None = None,
+    whole_constants: bool = False,
 ) -> str: ...
 def emit(
     source: Source,
@@ -211,9 +213,20 @@ def emit(
     kernels: Kernels = None,
     debug_info: bool = False,
     large_winograd: bool = False,
+    after: str | None = None,
+    whole_constants: bool = False,
 ) -> str | bytes:
-    """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file."""
+    """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file.
+
+    Args:
+        after: For "graph" and "loops": the pass after which to print, "import" or "all".
+        whole_constants: For "graph", which otherwise shows the first 16 elements of each.
+
+    The other arguments are those of `compile`.
+    """
     _require_one_of("stage", stage, list(Artifact.__members__))
+    if after is not None and not (isinstance(after, str) and after.isprintable()):
+        raise Error(f"after is {after!r}, expected the name of a pass, or None")
     weights = read_weights(params)
     programs = read_programs(source, None if stage == "module" else weights)
     output = _native.compile(
@@ -227,6 +240,8 @@ def emit(
         call_targets=call_targets(names_of(imports), kernels),
         debug_info=bool(debug_info),
         large_winograd=bool(large_winograd),
+        after=after or "",
+        whole_constants=bool(whole_constants),
     )
     return output if stage == "module" else output.decode(errors="replace")
 

@@ -87,6 +87,8 @@ def compile(
     call_targets: Sequence[object] = (),
     debug_info: bool = False,
     large_winograd: bool = False,
+    after: str = "",
+    whole_constants: bool = False,
 ) -> bytes: ...
 def load(
     source: bytes,

@@ -55,6 +55,40 @@ bool are_too_large_to_pack(double bytes, const CompileOptions& options) {
          options.quantization == Quantization::None;
 }
 
+MemoryTradeoffs tradeoffs_for_weights(const graph::Module& module, const CompileOptions& options) {
+  return {.leaves_weights_unpacked = are_too_large_to_pack(bytes_of_weights(module), options)};
+}
+
+// Adds to `tradeoffs` the slicing, if any, that makes a call fit.
+std::vector<optimize::MemoryPlan> optimize_within_limit(graph::Module& module,
+                                                        const CompileOptions& options,
+                                                        MemoryTradeoffs& tradeoffs,
+                                                        MemoryDemand* demand) {
+  graph::verify(module);
+  const double weights = bytes_of_weights(module);
+  const auto limit = static_cast<double>(options.memory_limit);
+  const bool surely_fits = limit == 0 || upper_bound_of_peak(module) <= limit;
+
+  const graph::Module original = surely_fits ? graph::Module() : module;
+  std::vector<optimize::MemoryPlan> plans = run_passes(module, options, tradeoffs);
+  const PeakMemory peak = estimate_peak(module, plans);
+  if (demand) *demand = {weights, peak.weights + peak.ports + peak.arena + kScratchAllowance};
+  if (surely_fits) return plans;
+  const double room = limit - peak.ports - (tradeoffs.leaves_weights_unpacked ? 0 : peak.weights);
+  const double arena_room = room - std::min(room / 2, kScratchAllowance);
+  for (const double share : kSharesOfOneIntermediate) {
+    if (peak.arena <= arena_room || room <= 0) break;
+    graph::Module sliced = original;
+    tradeoffs.largest_intermediate = std::min(arena_room, kLargestUsefulSlice) * share;
+    std::vector<optimize::MemoryPlan> sliced_plans = run_passes(sliced, options, tradeoffs);
+    if (estimate_peak(sliced, sliced_plans).arena > arena_room) continue;
+    module = std::move(sliced);
+    return sliced_plans;
+  }
+  tradeoffs.largest_intermediate.reset();
+  return plans;  // if that is over the limit, the runtime says so, with the whole footprint
+}
+
 std::string listing(const CompiledVariant& variant, Artifact artifact) {
   const loops::Program& program = variant.lowered.program;
   if (artifact == Artifact::Loops) return loops::to_string(program);
@@ -117,7 +151,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
   const ConvolutionOptions convolutions = {derives, !options.strict && !quantizes,
                                            options.large_winograd};
   const double largest = tradeoffs.largest_intermediate.value_or(0);
-  std::vector<GraphPass> passes = {
+  return {
       {"inline_calls", inline_calls, options.inline_calls},
       tidy,
       {"cut_index_chains", cut_index_chains},
@@ -142,15 +176,13 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"update_in_place", update_in_place},
       {"hoist_updates", hoist_updates},
   };
-  std::erase_if(passes, [](const GraphPass& pass) { return !pass.is_enabled; });
-  return passes;
 }
 
 std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
                                              const MemoryTradeoffs& tradeoffs) {
   for (const GraphPass& pass : graph_passes(options, tradeoffs)) {
     stop_if_cancelled();
-    pass.run(module);
+    if (pass.is_enabled) pass.run(module);
   }
   std::vector<optimize::MemoryPlan> plans = optimize::plan_memory(module);
   graph::verify(module);
@@ -167,41 +199,29 @@ bool MemoryDemand::fits(const CompileOptions& options) const {
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
                                                   const CompileOptions& options,
                                                   MemoryDemand* demand) {
-  graph::verify(module);
-  const double weights = bytes_of_weights(module);
-  MemoryTradeoffs tradeoffs = {.leaves_weights_unpacked = are_too_large_to_pack(weights, options)};
-  const auto limit = static_cast<double>(options.memory_limit);
-  const bool surely_fits = limit == 0 || upper_bound_of_peak(module) <= limit;
+  MemoryTradeoffs tradeoffs = tradeoffs_for_weights(module, options);
+  return optimize_within_limit(module, options, tradeoffs, demand);
+}
 
-  const graph::Module original = surely_fits ? graph::Module() : module;
-  std::vector<optimize::MemoryPlan> plans = run_passes(module, options, tradeoffs);
-  const PeakMemory peak = estimate_peak(module, plans);
-  if (demand) *demand = {weights, peak.weights + peak.ports + peak.arena + kScratchAllowance};
-  if (surely_fits) return plans;
-  const double room = limit - peak.ports - (tradeoffs.leaves_weights_unpacked ? 0 : peak.weights);
-  const double arena_room = room - std::min(room / 2, kScratchAllowance);
-  for (const double share : kSharesOfOneIntermediate) {
-    if (peak.arena <= arena_room || room <= 0) break;
-    graph::Module sliced = original;
-    tradeoffs.largest_intermediate = std::min(arena_room, kLargestUsefulSlice) * share;
-    std::vector<optimize::MemoryPlan> sliced_plans = run_passes(sliced, options, tradeoffs);
-    if (estimate_peak(sliced, sliced_plans).arena > arena_room) continue;
-    module = std::move(sliced);
-    return sliced_plans;
-  }
-  return plans;  // if that is over the limit, the runtime says so, with the whole footprint
+MemoryTradeoffs choose_tradeoffs(const graph::Module& module, const CompileOptions& options) {
+  MemoryTradeoffs tradeoffs = tradeoffs_for_weights(module, options);
+  if (options.memory_limit == 0) return tradeoffs;
+  graph::Module trial = module;
+  optimize_within_limit(trial, options, tradeoffs, nullptr);
+  return tradeoffs;
 }
 
 CompiledVariant lower_and_prove(const graph::Module& module,
                                 const std::vector<optimize::MemoryPlan>& plans,
-                                const Target& target) {
+                                const Target& target, LoopPass last) {
   CompiledVariant variant = {target, lower::lower_module(module, plans, target)};
+  if (last == LoopPass::Lower) return variant;
   loops::Program& program = variant.lowered.program;
   std::vector<loops::ProofCounts> counts(program.functions.size());
   parallel_for(counts.size(), [&](size_t i) {
     lower::legalize(program.functions[i], target);
     loops::verify(program.functions[i], program);
-    counts[i] = loops::prove_in_bounds(program.functions[i], program);
+    if (last == LoopPass::Prove) counts[i] = loops::prove_in_bounds(program.functions[i], program);
   });
   for (const loops::ProofCounts& count : counts) {
     variant.accesses.proved += count.proved;

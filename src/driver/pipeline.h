@@ -26,11 +26,11 @@ struct MemoryTradeoffs {
   std::optional<double> largest_intermediate;  // in bytes
 };
 
-// The passes that rewrite the graph into kernels, in order.
+// The passes that rewrite the graph into kernels, in order, with those that the options turn off.
 std::vector<GraphPass> graph_passes(const CompileOptions& options,
                                     const MemoryTradeoffs& tradeoffs = {});
 
-// Runs them, and gives each function's memory plan.
+// Runs the others, and gives each function's memory plan.
 std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const CompileOptions& options,
                                              const MemoryTradeoffs& tradeoffs);
 
@@ -48,10 +48,16 @@ std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,
                                                   const CompileOptions& options,
                                                   MemoryDemand* demand = nullptr);
 
-// Gives loops that a back end can translate, and in which every access is proved or checked.
+// The trade-offs that it would make. Passes run only if there is a memory limit to try.
+MemoryTradeoffs choose_tradeoffs(const graph::Module& module, const CompileOptions& options);
+
+enum class LoopPass : uint8_t { Lower, Legalize, Prove };
+
+// Gives loops that a back end can translate, and in which every access is proved or checked, unless
+// it is told to stop before that.
 CompiledVariant lower_and_prove(const graph::Module& module,
                                 const std::vector<optimize::MemoryPlan>& plans,
-                                const Target& target);
+                                const Target& target, LoopPass last = LoopPass::Prove);
 
 // Gives the variant its image.
 void generate_code(CompiledVariant& variant);

@@ -57,6 +57,15 @@ def compiled(*flags):
         yield subprocess.check_output(command)
 
 
+def graphs():
+    """Both sides of each test of a pass, a text with every construct, and whole programs."""
+    for path in sorted(ROOT.glob("tests/optimize/*/*.txt")):
+        yield from re.split(rb"(?m)^(?:===|---).*\n(?:\w+: .*\n)*", path.read_bytes())
+    yield (ROOT / "tests/graph/every_construct.txt").read_bytes()
+    for after in ("import", "plan_memory"):
+        yield from compiled("--emit", "graph", "--after", after, "--whole-constants")
+
+
 def module_descriptions(target):
     """A description holds the code: an ELF image, or portable bytecode."""
     quantized_and_derived = (ROOT / "tests/runtime/samples/lookup-v2.tenon").read_bytes()
@@ -98,6 +107,7 @@ FUZZERS = {
     "import-text": ("import", texts),
     "import-binary": ("import", lambda: artifacts() + containers()),
     "import-onnx": ("import", models),
+    "graph": ("graph", graphs),
     "loops": ("loops", lambda: compiled("--emit", "loops")),
     "module": ("module", lambda: module_descriptions("host")),
     "portable": ("module", lambda: module_descriptions("portable")),

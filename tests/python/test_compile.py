@@ -92,6 +92,19 @@ def test_a_saved_module_loads_with_other_weights(tmp_path):
         tenon.load(tmp_path / "m.tenon", params={"layers.0.w": FLAT["layers.0.w"]})
 
 
+def test_the_ir_can_be_emitted_after_a_pass():
+    program = jax.jit(lambda x: x + np.arange(40, dtype=np.float32)).lower(np.ones(40, np.float32))
+    imported = tenon.emit(program, "graph", after="import")
+    assert "15, ..." in imported
+    assert "fusion" not in imported
+    assert "38, 39" in tenon.emit(program, "graph", after="import", whole_constants=True)
+    assert tenon.emit(program, "loops", after="prove") == tenon.emit(program, "loops")
+    with pytest.raises(tenon.Error, match="no pass 'fuze'"):
+        tenon.emit(program, "graph", after="fuze")
+    with pytest.raises(tenon.Error, match="after is 3"):
+        tenon.emit(program, "graph", after=3)
+
+
 def test_equal_programs_give_equal_modules():
     first, second = (tenon.emit(affine.lower(PARAMS, X), "module", PARAMS) for _ in range(2))
     assert first == second

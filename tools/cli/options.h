@@ -29,6 +29,8 @@ struct Options {
   std::vector<std::string> targets;
   bool strict = false;
   Artifact emit = Artifact::Module;
+  std::string after;
+  bool whole_constants = false;
   Quantization quantization = Quantization::None;
   bool embed_params = false;
   bool emit_object = false;

@@ -3,6 +3,7 @@
 
 #include "codegen/identifier.h"
 #include "driver/c_header.h"
+#include "driver/listing.h"
 #include "embed/onnx_weights.h"
 #include "import/onnx/detach.h"
 #include "tools/compiler/commands.h"
@@ -47,7 +48,16 @@ void write_object(std::vector<ProgramSource> sources, const Options& options,
       std::array{file_of(options.output_file, linked.object), file_of(header, linked.header)});
 }
 
+Listing listing_of(const Options& options) try {
+  Listing listing = {options.emit, options.after, options.whole_constants};
+  validate(listing);
+  return listing;
+} catch (const Error& error) {
+  throw UsageError(error.message());
+}
+
 ExitStatus compile(const Options& options) {
+  const Listing listing = listing_of(options);
   const bool is_text = options.emit != Artifact::Module;
   if (options.output_file.empty() && !is_text) throw UsageError("-o FILE is required");
   if (options.embed_params && (is_text || options.emit_object || options.params.empty())) {
@@ -67,7 +77,7 @@ ExitStatus compile(const Options& options) {
     return ExitStatus::Success;
   }
   const std::string output =
-      tenon::compile(std::move(sources), compile_options(options, weights.get()), options.emit);
+      emit(std::move(sources), listing, compile_options(options, weights.get()));
   if (options.embed_params || (carries_weights && !is_text)) {
     Options embedding = options;
     embedding.embed_params = true;
@@ -84,8 +94,8 @@ Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
           {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
-           "--memory-limit", "--emit", "--sanitize", "--large-winograd", "--debug-info", "--plugin",
-           "--import"},
+           "--memory-limit", "--emit", "--after", "--whole-constants", "--sanitize",
+           "--large-winograd", "--debug-info", "--plugin", "--import"},
           compile};
 }
 
