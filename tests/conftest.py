@@ -1,3 +1,5 @@
+import collections
+import itertools
 import os
 from pathlib import Path
 
@@ -32,7 +34,14 @@ def gpt2_folder():
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests marked `full` are for `make test-full`."""
-    if not FULL:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+    """Only `make test-full` runs what is marked `full`, and all cases of what is `sampled`."""
+    if FULL:
+        return
+    numbers = collections.defaultdict(itertools.count)
+    kept, left = [], []
+    for item in items:
+        sampled = item.get_closest_marker("sampled")
+        is_between = sampled and next(numbers[item.function]) % sampled.args[0] != 0
+        (left if is_between or item.get_closest_marker("full") else kept).append(item)
+    config.hook.pytest_deselected(items=left)
+    items[:] = kept

@@ -6,7 +6,7 @@ from commands import BUILD, tenon
 from machines import ARM_MACHINES, native_x86_levels
 from outside_cases import each_case, needs_cases
 
-STRIDES = {"stablehlo": 41, "dynamic": 19, "hard": 11, "formats": 5}
+STRIDES = {"stablehlo": 83, "dynamic": 37, "hard": 23, "formats": 11}
 
 pytestmark = needs_cases
 

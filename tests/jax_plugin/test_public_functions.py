@@ -1,13 +1,12 @@
-import os
 import re
 
 import jax
 import numpy as np
+import pytest
 from commands import ROOT
 
 import walk
 
-FULL = os.environ.get("TENON_FULL") == "1"
 LEAST_AGREEING = 700
 
 
@@ -25,10 +24,13 @@ def difference(actual, expected):
     return None
 
 
-def test_each_agrees_with_xla_or_is_documented_as_refused():
+@pytest.mark.parametrize(("stride", "calls"), [(6, 1), pytest.param(1, 4, marks=pytest.mark.full)])
+def test_each_agrees_with_xla_or_is_documented_as_refused(stride, calls):
+    every_function = list(walk.public_functions())
+    functions = dict(every_function[::stride])
     agreeing, refused, wrong = set(), {}, {}
-    for name, function in walk.public_functions():
-        for call, expected in walk.find_calls(function, most=4 if FULL else 1):
+    for name, function in functions.items():
+        for call, expected in walk.find_calls(function, most=calls):
             try:
                 problem = difference(call(jax.devices("tenon")[0]), expected)
             except jax.errors.JaxRuntimeError as error:
@@ -40,11 +42,12 @@ def test_each_agrees_with_xla_or_is_documented_as_refused():
         jax.clear_caches()
     print(f"{len(agreeing - set(wrong) - set(refused))} functions agree")
     assert wrong == {}
-    assert set(walk.CALLS) <= agreeing
+    assert walk.CALLS.keys() <= dict(every_function).keys()
+    assert walk.CALLS.keys() & functions <= agreeing
     section = (ROOT / "docs/jax.md").read_text().partition("## What is refused")[2]
     for name, message in refused.items():
         target = re.search(r"custom_call @(\w+)", message)
         assert target, (name, message)
         assert f"`jax.{name}`" in section
         assert target[1] in section
-    assert len(agreeing - set(refused)) >= LEAST_AGREEING
+    assert len(agreeing - set(refused)) >= LEAST_AGREEING // stride

@@ -20,7 +20,7 @@ from sample_kernels import I32, evaluate, integers, refuses, run, simulate
 from tenon import kernel as tk
 
 FIRST, COUNT = map(
-    int, os.environ.get("TENON_SEEDS", "0 200" if os.environ.get("TENON_FULL") else "0 24").split()
+    int, os.environ.get("TENON_SEEDS", "0 200" if os.environ.get("TENON_FULL") else "0 8").split()
 )
 ROUNDINGS = {
     "truncate": math.floor,

@@ -184,7 +184,8 @@ kernel.save(sys.argv[1])
 """
 
 
-def test_output_depends_on_no_address(tmp_path):
+@pytest.mark.parametrize("processes", [4, pytest.param(50, marks=pytest.mark.full)])
+def test_output_depends_on_no_address(processes, tmp_path):
     path = tmp_path / "k.tenon"
 
     def digest(number):
@@ -199,4 +200,4 @@ def test_output_depends_on_no_address(tmp_path):
         )
         return hashlib.sha256(done.stdout + path.read_bytes()).digest()
 
-    assert len(set(map(digest, range(50)))) == 1
+    assert len(set(map(digest, range(processes)))) == 1

@@ -16,7 +16,7 @@ from sample_kernels import F32, I32, as_tuple, integers
 from tenon import kernel as tk
 
 FIRST, COUNT = map(
-    int, os.environ.get("TENON_SEEDS", "0 600" if os.environ.get("TENON_FULL") else "0 60").split()
+    int, os.environ.get("TENON_SEEDS", "0 600" if os.environ.get("TENON_FULL") else "0 30").split()
 )
 
 

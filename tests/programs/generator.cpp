@@ -189,8 +189,6 @@ CompileOptions random_options(uint64_t seed) {
           .inline_calls = !random.one_in(3)};
 }
 
-bool is_full_run() { return std::getenv("TENON_FULL") != nullptr; }
-
 std::ranges::iota_view<uint64_t, uint64_t> chosen_seeds(uint64_t quick_count) {
   uint64_t first = 0;
   uint64_t count = is_full_run() ? 10 * quick_count : quick_count;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "tenon/compiler.h"
+#include "tests/full_run.h"
 #include "tests/programs/program.h"
 
 namespace tenon::testing {
@@ -15,9 +16,6 @@ inline diff::Example random_example(uint64_t seed) { return random_calls(seed, 1
 
 // Mostly the defaults.
 CompileOptions random_options(uint64_t seed);
-
-// Whether to run the big suites whole.
-bool is_full_run();
 
 // The first `quick_count` seeds, or ten times as many in a full run, unless the environment has
 // TENON_SEEDS="FIRST COUNT".

@@ -10,7 +10,7 @@ import pytest
 
 from outside_cases import ROOT, each_case, needs_cases, run
 
-STRIDES = {"stablehlo": 7, "dynamic": 3, "hard": 1, "formats": 1}
+STRIDES = {"stablehlo": 13, "dynamic": 5, "hard": 2, "formats": 2}
 BACKENDS = {"native": "--guard", "portable": "--backend=portable"}
 
 pytestmark = needs_cases

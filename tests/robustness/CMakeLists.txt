@@ -17,6 +17,7 @@ if(TENON_SANITIZE AND NOT TENON_SANITIZE STREQUAL "all")
   set(sample "--gtest_filter=Damage*/embedded:*Repeated/portable:*Freed*/system:*CarryOn*")
 endif()
 add_test(NAME robustness COMMAND test_robustness ${sample})
+set_tests_properties(robustness PROPERTIES COST 1)  # the longest starts first
 
 file(STRINGS requests.cpp wrapped REGEX "^WRAP\\(")
 list(TRANSFORM wrapped REPLACE "^[^,]*, ([a-z_]+).*" "LINKER:--wrap=\\1")

@@ -1,4 +1,5 @@
 // A process that loads and unloads modules for ever stays the same size.
+#include "tests/full_run.h"
 #include "tests/robustness/model.h"
 #include "tests/robustness/process.h"
 #include "tests/robustness/requests.h"
@@ -6,7 +7,7 @@
 namespace tenon::runtime {
 namespace {
 
-constexpr int kCycles = 10'000;
+const int kCycles = is_full_run() ? 10'000 : 2'000;
 // The cycles differ, and repeat with this period.
 constexpr int kPeriod = 50;
 
@@ -21,7 +22,7 @@ class Leaks : public EngineTest {
   }
 };
 
-TEST_P(Leaks, TenThousandCyclesLeaveNothing) {
+TEST_P(Leaks, ThousandsOfCyclesLeaveNothing) {
   in_child([] {
     const Holdings at_first = Holdings::now();
     for (int i = 0; i < kPeriod; ++i) cycle(i);  // starts the workers, and fills malloc's caches

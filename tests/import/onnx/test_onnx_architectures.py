@@ -11,8 +11,9 @@ from onnx_graphs import check
 MODELS = {"gpt2": 2, "llama": 2, "bert": 2, "vit": 2, "resnet": 0, "mobilenet": 0, "whisper": 6}
 
 
-@pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
 def test_it_matches_onnx_runtime_at_any_batch_and_length(name, exporter, tmp_path):
     attentions = MODELS[name]
     if (name, exporter) == ("whisper", "torchscript"):  # which cannot export the decoder's mask

@@ -161,6 +161,7 @@ def test_complex_division_neither_overflows_early_nor_loses_infinities(backend):
     np.testing.assert_allclose(apply_one(backend, "divide", [a, b]), expected, 1e-6)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("n", [1, 2, 7, 37, 60, 256, 257, 1000, 2 * 331, 2048])
 def test_a_transform_of_any_length_is_accurate(n, real, backend):
     x = RANDOM.standard_normal((2, 3, n)).astype(real)

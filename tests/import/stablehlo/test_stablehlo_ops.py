@@ -17,6 +17,7 @@ def draw(random, low, high, *shape):
     return random.integers(low, high + 1, shape).tolist()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_convolution_and_its_gradients(seed, backend):
     random = np.random.default_rng(seed)
@@ -43,6 +44,7 @@ def test_a_convolution_and_its_gradients(seed, backend):
     check(both_ways, *operands, backend=backend)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pooling_and_its_gradient(seed, backend):
     random = np.random.default_rng(seed)
@@ -65,6 +67,7 @@ ALGORITHMS = list(lax.RandomAlgorithm)
 STATE = np.array([1, 2, 2**32 - 3, 2**32 - 1], np.uint32)  # the counter is about to carry
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("algorithm", ALGORITHMS, ids=lambda algorithm: algorithm.name)
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32, np.uint64])
 def test_random_bits_are_those_of_xla(algorithm, dtype, backend):
@@ -76,6 +79,7 @@ def test_random_bits_are_those_of_xla(algorithm, dtype, backend):
         check(generate, STATE, backend=backend)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("algorithm", ALGORITHMS, ids=lambda algorithm: algorithm.name)
 def test_random_bits_of_a_symbolic_shape_are_those_of_xla(algorithm, backend):
     sizes = [{"m": m, "n": n} for m, n in [(1, 1), (2, 4), (3, 4), (3, 5), (5, 3)]]
