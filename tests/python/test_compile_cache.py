@@ -143,18 +143,15 @@ def test_writers_may_race_and_be_killed(cache):
 
 def test_the_draft_of_a_writer_that_is_killed_as_it_replaces_an_entry_is_cleared(cache):
     (cache.parent / "p.mlir").write_text(program(1))
-    tenon.compile("p.mlir")
+    arguments = "compile", "p.mlir", "-o", "p.tenon"
+    command(*arguments).succeeds()
     (entry,) = cache.iterdir()
     entry.write_bytes(b"damaged")
     fatal_rename = b"int raise(int); int rename(const char* a, const char* b) { return raise(9); }"
     subprocess.run("clang-22 -shared -x c - -o fatal.so".split(), input=fatal_rename, check=True)
-    writer = subprocess.run(
-        [sys.executable, "-B", "-c", "import tenon; tenon.compile('p.mlir')"],
-        env=os.environ | {"LD_PRELOAD": "./fatal.so"},
-    )
-    assert writer.returncode == -9
+    assert command(*arguments, env=os.environ | {"LD_PRELOAD": "./fatal.so"}).status == -9
     assert len(list(cache.iterdir())) == 2
-    tenon.compile("p.mlir")
+    command(*arguments).succeeds()
     assert list(cache.iterdir()) == [entry]
 
 
