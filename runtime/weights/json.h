@@ -13,12 +13,14 @@ namespace tenon::runtime {
 struct JsonValue {
   enum Kind : uint8_t { Object, Array, String, Number, Other };
 
+  // Null for an element of an array. Not for the root.
+  const char* key() const { return path.back().data(); }
+  // Null for a value of another kind.
+  const char* string() const { return kind == String ? text.data() : nullptr; }
+
   Kind kind;
-  // The keys that lead to it from the root, each of which ends in a zero. A step into an array has
-  // a key whose data is null.
-  std::span<const std::string_view> path;
-  // Of a number, or of a string, which ends in a zero.
-  std::string_view text;
+  std::span<const std::string_view> path;  // the keys that lead to it from the root
+  std::string_view text;                   // of a number or a string
 };
 
 struct JsonText {

@@ -50,10 +50,10 @@ struct Entry {
 // Counts the numbers of a list, even those that there is no room to keep.
 Status append_count(const JsonValue& value, std::span<int64_t> list, size_t& length) {
   int64_t& count = list[std::min(length++, list.size() - 1)];
-  const char* end = value.text.data() + value.text.size();
+  const char *digits = value.text.data(), *end = digits + value.text.size();
   const bool is_integer =
-      value.kind == JsonValue::Number && value.path.back().data() == nullptr &&
-      std::from_chars(value.text.data(), end, count) == std::from_chars_result{end, std::errc()};
+      value.kind == JsonValue::Number && value.key() == nullptr &&
+      std::from_chars(digits, end, count) == std::from_chars_result{end, std::errc()};
   if (is_integer && count >= 0) return {};
   return error(TENON_INVALID_FILE,
                "tensor '{}' is malformed: its {} must be a list of integers from 0 to 2^63 - 1",
@@ -69,8 +69,8 @@ Status read_field(const JsonValue& value, Entry& entry) {
     return {};
   }
   const size_t length = std::exchange(entry.listed, 0);
-  if (field == "dtype" && value.kind == JsonValue::String) {
-    entry.dtype = value.text.data();
+  if (field == "dtype") {
+    entry.dtype = value.string();
   } else if (field == "shape" && value.kind == JsonValue::Array) {
     entry.has_shape = true;
     entry.rank = length;
@@ -82,9 +82,8 @@ Status read_field(const JsonValue& value, Entry& entry) {
 
 // The format allows only strings, but some writers put any JSON here.
 Status read_metadatum(const JsonValue& value, List<Metadatum>& metadata) {
-  if (value.path.size() != 2 || value.path[1].data() == nullptr) return {};
-  return metadata.append(
-      {value.path[1].data(), value.kind == JsonValue::String ? value.text.data() : ""});
+  if (value.path.size() != 2 || value.key() == nullptr) return {};
+  return metadata.append({value.key(), value.string() != nullptr ? value.string() : ""});
 }
 
 // `source` comes with its name, its file, and the offset at which the file's data begins.
@@ -166,7 +165,7 @@ Status read_safetensors(const WeightSource& whole, Heap& heap, List<WeightSource
     if (value.path.empty()) return Status();
     if (value.path[0] == "__metadata__") return read_metadatum(value, metadata);
     if (value.path.size() > 1) return read_field(value, entry);
-    WeightSource source = {.info = {.name = value.path[0].data(), .file = whole.info.file},
+    WeightSource source = {.info = {.name = value.key(), .file = whole.info.file},
                            .file = whole.file,
                            .file_offset = sizeof length + length};
     TENON_TRY(complete(std::exchange(entry, {}), whole.bytes, heap, source));

@@ -105,9 +105,8 @@ Status Shards::read_index(const char* path, bool& is_index) {
   index_ = path;
   const auto read_promise = [&](const JsonValue& value) {
     if (value.path.size() != 2 || value.path[0] != "weight_map") return Status();
-    const char* tensor = value.path[1].data();
-    if (tensor != nullptr && value.kind == JsonValue::String)
-      return promises_.append({tensor, value.text.data()});
+    if (value.key() != nullptr && value.string() != nullptr)
+      return promises_.append({value.key(), value.string()});
     return error(TENON_INVALID_FILE,
                  "the index is malformed: its weight_map must map tensors' names to files' names");
   };
