@@ -10,7 +10,6 @@
 #include "runtime/os/threads.h"
 
 namespace tenon::runtime {
-namespace {
 
 // A time, or a length of it, by both of the clocks that age a block.
 struct Time {
@@ -22,6 +21,8 @@ struct Time {
            nanoseconds - start.nanoseconds > length.nanoseconds * times;
   }
 };
+
+namespace {
 
 // Longer than most runs of decoding steps between two prompts.
 constexpr Time kLifetime = {512, 2'000'000'000};
