@@ -1,4 +1,4 @@
-"""Prints the Chebyshev series of src/import/stablehlo/math/special_functions.cpp.
+"""Prints the Chebyshev series of src/import/common/special_functions.cpp.
 
 Each is in the variable 1 / (x + shift), scaled to [-1, 1], which spreads a function's variation
 over a long or infinite range evenly enough for one series to cover it.

@@ -42,6 +42,7 @@ add_test(NAME embed COMMAND test_embed "${stored_module}")
 add_subdirectory(fuzz)
 add_subdirectory(robustness)
 
+tenon_test(import/common test_programs tenon_import_common)
 tenon_test(import/stablehlo tenon_import)
 target_compile_definitions(test_import_stablehlo
                            PRIVATE TENON_MANUAL="${PROJECT_SOURCE_DIR}/docs/stablehlo.md")

@@ -15,9 +15,27 @@ Expr Expr::like(Expr literal) const {
 Expr Expr::apply(ScalarOp op, std::initializer_list<Expr> operands) {
   const Expr* typed = operands.end() - 1;
   while (!typed->builder_) --typed;
-  graph::Values values;
+  Values values;
   for (const Expr& operand : operands) values.push_back(typed->like(operand).value());
   return {*typed->builder_, typed->builder_->compute(op, std::move(values))};
+}
+
+Values values_of(const Exprs& tensors) {
+  Values values;
+  for (const Expr& x : tensors) values.push_back(x.value());
+  return values;
+}
+
+Exprs exprs_of(Builder& builder, const Values& values) {
+  Exprs tensors;
+  for (const Value value : values) tensors.emplace_back(builder, value);
+  return tensors;
+}
+
+std::vector<graph::Type> types_of(const Exprs& tensors) {
+  std::vector<graph::Type> types;
+  for (const Expr& x : tensors) types.push_back({x.element(), x.shape()});
+  return types;
 }
 
 Expr operator>>(Expr a, Expr b) {
@@ -28,8 +46,8 @@ Expr operator>>(Expr a, Expr b) {
 Expr is_nan(Expr x) { return Expr::apply(ScalarOp::NotEqual, {x, x}); }
 
 // Some narrow types have no infinity to compare with.
-Expr is_infinite(Expr x) { return abs(x.to(accumulator_type(x.element()))) == HUGE_VAL; }
-Expr is_finite(Expr x) { return abs(x.to(accumulator_type(x.element()))) < HUGE_VAL; }
+Expr is_infinite(Expr x) { return abs(widen(x)) == HUGE_VAL; }
+Expr is_finite(Expr x) { return abs(widen(x)) < HUGE_VAL; }
 
 Expr polynomial(Expr x, std::span<const double> coefficients) {
   Expr sum = coefficients[0];

@@ -1,29 +1,37 @@
-// Elementwise graph ops written as formulas.
+// The handle of a tensor, and the elementwise ops on it.
+//
+// The other headers here build on it, a family of formulas each. A formula knows no file format and
+// checks nothing: its importer has checked ranks, axes and sizes, and words the errors.
 #pragma once
 
 #include <concepts>
 #include <initializer_list>
 #include <span>
 #include <variant>
+#include <vector>
 
 #include "graph/builder.h"
 
 namespace tenon::importing {
 
+using graph::Builder;
+using graph::Value;
+using graph::Values;
+
 // A graph value, or a literal that takes the type of the values that it meets.
 class Expr {
  public:
-  Expr(graph::Builder& builder, graph::Value value) : builder_(&builder), content_(value) {}
+  Expr(Builder& builder, Value value) : builder_(&builder), content_(value) {}
   Expr(double literal) : content_(literal) {}
   Expr(std::integral auto literal) : content_(static_cast<int64_t>(literal)) {}
 
-  graph::Builder& builder() const { return *builder_; }
-  graph::Value value() const { return std::get<graph::Value>(content_); }
+  Builder& builder() const { return *builder_; }
+  Value value() const { return std::get<Value>(content_); }
   ElementType element() const { return builder_->element(value()); }
   Shape shape() const { return builder_->shape(value()); }
   int rank() const { return static_cast<int>(shape().size()); }
   Dim size(int along) const { return shape().at(along); }
-  Expr with(graph::Value other) const { return {*builder_, other}; }
+  Expr with(Value other) const { return {*builder_, other}; }
 
   Expr to(ElementType type) const { return {*builder_, builder_->convert(value(), type)}; }
   Expr bitcast(ElementType type) const { return {*builder_, builder_->bitcast(value(), type)}; }
@@ -55,9 +63,17 @@ class Expr {
   friend Expr operator>=(Expr a, Expr b) { return b <= a; }
 
  private:
-  graph::Builder* builder_ = nullptr;
-  std::variant<graph::Value, double, int64_t> content_;
+  Builder* builder_ = nullptr;
+  std::variant<Value, double, int64_t> content_;
 };
+using Exprs = std::vector<Expr>;
+
+Values values_of(const Exprs& tensors);
+Exprs exprs_of(Builder& builder, const Values& values);
+std::vector<graph::Type> types_of(const Exprs& tensors);
+
+// A narrow float as f32, and anything else as it is.
+inline Expr widen(Expr x) { return x.to(accumulator_type(x.element())); }
 
 inline Expr select(Expr condition, Expr a, Expr b) {
   return Expr::apply(ScalarOp::Select, {condition, a, b});

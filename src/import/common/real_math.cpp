@@ -31,7 +31,7 @@ Expr integer_power(Expr base, Expr exponent) {
 
 Expr sign(Expr x) {
   if (x.element().is_integer()) return minimum(maximum(x, -1), 1);
-  const Expr wide = x.to(accumulator_type(x.element()));
+  const Expr wide = widen(x);
   return select(abs(wide) > 0, copy_sign(1, wide), wide).to(x.element());
 }
 
@@ -105,5 +105,13 @@ Expr acosh(Expr x) {
 }
 
 Expr atanh(Expr x) { return copy_sign(log1p(2 * abs(x) / (1 - abs(x))) * 0.5, x); }
+
+Expr softplus(Expr x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+Expr gelu(Expr x) { return x * 0.5 * (1 + erf(x * (std::numbers::sqrt2 / 2))); }
+
+Expr approximate_gelu(Expr x) {
+  constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * 0.5 * (1 + tanh(kSlope * (x + 0.044715 * (x * x * x))));
+}
 
 }  // namespace tenon::importing

@@ -23,5 +23,8 @@ Expr atan(Expr x);
 Expr asinh(Expr x);
 Expr acosh(Expr x);
 Expr atanh(Expr x);
+Expr softplus(Expr x);
+Expr gelu(Expr x);
+Expr approximate_gelu(Expr x);  // by tanh
 
 }  // namespace tenon::importing

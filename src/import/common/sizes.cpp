@@ -49,6 +49,14 @@ Dim Sizes::resolve(const Dim& dim) const {
   });
 }
 
+void Sizes::resolve(std::vector<graph::Port>& inputs,
+                    std::vector<graph::SizeBinding>& symbols) const {
+  for (graph::Port& port : inputs) {
+    for (Dim& size : port.shape) size = resolve(size);
+  }
+  std::erase_if(symbols, [&](const auto& size) { return solutions_.contains(size.symbol); });
+}
+
 // The last dimension that can go does, so that the first input to have a size names it.
 void Sizes::solve(const Dim& zero) {
   if (zero.is_constant()) return;

@@ -11,6 +11,10 @@
 
 namespace tenon::importing {
 
+// An entry is imported in rounds, each with what the one before has found of its inputs' sizes.
+// A round finds nearly every equality between dimensions. Any that are left stay entry checks.
+constexpr int kMaxRounds = 4;
+
 class Sizes {
  public:
   // What to tell a caller whose inputs break a requirement.
@@ -39,6 +43,8 @@ class Sizes {
   // The dimensions that the requirements determine, in terms of the remaining symbols.
   const std::map<Symbol, Dim>& solutions() const { return solutions_; }
   Dim resolve(const Dim& dim) const;
+  // Puts the solutions into the inputs' shapes, and drops the symbols that they replace.
+  void resolve(std::vector<graph::Port>& inputs, std::vector<graph::SizeBinding>& symbols) const;
 
  private:
   void solve(const Dim& zero);

@@ -1,5 +1,7 @@
 #include "import/onnx/data_checks.h"
 
+#include <algorithm>
+
 #include "import/onnx/translator.h"
 
 namespace tenon::onnx {

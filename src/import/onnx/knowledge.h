@@ -5,10 +5,12 @@
 #include <unordered_map>
 
 #include "graph/analysis.h"
+#include "import/common/expr.h"
 #include "import/common/known_values.h"
-#include "import/onnx/algebra.h"
 
 namespace tenon::onnx {
+
+using namespace importing;
 
 class Knowledge {
  public:

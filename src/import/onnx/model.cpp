@@ -9,9 +9,6 @@
 namespace tenon::onnx {
 namespace {
 
-// A round finds nearly every equality between dimensions. Any that are left stay entry checks.
-constexpr int kMaxRounds = 4;
-
 // Finds all that Tenon lacks before it starts, so that one message can list it.
 class Survey {
  public:
@@ -123,10 +120,7 @@ std::vector<graph::Port> declare_results(const syntax::Graph& graph, const Exprs
 
 // Hands what a round has found to the next, which then knows it from its first node on.
 void learn(graph::Entry& entry, const Sizes& sizes, const Translator& translator) {
-  for (graph::Port& port : entry.inputs) {
-    for (Dim& size : port.shape) size = sizes.resolve(size);
-  }
-  std::erase_if(entry.sizes, [&](auto& size) { return sizes.solutions().contains(size.symbol); });
+  sizes.resolve(entry.inputs, entry.sizes);
   entry.checks.clear();
   for (graph::EntryCheck check : sizes.checks()) {
     check.nonnegative = sizes.resolve(check.nonnegative);

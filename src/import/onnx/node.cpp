@@ -217,7 +217,7 @@ Expr Node::conform(Expr x, const Shape& shape) const {
   if (x.rank() != shape.size()) refuse(message);
   for (int a = 0; a < x.rank(); ++a)
     require_equal(x.size(a), shape[a], message + ": the sizes {0} and {1} differ");
-  return view(x, shape, identity_map(shape.size()));
+  return crop(x, shape);
 }
 
 Shape Node::common_shape(const Shape& a, const Shape& b) const {
@@ -238,7 +238,7 @@ Shape Node::common_shape(const Shape& a, const Shape& b) const {
   return common;
 }
 
-Expr Node::broadcast(Expr x, const Shape& shape) const {
+Expr Node::broadcastable(Expr x, const Shape& shape) const {
   const auto rank = std::ssize(shape);
   require(x.rank() <= rank, "cannot broadcast {} to {}", type_name(x), to_string(shape));
   for (int a = 0; a < x.rank(); ++a) {
@@ -248,7 +248,11 @@ Expr Node::broadcast(Expr x, const Shape& shape) const {
                   fmt::format("cannot broadcast {} to {}: the sizes {{0}} and {{1}} differ",
                               type_name(x), to_string(shape)));
   }
-  return spread(x, shape, axis_range(rank - x.rank(), rank));
+  return x;
+}
+
+Expr Node::broadcast(Expr x, const Shape& shape) const {
+  return broadcast_to(broadcastable(x, shape), shape);
 }
 
 Exprs Node::broadcast(Exprs tensors) const {
@@ -259,11 +263,11 @@ Exprs Node::broadcast(Exprs tensors) const {
 }
 
 Expr Node::vector_along(Expr x, const Shape& shape, int axis) const {
-  return spread(conform(x, {shape.at(axis)}), shape, {axis});
+  return importing::broadcast(conform(x, {shape.at(axis)}), shape, {axis});
 }
 
 Expr Node::along(Expr x, const Shape& shape, int axis) const {
-  if (element_count(x.shape()) == 1) return spread(reshape(x, {}), shape, {});
+  if (element_count(x.shape()) == 1) return broadcast_to(reshape(x, {}), shape);
   return vector_along(x, shape, axis);
 }
 

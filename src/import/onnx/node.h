@@ -9,11 +9,16 @@
 #include <span>
 #include <utility>
 
+#include "import/common/creation.h"
+#include "import/common/indexing.h"
 #include "import/common/known_values.h"
-#include "import/onnx/algebra.h"
+#include "import/common/reductions.h"
+#include "import/common/views.h"
 #include "import/onnx/syntax.h"
 
 namespace tenon::onnx {
+
+using namespace importing;
 
 class Node;
 class Translator;
@@ -127,6 +132,7 @@ class Node {
   Expr conform(Expr x, const Shape& shape) const;
   // As NumPy does. Two symbolic sizes are required to be equal, though one might have been 1.
   Shape common_shape(const Shape& a, const Shape& b) const;
+  Expr broadcastable(Expr x, const Shape& shape) const;  // only checks, and gives x back
   Expr broadcast(Expr x, const Shape& shape) const;
   Exprs broadcast(Exprs tensors) const;
   // A vector that runs along one axis. The second also takes a single element.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "import/common/quantization.h"
 #include "import/onnx/tensors.h"
 #include "import/onnx/wire.h"
 #include "support/checked.h"
@@ -310,7 +311,7 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
     for (int64_t i = 0; i < tensor->size(); ++i) numbers[i] = tensor->at(i).to_int();
     return numbers;
   }
-  const Expr flat = reshape(x, {element_count(x.shape())});
+  const Expr flat = ravel(x);
   if (!known_elements(node, flat)) needs_value(node, x, "needs a short list of sizes");
   if (!can_measure())
     needs_value(node, x, "is inside a loop or a branch, where sizes must be known");

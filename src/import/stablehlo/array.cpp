@@ -59,90 +59,61 @@ bool Element::operator==(const Element& other) const {
                             quantization->zero_points == other.quantization->zero_points));
 }
 
-Value Array::value() const {
+Expr Array::expr() const {
   TENON_ASSERT(parts.size() == 1);
   return parts[0];
 }
 
-Array make_array(const Builder& builder, Values parts) {
-  ElementType element = builder.element(parts[0]);
+Array Array::map(const std::function<Expr(Expr)>& image) const {
+  return zip(*this, [&](Expr part, Expr) { return image(part); });
+}
+
+Array Array::zip(const Array& other, const std::function<Expr(Expr, Expr)>& image) const {
+  require_whole(*this);
+  Array result = {element};
+  for (size_t i = 0; i < parts.size(); ++i) result.parts.push_back(image(parts[i], other.parts[i]));
+  result.shape = result.parts[0].shape();
+  return result;
+}
+
+Array make_array(Exprs parts) {
+  ElementType element = parts[0].element();
   if (parts.size() == 2) element = element == kF32 ? kComplex64 : kComplex128;
-  Shape shape = builder.shape(parts[0]);
-  return {element, std::move(shape), std::move(parts)};
+  return {element, parts[0].shape(), std::move(parts)};
 }
 
 Array zeros(Builder& builder, Element element, const Shape& shape) {
-  const Value zero = builder.splat(Scalar::from_bits(element.part(), 0), shape);
-  return {element, shape, Values(element.part_count(), zero)};
+  const Expr zero(builder, builder.splat(Scalar::from_bits(element.part(), 0), shape));
+  return {element, shape, Exprs(element.part_count(), zero)};
 }
 
-Array map_parts(const Builder& builder, const Array& x, const std::function<Value(Value)>& image) {
-  Array result = {x.element};
-  for (const Value part : x.parts) result.parts.push_back(image(part));
-  result.shape = builder.shape(result.parts[0]);
-  return result;
+Array pad(const Array& x, const Array& fill, const Shape& shape, const Index& low,
+          const Index& step) {
+  return x.zip(fill, [&](Expr part, Expr with) { return pad(part, with, shape, low, step); });
 }
 
-Array view(Builder& builder, const Array& x, const Shape& shape, const IndexMap& source) {
-  require_whole(x);
-  return map_parts(builder, x, [&](Value part) { return builder.view(part, shape, source); });
+Expr interleave(const Array& x) {
+  if (!x.element.is(kComplex)) return x.expr();
+  return stack(all_parts({x}), x.rank());
 }
 
-Array broadcast(Builder& builder, const Array& x, const Shape& shape, const Axes& axes) {
-  return map_parts(builder, x, [&](Value part) { return builder.broadcast(part, shape, axes); });
-}
-
-Array transpose(Builder& builder, const Array& x, const Axes& permutation) {
-  return map_parts(builder, x, [&](Value part) { return builder.transpose(part, permutation); });
-}
-
-Array flip(Builder& builder, const Array& x, const Axes& axes) {
-  IndexMap source = identity_map(x.rank());
-  for (const int i : axes) source[i] = x.shape[i] - 1 - source[i];
-  return view(builder, x, x.shape, source);
-}
-
-Array reshape(Builder& builder, const Array& x, const Shape& shape) {
-  return map_parts(builder, x, [&](Value part) { return builder.reshape(part, shape); });
-}
-
-Array pad(Builder& builder, const Array& x, const Array& fill, const Shape& shape,
-          const graph::Pad& placement) {
-  if (shape == x.shape && placement == graph::Pad{Index(x.rank(), 0), Index(x.rank(), 1)}) return x;
-  Array result = {x.element, shape};
-  for (size_t i = 0; i < x.parts.size(); ++i) {
-    result.parts.push_back(
-        builder.append_one(placement, {x.parts[i], fill.parts[i]}, {x.element.part(), shape}));
-  }
-  return result;
-}
-
-Value interleave(Builder& builder, const Array& x) {
-  if (!x.element.is(kComplex)) return x.value();
-  return builder.concatenate(view(builder, x, join(x.shape, {1}), identity_map(x.rank())).parts,
-                             x.rank());
-}
-
-Array deinterleave(Builder& builder, Value x, Element element) {
-  Array result = {element, builder.shape(x), {x}};
-  if (!element.is(kComplex)) return result;
-  result.shape.pop_back();
-  const IndexMap whole = identity_map(result.rank());
-  result.parts = {builder.view(x, result.shape, join(whole, {0})),
-                  builder.view(x, result.shape, join(whole, {1}))};
-  return result;
+Array deinterleave(Expr x, Element element) {
+  if (!element.is(kComplex)) return {element, x.shape(), {x}};
+  return make_array({layer(x, x.rank() - 1, 0), layer(x, x.rank() - 1, 1)});
 }
 
 void require_whole(const Array& x) {
   if (x.sharding) fail({}, "{} is sharded; {}", x, kNeedsPartitioning);
 }
 
-Values all_parts(const Arrays& arrays) {
+Exprs all_parts(const Arrays& arrays) {
   std::ranges::for_each(arrays, require_whole);
-  Values parts;
+  Exprs parts;
   for (const Array& x : arrays) parts.insert(parts.end(), x.parts.begin(), x.parts.end());
   return parts;
 }
+
+Values all_values(const Arrays& arrays) { return values_of(all_parts(arrays)); }
 
 std::vector<graph::Type> part_types(const Arrays& arrays) {
   std::vector<graph::Type> types;
@@ -152,12 +123,12 @@ std::vector<graph::Type> part_types(const Arrays& arrays) {
   return types;
 }
 
-Arrays regroup(const Builder& builder, const Arrays& models, const Values& parts) {
+Arrays regroup(const Arrays& models, const Exprs& parts) {
   Arrays arrays;
   auto next = parts.begin();
   for (const Array& model : models) {
     const auto end = next + model.element.part_count();
-    arrays.push_back({model.element, builder.shape(*next), {next, end}});
+    arrays.push_back({model.element, next->shape(), {next, end}});
     next = end;
   }
   return arrays;

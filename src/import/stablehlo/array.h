@@ -5,18 +5,17 @@
 
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
-#include "graph/builder.h"
-#include "import/common/expr.h"
+#include "import/common/complex_math.h"
+#include "import/common/creation.h"
+#include "import/common/views.h"
 #include "import/mlir/syntax.h"
 
 namespace tenon::stablehlo {
 
 using namespace importing;
-using graph::Builder;
-using graph::Value;
-using graph::Values;
 
 // Sets of element types, as the specification's tables name them.
 enum ElementClass : uint8_t {
@@ -52,16 +51,24 @@ struct Element {
   bool operator==(const Element& other) const;
 };
 
-// A tensor. A complex one has two parts, real and imaginary, and any other has one. A tuple is its
-// tensors in order, and a token is no tensor at all.
+// Tensors of the library, and what StableHLO knows of them besides. A complex array has two parts,
+// real and imaginary, and any other has one. A tuple is its arrays in order, and a token is none.
 struct Array {
   Element element;
   Shape shape;
-  Values parts;
+  Exprs parts;
   std::optional<graph::Sharding> sharding;  // if the parts are only this rank's shard
 
   int rank() const { return static_cast<int>(shape.size()); }
-  Value value() const;  // the only part
+  Expr expr() const;  // the only part
+
+  // An array of this element type, whose parts are the images of these: x.map(flip, {0}).
+  Array map(const std::function<Expr(Expr)>& image) const;
+  template <typename... Parameters>
+  Array map(Expr (*formula)(Expr, Parameters...), std::type_identity_t<Parameters>... given) const {
+    return map([&](Expr part) { return formula(part, given...); });
+  }
+  Array zip(const Array& other, const std::function<Expr(Expr, Expr)>& image) const;
 };
 using Arrays = std::vector<Array>;
 
@@ -71,28 +78,21 @@ inline constexpr std::string_view kNeedsPartitioning =
 void require_whole(const Array& x);
 
 // One part makes a real array, and two a complex one.
-Array make_array(const Builder& builder, Values parts);
+Array make_array(Exprs parts);
 Array zeros(Builder& builder, Element element, const Shape& shape);
-
-// An array with the element type of `x`, whose parts are the images of its parts.
-Array map_parts(const Builder& builder, const Array& x, const std::function<Value(Value)>& image);
-Array view(Builder& builder, const Array& x, const Shape& shape, const IndexMap& source);
-Array broadcast(Builder& builder, const Array& x, const Shape& shape, const Axes& axes = {});
-Array transpose(Builder& builder, const Array& x, const Axes& permutation);
-Array flip(Builder& builder, const Array& x, const Axes& axes);
-Array reshape(Builder& builder, const Array& x, const Shape& shape);
-Array pad(Builder& builder, const Array& x, const Array& fill, const Shape& shape,
-          const graph::Pad& placement);
+Array pad(const Array& x, const Array& fill, const Shape& shape, const Index& low = {},
+          const Index& step = {});
 
 // To and from the form with the parts of a complex number on a last axis of 2.
-Value interleave(Builder& builder, const Array& x);
-Array deinterleave(Builder& builder, Value x, Element element);
+Expr interleave(const Array& x);
+Array deinterleave(Expr x, Element element);
 
-Values all_parts(const Arrays& arrays);
+Exprs all_parts(const Arrays& arrays);
+Values all_values(const Arrays& arrays);
 std::vector<graph::Type> part_types(const Arrays& arrays);
 
 // Deals `parts` out to arrays with the element types of `models`.
-Arrays regroup(const Builder& builder, const Arrays& models, const Values& parts);
+Arrays regroup(const Arrays& models, const Exprs& parts);
 
 // The tensor types within a type, in order.
 std::vector<const mlir::Type*> leaves(const mlir::Type& type);

@@ -52,7 +52,7 @@ Dims Op::elements(size_t operand, const Shape& shape) const {
   require(x.element.is(kInteger | kPredicate) && x.shape == shape,
           "takes {} as operand {}; expected integers of shape {}", x, operand,
           tenon::to_string(shape));
-  return *translator.known().elements(x.value());
+  return *translator.known().elements(x.expr().value());
 }
 
 Dim Op::size(const Dim& element) const {
@@ -140,7 +140,7 @@ Array Op::conform(const Array& x, const Shape& shape, std::string_view role) con
     require_equal(x.shape[i], shape[i], "has {} as {}, whose dimension {} is $0; expected $1", x,
                   role, i);
   }
-  return view(builder, x, shape, identity_map(shape.size()));
+  return x.map(crop, shape);
 }
 
 Arrays Op::same_shape(Arrays arrays) const {
@@ -155,7 +155,7 @@ Arrays Op::same_shape(Arrays arrays) const {
     }
   }
   for (Array& x : arrays) {
-    if (x.shape != shape) x = view(builder, x, shape, identity_map(shape.size()));
+    if (x.shape != shape) x = x.map(crop, shape);
   }
   return arrays;
 }

@@ -7,7 +7,6 @@
 #include <functional>
 #include <optional>
 
-#include "import/common/expr.h"
 #include "import/common/known_values.h"
 #include "import/stablehlo/constraints/attributes.h"
 #include "import/stablehlo/op_table.h"
@@ -36,8 +35,7 @@ class Op {
 
   Arrays operands_from(size_t first, size_t count = SIZE_MAX) const;
   const Array& scalar_operand(size_t number) const;
-  Expr expr(const Array& x) const { return {builder, x.value()}; }
-  Arrays result(Expr x) const { return {make_array(builder, {x.value()})}; }
+  Arrays result(Expr x) const { return {make_array({x})}; }
 
   // As declared.
   const mlir::Type& result_type(size_t number = 0) const { return *syntax.results[number]->type; }

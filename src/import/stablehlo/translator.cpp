@@ -38,8 +38,8 @@ const Operation& terminator(const mlir::Region& region) { return *region.operati
 
 }  // namespace
 
-Value Frame::add_parameter(graph::Type type) {
-  return function.body.parameters.emplace_back(function.new_value(std::move(type)));
+Expr Frame::add_parameter(graph::Type type) {
+  return {builder, function.body.parameters.emplace_back(function.new_value(std::move(type)))};
 }
 
 Translator::Translator(const Program& program, Sizes& sizes, Frame& frame)
@@ -84,7 +84,7 @@ Arrays Translator::placeholders(const mlir::Type& type) {
       if (const auto limit = bound(*leaf, i)) sizes_.assume_nonnegative(*limit - x.shape[i]);
     }
     for (const graph::Type& part : part_types({x})) {
-      x.parts.push_back(frame_->function.new_value(part));
+      x.parts.emplace_back(builder(), frame_->function.new_value(part));
     }
   }
   return arrays;
@@ -175,7 +175,7 @@ Arrays Translator::call(const Operation& function, const Arrays& arguments) {
   const Arrays state = is_stateful ? frame_->state : Arrays();
   std::string key = symbol_name(function);
   for (const Array& x : arguments) {
-    const std::optional<Dims> elements = known().sizes(x.parts[0]);
+    const std::optional<Dims> elements = known().sizes(x.parts[0].value());
     key += '\0' + tenon::to_string(x.shape) + (elements ? tenon::to_string(*elements) : "");
   }
   auto found = specializations_.find(key);
@@ -184,12 +184,12 @@ Arrays Translator::call(const Operation& function, const Arrays& arguments) {
   }
 
   const Specialization& callee = found->second;
-  const Values parts = builder().append(graph::Call{callee.id}, all_parts(join(arguments, state)),
+  const Values parts = builder().append(graph::Call{callee.id}, all_values(join(arguments, state)),
                                         part_types(callee.results));
   for (size_t i = 0; i < parts.size(); ++i) {
     if (callee.known_results[i]) known().set(parts[i], *callee.known_results[i]);
   }
-  Arrays results = regroup(builder(), callee.results, parts);
+  Arrays results = regroup(callee.results, exprs_of(builder(), parts));
   if (is_stateful) frame_->state.assign(results.end() - std::ssize(state), results.end());
   results.resize(results.size() - state.size());
   return results;
@@ -200,10 +200,10 @@ Translator::Specialization Translator::specialize(const Operation& function,
   const auto callee = std::make_unique<Frame>(symbol_name(function), sizes_.facts());
   const auto receive = [&](Arrays arrays) {
     for (Array& x : arrays) {
-      for (Value& part : x.parts) {
-        const std::optional<Dims> elements = known().sizes(part);
-        part = callee->add_parameter(builder().type(part));
-        if (elements) callee->known.set(part, *elements);
+      for (Expr& part : x.parts) {
+        const std::optional<Dims> elements = known().sizes(part.value());
+        part = callee->add_parameter(builder().type(part.value()));
+        if (elements) callee->known.set(part.value(), *elements);
       }
     }
     return arrays;
@@ -218,7 +218,8 @@ Translator::Specialization Translator::specialize(const Operation& function,
   name_sizes(function);
   frame_ = caller;
 
-  callee->function.body.results = all_parts(result.results);
+  callee->function.body.results = all_values(result.results);
+  for (Array& x : result.results) x.parts.clear();  // they end with the callee's builder
   for (const Value part : callee->function.body.results) {
     result.known_results.push_back(callee->known.sizes(part));
   }
@@ -232,7 +233,8 @@ void Translator::name_sizes(const Operation& function) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const mlir::Attribute* name = argument_attribute(function, i, "jax.global_constant");
     if (!name || name->text.empty() || values_.at(arguments[i]).size() != 1) continue;
-    const std::optional<Dims> elements = known().sizes(values_.at(arguments[i])[0].parts[0]);
+    const std::optional<Dims> elements =
+        known().sizes(values_.at(arguments[i])[0].parts[0].value());
     if (!elements || elements->size() != 1 || !elements->front().symbol()) continue;
     size_names_.emplace(*elements->front().symbol(), name->text);
   }

@@ -21,7 +21,7 @@ struct Frame {
   Frame(std::string name, const Facts& facts)
       : function{std::move(name)}, builder(function, function.body), known(function, facts) {}
 
-  Value add_parameter(graph::Type type);
+  Expr add_parameter(graph::Type type);
 
   graph::Function function;
   Builder builder;

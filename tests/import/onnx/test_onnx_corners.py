@@ -141,3 +141,34 @@ def test_results_answer_to_any_names(names):
     ):
         assert [results[name].item() for name in names] == [-2, 2]
         assert [getattr(results, name).item() for name in names] == [-2, 2]
+
+
+def test_quantizing_rounds_a_tie_before_it_adds_the_zero_point():
+    g = Graph()
+    y = g.op("QuantizeLinear", g.input("x", np.float32([0.5, 1.5])), np.float32(1), np.uint8(1))
+    assert tenon.compile(g.model(y)).main(**g.feeds).tolist() == [1, 3]
+    g.check(y)
+
+
+def assert_is_spectrum(found, signal, length, onesided):
+    z = signal.astype(float) @ [1, 1j][: signal.shape[-1]]
+    expected = np.fft.fft(z, length)[..., : length // 2 + 1 if onesided else length]
+    np.testing.assert_allclose(found @ [1, 1j], expected, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize(("parts", "onesided"), [(1, 1), (2, 0)])
+def test_one_transform_serves_short_and_long_signals(parts, onesided):
+    g = Graph()
+    y = g.op("DFT", g.input("x", noise(2, 1, parts), [2, "n", parts]), onesided=onesided)
+    main = tenon.compile(g.model(y), guard=True).main
+    # It changes method at a power of two. A matrix for the last length would take 160 GB.
+    for length in (1, 2, 37, 128, 129, 256, 257, 512, 513, 100_003):
+        x = noise(2, length, parts)
+        assert_is_spectrum(main(x), x, length, onesided)
+
+
+@pytest.mark.parametrize(("size", "length"), [(3000, 1031), (100_000, 1 << 17)])
+def test_a_long_transform_cuts_or_pads_its_signal(size, length):
+    g, x = Graph(), noise(1, size, 1)
+    y = g.op("DFT", g.input("x", x, [1, "n", 1]), np.array(length))
+    assert_is_spectrum(tenon.compile(g.model(y), guard=True).main(x), x, length, onesided=False)

@@ -1,12 +1,12 @@
 #include "import/onnx/ops/activations.h"
 
 #include <algorithm>
-#include <numbers>
+
+#include "import/common/real_math.h"
 
 namespace tenon::onnx {
 namespace {
 
-Expr softplus(Expr x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 Expr hard_sigmoid(Expr x, double a, double b) { return maximum(minimum(x * a + b, 1), 0); }
 
 constexpr Activation kActivations[] = {
@@ -33,13 +33,6 @@ constexpr Activation kActivations[] = {
 const Activation* find_activation(std::string_view name) {
   const auto* found = std::ranges::find(kActivations, name, &Activation::name);
   return found == std::end(kActivations) ? nullptr : found;
-}
-
-Expr gelu(Expr x) { return x * 0.5 * (1 + erf(x * (std::numbers::sqrt2 / 2))); }
-
-Expr approximate_gelu(Expr x) {
-  constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * 0.5 * (1 + tanh(kSlope * (x + 0.044715 * (x * x * x))));
 }
 
 }  // namespace tenon::onnx

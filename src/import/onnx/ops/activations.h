@@ -14,7 +14,4 @@ struct Activation {
 // Null if there is none of that name.
 const Activation* find_activation(std::string_view name);
 
-Expr gelu(Expr x);
-Expr approximate_gelu(Expr x);
-
 }  // namespace tenon::onnx

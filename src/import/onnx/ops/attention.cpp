@@ -10,29 +10,16 @@ namespace {
 
 using enum OpDefinition::Elements;
 
-Expr for_each_query_head(const Node& node, Expr x, const Shape& queries) {
-  const Dim group = node.divide(queries[1], x.size(1), "query heads");
-  node.require_equal(x.size(0), queries[0], "has batches of {0} and {1}");
-  return view(x, {queries[0], queries[1], x.size(2), x.size(3)},
-              {axis(0), floor_div(axis(1), group), axis(2), axis(3)});
-}
-
-Expr scaled_scores(const Node& node, Expr queries, Expr keys) {
-  Expr scores =
-      dot(queries, for_each_query_head(node, keys, queries.shape()), {{0, 1}, {0, 1}, {3}, {3}});
-  const double scale = node.real("scale", 0);
-  return scores * (scale != 0 ? scale : 1 / sqrt(number(scores, queries.size(3))));
-}
-
 void apply_mask(const Node& node, Attention& attention) {
   const Expr mask = node.input_of_rank_at_least(3, 1);
   Shape whole = mask.shape();
   node.require_at_most(whole.back(), attention.shape()[3], "has a mask for {0} keys, and {1} keys");
   whole.back() = attention.shape()[3];
-  if (mask.element().is_bool())
-    return attention.hide_unless(pad(mask, 0, whole, Index(mask.rank())));
-  attention.add_bias(
-      pad(mask.to(attention.scores().element()), -HUGE_VAL, whole, Index(mask.rank())));
+  const auto padded = [&](Expr x, Expr fill) {
+    return node.broadcastable(pad(x, fill, whole), attention.shape());
+  };
+  if (mask.element().is_bool()) return attention.hide_unless(padded(mask, 0));
+  attention.add_bias(padded(mask.to(attention.scores().element()), -HUGE_VAL));
 }
 
 Exprs attention_op(Node& node) {
@@ -46,7 +33,7 @@ Exprs attention_op(Node& node) {
   };
   const Expr keys = with_past(4, heads(1, "kv_num_heads")),
              values = with_past(5, heads(2, "kv_num_heads"));
-  Attention attention(node, heads(0, "q_num_heads"), keys, values);
+  Attention attention = make_attention(node, heads(0, "q_num_heads"), keys, values);
   if (node.has(3)) apply_mask(node, attention);
 
   const Expr key = attention.key_position();
@@ -55,7 +42,7 @@ Exprs attention_op(Node& node) {
   if (node.has(6)) {
     require_all_within(node, node.indices(6), 0, keys.size(2) + 1,
                        "has the sequence length {}, which has to be at least 0 and below {}");
-    const Expr length = attention.by_batch(node.indices(6));
+    const Expr length = by_batch(node, attention, node.indices(6));
     query = query + length - number(query, attention.shape()[2]);
     attention.hide_unless(key < length);
   }
@@ -108,63 +95,34 @@ constexpr OpDefinition kAttentionOps[] = {
 }  // namespace
 
 Expr split_heads(const Node& node, Expr x, const Dim& heads) {
-  return transpose(
-      reshape(x, {x.size(0), x.size(1), heads, node.divide(x.size(2), heads, "features")}),
-      {0, 2, 1, 3});
-}
-
-Expr merge_heads(Expr x) {
-  return reshape(transpose(x, {0, 2, 1, 3}), {x.size(0), x.size(2), x.size(1) * x.size(3)});
-}
-
-Attention::Attention(const Node& node, Expr queries, Expr keys, Expr values)
-    : node_(node),
-      shape_({queries.size(0), queries.size(1), queries.size(2), keys.size(2)}),
-      scores_(scaled_scores(node, queries, keys)),
-      values_(for_each_query_head(node, values, queries.shape())) {
-  node.require_at_most(1, keys.size(2), "has {1} keys; expected at least 1");
-}
-
-void Attention::add_bias(Expr bias) {
-  bias = node_.broadcast(bias, shape_);
-  bias_ = bias_ ? *bias_ + bias : bias;
-}
-
-void Attention::hide_unless(Expr is_visible, double penalty) {
-  add_bias(select(is_visible, scores_.like(0), penalty));
-}
-
-Expr Attention::capped_scores() const {
-  const double cap = node_.real("softcap", 0);
-  return cap > 0 ? tanh(scores_ / cap) * cap : scores_;
-}
-
-Expr Attention::logits() const { return bias_ ? capped_scores() + *bias_ : capped_scores(); }
-
-Expr Attention::weights() const { return softmax(logits(), {3}); }
-
-Expr Attention::result() const { return dot(weights(), values_, {{0, 1}, {0, 1}, {3}, {2}}); }
-
-Expr Attention::is_blind(const Shape& shape) const {
-  if (!bias_) return filled(node_.builder, shape, 0, kBool);
-  return unreduce(reduce(ScalarOp::Maximum, *bias_, {3}) == -HUGE_VAL, shape, {3});
+  return split_heads(x, heads, node.divide(x.size(2), heads, "features"));
 }
 
 Expr rotate(const Node& node, Expr x, Expr cosines, Expr sines, bool is_interleaved) {
-  const Dim half = cosines.size(2);
   node.require_equal(cosines.size(1), x.size(2), "has {0} positions for {1} tokens");
-  node.require_at_most(2 * half, x.size(3), "turns {0} features of {1}");
-  const Expr a = slice(x, 3, 0, half, is_interleaved ? 2 : 1);
-  const Expr b = is_interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
-  const Expr cos = node.broadcast(insert_axis(cosines, 1), a.shape());
-  const Expr sin = node.broadcast(insert_axis(sines, 1), a.shape());
-  Exprs pieces = {a * cos - b * sin, a * sin + b * cos};
-  if (is_interleaved) {
-    const Expr pairs = concatenate({insert_axis(pieces[0], 4), insert_axis(pieces[1], 4)}, 4);
-    pieces = {reshape(pairs, {x.size(0), x.size(1), x.size(2), 2 * half})};
+  node.require_at_most(2 * cosines.size(2), x.size(3), "turns {0} features of {1}");
+  const Shape angles = {x.size(0), x.size(2), cosines.size(2)};
+  return rotate(x, node.broadcastable(cosines, angles), node.broadcastable(sines, angles),
+                is_interleaved);
+}
+
+Attention make_attention(const Node& node, Expr queries, Expr keys, Expr values) {
+  for (const Expr x : {keys, values}) {
+    node.divide(queries.size(1), x.size(1), "query heads");
+    node.require_equal(x.size(0), queries.size(0), "has batches of {0} and {1}");
   }
-  pieces.push_back(slice(x, 3, 2 * half, x.size(3) - 2 * half));
-  return concatenate(pieces, 3);
+  node.require_at_most(1, keys.size(2), "has {1} keys; expected at least 1");
+  const double scale = node.real("scale", 0);
+  return {node.facts(),
+          queries,
+          keys,
+          values,
+          scale != 0 ? std::optional(scale) : std::nullopt,
+          node.real("softcap", 0)};
+}
+
+Expr by_batch(const Node& node, const Attention& attention, Expr numbers) {
+  return node.vector_along(numbers.to(kI64), attention.shape(), 0);
 }
 
 OpFamily attention_ops() { return kAttentionOps; }

@@ -1,6 +1,7 @@
 // If, Loop and Scan.
 #include <algorithm>
 
+#include "import/common/control_flow.h"
 #include "import/onnx/ops/slices.h"
 #include "import/onnx/ops/table.h"
 
@@ -41,15 +42,15 @@ Exprs rehearse(const Node& node, const std::vector<graph::Type>& parameters,
 // Results whose sizes differ leave the branches padded, and are then cut to a measured size.
 Exprs if_op(Node& node) {
   const Expr condition = truth(node, node.input(0));
-  const auto branch = [&](bool taken) {
+  const auto side = [&](bool taken) {
     return node.translator.inline_graph(node.graph(taken ? "then_branch" : "else_branch"), {});
   };
-  if (const std::optional<bool> known = known_truth(node, condition)) return branch(*known);
+  if (const std::optional<bool> known = known_truth(node, condition)) return side(*known);
 
   std::vector<graph::Block> regions;
   for (const bool taken : {false, true})
     regions.push_back(
-        node.builder.region({}, [&](const Values&) { return values_of(branch(taken)); }));
+        node.builder.region({}, [&](const Values&) { return values_of(side(taken)); }));
   const Exprs no = exprs_of(node.builder, regions[0].results),
               yes = exprs_of(node.builder, regions[1].results);
   node.require(no.size() == yes.size() && !no.empty(), "has branches with {} and {} results",
@@ -65,8 +66,7 @@ Exprs if_op(Node& node) {
     for (graph::Block& region : regions) {
       Builder inside(node.builder.function(), region);
       inside.location = node.builder.location;
-      region.results[i] =
-          pad({inside, region.results[i]}, 0, types[i].shape, Index(yes[i].rank())).value();
+      region.results[i] = pad({inside, region.results[i]}, 0, types[i].shape).value();
     }
   }
   Exprs results = exprs_of(
@@ -228,8 +228,6 @@ class Loop {
   bool may_stop_ = false;
 };
 
-Expr reversed(Expr x, int along) { return slice(x, along, x.size(along) - 1, x.size(along), -1); }
-
 Exprs scan(Node& node) {
   node.require(node.version >= 9, "has the form of opset 8; Tenon supports opset 9 and later");
   const Exprs inputs = node.inputs();
@@ -244,8 +242,8 @@ Exprs scan(Node& node) {
   Exprs sources(inputs.end() - scanned, inputs.end());
   for (size_t i = 0; i < sources.size(); ++i) {
     const int along = node.axis(entry("scan_input_axes", i), sources[i].rank());
-    sources[i] = transpose(sources[i], join({along}, other_axes(sources[i].rank(), {along})));
-    if (entry("scan_input_directions", i) != 0) sources[i] = reversed(sources[i], 0);
+    sources[i] = move_axis(sources[i], along, 0);
+    if (entry("scan_input_directions", i) != 0) sources[i] = flip(sources[i], {0});
     node.require_equal(sources[0].size(0), sources[i].size(0),
                        "scans axes of {0} and {1} elements");
   }
@@ -257,10 +255,8 @@ Exprs scan(Node& node) {
   Exprs results = steps.run(sources[0].size(0), steps.rehearsal());
   for (size_t i = 0; initial.size() + i < results.size(); ++i) {
     Expr& x = results[initial.size() + i];
-    if (entry("scan_output_directions", i) != 0) x = reversed(x, 0);
-    Axes order = axis_range(1, x.rank());
-    order.insert(order.begin() + node.axis(entry("scan_output_axes", i), x.rank()), 0);
-    x = transpose(x, order);
+    if (entry("scan_output_directions", i) != 0) x = flip(x, {0});
+    x = move_axis(x, 0, node.axis(entry("scan_output_axes", i), x.rank()));
   }
   return results;
 }

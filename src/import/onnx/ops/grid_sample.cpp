@@ -1,6 +1,6 @@
 // GridSample, which reads a tensor at points that are data.
 
-#include "import/onnx/ops/filters.h"
+#include "import/common/resampling.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -11,7 +11,7 @@ std::string_view padding_of(const Node& node) {
 }
 
 // Padding applies to each tap, and not to the point.
-std::vector<Tap> grid_taps(const Node& node, Expr unit, const Dim& size) {
+Taps grid_taps(const Node& node, Expr unit, const Dim& size) {
   const std::string_view mode =
       node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const bool aligns = node.flag("align_corners");
@@ -21,17 +21,14 @@ std::vector<Tap> grid_taps(const Node& node, Expr unit, const Dim& size) {
   // ONNX Runtime puts a coordinate that is not finite on the first border.
   at = select(is_finite(unit), at, -margin);
 
-  std::vector<Tap> taps;
+  Taps taps;
   if (mode == "nearest") {
     taps.push_back({round_even(at), filled(node.builder, at.shape(), 1, at.element())});
   } else {
-    const bool is_cubic = mode.ends_with("cubic");
+    const Filter filter = {.is_cubic = mode.ends_with("cubic")};
     const Expr fraction = select(is_finite(at), at - floor(at), 0);
-    for (int tap = is_cubic ? -1 : 0; tap <= (is_cubic ? 2 : 1); ++tap) {
-      const Expr distance = tap - fraction;
-      taps.push_back(
-          {floor(at) + tap, is_cubic ? cubic_weight(distance, -0.75) : linear_weight(distance)});
-    }
+    for (int tap = 1 - filter.radius(); tap <= filter.radius(); ++tap)
+      taps.push_back({floor(at) + tap, filter.weight(tap - fraction)});
   }
   if (padding_of(node) != "reflection") return taps;
   for (Tap& tap : taps) {
@@ -49,33 +46,12 @@ Exprs grid_sample(Node& node) {
   points.front() = x.size(0);
   points.back() = count;
   const Expr grid = node.input_of_shape(1, points);
-  const Shape shape = join({x.size(0), x.size(1)}, pick(points, axis_range(1, count + 1)));
-  const auto everywhere = [&](Expr of_points) { return unreduce(of_points, shape, {1}); };
-
-  graph::Gather element = {join({axis(0), axis(1)}, IndexMap(count))};
-  std::vector<std::vector<Tap>> taps;
+  std::vector<Taps> taps;
   for (int a = 2; a < x.rank(); ++a) {
     node.require_at_most(1, x.size(a), "samples an axis of size {1}");
-    element.starts.push_back({a, x.size(a) - 1});
     taps.push_back(grid_taps(node, layer(grid, count + 1, x.rank() - 1 - a), x.size(a)));
   }
-  const std::function<Expr(const Exprs&)> sample = [&](const Exprs& positions) {
-    if (positions.size() == taps.size())
-      return x.with(
-          node.builder.append_one(element, values_of(join({x}, positions)), {x.element(), shape}));
-    std::optional<Expr> sum;
-    for (const auto& [position, weight] : taps[positions.size()]) {
-      Expr term = sample(join(positions, {everywhere(position.to(kI32))})) *
-                  everywhere(weight.to(x.element()));
-      if (padding_of(node) == "zeros") {
-        const Dim size = x.size(2 + static_cast<int>(positions.size()));
-        term = select(everywhere(is_outside(position, size)), 0, term);
-      }
-      sum = sum ? *sum + term : term;
-    }
-    return *sum;
-  };
-  return {sample({})};
+  return {sample_points(x, taps, padding_of(node) == "zeros")};
 }
 
 constexpr OpDefinition kGridSampleOps[] = {

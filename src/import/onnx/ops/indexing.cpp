@@ -17,18 +17,6 @@ Expr from_start(Expr indices, const Dim& size) {
   return select(indices < 0, indices + number(indices, size), indices);
 }
 
-Expr take_at(Expr table, int along, Expr positions) {
-  const Axes inserted = axis_range(along, along + positions.rank());
-  const int rank = table.rank() - 1 + positions.rank();
-  const Axes kept = other_axes(table.rank(), {along});
-  Shape shape(rank);
-  place(shape, inserted, positions.shape());
-  place(shape, other_axes(rank, inserted), pick(table.shape(), kept));
-  IndexMap source(table.rank());
-  place(source, kept, pick(identity_map(rank), other_axes(rank, inserted)));
-  return gather(table, source, along, spread(positions, shape, inserted));
-}
-
 Exprs gather_op(Node& node) {
   const Expr x = node.input(0);
   const Expr indices = node.indices(1);
@@ -48,10 +36,9 @@ Exprs gather_op(Node& node) {
     const Dim position = index + size * node.facts().simplify(max(0, min(1, -index)));
     pieces.push_back(slice(x, along, position, 1));
   }
-  Shape shape = x.shape();
-  shape.erase(shape.begin() + along);
-  const Shape inserted = indices.shape();
-  shape.insert(shape.begin() + along, inserted.begin(), inserted.end());
+  Shape shape = erased(x.shape(), along);
+  const Shape picked = indices.shape();
+  shape.insert(shape.begin() + along, picked.begin(), picked.end());
   return {reshape(concatenate(pieces, along), shape)};
 }
 
@@ -68,7 +55,7 @@ Expr element_positions(const Node& node, Expr x, int along) {
 Exprs gather_elements(Node& node) {
   const Expr x = node.input(0);
   const int along = node.axis(node.integer("axis", 0), x.rank());
-  return {gather(x, along, element_positions(node, x, along))};
+  return {gather_along(x, along, element_positions(node, x, along))};
 }
 
 std::optional<ScalarOp> reduction_of(const Node& node) {
@@ -81,14 +68,6 @@ std::optional<ScalarOp> reduction_of(const Node& node) {
       {"max", Maximum},
       {"min", Minimum}};
   return ops.at(node.choice("reduction", {"none", "add", "mul", "max", "min"}));
-}
-
-Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
-             std::optional<ScalarOp> combine) {
-  std::vector<graph::Block> regions;
-  if (combine) regions.push_back(combiner(x.builder(), *combine, x.element()));
-  return x.with(x.builder().append(std::move(how), values_of(join({x, updates}, starts)),
-                                   types_of({x}), std::move(regions))[0]);
 }
 
 Exprs scatter_elements(Node& node) {
@@ -120,7 +99,7 @@ struct Slices {
     for (const int a : axis_range(batch_rank, batch_rank + depth)) {
       const Expr along = checked_positions(node, layer(indices, outer, a - batch_rank), x.size(a));
       starts.push_back({a, x.size(a) - 1});
-      positions.push_back(spread(along, shape, axis_range(0, outer)));
+      positions.push_back(broadcast(along, shape, axis_range(0, outer)));
     }
   }
 
@@ -133,9 +112,7 @@ struct Slices {
 Exprs gather_nd(Node& node) {
   const Expr x = node.input(0);
   const Slices slices(node, x, node.integer("batch_dims", 0));
-  return {x.with(node.builder.append_one(graph::Gather{slices.offsets, slices.starts},
-                                         values_of(join({x}, slices.positions)),
-                                         {x.element(), slices.shape}))};
+  return {gather(x, {slices.offsets, slices.starts}, slices.positions, slices.shape)};
 }
 
 Exprs scatter_nd(Node& node) {
@@ -171,8 +148,7 @@ Exprs one_hot(Node& node) {
   const Expr indices = from_start(node.input(0).to(kI64), depth);
   const Expr values = node.input_of_shape(2, {2});
   const int along = node.axis(node.integer("axis", -1), indices.rank() + 1);
-  Shape shape = indices.shape();
-  shape.insert(shape.begin() + along, depth);
+  const Shape shape = inserted(indices.shape(), along, depth);
   const Expr is_hot = unreduce(indices, shape, {along}) == iota(node.builder, shape, axis(along));
   return {select(is_hot, layer(values, 0, 1), layer(values, 0, 0))};
 }
@@ -191,7 +167,7 @@ Exprs reverse_sequence(Node& node) {
   require_all_within(node, node.indices(1), 0, x.size(axes[0]) + 1,
                      "has the sequence length {}, which has to be at least 0 and below {}");
   const Expr length = node.vector_along(node.indices(1).to(kI64), x.shape(), axes[1]);
-  return {gather(x, axes[0], select(time < length, length - 1 - time, time))};
+  return {gather_along(x, axes[0], select(time < length, length - 1 - time, time))};
 }
 
 constexpr OpDefinition kIndexingOps[] = {
@@ -217,19 +193,11 @@ Expr checked_positions(const Node& node, Expr indices, const Dim& size) {
 
 Expr look_up_rows(const Node& node, Expr table, Expr rows) {
   require_all_within(node, rows, 0, table.size(0), kOutOfRange);
-  return take_at(table, 0, rows);
+  return take(table, 0, rows);
 }
 
 Expr look_up(const Node& node, Expr table, int along, Expr indices) {
-  return take_at(table, along, checked_positions(node, indices, table.size(along)));
-}
-
-Expr scatter_along(Expr x, int along, Expr positions, Expr updates,
-                   std::optional<ScalarOp> combine) {
-  IndexMap target = identity_map(x.rank());
-  target[along] = 0;
-  return scatter(x, {target, {{along, x.size(along) - 1}}, graph::Scatter::Drop}, updates,
-                 {positions}, combine);
+  return take(table, along, checked_positions(node, indices, table.size(along)));
 }
 
 OpFamily indexing_ops() { return kIndexingOps; }

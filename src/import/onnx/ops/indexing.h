@@ -12,9 +12,5 @@ Expr checked_positions(const Node& node, Expr indices, const Dim& size);
 Expr look_up(const Node& node, Expr table, int along, Expr indices);
 // The same along the first axis, of ids or positions, which may not be negative.
 Expr look_up_rows(const Node& node, Expr table, Expr rows);
-// x, with each update at its own position along an axis. On the others it keeps its place.
-// One whose position is out of range is dropped.
-Expr scatter_along(Expr x, int along, Expr positions, Expr updates,
-                   std::optional<ScalarOp> combine = {});
 
 }  // namespace tenon::onnx

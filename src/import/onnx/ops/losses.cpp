@@ -1,5 +1,6 @@
 // The losses of classification.
 
+#include "import/common/norms.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
 

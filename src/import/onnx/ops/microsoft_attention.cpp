@@ -19,19 +19,20 @@ Expr visible_by_mask(const Node& node, const Attention& attention, Expr mask) {
   if (mask.rank() > 1) return insert_axis(mask.rank() == 2 ? insert_axis(mask, 1) : mask, 1) > 0;
   const Dim batch = attention.shape()[0];
   const Expr key = attention.key_position();
-  if (mask.size(0) != 2 * batch) return key < attention.by_batch(mask);
-  return (key < attention.by_batch(slice(mask, 0, 0, batch))) &
-         (key >= attention.by_batch(slice(mask, 0, batch, batch)));
+  if (mask.size(0) != 2 * batch) return key < by_batch(node, attention, mask);
+  return (key < by_batch(node, attention, slice(mask, 0, 0, batch))) &
+         (key >= by_batch(node, attention, slice(mask, 0, batch, batch)));
 }
 
 // What Attention and MultiHeadAttention share, once they have their heads. The first `past` keys
 // come before the first query.
 Expr attend(const Node& node, const Exprs& heads, const Dim& past, size_t mask, size_t bias) {
-  Attention attention(node, heads[0], heads[1], heads[2]);
+  Attention attention = make_attention(node, heads[0], heads[1], heads[2]);
   if (node.has(mask))
-    attention.hide_unless(visible_by_mask(node, attention, node.indices(mask)),
-                          node.real("mask_filter_value", -10000));
-  if (node.has(bias)) attention.add_bias(node.input(bias));
+    attention.hide_unless(
+        node.broadcastable(visible_by_mask(node, attention, node.indices(mask)), attention.shape()),
+        node.real("mask_filter_value", -10000));
+  if (node.has(bias)) attention.add_bias(node.broadcastable(node.input(bias), attention.shape()));
   if (node.flag("unidirectional")) {
     const Expr query = attention.query_position();
     Expr is_visible = attention.key_position() <= query + number(query, past);
@@ -79,8 +80,8 @@ Exprs multi_head_attention(Node& node) {
     if (node.has(3)) {
       node.require_at_most(first + width, node.input(3, 1).size(0),
                            "needs {0} biases, and has {1}");
-      x = x + spread(slice(node.input(3), 0, std::exchange(first, first + width), width), x.shape(),
-                     {2});
+      x = x + broadcast(slice(node.input(3), 0, std::exchange(first, first + width), width),
+                        x.shape(), {2});
     }
     heads.push_back(split_heads(node, x, node.positive("num_heads")));
     if (i > 0 && node.has(5 + i)) heads[i] = join_pieces(node, {node.input(5 + i, 4), heads[i]}, 2);
@@ -146,16 +147,13 @@ Exprs group_query_attention(Node& node) {
                      "has {} in its seqlens_k, which is out of range for a cache of {}");
   if (node.flag("do_rotary"))
     node.require_at_most(total, node.input(7, 2).size(0), "has {0} tokens, and angles for {1}");
-  const Expr lengths =
-      node.conform(reshape(node.indices(5), {element_count(node.input(5).shape())}), {tokens[0]})
-          .to(kI64) +
-      1;
+  const Expr lengths = node.conform(ravel(node.indices(5)), {tokens[0]}).to(kI64) + 1;
   // A first prompt has no past, and may be padded beyond its length.
   const Expr is_prompt = iota(node.builder, {}, total - tokens[1]) == 0;
   const Expr past = select(is_prompt, 0, lengths - number(lengths, tokens[1]));
   require_all_within(node, past, 0, (node.has(3) ? node.input(3, 4).size(2) : 0) + 1,
                      "has a past of {} tokens, by its seqlens_k; expected at least 0 and below {}");
-  const Expr positions = spread(past, tokens, {0}) + iota(node.builder, tokens, axis(1));
+  const Expr positions = broadcast(past, tokens, {0}) + iota(node.builder, tokens, axis(1));
   for (size_t i = 0; node.flag("do_rotary") && i < 2; ++i)
     heads[i] = rotate_to(node, heads[i], node.has(9) ? node.input(9, 2).to(kI64) : positions, 7,
                          node.flag("rotary_interleaved"));
@@ -166,28 +164,29 @@ Exprs group_query_attention(Node& node) {
     const Expr old = node.has(i + 2) ? node.input_of_shape(i + 2, shape)
                                      : filled(node.builder, shape, 0, fresh.element());
     // What lies beyond a sequence's end may be anything, and even a weight of 0 would spread a NaN.
-    const Expr held = select(iota(node.builder, shape, axis(2)) < spread(past, shape, {0}), old, 0);
+    const Expr held =
+        select(iota(node.builder, shape, axis(2)) < broadcast(past, shape, {0}), old, 0);
     shape[2] = room;
-    heads[i] = scatter_along(pad(held, 0, shape, Index(4)), 2,
-                             spread(positions, fresh.shape(), {0, 2}), fresh);
+    heads[i] =
+        scatter_along(pad(held, 0, shape), 2, broadcast(positions, fresh.shape(), {0, 2}), fresh);
   }
 
-  Attention attention(node, heads[0], heads[1], heads[2]);
+  Attention attention = make_attention(node, heads[0], heads[1], heads[2]);
   const Expr key = attention.key_position();
-  const Expr query = attention.query_position() + attention.by_batch(past);
-  attention.hide_unless((key <= query) & (key < attention.by_batch(lengths)));
+  const Expr query = attention.query_position() + by_batch(node, attention, past);
+  attention.hide_unless((key <= query) & (key < by_batch(node, attention, lengths)));
   const int64_t window = node.integer("local_window_size", -1);
   if (window > 0) attention.hide_unless(query - key < window);
   if (node.has(10)) {
     const Expr bias = node.input(10, 4);
-    attention.add_bias(
-        pad(bias, 0, {bias.size(0), bias.size(1), bias.size(2), attention.shape()[3]}, Index(4)));
+    attention.add_bias(node.broadcastable(
+        pad(bias, 0, replaced(bias.shape(), 3, attention.shape()[3])), attention.shape()));
   }
   node.require(!node.has(11), "has a head_sink, which Tenon does not support");
   Expr y = merge_heads(attention.result());
   if (window > 0) {  // which may hold nothing but padding
-    const Expr sees_a_key = positions - window + 1 < spread(lengths, tokens, {0});
-    y = select(spread(sees_a_key, y.shape(), {0, 1}), y, 0);
+    const Expr sees_a_key = positions - window + 1 < broadcast(lengths, tokens, {0});
+    y = select(broadcast(sees_a_key, y.shape(), {0, 1}), y, 0);
   }
   return {y, heads[1], heads[2]};
 }

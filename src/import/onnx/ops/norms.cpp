@@ -1,6 +1,8 @@
-// The normalizations. Each is a few reductions, which fusion makes one kernel of.
+// The normalizations.
 #include <algorithm>
 
+#include "import/common/norms.h"
+#include "import/common/windows.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
@@ -13,18 +15,6 @@ using enum OpDefinition::Elements;
 constexpr double kUsualEpsilon = 1e-5;
 constexpr double kMicrosoftEpsilon = 1e-12;
 
-struct Standardized {
-  Standardized(Expr x, const Axes& axes, double epsilon, bool centers = true)
-      : center(mean(x, axes)),
-        result(centers ? x - unreduce(center, x.shape(), axes) : x),
-        variance(mean(result * result, axes)),
-        factor(rsqrt(variance + epsilon)) {
-    result = result * unreduce(factor, x.shape(), axes);
-  }
-
-  Expr center, result, variance, factor;
-};
-
 // The scale and the bias are these inputs, if the node has them.
 Expr affine(const Node& node, Expr x, size_t scale, std::optional<size_t> bias) {
   const auto parameter = [&](size_t input) {
@@ -34,13 +24,12 @@ Expr affine(const Node& node, Expr x, size_t scale, std::optional<size_t> bias) 
   return bias && node.has(*bias) ? x + parameter(*bias) : x;
 }
 
-Expr by_channel(const Node& node, size_t input, Expr like) {
-  return node.vector_along(node.input(input).to(like.element()), like.shape(), 1);
-}
-
-Expr with_axes_kept(Expr total, Shape shape, const Axes& axes) {
-  place(shape, axes, Shape(axes.size(), 1));
-  return unreduce(total, shape, axes);
+// Inputs 1 and 2 are a scale and a bias for each channel.
+Expr by_channel(const Node& node, Expr x) {
+  const auto vector = [&](size_t i) {
+    return node.conform(node.input(i).to(x.element()), {x.size(1)});
+  };
+  return scale_and_shift(x, 1, vector(1), vector(2));
 }
 
 template <bool kCenters>
@@ -52,7 +41,7 @@ Exprs layer_norm(Node& node) {
   const Standardized made(x, axes, node.real("epsilon", kUsualEpsilon), kCenters);
   const Expr y = affine(node, made.result, 1, 2);
   const auto statistic = [&](Expr total) {
-    return with_axes_kept(total, x.shape(), axes).to(node.element_type("stash_type", kF32));
+    return keep_axes(total, x.shape(), axes).to(node.element_type("stash_type", kF32));
   };
   if (!kCenters) return {y.to(node.input(1).element()), statistic(made.factor)};
   return {y.to(node.input(0).element()), statistic(made.center), statistic(made.factor)};
@@ -73,8 +62,8 @@ Exprs skip_layer_norm(Node& node) {
   const Expr center = kCenters ? made.center : filled(node.builder, made.center.shape(), 0, kF32);
   return {
       affine(node, made.result, 2, kCenters ? std::optional<size_t>(3) : std::nullopt).to(element),
-      with_axes_kept(center, x.shape(), axes).to(kF32),
-      with_axes_kept(made.factor, x.shape(), axes).to(kF32), sum.to(element)};
+      keep_axes(center, x.shape(), axes).to(kF32), keep_axes(made.factor, x.shape(), axes).to(kF32),
+      sum.to(element)};
 }
 
 Exprs embed_layer_norm(Node& node) {
@@ -94,31 +83,27 @@ Exprs embed_layer_norm(Node& node) {
   return {affine(node, made.result, 5, 6).to(element), lengths, sum.to(element)};
 }
 
-Exprs batch_norm(Node& node) {
+Exprs batch_norm_op(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 2);
   const auto vector = [&](size_t input) {
     return node.input_of_shape(input, {x.size(1)}).to(x.element());
   };
   const double epsilon = node.real("epsilon", kUsualEpsilon);
   node.require(node.flag("spatial", true), "normalizes each position on its own");
-  if (!node.flag("training_mode")) {
-    const Expr factor = vector(1) / sqrt(vector(4) + epsilon);
-    return {x * spread(factor, x.shape(), {1}) +
-            spread(vector(2) - vector(3) * factor, x.shape(), {1})};
-  }
+  if (!node.flag("training_mode"))
+    return {batch_norm(x, 1, vector(1), vector(2), vector(3), vector(4), epsilon)};
   const Standardized made(x, other_axes(x.rank(), {1}), epsilon);
   const double momentum = node.real("momentum", 0.9);
   const auto running = [&](size_t input, Expr now) {
     return vector(input) * momentum + now * (1 - momentum);
   };
-  return {made.result * by_channel(node, 1, x) + by_channel(node, 2, x), running(3, made.center),
-          running(4, made.variance)};
+  return {by_channel(node, made.result), running(3, made.center), running(4, made.variance)};
 }
 
 Exprs instance_norm(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 3);
   const Standardized made(x, axis_range(2, x.rank()), node.real("epsilon", kUsualEpsilon));
-  return {made.result * by_channel(node, 1, x) + by_channel(node, 2, x)};
+  return {by_channel(node, made.result)};
 }
 
 // Before opset 21, the scale and the bias had an element for each group.
@@ -131,7 +116,7 @@ Exprs group_norm(Node& node) {
   Expr y = Standardized(grouped, axis_range(2, grouped.rank()), node.real("epsilon", kUsualEpsilon))
                .result;
   if (node.version >= 21) y = reshape(y, x.shape());
-  return {reshape(y * by_channel(node, 1, y) + by_channel(node, 2, y), x.shape())};
+  return {reshape(by_channel(node, y), x.shape())};
 }
 
 Exprs mean_variance_norm(Node& node) {
@@ -157,20 +142,16 @@ Exprs lp_norm(Node& node) {
 Exprs local_response_norm(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 2);
   const int64_t size = node.positive("size");
-  Shape padded = x.shape();
-  Index low(x.rank());
-  IndexMap source = identity_map(x.rank());
-  padded[1] = padded[1] + size - 1;
-  low[1] = (size - 1) / 2;
-  source[1] = source[1] + axis(x.rank());
-  const Expr energy =
-      mean(view(pad(x * x, 0, padded, low), join(x.shape(), {size}), source), {x.rank()});
+  WindowAxis neighbours = {.along = 1, .size = size, .low = (size - 1) / 2};
+  neighbours.set_places(x.size(1));
+  const Expr energy = mean(slide(x * x, 0, {neighbours}), {x.rank()});
   return {x /
           pow(node.real("bias", 1) + node.real("alpha", 1e-4) * energy, node.real("beta", 0.75))};
 }
 
 constexpr OpDefinition kNormOps[] = {
-    {"BatchNormalization", batch_norm, 5, "epsilon momentum spatial training_mode", WidenedFloats},
+    {"BatchNormalization", batch_norm_op, 5, "epsilon momentum spatial training_mode",
+     WidenedFloats},
     {"GroupNormalization", group_norm, 3, "epsilon num_groups stash_type", WidenedFloats},
     {"InstanceNormalization", instance_norm, 3, "epsilon", WidenedFloats},
     {"LRN", local_response_norm, 1, "alpha beta bias size", WidenedFloats},

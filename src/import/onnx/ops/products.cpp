@@ -26,14 +26,10 @@ Expr sums_of(Expr operand, const Axes& batch, Axes contracting, const Shape& res
     places.push_back(in_batch == batch.end() ? first_free++
                                              : static_cast<int>(in_batch - batch.begin()));
   }
-  return spread(reduce(ScalarOp::Add, operand.to(kI32), contracting), result, places);
+  return broadcast(reduce(ScalarOp::Add, operand.to(kI32), contracting), result, places);
 }
 
-Expr swap_last_axes(Expr x) {
-  Axes order = axis_range(0, x.rank());
-  if (x.rank() >= 2) std::swap(order.end()[-2], order.end()[-1]);
-  return transpose(x, order);
-}
+Expr swap_last_axes(Expr x) { return x.rank() < 2 ? x : swap_axes(x, x.rank() - 2, x.rank() - 1); }
 
 Expr transposed_product(const Node& node) {
   const bool flips_a = node.flag("transA"), flips_b = node.flag("transB");
@@ -159,7 +155,7 @@ class Einsum {
     Term term = {given.tensor, labels_where(given.labels, [](char) { return true; })};
     Shape shape;
     for (const char label : term.labels) shape.push_back(sizes_.at(label));
-    term.tensor = spread(given.tensor, shape, axes_labelled(term, given.labels));
+    term.tensor = broadcast(given.tensor, shape, axes_labelled(term, given.labels));
     const std::string kept = labels_where(
         term.labels, [&](char label) { return is_used_beyond(label, number, number); });
     const Axes summed = other_axes(shape.size(), axes_labelled(term, kept));
@@ -204,22 +200,23 @@ constexpr OpDefinition kProductOps[] = {
 }  // namespace
 
 // (a - x)(b - y) = ab - y sum(a) - x (sum(b) - n y), which leaves the bytes to the integer kernel.
-Expr Product::exact(const Node& node, Expr lhs_zero, Expr rhs_zero) const {
-  const Expr product = dot(lhs, rhs, axes);
-  node.require(product.element() == kI32 && lhs.element().bits == 8 && rhs.element().bits == 8,
+Expr exact_product(const Node& node, const Product& product, Expr lhs_zero, Expr rhs_zero) {
+  const auto& [lhs, rhs, axes, shape, source, column_axis] = product;
+  const Expr raw = dot(lhs, rhs, axes);
+  node.require(raw.element() == kI32 && lhs.element().bits == 8 && rhs.element().bits == 8,
                "takes {} and {}; expected 8-bit integers", to_string(lhs.element()),
                to_string(rhs.element()));
   const int batch_rank = static_cast<int>(axes.lhs_batch.size());
   const int lhs_rank = lhs.rank() - static_cast<int>(axes.lhs_contracting.size());
   const auto arranged = [&](Expr x) { return view(x, shape, source); };
   const auto everywhere = [&](Expr zero) { return node.broadcast(zero, shape).to(kI32); };
-  Expr total = arranged(product);
+  Expr total = arranged(raw);
   Expr rhs_sums =
-      arranged(sums_of(rhs, axes.rhs_batch, axes.rhs_contracting, product.shape(), lhs_rank));
+      arranged(sums_of(rhs, axes.rhs_batch, axes.rhs_contracting, raw.shape(), lhs_rank));
   if (!is_all_zeros(node, rhs_zero)) {
     total =
         total - everywhere(rhs_zero) * arranged(sums_of(lhs, axes.lhs_batch, axes.lhs_contracting,
-                                                        product.shape(), batch_rank));
+                                                        raw.shape(), batch_rank));
     rhs_sums = rhs_sums - everywhere(rhs_zero) *
                               number(total, element_count(pick(lhs.shape(), axes.lhs_contracting)));
   }
@@ -266,7 +263,7 @@ Expr multiply_inputs(const Node& node, int column_axis,
     return node.along(x, shape, product.column_axis);
   };
   const Expr scale = by_column(widen(a->second.scale) * widen(b->second.scale));
-  const Expr exact = product.exact(node, a->second.zero, by_column(b->second.zero));
+  const Expr exact = exact_product(node, product, a->second.zero, by_column(b->second.zero));
   return (exact.to(scale.element()) * node.broadcast(scale, product.shape)).to(lhs.element());
 }
 

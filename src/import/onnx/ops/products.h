@@ -1,22 +1,13 @@
 // Matrix products, and what convolutions share with them.
 #pragma once
 
+#include "import/common/products.h"
 #include "import/onnx/node.h"
 
 namespace tenon::onnx {
 
-// A Dot that is not built yet, and the View that gives its result the op's shape.
-struct Product {
-  Expr lhs, rhs;
-  graph::Dot axes;
-  Shape shape;
-  IndexMap source;
-  int column_axis;  // of the result, along which the right operand's scales run
-
-  Expr value() const { return view(dot(lhs, rhs, axes), shape, source); }
-  // Of 8-bit operands less their zero points, as i32. The zero points have the result's shape.
-  Expr exact(const Node& node, Expr lhs_zero, Expr rhs_zero) const;
-};
+// Of 8-bit operands less their zero points, as i32. The zero points broadcast to the result.
+Expr exact_product(const Node& node, const Product& product, Expr lhs_zero, Expr rhs_zero);
 
 // As NumPy's matmul.
 Product matrix_product(const Node& node, Expr a, Expr b);

@@ -1,5 +1,6 @@
-// Integers that stand for real numbers, as real = (integer - zero) * scale.
+// The ops that quantize and dequantize, and the products of quantized tensors.
 
+#include "import/common/quantization.h"
 #include "import/onnx/ops/casts.h"
 #include "import/onnx/ops/table.h"
 #include "import/onnx/ops/windows.h"
@@ -11,15 +12,12 @@ using enum OpDefinition::Elements;
 
 // A scale or a zero point for each element of a tensor of this shape.
 Expr for_each_element(const Node& node, Expr parameter, const Shape& shape) {
-  if (element_count(parameter.shape()) == 1) return spread(reshape(parameter, {}), shape, {});
+  if (element_count(parameter.shape()) == 1) return broadcast(reshape(parameter, {}), shape, {});
   const int along = node.axis(node.integer("axis", 1), static_cast<int>(shape.size()));
   if (node.integer("block_size", 0) == 0) return node.along(parameter, shape, along);
   const int64_t block = node.positive("block_size");
-  Shape blocks = shape;
-  IndexMap source = identity_map(shape.size());
-  blocks[along] = ceil_div(shape[along], block);
-  source[along] = floor_div(source[along], block);
-  return view(node.conform(parameter, blocks), shape, source);
+  const Shape blocks = replaced(shape, along, ceil_div(shape[along], block));
+  return repeat_each(node.conform(parameter, blocks), along, block, shape[along]);
 }
 
 Expr zero_point(const Node& node, size_t input, ElementType element) {
@@ -30,11 +28,8 @@ Expr zero_point(const Node& node, size_t input, ElementType element) {
   return element_count(zero.shape()) == 1 ? reshape(zero, {}) : zero;
 }
 
-// `steps` is a real number divided by its scale. Conversion saturates.
 Expr round_to(Expr steps, Expr zero) {
-  const ElementType type = zero.element();
-  const Expr offset = zero.to(steps.element());
-  return (type.is_float() ? steps + offset : round_even(steps) + offset).to(type);
+  return quantize(steps, zero, zero.element(), ZeroPoint::AfterRounding);
 }
 
 Exprs quantize_linear(Node& node) {
@@ -57,9 +52,9 @@ Exprs quantize_linear(Node& node) {
 Exprs dequantize_linear(Node& node) {
   const Expr x = node.input(0), scale = node.input(1);
   const Expr zero = zero_point(node, 2, x.element());
-  Expr steps = x.to(kF32);
-  if (node.has(2)) steps = steps - for_each_element(node, zero, x.shape()).to(kF32);
-  const Expr wide = steps * for_each_element(node, scale, x.shape()).to(kF32);
+  const auto everywhere = [&](Expr y) { return for_each_element(node, y, x.shape()).to(kF32); };
+  const Expr wide = node.has(2) ? dequantize(x, everywhere(zero), everywhere(scale))
+                                : x.to(kF32) * everywhere(scale);
   const Expr real = wide.to(node.element_type("output_dtype", scale.element()));
   const bool is_uniform = element_count(scale.shape()) == 1;
   if (x.element().is_integer() && x.element().bits == 8 && node.integer("block_size", 0) == 0 &&
@@ -88,8 +83,8 @@ Expr by_row(Expr parameter) {
 }
 
 Expr exact_matmul(const Node& node, Expr a, Expr a_zero, Expr b, size_t b_zero) {
-  return matrix_product(node, a, b)
-      .exact(node, by_row(a_zero), zero_point(node, b_zero, b.element()));
+  return exact_product(node, matrix_product(node, a, b), by_row(a_zero),
+                       zero_point(node, b_zero, b.element()));
 }
 
 Expr by_output_channel(const Node& node, Expr parameter, Expr kernel) {
@@ -103,8 +98,9 @@ Expr exact_convolution(const Node& node, size_t x_zero, size_t kernel_input, siz
   const Expr zero = zero_point(node, x_zero, x.element());
   node.require(zero.rank() == 0, "has to have one zero point for its input");
   const Product product = convolution(node, x, kernel, zero);
-  return product.exact(
-      node, zero, by_output_channel(node, zero_point(node, kernel_zero, kernel.element()), kernel));
+  return exact_product(
+      node, product, zero,
+      by_output_channel(node, zero_point(node, kernel_zero, kernel.element()), kernel));
 }
 
 Expr joint_scale(const Node& node, Expr left, Expr right) {
@@ -180,9 +176,7 @@ Exprs matmul_n_bits(Node& node) {
                  node.syntax.inputs[input]);
     return unpack(matrix(input, ceil_div(count * bits, 8)), unsigned_integer(bits), count).to(kF32);
   };
-  const auto by_block = [&](Expr x) {
-    return view(x, {columns, blocks * block}, {axis(0), floor_div(axis(1), block)});
-  };
+  const auto by_block = [&](Expr x) { return repeat_each(x, 1, block, blocks * block); };
   const Expr zero = !node.has(3)                         ? Expr(1 << (bits - 1))
                     : node.input(3).element().is_float() ? by_block(matrix(3, blocks).to(kF32))
                                                          : by_block(unpacked(3, blocks));

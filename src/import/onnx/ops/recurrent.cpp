@@ -1,5 +1,7 @@
 // RNN, GRU and LSTM. The inputs of all steps are multiplied at once, and a loop does the rest.
 
+#include "import/common/control_flow.h"
+#include "import/common/products.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/activations.h"
 #include "import/onnx/ops/table.h"

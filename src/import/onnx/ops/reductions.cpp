@@ -1,6 +1,7 @@
 // Ops that total an axis, or pick from one.
 #include <algorithm>
 
+#include "import/common/norms.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/table.h"
 
@@ -10,10 +11,8 @@ namespace {
 using enum ScalarOp;
 using enum OpDefinition::Elements;
 
-Expr keeping_axes(const Node& node, Expr total, Shape shape, const Axes& axes) {
-  if (!node.flag("keepdims", true)) return total;
-  place(shape, axes, Shape(axes.size(), 1));
-  return unreduce(total, shape, axes);
+Expr keeping_axes(const Node& node, Expr total, const Shape& shape, const Axes& axes) {
+  return node.flag("keepdims", true) ? keep_axes(total, shape, axes) : total;
 }
 
 Expr as_float(Expr x) { return x.element().is_float() ? x : x.to(kF64); }
@@ -71,28 +70,22 @@ Expr log_sum_exp(Expr x, const Axes& axes) {
       .to(x.element());
 }
 
-Expr position_of_extreme(Expr x, int along, bool largest, bool takes_last) {
-  const bool is_short = x.size(along).constant().value_or(INT64_MAX) <= INT32_MAX;
-  const Expr positions = iota(x.builder(), x.shape(), axis(along), is_short ? kI32 : kI64);
-  return extremes(x, positions, {along}, largest, takes_last)[1].to(kI64);
-}
-
 template <bool kLargest>
 Exprs arg_extreme(Node& node) {
   const Expr x = node.input(0);
   const int along = node.axis(node.integer("axis", 0), x.rank());
   const Dim rows = element_count(pick(x.shape(), other_axes(x.rank(), {along})));
   require_in_branch(node, max(x.size(along) - 1, -rows), "chooses from an axis of size 0");
-  return {keeping_axes(node,
-                       position_of_extreme(x, along, kLargest, node.flag("select_last_index")),
-                       x.shape(), {along})};
+  const Expr positions = iota(node.builder, x.shape(), axis(along), position_type(x.size(along)));
+  const Extremes best = extremes(x, positions, {along}, kLargest, node.flag("select_last_index"));
+  return {keeping_axes(node, best.positions.to(kI64), x.shape(), {along})};
 }
 
 Expr hardmax(Expr x, const Axes& axes) {
   const IndexMap point = identity_map(x.rank());
   const Expr positions =
       iota(x.builder(), x.shape(), linearize(pick(point, axes), pick(x.shape(), axes)));
-  return (positions == unreduce(extremes(x, positions, axes, true, false)[1], x.shape(), axes))
+  return (positions == unreduce(extremes(x, positions, axes, true).positions, x.shape(), axes))
       .to(x.element());
 }
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "import/onnx/ops/filters.h"
+#include "import/common/resampling.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -26,13 +26,6 @@ std::string_view transform_of(const Node& node) {
                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
-Expr as_real(Expr x) { return x.element().is_float() ? x : x.to(kF32); }
-
-// From the first to the last.
-Expr sum_of(const Exprs& terms) {
-  return std::accumulate(terms.begin() + 1, terms.end(), terms[0]);
-}
-
 // How one axis is resized.
 struct Request {
   int along;
@@ -51,16 +44,6 @@ class AxisSampler {
   AxisSampler(const Node& node, const Request& request)
       : node_(node), request_(request), transform_(transform_of(node)) {}
 
-  Expr everywhere(Expr row, Expr like) const {
-    Shape shape = like.shape();
-    shape[request_.along] = request_.to;
-    return spread(row, shape, {request_.along});
-  }
-
-  Expr take(Expr x, Expr positions) const {
-    return gather(x, request_.along, everywhere(positions.to(kI32), x));
-  }
-
   // From sizes, a coordinate is one quotient of integers, which in f64 is whole or halfway exactly
   // when it should be.
   Expr nearest() const {
@@ -77,80 +60,35 @@ class AxisSampler {
                   floor(at));
   }
 
-  // Two taps, which share the last element evenly. Coarse ones are f64, so their sums are exact.
-  std::vector<Tap> linear_taps(bool is_coarse) const {
+  // Coarse ones are f64, so their sums are exact.
+  Taps two_taps(bool is_coarse) const {
     Expr at = coordinates();
-    const Expr last = number(at, request_.from - 1);
-    at = maximum(minimum(at, last), 0);
+    at = maximum(minimum(at, number(at, request_.from - 1)), 0);
     if (is_coarse) at = (floor(at / kByteCoordinateStep) * kByteCoordinateStep).to(kF64);
-    const Expr low = floor(at), is_last = low == last.to(at.element());
-    return {{low, select(is_last, 0.5, low + 1 - at)}, {low + 1, select(is_last, 0.5, at - low)}};
-  }
-
-  std::vector<Tap> cubic_taps() const {
-    const Expr at = coordinates();
-    std::vector<Tap> taps;
-    Expr total = at.like(0);
-    for (int tap = -1; tap <= 2; ++tap) {
-      const Expr position = floor(at) + tap;
-      taps.push_back({position, weight(position, position - at)});
-      total = total + taps.back().weight;
-    }
-    for (Tap& tap : taps) tap.weight = share_of(total, tap.weight);
-    return taps;
-  }
-
-  // Shrinking stretches the filter, so its taps, however many, lie along a further axis.
-  Expr antialiased(Expr x) const {
-    const int64_t radius = mode_of(node_) == "cubic" ? 2 : 1;
-    const Dim reach = request_.scale
-                          ? static_cast<int64_t>(std::ceil(radius / std::min(1.0, *request_.scale)))
-                          : max(radius, ceil_div(radius * request_.from, max(request_.to, 1)));
-    const Shape grid = {request_.to, 2 * reach};
-    const Expr at = spread(coordinates(), grid, {0});
-    const Expr position = floor(at) + iota(node_.builder, grid, axis(1) + 1 - reach, kF32);
-    const Expr raw = weight(position, (position - at) * minimum(scale_like(at), 1));
-    const Expr weights = share_of(unreduce(reduce(ScalarOp::Add, raw, {1}), grid, {1}), raw);
-
-    Shape shape = join(x.shape(), {grid[1]});
-    shape[request_.along] = request_.to;
-    IndexMap source = identity_map(x.rank());
-    source[request_.along] = 0;
-    const Axes places = {request_.along, x.rank()};
-    const Expr taken =
-        as_real(gather(x, source, request_.along, spread(position.to(kI32), shape, places)));
-    const Expr share = spread(weights.to(taken.element()), shape, places);
-    // Some taps are to spare, and what they read is no part of the result.
-    return reduce(ScalarOp::Add, select(share == 0, 0, taken * share), {x.rank()});
+    return linear_taps(at, request_.from);
   }
 
   Expr blended(Expr x) const {
-    if (node_.flag("antialias")) return antialiased(x);
-    Exprs terms;
-    for (const Tap& tap : mode_of(node_) == "cubic" ? cubic_taps() : linear_taps(false)) {
-      const Expr taken = as_real(take(x, tap.position));
-      terms.push_back(taken * everywhere(tap.weight.to(taken.element()), x));
-    }
-    return sum_of(terms);
+    const auto& [along, from, to, scale, begin, end] = request_;
+    const bool is_cubic = mode_of(node_) == "cubic";
+    const Filter filter = {is_cubic, node_.real("cubic_coeff_a", -0.75),
+                           node_.flag("exclude_outside")};
+    if (!node_.flag("antialias"))
+      return blend(x, along, is_cubic ? filter_taps(coordinates(), from, filter) : two_taps(false));
+    const int64_t radius = filter.radius();
+    const Dim reach = scale ? static_cast<int64_t>(std::ceil(radius / std::min(1.0, *scale)))
+                            : max(radius, ceil_div(radius * from, max(to, 1)));
+    const Expr at = coordinates();
+    return blend_antialiased(x, along, at, filter, scale_like(at), reach);
   }
 
   Expr extrapolated(Expr y) const {
     if (transform_ != "tf_crop_and_resize") return y;
-    return select(everywhere(is_outside(coordinates(), request_.from), y),
+    return select(broadcast(is_outside(coordinates(), request_.from), y.shape(), {request_.along}),
                   node_.real("extrapolation_value", 0), y);
   }
 
  private:
-  static Expr share_of(Expr total, Expr weight) { return weight / select(total == 0, 1, total); }
-
-  Expr weight(Expr position, Expr distance) const {
-    const Expr full = mode_of(node_) == "cubic"
-                          ? cubic_weight(distance, node_.real("cubic_coeff_a", -0.75))
-                          : linear_weight(distance);
-    return node_.flag("exclude_outside") ? select(is_outside(position, request_.from), 0, full)
-                                         : full;
-  }
-
   Expr scale_like(Expr x) const {
     return request_.scale ? x.like(*request_.scale)
                           : number(x, request_.to) / number(x, request_.from);
@@ -299,22 +237,21 @@ Expr truncated_blend(const Node& node, Expr x, const Requests& requests, bool is
   };
   std::vector<Corner> corners = {{x}};
   for (const Request& request : requests) {
-    const AxisSampler sampler(node, request);
-    const std::vector<Tap> taps = sampler.linear_taps(is_coarse);
+    const Taps taps = AxisSampler(node, request).two_taps(is_coarse);
     for (const Corner& corner : std::exchange(corners, {})) {
       for (const auto& [position, weight] : taps)
-        corners.push_back(
-            {sampler.take(corner.elements, position), join(corner.weights, {weight})});
+        corners.push_back({take(corner.elements, request.along, position.to(kI32)),
+                           join(corner.weights, {weight})});
     }
   }
   Exprs terms;
   for (const auto& [elements, weights] : corners) {
     Expr share = weights[0].like(1);
     for (size_t i = weights.size(); i-- > 0;)
-      share = share * spread(weights[i], elements.shape(), {requests[i].along});
+      share = share * broadcast(weights[i], elements.shape(), {requests[i].along});
     terms.push_back(share * elements.to(share.element()));
   }
-  return sum_of(terms).to(x.element());
+  return std::accumulate(terms.begin() + 1, terms.end(), terms[0]).to(x.element());
 }
 
 // The axes of the image are blended at once, whether or not each changes.
@@ -344,10 +281,8 @@ Exprs resize(Node& node) {
   if (requests.empty()) return {node.input(0)};
   Expr y = node.wide_input(0);
   if (mode_of(node) == "nearest") {
-    for (const Request& request : requests) {
-      const AxisSampler sampler(node, request);
-      y = sampler.take(y, sampler.nearest());
-    }
+    for (const Request& request : requests)
+      y = take(y, request.along, AxisSampler(node, request).nearest().to(kI32));
   } else if (element.is_integer() && mode_of(node) == "linear" && !node.flag("antialias")) {
     y = linear_of_integers(node, y, requests);
   } else {

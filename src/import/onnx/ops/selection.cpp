@@ -1,6 +1,7 @@
 // Ops that keep some elements. For most, how many depends on the data.
 #include <cmath>
 
+#include "import/common/control_flow.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
@@ -10,11 +11,9 @@ namespace {
 
 using enum OpDefinition::Elements;
 
-Expr flat(Expr x) { return reshape(x, {element_count(x.shape())}); }
-
 // The row-major positions of the true elements.
 Expr true_positions(const Node& node, Expr mask) {
-  mask = flat(mask);
+  mask = ravel(mask);
   const Expr ones = mask.to(kI64);
   const Dim count = node.translator.sizes_of(node, reduce(ScalarOp::Add, ones, {0}))[0];
   node.require_at_most(0, count, "finds {1} elements");
@@ -26,18 +25,13 @@ Expr true_positions(const Node& node, Expr mask) {
                count);
 }
 
-Expr stack(Exprs rows, int along) {
-  for (Expr& row : rows) row = insert_axis(row, along);
-  return concatenate(rows, along);
-}
-
 Exprs non_zero(Node& node) {
   const Expr x = node.input(0);
   return {stack(coordinates(true_positions(node, x != 0), x.rank() > 0 ? x.shape() : Shape{1}), 0)};
 }
 
 Exprs compress(Node& node) {
-  const Expr x = node.has("axis") ? node.input(0) : flat(node.input(0));
+  const Expr x = node.has("axis") ? node.input(0) : ravel(node.input(0));
   const int along = node.axis(node.integer("axis", 0), x.rank());
   const Expr mask = node.input(1, 1).to(kBool);
   const Dim used = node.facts().simplify(min(mask.size(0), x.size(along)));
@@ -45,53 +39,45 @@ Exprs compress(Node& node) {
   return {look_up(node, x, along, true_positions(node, slice(mask, 0, 0, used)))};
 }
 
-// The positions of the first `count` along the last axis, in order, and earliest first among
-// equals.
-Expr best_positions(Expr x, const Dim& count, bool largest) {
-  Shape shape = x.shape();
-  shape.back() = count;
-  const Expr keys = x.element().is_float() ? (largest ? x : -x) + 0.0 : largest ? x : ~x;
-  return x.with(
-      x.builder().append(graph::TopK{}, {keys.value()}, {{x.element(), shape}, {kI32, shape}})[1]);
+// Adding 0 makes the two zeros equal.
+Expr best_positions(Expr x, int along, const Dim& count, bool largest) {
+  return top_k(x.element().is_float() ? x + 0.0 : x, along, count, largest).positions;
 }
 
-Exprs top_k(Node& node) {
+Exprs top_k_op(Node& node) {
   const Expr x = node.input(0);
   const int along = node.axis(node.integer("axis", -1), x.rank());
   const Dim count = node.has("k") ? node.integer("k") : node.size(1);
   node.require_at_most(0, count, "takes {1} elements");
   node.require_at_most(count, x.size(along), "takes {0} elements of {1}");
-  Axes order = axis_range(0, x.rank());
-  std::swap(order[along], order.back());
-  const Expr positions =
-      transpose(best_positions(transpose(x, order), count, node.flag("largest", true)), order);
-  return {gather(x, along, positions), positions.to(kI64)};
+  const Expr positions = best_positions(x, along, count, node.flag("largest", true));
+  return {gather_along(x, along, positions), positions.to(kI64)};
 }
 
 // Equal elements are neighbours once sorted, and the first of each run is the earliest.
 Exprs unique(Node& node) {
   node.require(!node.has("axis") || node.input(0).rank() == 1,
                "compares slices along an axis, which Tenon does not support");
-  const Expr x = flat(node.input(0));
+  const Expr x = ravel(node.input(0));
   const Dim size = x.size(0);
-  const Expr order = best_positions(x, size, false).to(kI64);
-  const Expr sorted = gather(x, 0, order);
+  const Expr order = best_positions(x, 0, size, false).to(kI64);
+  const Expr sorted = gather_along(x, 0, order);
   const Expr starts_run =
       (sorted != pad(sorted, 0, {size}, {1})) | (iota(node.builder, {size}, axis(0)) == 0);
   const Expr starts = true_positions(node, starts_run);
   const Shape runs = starts.shape();
-  Expr firsts = gather(order, 0, starts);
+  Expr firsts = gather_along(order, 0, starts);
   Expr counts = pad(starts, number(starts, size), runs, {-1}) - starts;
   Expr inverse =
       scatter_along(order, 0, order, running_total(ScalarOp::Add, starts_run.to(kI64), 0) - 1);
   if (!node.flag("sorted", true)) {
-    const Expr by_arrival = best_positions(firsts, runs[0], false).to(kI64);
-    firsts = gather(firsts, 0, by_arrival);
-    counts = gather(counts, 0, by_arrival);
-    inverse = gather(scatter_along(by_arrival, 0, by_arrival, iota(node.builder, runs, axis(0))), 0,
-                     inverse);
+    const Expr by_arrival = best_positions(firsts, 0, runs[0], false).to(kI64);
+    firsts = gather_along(firsts, 0, by_arrival);
+    counts = gather_along(counts, 0, by_arrival);
+    inverse = gather_along(
+        scatter_along(by_arrival, 0, by_arrival, iota(node.builder, runs, axis(0))), 0, inverse);
   }
-  return {gather(x, 0, firsts), firsts, inverse, counts};
+  return {gather_along(x, 0, firsts), firsts, inverse, counts};
 }
 
 // The sides of boxes along one axis, each [batch, classes, boxes].
@@ -102,8 +88,8 @@ struct Extent {
 Extent extent(const Node& node, Expr boxes, int along, const Shape& shape) {
   const Expr a = layer(boxes, 2, along), b = layer(boxes, 2, along + 2);
   const bool is_centered = node.flag("center_point_box");
-  return {spread(is_centered ? a - b / 2 : minimum(a, b), shape, {0, 2}),
-          spread(is_centered ? a + b / 2 : maximum(a, b), shape, {0, 2})};
+  return {broadcast(is_centered ? a - b / 2 : minimum(a, b), shape, {0, 2}),
+          broadcast(is_centered ? a + b / 2 : maximum(a, b), shape, {0, 2})};
 }
 
 // Of each box with the one at `chosen`, in the same batch and class.
@@ -143,8 +129,9 @@ Exprs non_max_suppression(Node& node) {
   };
   const auto take_best = [&](Expr step, const Exprs& state) -> Exprs {
     const Expr left = state[0];
-    const Expr best = extremes(select(left, scores, -HUGE_VAL), select(left, box, INT64_MAX), {2},
-                               true, false)[1];
+    const Expr best =
+        extremes(select(left, scores, -HUGE_VAL), select(left, box, INT64_MAX), {2}, true)
+            .positions;
     const Expr is_beaten = (overlap(sides, best) > threshold) | (box == unreduce(best, shape, {2}));
     return {left & ~is_beaten, put(state[1], 2, step, select(best == INT64_MAX, -1, best))};
   };
@@ -152,7 +139,7 @@ Exprs non_max_suppression(Node& node) {
                              goes_on, take_best)[1];
   const Expr positions = true_positions(node, picks >= 0);
   Exprs columns = coordinates(positions, shape);
-  columns[2] = gather(flat(picks), 0, positions);
+  columns[2] = gather_along(ravel(picks), 0, positions);
   return {stack(columns, 1)};
 }
 
@@ -160,7 +147,7 @@ constexpr OpDefinition kSelectionOps[] = {
     {"Compress", compress, 2, "axis", Moves},
     {"NonMaxSuppression", non_max_suppression, 5, "center_point_box", WidenedFloats},
     {"NonZero", non_zero, 1, "", Computes},
-    {"TopK", top_k, 2, "axis k largest sorted", Computes},
+    {"TopK", top_k_op, 2, "axis k largest sorted", Computes},
     {"Unique", unique, 1, "axis sorted", Computes},
 };
 

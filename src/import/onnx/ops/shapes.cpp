@@ -38,7 +38,7 @@ Exprs constant_of_shape(Node& node) {
   node.require(node.attribute("value").tensor.has_value(), "has to have a tensor as its value");
   const Expr value = node.translator.constant(*node.attribute("value").tensor);
   node.require(element_count(value.shape()) == 1, "has to have one element as its value");
-  return {spread(reshape(value, {}), shape, {})};
+  return {broadcast(reshape(value, {}), shape, {})};
 }
 
 Exprs shape_of(Node& node) {
@@ -177,7 +177,7 @@ Exprs unsqueeze(Node& node) {
   const Axes kept = other_axes(rank, node.axes(named, rank));
   Shape shape(rank, 1);
   place(shape, kept, x.shape());
-  return {spread(x, shape, kept)};
+  return {broadcast(x, shape, kept)};
 }
 
 Exprs transpose_op(Node& node) {

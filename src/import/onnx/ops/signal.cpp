@@ -1,7 +1,8 @@
-// Windows and Fourier transforms. A transform is a product with its matrix, which suits short
-// frames.
+// Windows and Fourier transforms.
 #include <numbers>
 
+#include "import/common/fft.h"
+#include "import/common/windows.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -20,28 +21,19 @@ Exprs cosine_window(const Node& node, double level, double first, double second)
               .to(node.element_type("output_datatype", kF32))};
 }
 
-// Along one axis of x, whose last axis holds the real parts and perhaps the imaginary ones.
-Expr transform(const Node& node, Expr x, int along, const Dim& length, const Dim& kept) {
+// Along one axis of x, whose last axis holds the real parts and perhaps the imaginary ones. It
+// works in f64, so that what should cancel does, to the precision of the result.
+Expr fourier_transform(const Node& node, Expr x, int along, const Dim& length, bool is_one_sided) {
   const int last = x.rank() - 1;
   node.require(x.size(last) == 1 || x.size(last) == 2, "has to have 1 or 2 parts on its last axis");
   node.require_at_most(1, length, "has the length {1}");
-  const Dim used = node.facts().simplify(min(x.size(along), length));
-  const Expr angles = iota(node.builder, {length}, axis(0), kF64) * -kTurn;
-  const Expr turns = angles / number(angles, length);
-  const Shape square = {used, kept};
-  const Expr steps = iota(node.builder, square, Dim(axis(0)) * axis(1));
-  const Expr entries = steps % number(steps, length);
-  const auto times = [&](int part, Expr table) {
-    return dot(slice(layer(x, last, part), along, 0, used).to(kF64), gather(table, {0}, 0, entries),
-               {{}, {}, {along}, {0}});
-  };
-  const Expr cosines = cos(turns), sines = sin(turns);
-  Exprs parts = {times(0, cosines), times(0, sines)};
-  if (x.size(last) == 2) parts = {parts[0] - times(1, sines), parts[1] + times(1, cosines)};
-  Axes order = axis_range(0, last - 1);
-  order.insert(order.begin() + along, last - 1);
-  for (Expr& part : parts) part = insert_axis(transpose(part, order), last).to(x.element());
-  return concatenate(parts, last);
+  node.require_at_most(length, kFftLengthLimit - 1, "has the length {0}; the limit is {1}");
+  Exprs parts;
+  for (int i = 0; i < x.size(last).offset(); ++i) parts.push_back(layer(x, last, i).to(kF64));
+  const Complex z = is_one_sided && parts.size() == 1 ? rfft(node.facts(), parts[0], along, length)
+                                                      : fft(node.facts(), parts, along, length);
+  const Expr y = stack(z.to(x.element()).parts(), last);
+  return is_one_sided ? slice(y, along, 0, half_spectrum_size(length)) : y;
 }
 
 Exprs dft(Node& node) {
@@ -54,8 +46,7 @@ Exprs dft(Node& node) {
   node.require(!node.flag("onesided") || x.shape().back() == 1,
                "is one-sided, so its input has to be real");
   const Dim length = node.has(1) ? node.size(1) : x.size(along);
-  return {
-      transform(node, x, along, length, node.flag("onesided") ? floor_div(length, 2) + 1 : length)};
+  return {fourier_transform(node, x, along, length, node.flag("onesided"))};
 }
 
 Exprs stft(Node& node) {
@@ -66,11 +57,11 @@ Exprs stft(Node& node) {
     node.require_equal(node.size(3), length, "has frames of {0}, and a window of {1}");
   node.require_at_most(1, step, "has frames {1} apart");
   node.require_at_most(length, x.size(1), "has frames of {0} in a signal of {1}");
-  Expr frames = view(x, {x.size(0), floor_div(x.size(1) - length, step) + 1, length, x.size(2)},
-                     {axis(0), step * axis(1) + axis(2), axis(3)});
-  if (node.has(2)) frames = frames * spread(node.input(2), frames.shape(), {2});
-  return {transform(node, frames, 2, length,
-                    node.flag("onesided", true) ? floor_div(length, 2) + 1 : length)};
+  WindowAxis frame = {.along = 1, .size = length, .stride = step};
+  frame.fit(node.facts(), x.size(1));
+  Expr frames = swap_axes(slide(x, 0, {frame}), 2, 3);
+  if (node.has(2)) frames = frames * broadcast(node.input(2), frames.shape(), {2});
+  return {fourier_transform(node, frames, 2, length, node.flag("onesided", true))};
 }
 
 constexpr OpDefinition kSignalOps[] = {

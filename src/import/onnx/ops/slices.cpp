@@ -232,7 +232,7 @@ Expr join_pieces(const Node& node, Exprs pieces, int along) {
   }
   const Expr joined = concatenate(pieces, along);
   shape[along] = without_cuts(joined.size(along));
-  return shape == joined.shape() ? joined : view(joined, shape, identity_map(shape.size()));
+  return crop(joined, shape);
 }
 
 Exprs cut_into(const Node& node, Expr x, int along, const Dims& sizes) {

@@ -1,5 +1,7 @@
 #include "import/onnx/ops/windows.h"
 
+#include <algorithm>
+
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -7,66 +9,47 @@ namespace {
 
 using enum OpDefinition::Elements;
 
-// Each list has an entry for each spatial axis. Those come after the batch and the channels.
-struct Window {
-  Window(const Node& node, Dims kernel)
-      : sizes(std::move(kernel)),
-        strides(node.integers("strides", sizes.size(), 1)),
-        dilations(node.integers("dilations", sizes.size(), 1)),
-        padding(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
-    const Dims pads = node.integers("pads", 2 * sizes.size(), 0);
-    low.assign(pads.begin(), pads.begin() + std::ssize(sizes));
-    high.assign(pads.begin() + std::ssize(sizes), pads.end());
-    for (const Dim& size : sizes) node.require_at_most(1, size, "has a window of size {1}");
+std::string_view auto_pad(const Node& node) {
+  return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+bool keeps_size(const Node& node) { return auto_pad(node).starts_with("SAME"); }
+
+void share_padding(const Node& node, WindowAxis& w, const Dim& wanted) {
+  const Dim total = node.facts().simplify(max(0, wanted));
+  w.low = floor_div(auto_pad(node) == "SAME_UPPER" ? total : total + 1, 2);
+  w.high = total - w.low;
+}
+
+// It slides along the axes after the batch and the channels.
+Window read_window(const Node& node, const Dims& sizes) {
+  const size_t count = sizes.size();
+  const Dims strides = node.integers("strides", count, 1);
+  const Dims dilations = node.integers("dilations", count, 1);
+  const Dims pads = node.integers("pads", 2 * count, 0);
+  Window window;
+  for (int i = 0; i < count; ++i) {
+    node.require_at_most(1, sizes[i], "has a window of size {1}");
+    window.push_back({i + 2, sizes[i], strides[i], dilations[i], pads[i], pads[count + i]});
   }
+  return window;
+}
 
-  Dim span(size_t i) const { return (sizes[i] - 1) * dilations[i] + 1; }
-  bool keeps_size() const { return padding.starts_with("SAME"); }
-
-  void share_padding(size_t i, const Dim& total) {
-    low[i] = floor_div(padding == "SAME_UPPER" ? total : total + 1, 2);
-    high[i] = total - low[i];
+// Works out the padding and the places for this input.
+Window fit_window(const Node& node, Window window, Expr x) {
+  const bool rounds_up = node.flag("ceil_mode");
+  for (WindowAxis& w : window) {
+    const Dim size = x.size(w.along), same = ceil_div(size, w.stride);
+    if (keeps_size(node)) share_padding(node, w, (same - 1) * w.stride + w.span() - size);
+    node.require_at_most(w.span(), w.room(size) + (rounds_up ? w.stride - 1 : 0),
+                         "has a window of {0} elements, and only {1} to lay it on");
+    w.set_places(node.facts().simplify(keeps_size(node) ? same : w.places_in(size, rounds_up)));
   }
+  return window;
+}
 
-  // Works out the padding and the places for an input of this shape.
-  void fit(const Node& node, const Shape& input) {
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      const Dim& size = input[i + 2];
-      if (keeps_size())
-        share_padding(i, node.facts().simplify(max(
-                             0, (ceil_div(size, strides[i]) - 1) * strides[i] + span(i) - size)));
-      const Dim room = low[i] + size + high[i];
-      const bool rounds_up = node.flag("ceil_mode");
-      node.require_at_most(span(i), rounds_up ? room + strides[i] - 1 : room,
-                           "has a window of {0} elements, and only {1} to lay it on");
-      // Rounding up adds no window that would start in the padding.
-      places.push_back(node.facts().simplify(
-          keeps_size() ? ceil_div(size, strides[i])
-          : rounds_up
-              ? min(ceil_div(room - span(i), strides[i]) + 1, ceil_div(size + low[i], strides[i]))
-              : floor_div(room - span(i), strides[i]) + 1));
-    }
-  }
-
-  // [batch, channels, places..., sizes...]. The elements of x are `spacing` apart.
-  Expr slide(Expr x, Expr fill, const Dims& spacing = {}) const {
-    const Shape outer = {x.size(0), x.size(1)};
-    Shape padded = outer;
-    IndexMap source = identity_map(x.rank());
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      padded.push_back((places[i] - 1) * strides[i] + span(i));
-      source[i + 2] = source[i + 2] * strides[i] + dilations[i] * axis(x.rank() + i);
-    }
-    return view(pad(x, fill, padded, join({0, 0}, low), join({1, 1}, spacing)),
-                join(join(outer, places), sizes), source);
-  }
-
-  Axes axes_within() const { return axis_range(2 + std::ssize(sizes), 2 + 2 * std::ssize(sizes)); }
-
-  Dims sizes, strides, dilations;
-  std::string_view padding;
-  Dims low, high, places;
-};
+// Of the windows over x.
+Axes axes_within(Expr x) { return axis_range(x.rank(), 2 * x.rank() - 2); }
 
 Shape spatial(Expr x) { return pick(x.shape(), axis_range(2, x.rank())); }
 
@@ -77,36 +60,17 @@ Window kernel_window(const Node& node, Expr x, Expr kernel) {
                    node.integers("kernel_shape", x.rank() - 2, 1) == spatial(kernel),
                "has a kernel_shape that is not the shape of its kernel, {}",
                to_string(kernel.shape()));
-  return {node, spatial(kernel)};
+  return read_window(node, spatial(kernel));
 }
 
-// Divides an axis into `groups` runs, which a new last axis counts.
-Expr in_groups(const Node& node, Expr x, int along, int64_t groups) {
-  Shape shape = join(x.shape(), {groups});
-  shape[along] = node.divide(x.size(along), groups, "channels");
-  IndexMap source = identity_map(x.rank());
-  source[along] = source[along] + shape[along] * axis(x.rank());
-  return view(x, shape, source);
-}
-
-Product correlate(const Node& node, const Window& window, Expr patches, Expr kernel,
+Product correlate(const Node& node, Expr x, Expr fill, Expr kernel, const Window& window,
                   int64_t groups) {
-  const int rank = kernel.rank();
-  const Shape shape = join({patches.size(0), kernel.size(0)}, window.places);
-  graph::Dot axes = {{}, {}, join({1}, window.axes_within()), axis_range(1, rank)};
-  IndexMap source = pick(identity_map(rank), join(other_axes(rank, {1}), {1}));
-  if (groups > 1) {
-    axes.lhs_batch = {patches.rank()};
-    axes.rhs_batch = {rank};
-    patches = in_groups(node, patches, 1, groups);
-    kernel = in_groups(node, kernel, 0, groups);
-    const Dim width = max(kernel.size(0), 1);
-    source.back() = mod(axis(1), width);
-    source.insert(source.begin(), floor_div(axis(1), width));
-  }
-  node.require_equal(patches.size(1), kernel.size(1),
+  const Dim channels = node.divide(x.size(1), groups, "channels");
+  node.divide(kernel.size(0), groups, "channels");
+  node.require_equal(channels, kernel.size(1),
                      "has {0} input channels in each group, and its kernel takes {1}");
-  return {patches, kernel, axes, shape, source, 1};
+  return convolve(node.facts(), x, fill, kernel, window,
+                  Convolution::channels_first(x.rank(), groups));
 }
 
 Expr with_bias(const Node& node, Expr y) {
@@ -123,96 +87,87 @@ Exprs conv(Node& node) {
 Exprs conv_transpose(Node& node) {
   const Expr x = node.input(0), kernel = node.input(1);
   Window window = kernel_window(node, x, kernel);
-  const size_t count = window.sizes.size();
+  const size_t count = window.size();
   const Dims extra = node.integers("output_padding", count, 0);
   const bool has_shape = node.has("output_shape");
   const Dims wanted = node.integers(
       "output_shape",
       has_shape && node.attribute("output_shape").integers.size() == x.rank() ? x.rank() : count,
       1);
-  IndexMap source = identity_map(x.rank());
   for (size_t i = 0; i < count; ++i) {
-    const Dim size = x.shape()[i + 2];
-    const Dim whole = window.strides[i] * (size - 1) + window.span(i) + extra[i];
-    Dim places = whole - window.low[i] - window.high[i];
-    if (has_shape || window.keeps_size()) {
-      places = has_shape ? wanted[wanted.size() - count + i] : size * window.strides[i];
-      window.share_padding(i, node.facts().simplify(max(0, whole - places)));
+    WindowAxis& w = window[i];
+    const Dim size = x.size(w.along);
+    const Dim whole = w.stride * (size - 1) + w.span() + extra[i];
+    Dim places = whole - w.low - w.high;
+    if (has_shape || keeps_size(node)) {
+      places = has_shape ? wanted[wanted.size() - count + i] : size * w.stride;
+      share_padding(node, w, whole - places);
     }
     node.require_at_most(1, places, "would make an axis of size {1}");
     if (has_shape) {
-      node.require_at_most(places, whole - extra[i] + window.strides[i] - 1,
+      node.require_at_most(places, whole - extra[i] + w.stride - 1,
                            "has {0} in its output_shape, and its input gives at most {1}");
     }
-    window.places.push_back(places);
-    window.low[i] = window.span(i) - 1 - window.low[i];
-    source[i + 2] = window.sizes[i] - 1 - source[i + 2];
+    w.low = w.span() - 1 - w.low;
+    w.spacing = std::exchange(w.stride, 1);
+    w.set_places(places);
   }
-  const Dims spacing = std::exchange(window.strides, Dims(count, 1));
   const int64_t groups = node.positive("group", 1);
-  const Dim inputs = node.divide(kernel.size(0), groups, "channels"),
-            outputs = max(kernel.size(1), 1);
-  source[0] = (groups > 1 ? floor_div(axis(0), outputs) * inputs : 0) + axis(1);
-  source[1] = groups > 1 ? mod(axis(0), outputs) : axis(0);
-  const Expr turned = view(kernel, join({kernel.size(1) * groups, inputs}, window.sizes), source);
-  return {with_bias(node,
-                    correlate(node, window, window.slide(x, 0, spacing), turned, groups).value())};
+  node.divide(kernel.size(0), groups, "channels");
+  const Expr turned = transpose_kernel(node.facts(), kernel, groups);
+  return {with_bias(node, correlate(node, x, 0, turned, window, groups).value())};
 }
 
 Exprs causal_conv(Node& node) {
   const Expr x = node.input(0, 3), kernel = node.input(1, 3);
-  Window window(node, {kernel.size(2)});
+  Window window = read_window(node, {kernel.size(2)});
   const Shape kept = {x.size(0), x.size(1), kernel.size(2) - 1};
   const Expr history = concatenate(
       {node.has(3) ? node.input_of_shape(3, kept) : filled(node.builder, kept, 0, x.element()), x},
       2);
-  window.places = {x.size(2)};
+  window[0].set_places(x.size(2));
   node.require(x.size(1).constant().value_or(0) > 0, "has to have a fixed number of channels");
-  Expr y = with_bias(
-      node, correlate(node, window, window.slide(history, 0), kernel, x.size(1).offset()).value());
+  Expr y = with_bias(node, correlate(node, history, 0, kernel, window, x.size(1).offset()).value());
   if (node.choice("activation", {"none", "silu", "swish"}) != "none") y = y * logistic(y);
   return {y, slice(history, 2, x.size(2), kept[2])};
 }
 
 Window pooling_window(const Node& node, Expr x) {
   static_cast<void>(node.attribute("kernel_shape"));
-  Window window(node, node.integers("kernel_shape", x.rank() - 2, 1));
-  window.fit(node, x.shape());
-  return window;
+  return fit_window(node, read_window(node, node.integers("kernel_shape", x.rank() - 2, 1)), x);
 }
 
 Exprs max_pool(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 3);
   const Window window = pooling_window(node, x);
-  const Expr patches = window.slide(x, identity_of(ScalarOp::Maximum, x));
-  if (!node.wants(1)) return {reduce(ScalarOp::Maximum, patches, window.axes_within())};
-  const Expr row_major =
-      iota(node.builder, x.shape(), linearize(identity_map(x.rank()), x.shape()));
-  Exprs best =
-      extremes(patches, window.slide(row_major, INT64_MAX), window.axes_within(), true, false);
-  if (!node.flag("storage_order")) return best;
+  const Expr patches = slide(x, identity_of(ScalarOp::Maximum, x), window);
+  if (!node.wants(1)) return {reduce(ScalarOp::Maximum, patches, axes_within(x))};
+  const Expr positions = slide(flat_positions(node.builder, x.shape()), INT64_MAX, window);
+  const Extremes best = extremes(patches, positions, axes_within(x), true);
+  if (!node.flag("storage_order")) return {best.values, best.positions};
   // Equals are told apart in row-major order, however their positions are then numbered.
-  const Exprs point = coordinates(best[1], x.shape());
-  best[1] = point[0] * number(point[0], x.size(1)) + point[1];
-  for (int a = x.rank() - 1; a >= 2; --a) best[1] = best[1] * number(best[1], x.size(a)) + point[a];
-  return best;
+  const Exprs point = coordinates(best.positions, x.shape());
+  Expr at = point[0] * number(point[0], x.size(1)) + point[1];
+  for (int a = x.rank() - 1; a >= 2; --a) at = at * number(at, x.size(a)) + point[a];
+  return {best.values, at};
 }
 
 Exprs average_pool(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 3);
-  const Window window = pooling_window(node, x);
-  const Expr sums = reduce(ScalarOp::Add, window.slide(x, 0), window.axes_within());
+  Window window = pooling_window(node, x);
+  const Expr patches = slide(x, 0, window);
+  const bool counts_padding = node.flag("count_include_pad");
+  const auto is_padded = [](const WindowAxis& w) { return w.low != 0 || w.high != 0; };
+  if (!node.flag("ceil_mode") && (counts_padding || std::ranges::none_of(window, is_padded)))
+    return {mean(patches, axes_within(x))};
   // What rounding up adds to the padding never counts.
-  Window counted = window;
-  Shape real = join({1, 1}, spatial(x));
-  for (size_t i = 0; node.flag("count_include_pad") && i < window.sizes.size(); ++i)
-    real[i + 2] = real[i + 2] + std::exchange(counted.low[i], 0) + window.high[i];
-  if (!node.flag("ceil_mode") && counted.low == Dims(window.low.size()) &&
-      (node.flag("count_include_pad") || window.high == counted.low)) {
-    return {sums / number(sums, element_count(window.sizes))};
+  Shape counted = join({1, 1}, spatial(x));
+  for (WindowAxis& w : window) {
+    if (counts_padding) counted[w.along] = counted[w.along] + std::exchange(w.low, 0) + w.high;
   }
-  const Expr ones = counted.slide(filled(node.builder, real, 1, x.element()), 0);
-  return {sums / node.broadcast(reduce(ScalarOp::Add, ones, window.axes_within()), sums.shape())};
+  const Expr sums = reduce(ScalarOp::Add, patches, axes_within(x));
+  const Expr ones = slide(filled(node.builder, counted, 1, x.element()), 0, window);
+  return {sums / node.broadcast(reduce(ScalarOp::Add, ones, axes_within(x)), sums.shape())};
 }
 
 Expr lp_total(const Node& node, Expr x, const Axes& axes) {
@@ -222,8 +177,7 @@ Expr lp_total(const Node& node, Expr x, const Axes& axes) {
 
 Exprs lp_pool(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 3);
-  const Window window = pooling_window(node, x);
-  return {lp_total(node, window.slide(x, 0), window.axes_within())};
+  return {lp_total(node, slide(x, 0, pooling_window(node, x)), axes_within(x))};
 }
 
 Exprs global_pool(Node& node) {
@@ -232,7 +186,7 @@ Exprs global_pool(Node& node) {
   const Expr total = node.syntax.op == "GlobalAveragePool" ? mean(x, axes)
                      : node.syntax.op == "GlobalMaxPool"   ? reduce(ScalarOp::Maximum, x, axes)
                                                            : lp_total(node, x, axes);
-  return {spread(total, join(total.shape(), Shape(axes.size(), 1)), {0, 1})};
+  return {keep_axes(total, x.shape(), axes)};
 }
 
 constexpr OpDefinition kWindowOps[] = {
@@ -255,9 +209,8 @@ constexpr OpDefinition kWindowOps[] = {
 }  // namespace
 
 Product convolution(const Node& node, Expr x, Expr kernel, Expr fill) {
-  Window window = kernel_window(node, x, kernel);
-  window.fit(node, x.shape());
-  return correlate(node, window, window.slide(x, fill), kernel, node.positive("group", 1));
+  const Window window = fit_window(node, kernel_window(node, x, kernel), x);
+  return correlate(node, x, fill, kernel, window, node.positive("group", 1));
 }
 
 OpFamily window_ops() { return kWindowOps; }

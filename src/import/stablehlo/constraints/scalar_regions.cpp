@@ -129,7 +129,8 @@ graph::Block scalar_region(const Op& op, const mlir::Region& region,
   Builder& builder = op.builder;
   const bool inlined_calls = std::exchange(op.translator.frame().inlines_calls, true);
   const graph::Block general = builder.region(part_types(scalars), [&](const Values& parts) {
-    return all_parts(op.translator.inline_region(region, regroup(builder, scalars, parts)));
+    return all_values(
+        op.translator.inline_region(region, regroup(scalars, exprs_of(builder, parts))));
   });
   op.translator.frame().inlines_calls = inlined_calls;
 
@@ -138,8 +139,13 @@ graph::Block scalar_region(const Op& op, const mlir::Region& region,
                         [&](const Values& parts) { return replay.run(general, parts); });
 }
 
-Values apply_elementwise(const Op& op, const graph::Block& block, const Values& arguments) {
-  return Replay(op, op.builder.block()).run(block, arguments);
+Exprs apply_elementwise(const Op& op, const graph::Block& block, const Exprs& arguments) {
+  Exprs results =
+      exprs_of(op.builder, Replay(op, op.builder.block()).run(block, values_of(arguments)));
+  for (Expr& x : results) {
+    if (x.rank() == 0) x = broadcast_to(x, arguments[0].shape());
+  }
+  return results;
 }
 
 Combiner::Combiner(const Op& op, const mlir::Region& region, const Arrays& tensors) {

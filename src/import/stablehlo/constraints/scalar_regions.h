@@ -14,8 +14,8 @@ graph::Block scalar_region(const Op& op, const mlir::Region& region,
                            const std::vector<Element>& parameters,
                            const std::vector<Element>& results);
 
-// Builds the block's ops again where the builder stands, on tensors of one shape or on scalars.
-Values apply_elementwise(const Op& op, const graph::Block& block, const Values& arguments);
+// Builds the block's ops again where the builder stands, on tensors of one shape.
+Exprs apply_elementwise(const Op& op, const graph::Block& block, const Exprs& arguments);
 
 // A region from (n accumulators, n elements) to n accumulators. It may work in wider types than
 // those of the tensors that it combines.

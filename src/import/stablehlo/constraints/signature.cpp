@@ -123,7 +123,7 @@ Array conform_result(const Op& op, Array x, const mlir::Type& type) {
       op.require_at_most(shape[i], *limit, "gives a dimension of $0, above its bound of $1");
     }
   }
-  if (shape != x.shape) x = view(op.builder, x, shape, identity_map(shape.size()));
+  if (shape != x.shape) x = x.map(crop, shape);
   // An op that moves elements moves the quantized dimension with them.
   if (x.element.quantization && x.element.quantization->axis) x.element = declared;
   return x.element == declared ? x : convert(op, x, declared);

@@ -1,28 +1,18 @@
 // Sliding windows, as convolutions and pooling ops describe them.
 #pragma once
 
+#include "import/common/windows.h"
 #include "import/stablehlo/op.h"
 
 namespace tenon::stablehlo {
 
-// Each list has an entry for each axis that the window slides along.
-struct Window {
-  Dims sizes;
-  Dims strides;
-  Dims padding;         // the amounts before and after each axis, in turn
-  Dims base_dilations;  // the distance between the tensor's elements
-  Dims dilations;       // the distance between the window's elements
-
-  const Dim& low(size_t i) const { return padding[2 * i]; }
-  const Dim& high(size_t i) const { return padding[2 * i + 1]; }
-};
-
-// The `padding` attribute, which is zeros if it is absent.
+// The `padding` attribute, which is zeros if it is absent: the amounts before and after each axis.
 Dims padding_attribute(const Op& op, size_t rank);
 
-// Every placing of the window along `axes` of x. In the result, those axes count the placings, and
-// as many new axes at the end run within the window.
-Array slide(const Op& op, const Array& x, const Array& fill, const Window& window,
-            const Axes& axes);
+// Each list has an entry for each of the axes, and `padding` two.
+Window make_window(const Axes& axes, const Dims& sizes, const Dims& strides, const Dims& padding,
+                   const Dims& base_dilations, const Dims& dilations);
+// Checks the window, and gives it every place that fits a tensor of this shape.
+Window fit_window(const Op& op, Window window, const Shape& shape);
 
 }  // namespace tenon::stablehlo

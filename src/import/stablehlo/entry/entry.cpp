@@ -15,9 +15,6 @@ namespace {
 using graph::Port;
 using mlir::Operation;
 
-// A round finds nearly every equality between dimensions. Any that are left stay entry checks.
-constexpr int kMaxRounds = 4;
-
 // The inputs of a function, with a symbol for each `?` and, if asked, for each integer scalar.
 struct Inputs {
   std::vector<Port> ports;
@@ -108,12 +105,12 @@ class Round {
     const Program& program = translator_.program();
     if (program.traits_within(function_) & kStateful) entry_.globals = globals;
     for (size_t i = 0; i < entry_.globals.size(); ++i) {
-      const Value stored = frame_.add_parameter(module_.globals[globals[i]].type);
-      frame_.state.push_back(deinterleave(frame_.builder, stored, state_element(program, i)));
+      const Expr stored = frame_.add_parameter(module_.globals[globals[i]].type);
+      frame_.state.push_back(deinterleave(stored, state_element(program, i)));
     }
     if (collects_checks) translator_.collect_checks(comparisons_);
     results_ = translator_.inline_region(function_.regions[0], arguments);
-    for (Array& x : results_) x = make_whole(frame_.builder, std::move(x));
+    for (Array& x : results_) x = make_whole(std::move(x));
   }
 
   const Sizes& sizes() const { return sizes_; }
@@ -123,7 +120,7 @@ class Round {
     for (const Comparison& comparison : comparisons_) {
       expectations->push_back(comparison.expectation);
       for (const Array* x : {&comparison.actual, &comparison.expected}) {
-        results_.push_back(make_array(frame_.builder, {interleave(frame_.builder, *x)}));
+        results_.push_back(make_array({interleave(*x)}));
       }
     }
     for (const Array& x : results_) {
@@ -131,7 +128,7 @@ class Round {
                                 x.element.type, x.shape, function_.location});
     }
     for (const Array& x : join(results_, frame_.state)) {
-      frame_.function.body.results.push_back(interleave(frame_.builder, x));
+      frame_.function.body.results.push_back(interleave(x).value());
     }
     entry_.inputs = inputs_.ports;
     entry_.checks = sizes_.checks();
@@ -159,13 +156,13 @@ class Round {
       check_dimensions(port, *inputs_.types[i]);
       const Shape own = port.sharding ? shard_shape(port.shape, *port.sharding) : port.shape;
       const Shape stored = element.is(kComplex) ? join(own, {2}) : own;
-      const Value parameter = frame_.add_parameter({element.part(), stored});
-      arguments.push_back(deinterleave(frame_.builder, parameter, element));
+      const Expr parameter = frame_.add_parameter({element.part(), stored});
+      arguments.push_back(deinterleave(parameter, element));
       arguments.back().shape = port.shape;
       arguments.back().sharding = port.sharding;
     }
     for (const graph::SizeBinding& size : inputs_.sizes) {
-      if (!size.axis) frame_.known.set(arguments[size.input].value(), {size.symbol});
+      if (!size.axis) frame_.known.set(arguments[size.input].expr().value(), {size.symbol});
     }
     return arguments;
   }
@@ -225,11 +222,7 @@ void import_entry(const Program& program, const Operation& function, const std::
       module.entries.back().name = name;
       return;
     }
-    for (Port& port : inputs.ports) {
-      for (Dim& size : port.shape) size = sizes.resolve(size);
-    }
-    std::erase_if(inputs.sizes,
-                  [&](auto& size) { return sizes.solutions().contains(size.symbol); });
+    sizes.resolve(inputs.ports, inputs.sizes);
     module.functions.resize(function_count);
   }
 }

@@ -170,7 +170,7 @@ class Demands {
 
 Array redistribute(const Op& op, Array x, const Shards& wanted) {
   if (x.sharding == wanted) return x;
-  x = make_whole(op.builder, std::move(x));
+  x = make_whole(std::move(x));
   if (!wanted) return x;
   const Shape shard = shard_shape(x.shape, *wanted);
   for (int i = 0; i < x.rank(); ++i) {
@@ -178,7 +178,7 @@ Array redistribute(const Op& op, Array x, const Shards& wanted) {
                      "cuts dimension {} of {} into {} shards, which $1 does not allow", i, x,
                      wanted->counts[i]);
   }
-  for (Value& part : x.parts) part = take_own_shard(op.builder, part, *wanted);
+  for (Expr& part : x.parts) part = part.with(take_own_shard(op.builder, part.value(), *wanted));
   x.sharding = wanted;
   return x;
 }
@@ -219,7 +219,7 @@ Arrays manual_computation(Op& op) {
   for_each_tensor(op, "in_shardings", op.syntax.operands, types_of(body.arguments),
                   [&](size_t i, const mlir::Type& type, const Shards& shards) {
                     const Array x = redistribute(op, arrays[i], shards);
-                    const Array shard = {x.element, op.builder.shape(x.parts[0]), x.parts};
+                    const Array shard = {x.element, x.parts[0].shape(), x.parts};
                     arrays[i] = conform_result(op, shard, type);
                   });
   translator.is_within_shard_map = true;
@@ -291,9 +291,10 @@ std::vector<Shards> argument_shardings(const Program& program, const Operation& 
   return all;
 }
 
-Array make_whole(Builder& builder, Array x) {
+Array make_whole(Array x) {
   if (!x.sharding) return x;
-  for (Value& part : x.parts) part = join_shards(builder, part, *x.sharding, x.shape);
+  for (Expr& part : x.parts)
+    part = part.with(join_shards(part.builder(), part.value(), *x.sharding, x.shape));
   x.sharding.reset();
   return x;
 }

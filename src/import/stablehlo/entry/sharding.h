@@ -15,6 +15,6 @@ std::vector<std::optional<graph::Sharding>> argument_shardings(const Program& pr
                                                                const mlir::Operation& function);
 
 // Gives every rank all of x.
-Array make_whole(Builder& builder, Array x);
+Array make_whole(Array x);
 
 }  // namespace tenon::stablehlo

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "import/common/real_math.h"
-#include "import/stablehlo/math/special_functions.h"
+#include "import/common/special_functions.h"
 #include "import/stablehlo/ops/conversions.h"
 #include "import/stablehlo/ops/elementwise.h"
 #include "import/stablehlo/ops/shape_ops.h"
@@ -16,7 +16,7 @@ namespace {
 // A narrow float computes in f32, and rounds once.
 template <RealUnary kFunction>
 Expr widened(Expr x) {
-  return kFunction(x.to(accumulator_type(x.element()))).to(x.element());
+  return kFunction(widen(x)).to(x.element());
 }
 
 Expr same(Expr x) { return x; }
@@ -33,8 +33,8 @@ Arrays constant_like(Op& op) {
                         : element.is(kPredicate)
                             ? Scalar::from_int(kBool, op.attributes.flag("value"))
                             : Scalar::from_int(element.part(), op.attributes.integer("value"));
-  return {convert(op, make_array(op.builder, {op.builder.splat(scalar, op.operands[0].shape)}),
-                  element)};
+  return {convert(
+      op, make_array({Expr(op.builder, op.builder.splat(scalar, op.operands[0].shape))}), element)};
 }
 
 // Broadcasts as NumPy does, or as `broadcast_dimensions` says, and then is the op without the

@@ -130,8 +130,10 @@ Arrays for_each_operand(const Op& op, const std::function<Array(const Array&)>& 
   return results;
 }
 
-Array gather(const Op& op, const Array& x, const RankGroups& groups) {
-  return map_parts(op.builder, x, [&](Value part) { return all_gather(op.builder, part, groups); });
+using Transfer = Value (*)(Builder&, Value, const RankGroups&);
+
+Array exchange(const Op& op, Transfer how, const Array& x, const RankGroups& groups) {
+  return x.map([&](Expr part) { return part.with(how(op.builder, part.value(), groups)); });
 }
 
 // Cuts an axis into a piece for each member, and stacks the pieces that this rank is sent.
@@ -144,32 +146,21 @@ Array trade_pieces(const Op& op, const Array& x, int along, const RankGroups& gr
   IndexMap source = identity_map(x.rank() + 1);
   source.erase(source.begin());
   source[along] = source[along] + axis(0) * piece[along];
-  return map_parts(op.builder, view(op.builder, x, join({count}, piece), source),
-                   [&](Value part) { return all_to_all(op.builder, part, groups); });
+  return exchange(op, graph::all_to_all, x.map(view, join({count}, piece), source), groups);
 }
 
 // Joins the layers of a stack along one of their own axes.
-Array unstack(const Op& op, const Array& stack, int along) {
-  Axes order = axis_range(1, stack.rank());
-  order.insert(order.begin() + along, 0);
-  Shape shape(stack.shape.begin() + 1, stack.shape.end());
+Array unstack(const Array& stack, int along) {
+  Shape shape = erased(stack.shape, 0);
   shape[along] = shape[along] * stack.shape[0];
-  return reshape(op.builder, transpose(op.builder, stack, order), shape);
+  return stack.map(move_axis, 0, along).map(reshape, shape);
 }
 
 Array combine_layers(const Op& op, const Combiner& combiner, const Array& given) {
   const Array stack = combiner.promote(op, {given})[0];
-  const Shape shape(stack.shape.begin() + 1, stack.shape.end());
-  const auto layer = [&](int64_t k) {
-    return view(op.builder, stack, shape, join({k}, identity_map(shape.size())));
-  };
-  Array total = layer(0);
-  for (int64_t k = 1; k < stack.shape[0].offset(); ++k) {
-    total.parts = apply_elementwise(op, combiner.block, all_parts({total, layer(k)}));
-    for (Value& part : total.parts) {
-      if (op.builder.shape(part).empty()) part = op.builder.broadcast(part, shape);
-    }
-  }
+  Array total = stack.map(layer, 0, 0);
+  for (int64_t k = 1; k < stack.shape[0].offset(); ++k)
+    total.parts = apply_elementwise(op, combiner.block, all_parts({total, stack.map(layer, 0, k)}));
   return total;
 }
 
@@ -181,7 +172,7 @@ Arrays all_gather_op(Op& op) {
     op.require(x.shape[along] != 0, "gathers along a dimension of size 0");
     const int64_t piece = x.shape[along].constant().value_or(0);
     const int64_t whole = declared_size(op, number++, along);
-    return unstack(op, gather(op, x, sized_for(op, groups, piece, whole)), along);
+    return unstack(exchange(op, graph::all_gather, x, sized_for(op, groups, piece, whole)), along);
   });
 }
 
@@ -194,13 +185,12 @@ Arrays all_reduce(Op& op) {
       op.unsupported("has groups of different sizes");
     const Dim count = element_count(x.shape);
     if (members <= 2 || count.constant().value_or(kLeastSharedElements) < kLeastSharedElements)
-      return combine_layers(op, combiner, gather(op, x, groups));
+      return combine_layers(op, combiner, exchange(op, graph::all_gather, x, groups));
     const Array padded =
-        pad(op.builder, reshape(op.builder, x, {count}), zeros(op.builder, x.element, {}),
-            {ceil_div(count, members) * members}, {{0}, {1}});
+        pad(x.map(ravel), zeros(op.builder, x.element, {}), {ceil_div(count, members) * members});
     const Array share = combine_layers(op, combiner, trade_pieces(op, padded, 0, groups));
-    return view(op.builder, unstack(op, gather(op, share, groups), 0), x.shape,
-                {linearize(identity_map(x.rank()), x.shape)});
+    return unstack(exchange(op, graph::all_gather, share, groups), 0)
+        .map(view, x.shape, {linearize(identity_map(x.rank()), x.shape)});
   });
 }
 
@@ -224,18 +214,16 @@ Arrays all_to_all_op(Op& op) {
   return for_each_operand(op, [&](const Array& x) {
     const Array stack =
         trade_pieces(op, x, op.attributes.axis("split_dimension", x.rank()), groups);
-    return unstack(op, stack, op.attributes.axis("concat_dimension", x.rank()));
+    return unstack(stack, op.attributes.axis("concat_dimension", x.rank()));
   });
 }
-
-using Transfer = Value (*)(Builder&, Value, const RankGroups&);
 
 Arrays transfer(const Op& op, const RankGroups& rows, Transfer how) {
   const RankGroups groups = to_ranks(op, rows, ids_of_transfer(op));
   return for_each_operand(op, [&](const Array& x) {
     if (groups.empty()) return zeros(op.builder, x.element, x.shape);
     if (op.translator.program().ranks() == 1) return x;
-    return map_parts(op.builder, x, [&](Value part) { return how(op.builder, part, groups); });
+    return exchange(op, how, x, groups);
   });
 }
 

@@ -104,23 +104,23 @@ Arrays while_loop(Op& op) {
   const Arrays models = carried(initial);
   const auto receive = [&](const Values& parts) {
     Arrays all = initial;
-    const Arrays some = regroup(builder, models, parts);
+    const Arrays some = regroup(models, exprs_of(builder, parts));
     for (size_t i = 0; i < some.size(); ++i) all[changing[i]] = some[i];
     return restore_state(op, std::move(all), state.size());
   };
   graph::Block condition = builder.region(part_types(models), [&](const Values& parts) {
-    return all_parts(op.translator.inline_region(op.syntax.regions[0], receive(parts)));
+    return all_values(op.translator.inline_region(op.syntax.regions[0], receive(parts)));
   });
   graph::Block body = builder.region(part_types(models), [&](const Values& parts) {
     const Arrays next = op.translator.inline_region(op.syntax.regions[1], receive(parts));
-    return all_parts(
+    return all_values(
         conform_all(op, carried(join(next, threaded_state(op))), models, "a result of its body"));
   });
-  return receive(builder.append(graph::While{}, all_parts(models), part_types(models),
+  return receive(builder.append(graph::While{}, all_values(models), part_types(models),
                                 {std::move(condition), std::move(body)}));
 }
 
-Arrays branch(const Op& op, Value index) {
+Arrays take_branch(const Op& op, Expr index) {
   op.require(!op.syntax.regions.empty(), "has no branches");
   const Arrays state = threaded_state(op);
   std::vector<graph::Block> blocks;
@@ -136,24 +136,24 @@ Arrays branch(const Op& op, Value index) {
       if (blocks.empty()) models = results;
       // Branches of a valid program may differ in a `?`, which only running it rules out.
       if (op.translator.only_verifies()) return Values();
-      return all_parts(conform_all(op, std::move(results), models, "the result of a branch"));
+      return all_values(conform_all(op, std::move(results), models, "the result of a branch"));
     }));
   }
   const Values parts =
-      op.builder.append(graph::Case{}, {index}, part_types(models), std::move(blocks));
-  return restore_state(op, regroup(op.builder, models, parts), state.size());
+      op.builder.append(graph::Case{}, {index.value()}, part_types(models), std::move(blocks));
+  return restore_state(op, regroup(models, exprs_of(op.builder, parts)), state.size());
 }
 
 Arrays case_op(Op& op) {
   op.require(op.operands.size() == 1 && op.scalar_operand(0).element == kI32,
              "takes {} as its index; expected tensor<i32>", *op.syntax.operands[0]->type);
-  return branch(op, op.operands[0].value());
+  return take_branch(op, op.operands[0].expr());
 }
 
 Arrays if_op(Op& op) {
   op.require(op.operands.size() == 1 && op.scalar_operand(0).element == kBool,
              "takes {} as its condition; expected tensor<i1>", *op.syntax.operands[0]->type);
-  return branch(op, (~op.expr(op.operands[0])).to(kI32).value());
+  return take_branch(op, (~op.operands[0].expr()).to(kI32));
 }
 
 Arrays tuple(Op& op) {

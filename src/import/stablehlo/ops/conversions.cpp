@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/common/quantization.h"
+
 namespace tenon::stablehlo {
 namespace {
 
 // The scales or the zero points, as one for each element of a tensor of this shape.
 template <typename Number>
-Expr spread(const Op& op, const mlir::Quantization& quantization,
-            const std::vector<Number>& numbers, ElementType type, const Shape& shape) {
+Expr per_element(const Op& op, const mlir::Quantization& quantization,
+                 const std::vector<Number>& numbers, ElementType type, const Shape& shape) {
   Tensor table(type, quantization.axis ? std::vector{std::ssize(numbers)} : std::vector<int64_t>());
   for (int64_t i = 0; i < table.size(); ++i) {
     table.set(i, Scalar::from_double(type, static_cast<double>(numbers[i])));
@@ -22,24 +24,23 @@ Expr spread(const Op& op, const mlir::Quantization& quantization,
     op.require_equal(shape[*along], numbers.size(), "has $1 scales for a dimension of $0");
     axes.push_back(static_cast<int>(*along));
   }
-  return {op.builder, op.builder.broadcast(op.builder.constant(std::move(table)), shape, axes)};
+  return broadcast({op.builder, op.builder.constant(std::move(table))}, shape, axes);
 }
 
-Expr dequantize(const Op& op, const Array& x) {
+Expr expressed(const Op& op, const Array& x) {
   const mlir::Quantization& q = *x.element.quantization;
   const ElementType wide = x.element.type.bits < 32 ? kI32 : kI64;
-  const Expr steps = op.expr(x).to(wide) - spread(op, q, q.zero_points, wide, x.shape);
-  return steps.to(q.expressed) * spread(op, q, q.scales, q.expressed, x.shape);
+  return dequantize(x.expr(), per_element(op, q, q.zero_points, wide, x.shape),
+                    per_element(op, q, q.scales, q.expressed, x.shape));
 }
 
-Array quantize(const Op& op, Expr x, const Element& to) {
+Array quantized(const Op& op, Expr x, const Element& to) {
   const mlir::Quantization& q = *to.quantization;
-  const Shape shape = op.builder.shape(x.value());
-  const Expr steps = x.to(q.expressed) / spread(op, q, q.scales, q.expressed, shape) +
-                     spread(op, q, q.zero_points, q.expressed, shape);
+  const Expr steps = x.to(q.expressed) / per_element(op, q, q.scales, q.expressed, x.shape());
+  const Expr stored = quantize(steps, per_element(op, q, q.zero_points, q.expressed, x.shape()),
+                               to.type, ZeroPoint::BeforeRounding);
   // Clamping comes last, since a float may not hold the limits exactly.
-  const Expr stored = minimum(maximum(round_even(steps).to(to.type), q.storage_min), q.storage_max);
-  return {to, shape, {stored.value()}};
+  return {to, x.shape(), {minimum(maximum(stored, q.storage_min), q.storage_max)}};
 }
 
 Arrays convert_op(Op& op) { return {convert(op, op.operands[0], Element(op.result_type()))}; }
@@ -55,7 +56,7 @@ Arrays uniform_quantize(Op& op) {
 
 Arrays uniform_dequantize(Op& op) {
   op.require_element(op.operands[0].element, kQuantized);
-  return op.result(dequantize(op, op.operands[0]));
+  return op.result(expressed(op, op.operands[0]));
 }
 
 Arrays bitcast_convert(Op& op) {
@@ -68,12 +69,13 @@ Arrays bitcast_convert(Op& op) {
              x.element.type.bits, to.type.bits);
   if (x.element.type.bits < to.type.bits) {
     op.require(x.rank() > 0, "takes {}; expected a last dimension of {}", x, wide / narrow);
-    Shape shape = x.shape;
-    shape.back() = wide / narrow;
-    x = op.conform(x, shape, "its operand");
+    x = op.conform(x, replaced(x.shape, x.rank() - 1, wide / narrow), "its operand");
   }
-  return {
-      deinterleave(op.builder, regroup_bits(op.builder, interleave(op.builder, x), to.part()), to)};
+  const Expr bits = interleave(x);
+  const ElementType part = to.part();
+  if (wide == narrow) return {deinterleave(bits.bitcast(part), to)};
+  if (wide == to.type.bits) return {deinterleave(pack(bits, part), to)};
+  return {deinterleave(unpack(insert_axis(bits, bits.rank()), part, wide / narrow), to)};
 }
 
 Arrays reduce_precision(Op& op) {
@@ -81,11 +83,11 @@ Arrays reduce_precision(Op& op) {
   const int64_t exponent_bits = op.attributes.integer_at_least("exponent_bits", 1);
   const int64_t mantissa_bits = op.attributes.integer_at_least("mantissa_bits", 0);
   const ElementType type = op.operands[0].element.type;
-  const Expr x = op.expr(op.operands[0]).to(accumulator_type(type));
+  const Expr x = widen(op.operands[0].expr());
   Expr rounded = x;
   if (mantissa_bits < type.format().mantissa_bits) {
     // Rounding the bits as an integer carries into the exponent when it should.
-    const Expr own = op.expr(op.operands[0]);
+    const Expr own = op.operands[0].expr();
     const Expr source = type.bits < 16 ? x : own;
     const int64_t dropped = source.element().format().mantissa_bits - mantissa_bits;
     const int64_t unit = int64_t{1} << dropped;
@@ -107,18 +109,18 @@ Arrays complex(Op& op) {
   const Arrays parts = op.same_type(op.operands);
   op.require(parts[0].element == kF32 || parts[0].element == kF64,
              "takes {}; expected f32 or f64 elements", parts[0]);
-  return {make_array(op.builder, all_parts(parts))};
+  return {make_array(all_parts(parts))};
 }
 
 Arrays real(Op& op) {
   op.require_element(op.operands[0].element, kInexact);
-  return {make_array(op.builder, {op.operands[0].parts[0]})};
+  return {make_array({op.operands[0].parts[0]})};
 }
 
 Arrays imag(Op& op) {
   const Array& x = op.operands[0];
   op.require_element(x.element, kInexact);
-  return {x.element.is(kComplex) ? make_array(op.builder, {x.parts[1]})
+  return {x.element.is(kComplex) ? make_array({x.parts[1]})
                                  : zeros(op.builder, x.element, x.shape)};
 }
 
@@ -139,38 +141,14 @@ OpFamily conversion_ops() { return kConversionOps; }
 
 Array convert(const Op& op, const Array& x, const Element& to) {
   if (x.element == to) return x;
-  const Expr real = x.element.quantization ? dequantize(op, x) : Expr(op.builder, x.parts[0]);
-  if (to.quantization) return quantize(op, real, to);
-  Array result = {to, x.shape, {real.to(to.part()).value()}};
+  const Expr real = x.element.quantization ? expressed(op, x) : x.parts[0];
+  if (to.quantization) return quantized(op, real, to);
+  Array result = {to, x.shape, {real.to(to.part())}};
   if (to.is(kComplex)) {
-    result.parts.push_back(x.element.is(kComplex) ? op.builder.convert(x.parts[1], to.part())
-                                                  : zeros(op.builder, to.part(), x.shape).value());
+    result.parts.push_back(x.element.is(kComplex) ? x.parts[1].to(to.part())
+                                                  : zeros(op.builder, to.part(), x.shape).expr());
   }
   return result;
-}
-
-Value regroup_bits(Builder& builder, Value x, ElementType to) {
-  const ElementType from = builder.element(x);
-  if (from.bits == to.bits) return builder.bitcast(x, to);
-  Shape shape = builder.shape(x);
-  if (from.bits > to.bits) {
-    const size_t rank = shape.size();
-    shape.emplace_back(from.bits / to.bits);
-    const Expr whole(builder,
-                     builder.view(Expr(builder, x).bits().value(), shape, identity_map(rank)));
-    const Expr piece =
-        whole >> Expr(builder, builder.iota(whole.element(), shape, to.bits * Dim(axis(rank))));
-    return (to.is_bool() ? (piece & 1) != 0 : piece.to(unsigned_integer(to.bits)).bitcast(to))
-        .value();
-  }
-  shape.pop_back();
-  const auto piece = [&](int number) {
-    const Expr narrow(builder, builder.view(x, shape, join(identity_map(shape.size()), {number})));
-    return (from.is_bool() ? narrow : narrow.bits()).to(unsigned_integer(to.bits));
-  };
-  Expr whole = piece(0);
-  for (int i = 1; i < to.bits / from.bits; ++i) whole = whole | (piece(i) << i * from.bits);
-  return whole.bitcast(to).value();
 }
 
 }  // namespace tenon::stablehlo

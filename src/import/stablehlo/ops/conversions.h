@@ -8,7 +8,4 @@ namespace tenon::stablehlo {
 // Keeps the value, as nearly as the new type can. A real type takes the real part.
 Array convert(const Op& op, const Array& x, const Element& to);
 
-// The same bits as elements of another width, least significant first along a last axis.
-Value regroup_bits(Builder& builder, Value x, ElementType to);
-
 }  // namespace tenon::stablehlo

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "import/common/products.h"
+#include "import/common/reductions.h"
 #include "import/stablehlo/constraints/quantization.h"
 #include "import/stablehlo/ops/conversions.h"
 
@@ -76,7 +78,7 @@ Arrays dot_general(Op& op) {
   return {contract(op, op.operands[0], op.operands[1], axes, op.result_element())};
 }
 
-Arrays dot(Op& op) {
+Arrays dot_op(Op& op) {
   for (const Array& x : op.operands) {
     op.require(x.rank() == 1 || x.rank() == 2, "takes {}; expected a vector or a matrix", x);
   }
@@ -87,25 +89,16 @@ Arrays dot(Op& op) {
 // The first operand once for each group, on a new last axis, with zeros outside the group's range
 // of the ragged axis. Operand 2 has the groups' sizes, perhaps for each position on `prefix`.
 Array separate_groups(const Op& op, int ragged, const Axes& prefix) {
-  Builder& builder = op.builder;
   const Array& x = op.operands[0];
   const Array& given = op.operands[2];
   const Axes axes = join(given.rank() > 1 ? prefix : Axes(), {x.rank()});
   const Shape shape = join(x.shape, {given.shape.back()});
-  const Expr sizes = op.expr(op.conform(given, pick(shape, axes), "its group sizes")).to(kI64);
-  graph::Block sum = builder.region({{kI64}, {kI64}}, [&](const Values& pair) {
-    return Values{builder.compute(ScalarOp::Add, pair)};
-  });
-  const Expr ends(builder, builder.append(graph::Scan{given.rank() - 1, false},
-                                          {sizes.value(), sizes.like(0).value()},
-                                          {builder.type(sizes.value())}, {std::move(sum)})[0]);
-  const auto spread = [&](Expr limits) {
-    return Expr(builder, builder.broadcast(limits.value(), shape, axes));
-  };
-  const Expr position(builder, builder.iota(kI64, shape, axis(ragged)));
-  const Expr is_member = (spread(ends - sizes) <= position) & (position < spread(ends));
-  return map_parts(builder, view(builder, x, shape, identity_map(x.rank())),
-                   [&](Value part) { return select(is_member, Expr(builder, part), 0).value(); });
+  const Expr sizes = op.conform(given, pick(shape, axes), "its group sizes").expr().to(kI64);
+  const Expr ends = running_total(ScalarOp::Add, sizes, given.rank() - 1);
+  const Expr position = iota(op.builder, shape, axis(ragged));
+  const Expr is_member = (broadcast(ends - sizes, shape, axes) <= position) &
+                         (position < broadcast(ends, shape, axes));
+  return x.map([&](Expr part) { return select(is_member, unreduce(part, shape, {x.rank()}), 0); });
 }
 
 // What the groups mean depends on whether the ragged axis is a batch, is contracted or is neither.
@@ -136,7 +129,7 @@ Arrays ragged_dot(Op& op) {
         contract(op, separate_groups(op, ragged[0], prefix(axes.lhs_contracting)), rhs, axes,
                  op.result_element());
     const int group = static_cast<int>(axes.lhs_batch.size() + free.size());
-    return {transpose(op.builder, products, join({group}, other_axes(products.rank(), {group})))};
+    return {products.map(move_axis, group, 0)};
   }
   op.require_disjoint(grouped, join(axes.rhs_batch, axes.rhs_contracting),
                       "lists for its second operand");
@@ -150,33 +143,31 @@ Arrays ragged_dot(Op& op) {
 constexpr OpDefinition kDotOps[] = {
     {"chlo.ragged_dot", ragged_dot, 3, kDequantizes},
     {"stablehlo.dot_general", dot_general, 2, kDequantizes | kPerAxis},
-    {"stablehlo.dot", dot, 2, kDequantizes | kPerAxis},
+    {"stablehlo.dot", dot_op, 2, kDequantizes | kPerAxis},
 };
 
 }  // namespace
 
 OpFamily dot_ops() { return kDotOps; }
 
-Array contract(const Op& op, const Array& lhs, const Array& rhs, const graph::Dot& axes,
-               const Element& result) {
-  Builder& builder = op.builder;
-  const auto product = [&](Value a, Value b, ElementType element) {
-    return Expr(builder, builder.dot(a, b, axes, element));
-  };
+Array multiply_arrays(const Op& op, const Array& lhs, const Array& rhs, const Element& result,
+                      const std::function<Expr(Expr, Expr, ElementType)>& times) {
   if (result.is(kComplex)) {
-    const Values a = convert(op, lhs, result).parts;
-    const Values b = convert(op, rhs, result).parts;
-    const ElementType part = result.part();
-    const Expr re_re = product(a[0], b[0], part);
-    const Expr re = re_re - product(a[1], b[1], part);
-    const Expr re_im = product(a[0], b[1], part);
-    return make_array(builder, {re.value(), (re_im + product(a[1], b[0], part)).value()});
+    const Complex z(convert(op, lhs, result).parts), w(convert(op, rhs, result).parts);
+    return make_array(
+        complex_product(z, w, [&](Expr a, Expr b) { return times(a, b, result.part()); }).parts());
   }
   op.require(!lhs.element.is(kComplex) && !rhs.element.is(kComplex),
              "multiplies {} and {} to give {} elements; expected complex ones", lhs, rhs, result);
   // A sum of Bools is true if it is not zero.
-  const Expr sum = product(lhs.value(), rhs.value(), result.is(kPredicate) ? kI32 : result.type);
-  return make_array(builder, {sum.to(result.type).value()});
+  const Expr sum = times(lhs.expr(), rhs.expr(), result.is(kPredicate) ? kI32 : result.type);
+  return make_array({sum.to(result.type)});
+}
+
+Array contract(const Op& op, const Array& lhs, const Array& rhs, const graph::Dot& axes,
+               const Element& result) {
+  return multiply_arrays(op, lhs, rhs, result,
+                         [&](Expr a, Expr b, ElementType type) { return dot(a, b, axes, type); });
 }
 
 void check_precision(const Op& op) {

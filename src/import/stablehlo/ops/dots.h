@@ -5,6 +5,9 @@
 
 namespace tenon::stablehlo {
 
+// Extends a product of real tensors, which gives the type that it is asked for, to any arrays.
+Array multiply_arrays(const Op& op, const Array& lhs, const Array& rhs, const Element& result,
+                      const std::function<Expr(Expr, Expr, ElementType)>& times);
 // The axes are valid, and paired ones have equal sizes.
 Array contract(const Op& op, const Array& lhs, const Array& rhs, const graph::Dot& axes,
                const Element& result);

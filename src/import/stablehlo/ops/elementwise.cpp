@@ -1,7 +1,5 @@
 #include "import/stablehlo/ops/elementwise.h"
 
-#include "import/common/real_math.h"
-
 namespace tenon::stablehlo {
 namespace {
 
@@ -16,14 +14,14 @@ Expr multiply(Expr a, Expr b) { return a.element().is_bool() ? a & b : a * b; }
 Arrays absolute_value(Op& op) {
   const Array& x = op.operands[0];
   op.require_element(x.element, kSigned | kInexact);
-  if (!x.element.is(kComplex)) return op.result(abs(op.expr(x)));
-  const Complex z(op.builder, x);
+  if (!x.element.is(kComplex)) return op.result(abs(x.expr()));
+  const Complex z(x.parts);
   return op.result(hypot(z.re, z.im));
 }
 
 Arrays finiteness(Op& op) {
   op.require_element(op.operands[0].element, kFloat);
-  return op.result(is_finite(op.expr(op.operands[0])));
+  return op.result(is_finite(op.operands[0].expr()));
 }
 
 enum Direction : uint8_t { kEq, kNe, kGe, kGt, kLe, kLt };
@@ -52,7 +50,7 @@ Arrays compare(Op& op) {
              "takes {}; its compare_type is for {} elements", x[0],
              describe_classes(kOrdered[order]));
   const auto key = [&](int operand, int part) {
-    const Expr value(op.builder, x[operand].parts[part]);
+    const Expr value = x[operand].parts[part];
     return order == kTotal ? total_order_key(value) : value;
   };
   const Expr a = key(0, 0);
@@ -62,19 +60,15 @@ Arrays compare(Op& op) {
 }
 
 Array scalar_or_shaped(const Op& op, const Array& x, const Shape& shape, std::string_view role) {
-  return x.shape.empty() ? broadcast(op.builder, x, shape) : op.conform(x, shape, role);
+  return x.shape.empty() ? x.map(broadcast_to, shape) : op.conform(x, shape, role);
 }
 
 Arrays choose(Op& op) {
   op.require(op.operands[0].element.is(kPredicate), "takes {} as its condition; expected i1",
              op.operands[0]);
   const Arrays x = op.same_type(op.operands_from(1));
-  const Value condition = scalar_or_shaped(op, op.operands[0], x[0].shape, "its condition").value();
-  Array result = x[0];
-  for (size_t i = 0; i < result.parts.size(); ++i) {
-    result.parts[i] = op.builder.compute(Select, {condition, x[0].parts[i], x[1].parts[i]});
-  }
-  return {result};
+  const Expr condition = scalar_or_shaped(op, op.operands[0], x[0].shape, "its condition").expr();
+  return {x[0].zip(x[1], [&](Expr a, Expr b) { return select(condition, a, b); })};
 }
 
 Arrays clamp(Op& op) {
@@ -84,10 +78,10 @@ Arrays clamp(Op& op) {
   op.require_same_element(low, x);
   op.require_same_element(x, high);
   if (!x.element.is(kComplex)) {
-    return op.result(minimum(maximum(op.expr(x), op.expr(low)), op.expr(high)));
+    return op.result(minimum(maximum(x.expr(), low.expr()), high.expr()));
   }
-  const Complex raised = maximum(Complex(op.builder, x), Complex(op.builder, low));
-  return {minimum(raised, Complex(op.builder, high)).array()};
+  const Complex raised = maximum(Complex(x.parts), Complex(low.parts));
+  return {make_array(minimum(raised, Complex(high.parts)).parts())};
 }
 
 // Each function has one implementation, so a request for accuracy only has to be well formed.
@@ -153,17 +147,17 @@ Arrays map_elements(Op& op, unsigned classes, RealUnary real, ComplexUnary compl
   const Array& x = op.operands[0];
   op.require_element(x.element, complex ? classes | kComplex : classes);
   check_accuracy(op);
-  if (complex && x.element.is(kComplex)) return {complex({op.builder, x}).array()};
-  return op.result(real(op.expr(x)));
+  if (complex && x.element.is(kComplex)) return {make_array(complex(Complex(x.parts)).parts())};
+  return op.result(real(x.expr()));
 }
 
 Arrays map_elements(Op& op, unsigned classes, RealBinary real, ComplexBinary complex) {
   const Arrays x = op.same_type(op.operands);
   op.require_element(x[0].element, complex ? classes | kComplex : classes);
   if (complex && x[0].element.is(kComplex)) {
-    return {complex({op.builder, x[0]}, {op.builder, x[1]}).array()};
+    return {make_array(complex(Complex(x[0].parts), Complex(x[1].parts)).parts())};
   }
-  return op.result(real(op.expr(x[0]), op.expr(x[1])));
+  return op.result(real(x[0].expr(), x[1].expr()));
 }
 
 }  // namespace tenon::stablehlo

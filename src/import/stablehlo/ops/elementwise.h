@@ -1,7 +1,6 @@
 // Makes the table row of an elementwise op from its real and its complex function.
 #pragma once
 
-#include "import/stablehlo/math/complex_math.h"
 #include "import/stablehlo/op.h"
 
 namespace tenon::stablehlo {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/entry_check.h"
+#include "import/common/reductions.h"
 #include "import/stablehlo/translator.h"
 #include "runtime/abi/abi.h"
 #include "runtime/abi/integer_format.h"
@@ -114,12 +115,8 @@ void require_format(Builder& b, const Array& x, const graph::Port& port, std::st
   const int64_t words = has_words ? port.shape.back().constant().value() : 1;
   if (bits == 0 || bits == words * word_bits) return;
   const auto word = [&](int64_t k) {
-    if (!has_words) return Expr(b, x.value());
-    Index start(x.rank(), 0);
-    Shape shape = x.shape;
-    start.back() = k;
-    shape.back() = 1;
-    const Expr stored(b, b.slice(x.value(), start, shape));
+    if (!has_words) return x.expr();
+    const Expr stored = slice(x.expr(), x.rank() - 1, k, 1);
     return format.is_signed ? stored.bitcast(kI64) : stored;
   };
 
@@ -128,8 +125,7 @@ void require_format(Builder& b, const Array& x, const graph::Port& port, std::st
   Expr fits = ((highest << unused) >> unused) == highest;
   for (int64_t k = top + 1; k < words; ++k)
     fits = fits & (word(k) == (format.is_signed ? highest >> (word_bits - 1) : 0));
-  const Value all_fit = b.reduce(ScalarOp::Minimum, fits.value(),
-                                 b.splat(Scalar::from_int(kBool, 1)), axis_range(0, x.rank()));
+  const Value all_fit = reduce(ScalarOp::Minimum, fits, axis_range(0, x.rank())).value();
   const std::string message =
       fmt::format("an element that is passed as {} of the kernel @{} is outside the range of {}",
                   port.name, kernel, port.format);
@@ -208,9 +204,8 @@ Arrays external_call(Op& op) {
   for (size_t i = 0; i < op.operands.size(); ++i) {
     Array& x = op.operands[i];
     if (!can_cross(x.element)) op.unsupported("takes {}, which a custom call cannot", x);
-    x = transpose(op.builder, x,
-                  memory_order(op, "operand_layouts", operand_positions[i], x.rank()));
-    x = make_array(op.builder, {interleave(op.builder, x)});
+    x = x.map(transpose, memory_order(op, "operand_layouts", operand_positions[i], x.rank()));
+    x = make_array({interleave(x)});
   }
   const std::vector<graph::Type> declared = types;
   std::vector<Axes> orders;
@@ -232,20 +227,20 @@ Arrays external_call(Op& op) {
                "has a result of unknown size, and no indices_of_shape_operands");
   }
 
-  Values operands = all_parts(op.operands);
+  Values operands = all_values(op.operands);
   for (size_t i = 0; call.kernel && i < call.kernel->constants.size(); ++i) {
     operands.push_back(op.builder.constant(*call.kernel->constants[i]));
   }
   Array* effects = nullptr;
   if (call.has_side_effects) {
     effects = &op.translator.frame().state[op.translator.program().mutable_globals().size()];
-    operands.push_back(effects->value());
+    operands.push_back(effects->expr().value());
     types.push_back({kU64});
   }
   if (types.empty()) return {};
   Arrays results;
   for (const Value result : op.builder.append(std::move(call), std::move(operands), types)) {
-    results.push_back(make_array(op.builder, {result}));
+    results.push_back(make_array({Expr(op.builder, result)}));
   }
   if (effects != nullptr) {
     *effects = results.back();
@@ -260,10 +255,10 @@ Arrays external_call(Op& op) {
                    (!is_complex ||
                     (x.shape.back() == 2 && x.element == Element(declared[i].element).part())),
                "gives {}, which does not fit its declared result", x);
-    if (is_complex) x = deinterleave(op.builder, x.value(), declared[i].element);
+    if (is_complex) x = deinterleave(x.expr(), declared[i].element);
     Axes inverse(orders[i].size());
     for (int k = 0; k < std::ssize(inverse); ++k) inverse[orders[i][k]] = k;
-    x = transpose(op.builder, x, inverse);
+    x = x.map(transpose, inverse);
   }
   return results;
 }

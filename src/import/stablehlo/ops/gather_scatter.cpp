@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/indexing.h"
 #include "import/stablehlo/constraints/scalar_regions.h"
 
 namespace tenon::stablehlo {
@@ -72,13 +73,13 @@ class Windows {
     return all;
   }
 
-  Values start_values(const Shape& window) const {
-    Values values;
+  Exprs start_values(const Shape& window) const {
+    Exprs values;
     IndexMap position = index_position();
     for (size_t i = 0; i < indexed_.size(); ++i) {
       if (vector_axis_ < indices_.rank()) position[vector_axis_] = i;
-      values.push_back(op_.builder.view(indices_.value(),
-                                        choosing_.empty() ? Shape() : shape(window), position));
+      values.push_back(
+          view(indices_.expr(), choosing_.empty() ? Shape() : shape(window), position));
     }
     return values;
   }
@@ -143,21 +144,19 @@ Arrays gather_windows(const Op& op, const Shape& slice_sizes) {
   if (windows.miss_the_tensor()) return {zeros(op.builder, x.element, shape)};
   const Shape window = windows.window(shape);
   require_fit(op, x, window, windows.collapsed());
-  const graph::Gather gather = {windows.offsets(), windows.starts(window)};
-  const Values starts = windows.start_values(window);
-  return {map_parts(op.builder, x, [&](Value part) {
-    return op.builder.append_one(gather, join({part}, starts), {x.element.part(), shape});
-  })};
+  const graph::Gather how = {windows.offsets(), windows.starts(window)};
+  const Exprs starts = windows.start_values(window);
+  return {x.map([&](Expr part) { return gather(part, how, starts, shape); })};
 }
 
-Arrays gather(Op& op) {
+Arrays gather_op(Op& op) {
   return gather_windows(op, op.attributes.dims("slice_sizes", op.operands[0].rank()));
 }
 
 Arrays dynamic_gather(Op& op) { return gather_windows(op, op.sizes(2, {op.operands[0].rank()})); }
 
 // As in XLA, a window that is partly out of range is dropped whole.
-Arrays scatter(Op& op) {
+Arrays scatter_op(Op& op) {
   const size_t count = op.syntax.results.size();
   op.require(count > 0 && op.operands.size() == 2 * count + 1,
              "has {} operands and {} results; expected indices, and a tensor and an update for "
@@ -186,17 +185,18 @@ Arrays scatter(Op& op) {
       Values(parameters.begin() + std::ssize(parameters) / 2, parameters.end())) {
     regions.push_back(std::move(combiner.block));
   }
-  const Values operands = join(all_parts(join(tensors, updates)), windows.start_values(window));
+  const Values operands =
+      values_of(join(all_parts(join(tensors, updates)), windows.start_values(window)));
   graph::Scatter kind = {windows.offsets(), windows.starts(window), graph::Scatter::Drop};
-  return regroup(
-      op.builder, tensors,
-      op.builder.append(std::move(kind), operands, part_types(tensors), std::move(regions)));
+  return regroup(tensors,
+                 exprs_of(op.builder, op.builder.append(std::move(kind), operands,
+                                                        part_types(tensors), std::move(regions))));
 }
 
 constexpr OpDefinition kGatherScatterOps[] = {
-    {"stablehlo.gather", gather, 2},
+    {"stablehlo.gather", gather_op, 2},
     {"stablehlo.dynamic_gather", dynamic_gather, 3, kReadsSizes},
-    {"stablehlo.scatter", scatter, kVariadic, 0, kVariadic, 1},
+    {"stablehlo.scatter", scatter_op, kVariadic, 0, kVariadic, 1},
 };
 
 }  // namespace

@@ -1,90 +1,71 @@
 // Cholesky factors and triangular systems, a row or a column at a time.
 
-#include "import/stablehlo/counted_loop.h"
-#include "import/stablehlo/math/complex_math.h"
+#include "import/common/control_flow.h"
+#include "import/common/indexing.h"
 #include "import/stablehlo/ops/conversions.h"
 #include "import/stablehlo/ops/dots.h"
 
 namespace tenon::stablehlo {
 namespace {
 
-// Arithmetic on batches of real or complex matrices.
-class Algebra {
- public:
-  explicit Algebra(const Op& op) : op_(op), builder_(op.builder) {}
+Array transposed(const Array& x) { return x.map(swap_axes, x.rank() - 2, x.rank() - 1); }
 
-  Array transposed(const Array& x) const {
-    return transpose(builder_, x, join(axis_range(0, x.rank() - 2), {x.rank() - 1, x.rank() - 2}));
-  }
-  Array conjugated(const Array& x) const {
-    return x.element.is(kComplex) ? conjugate(Complex(builder_, x)).array() : x;
-  }
+Array conjugated(const Array& x) {
+  return x.element.is(kComplex) ? make_array(conjugate(Complex(x.parts)).parts()) : x;
+}
 
-  // The factor L of a = L L^H. Each column follows from those before it.
-  Array cholesky(const Array& a) const {
-    const int rows = a.rank() - 2;
-    return repeat(
-        builder_, a.shape[rows], {zeros(builder_, a.element, a.shape)},
-        [&](Expr j, const Arrays& state) {
-          const Array& factor = state[0];
-          const Array known =
-              product(factor, rows + 1, conjugated(take(builder_, factor, rows, j)));
-          const Array column = difference(take(builder_, a, rows + 1, j), known);
-          const Expr pivot =
-              sqrt(Expr(builder_, spread(take(builder_, column, rows, j), column.shape).parts[0]));
-          const Expr row = positions(column);
-          Array scaled = column;
-          for (size_t part = 0; part < scaled.parts.size(); ++part) {
-            const Expr below = select(row > j, Expr(builder_, column.parts[part]) / pivot, 0);
-            scaled.parts[part] = (part == 0 ? select(row == j, pivot, below) : below).value();
-          }
-          return Arrays{put(builder_, factor, rows + 1, j, scaled)};
-        })[0];
-  }
+Array quotient(const Array& x, const Array& y) {
+  return make_array(x.element.is(kComplex) ? (Complex(x.parts) / Complex(y.parts)).parts()
+                                           : Exprs{x.expr() / y.expr()});
+}
 
-  // The x of a x = b, where only the lower triangle of a counts.
-  Array substitute(const Array& a, const Array& b, bool has_unit_diagonal) const {
-    const int rows = a.rank() - 2;
-    return repeat(builder_, a.shape[rows], {zeros(builder_, b.element, b.shape)},
-                  [&](Expr i, const Arrays& state) {
-                    const Array row = take(builder_, a, rows, i);
-                    const Expr is_known = positions(row) < i;
-                    const Array weights = map_parts(builder_, row, [&](Value part) {
-                      return select(is_known, Expr(builder_, part), 0).value();
-                    });
-                    Array solved =
-                        difference(take(builder_, b, rows, i), product(state[0], rows, weights));
-                    if (!has_unit_diagonal)
-                      solved = quotient(solved, spread(take(builder_, row, rows, i), solved.shape));
-                    return Arrays{put(builder_, state[0], rows, i, solved)};
-                  })[0];
-  }
+// The element at a position of each of a batch of vectors, repeated to fill vectors of this shape.
+Array entries_at(const Array& vectors, Expr position, const Shape& shape) {
+  const int last = vectors.rank() - 1;
+  return vectors.map(take, last, position).map(broadcast, shape, axis_range(0, last));
+}
 
- private:
-  Expr positions(const Array& vectors) const {
-    return {builder_, builder_.iota(kI64, vectors.shape, axis(vectors.rank() - 1))};
-  }
-  Array spread(const Array& scalars, const Shape& vectors) const {
-    return broadcast(builder_, scalars, vectors, axis_range(0, scalars.rank()));
-  }
-  Array product(const Array& matrices, int along, const Array& vectors) const {
-    const int batch = vectors.rank() - 1;
-    return contract(op_, vectors, matrices,
-                    {axis_range(0, batch), axis_range(0, batch), {batch}, {along}},
-                    matrices.element);
-  }
-  Array difference(const Array& x, const Array& y) const {
-    if (x.element.is(kComplex)) return (Complex(builder_, x) - Complex(builder_, y)).array();
-    return op_.result(op_.expr(x) - op_.expr(y))[0];
-  }
-  Array quotient(const Array& x, const Array& y) const {
-    if (x.element.is(kComplex)) return (Complex(builder_, x) / Complex(builder_, y)).array();
-    return op_.result(op_.expr(x) / op_.expr(y))[0];
-  }
+Array times_vectors(const Op& op, const Array& matrices, int along, const Array& vectors) {
+  const int last = vectors.rank() - 1;
+  return contract(op, vectors, matrices,
+                  {axis_range(0, last), axis_range(0, last), {last}, {along}}, matrices.element);
+}
 
-  const Op& op_;
-  Builder& builder_;
-};
+// An array like `model`, made a layer at a time from zeros. A layer may depend on those before it.
+Array by_layers(const Op& op, const Array& model, int along,
+                const std::function<Array(Expr position, const Array& so_far)>& next) {
+  const Exprs start = zeros(op.builder, model.element, model.shape).parts;
+  return make_array(repeat(op.builder, model.shape[along], start, [&](Expr i, const Exprs& parts) {
+    const Array so_far = make_array(parts);
+    return so_far.zip(next(i, so_far), [&](Expr x, Expr y) { return put(x, along, i, y); }).parts;
+  }));
+}
+
+// The factor L of a = L L^H.
+Array lower_factor(const Op& op, const Array& a) {
+  const int rows = a.rank() - 2;
+  return by_layers(op, a, rows + 1, [&](Expr j, const Array& factor) {
+    const Array known = times_vectors(op, factor, rows + 1, conjugated(factor.map(take, rows, j)));
+    const Array column = a.map(take, rows + 1, j).zip(known, std::minus());
+    const Expr pivot = sqrt(entries_at(column, j, column.shape).parts[0]);
+    const Expr row = iota(op.builder, column.shape, axis(rows));
+    Array scaled = column.map([&](Expr part) { return select(row > j, part / pivot, 0); });
+    scaled.parts[0] = select(row == j, pivot, scaled.parts[0]);
+    return scaled;
+  });
+}
+
+// The x of a x = b, where only the lower triangle of a counts.
+Array substitute(const Op& op, const Array& a, const Array& b, bool has_unit_diagonal) {
+  const int rows = a.rank() - 2;
+  return by_layers(op, b, rows, [&](Expr i, const Array& x) {
+    const Array row = a.map(take, rows, i);
+    const Expr is_known = iota(op.builder, row.shape, axis(rows)) < i;
+    const Array weights = row.map([&](Expr part) { return select(is_known, part, 0); });
+    const Array rest = b.map(take, rows, i).zip(times_vectors(op, x, rows, weights), std::minus());
+    return has_unit_diagonal ? rest : quotient(rest, entries_at(row, i, rest.shape));
+  });
+}
 
 // Operand 0, in the type to compute in.
 Array square_matrices(const Op& op) {
@@ -98,11 +79,9 @@ Array square_matrices(const Op& op) {
 }
 
 Arrays cholesky(Op& op) {
-  const Algebra algebra(op);
   const Array a = square_matrices(op);
-  const Array factor = op.attributes.flag("lower")
-                           ? algebra.cholesky(a)
-                           : algebra.transposed(algebra.cholesky(algebra.transposed(a)));
+  const Array factor = op.attributes.flag("lower") ? lower_factor(op, a)
+                                                   : transposed(lower_factor(op, transposed(a)));
   return {convert(op, factor, op.operands[0].element)};
 }
 
@@ -111,7 +90,6 @@ Arrays triangular_solve(Op& op) {
   enum Use : uint8_t { kAsIs, kTransposed, kAdjoint };
   const int use = op.attributes.choice("transpose_a", {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});
   const bool is_on_left = op.attributes.flag("left_side");
-  const Algebra algebra(op);
   Array a = square_matrices(op);
   op.require_same_element(op.operands[0], op.operands[1]);
   op.require_rank(op.operands[1], a.rank(), "its right-hand side");
@@ -122,17 +100,15 @@ Arrays triangular_solve(Op& op) {
   Array b = convert(op, op.conform(op.operands[1], shape, "its right-hand side"), a.element);
 
   const bool transposes = (use != kAsIs) == is_on_left;
-  if (transposes) a = algebra.transposed(a);
-  if (use == kAdjoint) a = algebra.conjugated(a);
-  if (!is_on_left) b = algebra.transposed(b);
+  if (transposes) a = transposed(a);
+  if (use == kAdjoint) a = conjugated(a);
+  if (!is_on_left) b = transposed(b);
   const bool is_lower = op.attributes.flag("lower") != transposes;
   const Axes reversed = is_lower ? Axes() : Axes{rows};
-  if (!is_lower) a = flip(op.builder, a, {rows, rows + 1});
-  const Array x = flip(
-      op.builder,
-      algebra.substitute(a, flip(op.builder, b, reversed), op.attributes.flag("unit_diagonal")),
-      reversed);
-  return {convert(op, is_on_left ? x : algebra.transposed(x), op.operands[0].element)};
+  if (!is_lower) a = a.map(flip, {rows, rows + 1});
+  const bool has_unit_diagonal = op.attributes.flag("unit_diagonal");
+  const Array x = substitute(op, a, b.map(flip, reversed), has_unit_diagonal).map(flip, reversed);
+  return {convert(op, is_on_left ? x : transposed(x), op.operands[0].element)};
 }
 
 constexpr OpDefinition kLinearAlgebraOps[] = {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "import/common/reductions.h"
 #include "import/stablehlo/constraints/signature.h"
 
 namespace tenon::stablehlo {
@@ -16,7 +17,7 @@ Arrays reduced_tensors(const Op& op, size_t extra) {
   return op.same_shape(op.operands_from(0, count));
 }
 
-Arrays reduce(Op& op) {
+Arrays reduce_op(Op& op) {
   const Shape shape = reduced_tensors(op, 0)[0].shape;
   Axes axes = op.attributes.axes("dimensions", static_cast<int>(shape.size()));
   std::ranges::sort(axes);
@@ -33,15 +34,11 @@ Arrays map(Op& op) {
              "has to list each of its {} dimensions, in order", rank);
   const Element element = op.result_element();
   const graph::Block body = scalar_region(op, computation(op), elements_of(inputs), {element});
-  Array result = {element, inputs[0].shape, apply_elementwise(op, body, all_parts(inputs))};
-  for (Value& part : result.parts) {
-    if (op.builder.shape(part).empty()) part = op.builder.broadcast(part, result.shape);
-  }
-  return {result};
+  return {{element, inputs[0].shape, apply_elementwise(op, body, all_parts(inputs))}};
 }
 
 constexpr OpDefinition kReductionOps[] = {
-    {"stablehlo.reduce", reduce, kVariadic, 0, kVariadic, 1},
+    {"stablehlo.reduce", reduce_op, kVariadic, 0, kVariadic, 1},
     {"stablehlo.map", map, kVariadic, 0, 1, 1},
 };
 
@@ -89,21 +86,18 @@ Arrays Reduction::scan(const Arrays& tensors, graph::Scan scan) const {
 
 Arrays Reduction::accumulate(graph::OpKind kind, const Arrays& tensors, const Shape& shape) const {
   Builder& builder = op_.builder;
-  Values operands = all_parts(join(tensors, initial_));
-  const ElementType first = builder.element(operands[0]);
+  const Exprs operands = all_parts(join(tensors, initial_));
+  const ElementType first = operands[0].element();
   if (first.is_narrow_float() && combiner_.is(ScalarOp::Add)) {
-    for (Value& operand : operands) operand = builder.convert(operand, kF32);
-    graph::Block sum = builder.region({{kF32}, {kF32}}, [&](const Values& pair) {
-      return Values{builder.compute(ScalarOp::Add, pair)};
-    });
-    const Value total =
-        builder.append(std::move(kind), operands, {{kF32, shape}}, {std::move(sum)})[0];
-    return {make_array(builder, {builder.convert(total, first)})};
+    const Values wide = values_of({widen(operands[0]), widen(operands[1])});
+    const Values total = builder.append(std::move(kind), wide, {{kF32, shape}},
+                                        {combiner(builder, ScalarOp::Add, kF32)});
+    return {make_array({Expr(builder, total[0]).to(first)})};
   }
   std::vector<graph::Type> types = part_types(tensors);
   for (graph::Type& type : types) type.shape = shape;
-  return regroup(builder, tensors,
-                 builder.append(std::move(kind), operands, types, {combiner_.block}));
+  return regroup(tensors, exprs_of(builder, builder.append(std::move(kind), values_of(operands),
+                                                           types, {combiner_.block})));
 }
 
 }  // namespace tenon::stablehlo

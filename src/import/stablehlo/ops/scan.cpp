@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "import/common/control_flow.h"
+#include "import/common/indexing.h"
 #include "import/stablehlo/constraints/signature.h"
-#include "import/stablehlo/counted_loop.h"
 #include "import/stablehlo/translator.h"
 
 namespace tenon::stablehlo {
@@ -49,7 +50,7 @@ Arrays scan(Op& op) {
     op.require_equal(length, x.shape[along], "scans lengths of $0 and $1");
   const auto layers_at = [&](Expr position) {
     Arrays layers;
-    for (const Array& x : inputs) layers.push_back(take(builder, x, along, position));
+    for (const Array& x : inputs) layers.push_back(x.map(take, along, position));
     return layers;
   };
 
@@ -63,19 +64,19 @@ Arrays scan(Op& op) {
   state.resize(output_count);
   for (Array& output : state) {
     op.require(along <= output.rank(), "stacks {} along dimension {}", output, along);
-    output.shape.insert(output.shape.begin() + along, length);
-    output = zeros(builder, output.element, output.shape);
+    output = zeros(builder, output.element, inserted(output.shape, along, length));
   }
 
-  return repeat(builder, length, join(state, initial), [&](Expr counter, const Arrays& before) {
-    const Expr position = op.attributes.flag("is_reverse")
-                              ? Expr(builder, builder.iota(kI64, {}, length - 1)) - counter
-                              : counter;
+  state = join(state, initial);
+  const auto step = [&](Expr i, const Exprs& parts) {
+    const Expr position = op.attributes.flag("is_reverse") ? number(i, length - 1) - i : i;
+    const auto write = [&](Expr output, Expr x) { return put(output, along, position, x); };
+    const Arrays before = regroup(state, parts);
     Arrays after = run_step(op, layers_at(position), {before.begin() + output_count, before.end()});
-    for (int64_t i = 0; i < output_count; ++i)
-      after[i] = put(builder, before[i], along, position, after[i]);
-    return after;
-  });
+    for (int64_t k = 0; k < output_count; ++k) after[k] = before[k].zip(after[k], write);
+    return all_parts(after);
+  };
+  return regroup(state, repeat(builder, length, all_parts(state), step));
 }
 
 constexpr OpDefinition kScanOps[] = {{"chlo.scan", scan, kVariadic, 0, kVariadic, 1}};

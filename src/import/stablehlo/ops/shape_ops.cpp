@@ -24,11 +24,10 @@ Arrays make_iota(Op& op, const Shape& shape) {
   const Element element = op.result_element();
   op.require_element(element, kNumber);
   const ElementType counter = element.is(kInteger) ? element.type : position_type(shape[along]);
-  return {
-      convert(op, make_array(op.builder, {op.builder.iota(counter, shape, axis(along))}), element)};
+  return {convert(op, make_array({iota(op.builder, shape, axis(along), counter)}), element)};
 }
 
-Arrays iota(Op& op) { return make_iota(op, op.static_result_shape()); }
+Arrays iota_op(Op& op) { return make_iota(op, op.static_result_shape()); }
 Arrays dynamic_iota(Op& op) { return make_iota(op, op.result_shape_from(0)); }
 
 // The declared shape of a result, in which one dimension may be `?` if it has a bound.
@@ -83,9 +82,7 @@ Arrays broadcast_leading(Op& op) {
   const Array& x = op.operands[0];
   const std::vector<int64_t> sizes = op.attributes.integers("broadcast_sizes");
   for (const int64_t size : sizes) op.require(size >= 0, "has the negative size {}", size);
-  const int added = static_cast<int>(sizes.size());
-  return {broadcast(op.builder, x, join(Shape(sizes.begin(), sizes.end()), x.shape),
-                    axis_range(added, added + x.rank()))};
+  return {x.map(broadcast_to, join(Shape(sizes.begin(), sizes.end()), x.shape))};
 }
 
 Arrays reshape_to(Op& op, const Shape& shape) {
@@ -97,7 +94,7 @@ Arrays reshape_to(Op& op, const Shape& shape) {
     const Dim shift = before - element_count(pick(shape, axis_range(0, to)));
     return x.shape[from] == shape[to] && (shift == 0 || !shift.is_constant());
   });
-  return {reshape(op.builder, x, shape)};
+  return {x.map(reshape, shape)};
 }
 
 Arrays static_reshape(Op& op) {
@@ -118,15 +115,15 @@ Arrays transpose_op(Op& op) {
              permutation.size(), x);
   require_same_scales(op,
                       [&](int from, int to) { return to < x.rank() && permutation[to] == from; });
-  return {transpose(op.builder, x, permutation)};
+  return {x.map(transpose, permutation)};
 }
 
 Arrays reverse(Op& op) {
   const Array& x = op.operands[0];
-  return {flip(op.builder, x, op.attributes.axes("dimensions", x.rank()))};
+  return {x.map(flip, op.attributes.axes("dimensions", x.rank()))};
 }
 
-Arrays concatenate(Op& op) {
+Arrays concatenate_op(Op& op) {
   op.require(!op.operands.empty(), "has no operands");
   const Array& first = op.operands[0];
   const int along = op.attributes.axis("dimension", first.rank());
@@ -139,19 +136,19 @@ Arrays concatenate(Op& op) {
     shape[along] = x.shape[along];
     pieces.push_back(convert(op, op.conform(x, shape, "an operand"), element));
   }
-  Values parts;
+  Exprs parts;
   for (int i = 0; i < element.part_count(); ++i) {
-    Values row;
+    Exprs row;
     for (const Array& piece : pieces) row.push_back(piece.parts[i]);
-    parts.push_back(op.builder.concatenate(std::move(row), along));
+    parts.push_back(concatenate(row, along));
   }
-  return {{element, op.builder.shape(parts[0]), parts}};
+  return {{element, parts[0].shape(), parts}};
 }
 
 Arrays get_dimension_size(Op& op) {
   const Array& x = op.operands[0];
   const Dim& size = x.shape[op.attributes.axis("dimension", x.rank())];
-  return op.result({op.builder, op.builder.iota(kI32, {}, size)});
+  return op.result(iota(op.builder, {}, size, kI32));
 }
 
 constexpr OpDefinition kShapeOps[] = {
@@ -159,7 +156,7 @@ constexpr OpDefinition kShapeOps[] = {
     {"arith.constant", constant_op, 0},
     {"chlo.constant", constant_op, 0},
     {"sdy.constant", constant_op, 0},
-    {"stablehlo.iota", iota, 0, kDequantizes},
+    {"stablehlo.iota", iota_op, 0, kDequantizes},
     {"stablehlo.dynamic_iota", dynamic_iota, 1, kDequantizes | kReadsSizes},
     {"stablehlo.broadcast", broadcast_leading, 1},
     {"stablehlo.broadcast_in_dim", broadcast_in_dim, 1, kPerAxis},
@@ -168,7 +165,7 @@ constexpr OpDefinition kShapeOps[] = {
     {"stablehlo.dynamic_reshape", dynamic_reshape, 2, kReadsSizes | kPerAxis},
     {"stablehlo.transpose", transpose_op, 1, kPerAxis},
     {"stablehlo.reverse", reverse, 1},
-    {"stablehlo.concatenate", concatenate, kVariadic},
+    {"stablehlo.concatenate", concatenate_op, kVariadic},
     {"stablehlo.get_dimension_size", get_dimension_size, 1, kPerAxis | kShards},
 };
 
@@ -182,12 +179,12 @@ Array constant(Builder& builder, const mlir::Attribute& value) {
       builder.append_one(graph::Constant{value.elements}, {},
                          {elements.element(), {elements.shape().begin(), elements.shape().end()}});
   const Element element(*value.type);
-  if (!value.is_splat) return deinterleave(builder, stored, element);
-  const Array scalar =
-      element.is(kComplex)
-          ? Array{element, {}, {builder.splat(elements.at(0)), builder.splat(elements.at(1))}}
-          : Array{element, {}, {stored}};
-  return broadcast(builder, scalar, {value.type->shape.begin(), value.type->shape.end()});
+  if (!value.is_splat) return deinterleave({builder, stored}, element);
+  const Values parts = element.is(kComplex)
+                           ? Values{builder.splat(elements.at(0)), builder.splat(elements.at(1))}
+                           : Values{stored};
+  const Array scalar = {element, {}, exprs_of(builder, parts)};
+  return scalar.map(broadcast_to, {value.type->shape.begin(), value.type->shape.end()});
 }
 
 Array broadcast_checked(const Op& op, const Array& x, const Shape& shape, const Axes& axes) {
@@ -209,11 +206,7 @@ Array broadcast_checked(const Op& op, const Array& x, const Shape& shape, const 
       source.push_back(min(axis(axes[i]), from - 1));
     }
   }
-  return view(op.builder, x, shape, source);
-}
-
-ElementType position_type(const Dim& size) {
-  return size.is_constant() && size.offset() <= INT32_MAX ? kI32 : kI64;
+  return x.map(view, shape, source);
 }
 
 }  // namespace tenon::stablehlo

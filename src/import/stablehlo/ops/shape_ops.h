@@ -11,7 +11,4 @@ Array constant(Builder& builder, const mlir::Attribute& value);
 // As broadcast(), but checks the sizes, and a symbolic one may turn out to be 1 and be repeated.
 Array broadcast_checked(const Op& op, const Array& x, const Shape& shape, const Axes& axes);
 
-// The narrower of i32 and i64 that is sure to hold the positions below `size`.
-ElementType position_type(const Dim& size);
-
 }  // namespace tenon::stablehlo

@@ -1,5 +1,6 @@
 // Ops that take, replace or surround a box of elements.
 
+#include "import/common/indexing.h"
 #include "import/stablehlo/op.h"
 #include "import/stablehlo/ops/conversions.h"
 
@@ -19,18 +20,19 @@ void require_within(const Op& op, int i, const Dim& start, const Dim& limit) {
                      x);
 }
 
-Arrays slice(Op& op) {
+Arrays slice_op(Op& op) {
   const Array& x = op.operands[0];
   const Dims starts = op.attributes.dims("start_indices", x.rank());
   const Dims limits = op.attributes.dims("limit_indices", x.rank());
   const Dims strides = op.attributes.dims("strides", x.rank());
   Shape shape;
+  IndexMap source;
   for (int i = 0; i < x.rank(); ++i) {
     require_within(op, i, starts[i], limits[i]);
+    source.push_back(starts[i] + strides[i] * axis(i));
     shape.push_back(slice_size(op, i, limits[i] - starts[i], strides[i]));
   }
-  return {map_parts(op.builder, x,
-                    [&](Value part) { return op.builder.slice(part, starts, shape, strides); })};
+  return {x.map(view, shape, source)};
 }
 
 // Only the distance from start to limit has to be a size. A start may be data, and is clamped.
@@ -40,8 +42,8 @@ Arrays real_dynamic_slice(Op& op) {
   const Dims limits = op.elements(2, {x.rank()});
   const Dims strides = op.sizes(3, {x.rank()});
   Shape shape;
-  graph::Gather gather;
-  Values moves;
+  graph::Gather how;
+  Exprs moves;
   for (int i = 0; i < x.rank(); ++i) {
     const Dim extent = op.size(limits[i] - starts[i]);
     shape.push_back(slice_size(op, i, extent, strides[i]));
@@ -51,15 +53,13 @@ Arrays real_dynamic_slice(Op& op) {
          op.facts().proves_at_most(limits[i], x.shape[i]));
     const Dim offset = is_fixed ? op.size(starts[i]) : 0;
     require_within(op, i, offset, offset + extent);
-    gather.source.push_back(offset + strides[i] * axis(i));
+    how.source.push_back(offset + strides[i] * axis(i));
     if (is_fixed) continue;
-    gather.starts.push_back({i, x.shape[i] - extent});
-    moves.push_back(op.builder.view(op.operands[1].value(), {}, {i}));
+    how.starts.push_back({i, x.shape[i] - extent});
+    moves.push_back(layer(op.operands[1].expr(), 0, i));
   }
-  if (moves.empty()) return {view(op.builder, x, shape, gather.source)};
-  return {map_parts(op.builder, x, [&](Value part) {
-    return op.builder.append_one(gather, join({part}, moves), {x.element.part(), shape});
-  })};
+  if (moves.empty()) return {x.map(view, shape, how.source)};
+  return {x.map([&](Expr part) { return gather(part, how, moves, shape); })};
 }
 
 // The operands from `first` on, which place a box of this shape in operand 0.
@@ -75,7 +75,7 @@ Values box_starts(const Op& op, size_t first, const Shape& box) {
     op.require_at_most(box[i], x.shape[i], "spans $0 elements of dimension {} of {}, which has $1",
                        i, x);
   }
-  return all_parts(op.operands_from(first));
+  return all_values(op.operands_from(first));
 }
 
 Arrays dynamic_slice(Op& op) {
@@ -83,37 +83,36 @@ Arrays dynamic_slice(Op& op) {
   const Array& x = op.operands[0];
   const Shape shape = op.attributes.dims("slice_sizes", x.rank());
   const Values starts = box_starts(op, 1, shape);
-  return {map_parts(op.builder, x,
-                    [&](Value part) { return op.builder.dynamic_slice(part, starts, shape); })};
+  return {x.map(
+      [&](Expr part) { return part.with(op.builder.dynamic_slice(part.value(), starts, shape)); })};
 }
 
 Arrays dynamic_update_slice(Op& op) {
   op.require(op.operands.size() >= 2, "has no update");
-  Array x = op.operands[0];
+  const Array& x = op.operands[0];
   op.require(op.operands[1].element.is_like(x.element), "writes {} into {}", op.operands[1], x);
   op.require_rank(op.operands[1], x.rank(), "its update");
   const Array update = convert(op, op.operands[1], x.element);
   const Values starts = box_starts(op, 2, update.shape);
-  for (size_t i = 0; i < x.parts.size(); ++i) {
-    x.parts[i] = op.builder.dynamic_update_slice(x.parts[i], update.parts[i], starts);
-  }
-  return {x};
+  return {x.zip(update, [&](Expr part, Expr box) {
+    return part.with(op.builder.dynamic_update_slice(part.value(), box.value(), starts));
+  })};
 }
 
 Arrays pad_by(Op& op, const Dims& low, const Dims& high, const Dims& interior) {
   const Array& x = op.operands[0];
   const Array& fill = op.scalar_operand(1);
   op.require(fill.element.is_like(x.element), "pads {} with {}", x, fill);
-  graph::Pad placement = {low};
+  Index step;
   Shape shape;
   for (int i = 0; i < x.rank(); ++i) {
     op.require_at_most(0, interior[i], "has the interior padding $1; expected at least 0");
     const Dim gaps = op.facts().simplify(max(x.shape[i] - 1, 0));
     shape.push_back(low[i] + x.shape[i] + gaps * interior[i] + high[i]);
     op.require_at_most(0, shape[i], "leaves $1 elements in dimension {}", i);
-    placement.step.push_back(interior[i] + 1);
+    step.push_back(interior[i] + 1);
   }
-  return {pad(op.builder, x, convert(op, fill, x.element), shape, placement)};
+  return {pad(x, convert(op, fill, x.element), shape, low, step)};
 }
 
 Arrays static_pad(Op& op) {
@@ -137,15 +136,12 @@ Arrays set_dimension_size(Op& op) {
   Shape shape = x.shape;
   shape[along] = op.sizes(1, {})[0];
   op.require_at_most(0, shape[along], "takes the negative size $1");
-  if (op.facts().proves_at_most(shape[along], x.shape[along])) {
-    return {view(op.builder, x, shape, identity_map(x.rank()))};
-  }
-  return {pad(op.builder, x, zeros(op.builder, x.element, {}), shape,
-              {Index(x.rank(), 0), Index(x.rank(), 1)})};
+  if (op.facts().proves_at_most(shape[along], x.shape[along])) return {x.map(crop, shape)};
+  return {pad(x, zeros(op.builder, x.element, {}), shape)};
 }
 
 constexpr OpDefinition kSliceOps[] = {
-    {"stablehlo.slice", slice, 1},
+    {"stablehlo.slice", slice_op, 1},
     {"stablehlo.real_dynamic_slice", real_dynamic_slice, 4, kReadsSizes},
     {"stablehlo.dynamic_slice", dynamic_slice, kVariadic},
     {"stablehlo.dynamic_update_slice", dynamic_update_slice, kVariadic},

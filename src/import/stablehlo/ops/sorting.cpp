@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "import/common/indexing.h"
+#include "import/common/reductions.h"
 #include "import/stablehlo/constraints/scalar_regions.h"
 
 namespace tenon::stablehlo {
@@ -20,9 +22,9 @@ Arrays sort_along(const Op& op, const Arrays& tensors, int along, graph::Block c
     if (x.element.is(kComplex)) std::swap(parameter[1], parameter[2]);
     parameter += 2 * std::ssize(x.parts);
   }
-  return regroup(op.builder, tensors,
-                 op.builder.append(graph::Sort{along}, all_parts(tensors), part_types(tensors),
-                                   {std::move(comparator)}));
+  const Values sorted = op.builder.append(graph::Sort{along}, all_values(tensors),
+                                          part_types(tensors), {std::move(comparator)});
+  return regroup(tensors, exprs_of(op.builder, sorted));
 }
 
 Arrays sort(Op& op) {
@@ -35,38 +37,23 @@ Arrays sort(Op& op) {
                     read_comparator(op, tensors));
 }
 
-Shape first_few(const Op& op, const Array& x, int along, const Dim& count) {
+void require_enough(const Op& op, const Array& x, int along, const Dim& count) {
   op.require_at_most(0, count, "keeps $1 elements");
   op.require_at_most(count, x.shape[along], "keeps $0 elements of a dimension of $1");
-  Shape shape = x.shape;
-  shape[along] = count;
-  return shape;
 }
 
-// Reverses the total order, and is its own inverse.
-Value reverse_order(Builder& builder, Value value) {
-  const Expr x(builder, value);
-  return (x.element().is_float() ? -x : ~x).value();
-}
-
-// The values and the positions of the first few along the last axis.
-Arrays find_extremes(Builder& builder, const Array& x, const Shape& shape, bool smallest) {
-  const Value keys = smallest ? reverse_order(builder, x.value()) : x.value();
-  Values found = builder.append(graph::TopK{}, {keys}, {{x.element.type, shape}, {kI32, shape}});
-  if (smallest) found[0] = reverse_order(builder, found[0]);
-  return {make_array(builder, {found[0]}), make_array(builder, {found[1]})};
-}
-
-Arrays extremes(const Op& op, const Dim& count) {
+Arrays first_few(const Op& op, const Dim& count) {
   const Array& x = op.operands[0];
   op.require_element(x.element, kPredicate | kInteger | kFloat);
   op.require(x.rank() > 0, "takes a scalar; expected at least one dimension");
   const bool smallest = op.attributes.has("largest") && !op.attributes.flag("largest");
-  return find_extremes(op.builder, x, first_few(op, x, x.rank() - 1, count), smallest);
+  require_enough(op, x, x.rank() - 1, count);
+  const Extremes found = top_k(x.expr(), x.rank() - 1, count, !smallest);
+  return {make_array({found.values}), make_array({found.positions})};
 }
 
-Arrays top_k(Op& op) { return extremes(op, op.attributes.integer("k")); }
-Arrays dynamic_top_k(Op& op) { return extremes(op, op.sizes(1, {})[0]); }
+Arrays top_k_op(Op& op) { return first_few(op, op.attributes.integer("k")); }
+Arrays dynamic_top_k(Op& op) { return first_few(op, op.sizes(1, {})[0]); }
 
 // If the comparator is just `<` or `>` on the first tensor: whether it is `<`.
 std::optional<bool> puts_smallest_first(const graph::Block& comparator) {
@@ -79,25 +66,6 @@ std::optional<bool> puts_smallest_first(const graph::Block& comparator) {
   return only.operands == keys;
 }
 
-// The start of the tensors' order along an axis, found without sorting the rest.
-Arrays leading_elements(Builder& builder, const Arrays& tensors, int along, const Shape& shape,
-                        bool smallest) {
-  Axes exchange = axis_range(0, tensors[0].rank());
-  std::swap(exchange[along], exchange.back());
-  const Arrays found = find_extremes(builder, transpose(builder, tensors[0], exchange),
-                                     pick(shape, exchange), smallest);
-  const Value positions = builder.transpose(found[1].value(), exchange);
-  graph::Gather gather = {identity_map(shape.size()), {{along, tensors[0].shape[along] - 1}}};
-  gather.source[along] = 0;
-  Arrays leading;
-  for (const Array& x : tensors) {
-    leading.push_back(map_parts(builder, x, [&](Value part) {
-      return builder.append_one(gather, {part, positions}, {x.element.part(), shape});
-    }));
-  }
-  return leading;
-}
-
 // The operands are n tensors and n initial values. The exact answer meets any recall target.
 Arrays approximate_top_k(const Op& op, size_t extra,
                          const std::function<Dim(const Attributes&)>& k) {
@@ -106,21 +74,24 @@ Arrays approximate_top_k(const Op& op, size_t extra,
              op.operands.size(), count);
   const Attributes config = op.attributes.nested(
       op.attributes.has("mhlo.backend_config") ? "mhlo.backend_config" : "backend_config");
-  const Arrays tensors = op.same_shape(op.operands_from(0, count));
+  Arrays tensors = op.same_shape(op.operands_from(0, count));
   const int along = config.axis("reduction_dim", tensors[0].rank());
   op.require(op.result_rank() == tensors[0].rank(), "takes {} and gives {}", tensors[0],
              op.result_type());
   // Unless asked to aggregate, it may give more than k.
   const int64_t declared = op.result_type().shape[along];
-  const Shape shape =
-      first_few(op, tensors[0], along, declared == mlir::kDynamic ? k(config) : declared);
+  const Dim kept = declared == mlir::kDynamic ? k(config) : declared;
+  require_enough(op, tensors[0], along, kept);
   graph::Block comparator = read_comparator(op, tensors);
   const std::optional<bool> smallest = puts_smallest_first(comparator);
-  if (smallest && tensors[0].element.is(kInteger | kFloat))
-    return leading_elements(op.builder, tensors, along, shape, *smallest);
-  Arrays sorted = sort_along(op, tensors, along, std::move(comparator));
-  for (Array& x : sorted) x = view(op.builder, x, shape, identity_map(shape.size()));
-  return sorted;
+  if (smallest && tensors[0].element.is(kInteger | kFloat)) {  // the rest need not be sorted
+    const Expr positions = top_k(tensors[0].expr(), along, kept, !*smallest).positions;
+    for (Array& x : tensors) x = x.map(gather_along, along, positions);
+    return tensors;
+  }
+  tensors = sort_along(op, tensors, along, std::move(comparator));
+  for (Array& x : tensors) x = x.map(slice, along, 0, kept, 1);
+  return tensors;
 }
 
 Arrays approx_top_k(Op& op) {
@@ -134,7 +105,7 @@ Arrays dynamic_approx_top_k(Op& op) {
 
 constexpr OpDefinition kSortOps[] = {
     {"stablehlo.sort", sort, kVariadic, 0, kVariadic, 1},
-    {"chlo.top_k", top_k, 1, 0, 2},
+    {"chlo.top_k", top_k_op, 1, 0, 2},
     {"@stablehlo.dynamic_top_k", dynamic_top_k, 2, kReadsSizes, 2},
     {"@ApproxTopK", approx_top_k, kVariadic, 0, kVariadic},
     {"@stablehlo.dynamic_approx_top_k", dynamic_approx_top_k, kVariadic, kReadsSizes, kVariadic},

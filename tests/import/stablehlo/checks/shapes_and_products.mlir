@@ -54,6 +54,7 @@ func.func @a_scatter_drops_a_window_that_sticks_out() {
 !by_column = tensor<2x2x!quant.uniform<i4:f32:1, {0.5, 2.0}>>
 !by_row = tensor<2x2x!quant.uniform<i4:f32:0, {0.5, 2.0}>>
 !narrow = tensor<4x!quant.uniform<u8<1:200>:f32, 0.5:10>>
+!odd_zero = tensor<2x!quant.uniform<u8:f32, 1.0:1>>
 
 func.func @scales_follow_their_dimension() {
   %w = stablehlo.constant dense<[[0.5, 4.0], [-1.0, -6.0]]> : tensor<2x2xf32>
@@ -63,6 +64,14 @@ func.func @scales_follow_their_dimension() {
   %0 = stablehlo.dot_general %x, %t, contracting_dims = [0] x [1]
       : (tensor<2xf32>, !by_row) -> tensor<2xf32>
   check.expect_eq_const %0, dense<[-9.5, -56.0]> : tensor<2xf32>
+  return
+}
+
+func.func @quantizing_adds_the_zero_point_before_it_rounds_a_tie() {
+  %x = stablehlo.constant dense<[0.5, 1.5]> : tensor<2xf32>
+  %q = stablehlo.uniform_quantize %x : (tensor<2xf32>) -> !odd_zero
+  %0 = stablehlo.bitcast_convert %q : (!odd_zero) -> tensor<2xui8>
+  check.expect_eq_const %0, dense<[2, 2]> : tensor<2xui8>
   return
 }
 

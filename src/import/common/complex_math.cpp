@@ -1,11 +1,9 @@
-#include "import/stablehlo/math/complex_math.h"
+#include "import/common/complex_math.h"
 
 #include <cmath>
 #include <numbers>
 
-#include "import/common/real_math.h"
-
-namespace tenon::stablehlo {
+namespace tenon::importing {
 namespace {
 
 Complex times_i(Complex z) { return {-z.im, z.re}; }
@@ -78,9 +76,10 @@ Expr unbounded(Complex z, Expr x) {
 Complex operator-(Complex z) { return {-z.re, -z.im}; }
 Complex operator+(Complex z, Complex w) { return {z.re + w.re, z.im + w.im}; }
 Complex operator-(Complex z, Complex w) { return {z.re - w.re, z.im - w.im}; }
+Complex operator*(Complex z, Complex w) { return complex_product(z, w, std::multiplies()); }
 
-Complex operator*(Complex z, Complex w) {
-  return {z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re};
+Complex complex_product(Complex z, Complex w, const std::function<Expr(Expr, Expr)>& times) {
+  return {times(z.re, w.re) - times(z.im, w.im), times(z.re, w.im) + times(z.im, w.re)};
 }
 
 Complex operator/(Complex z, Complex w) {
@@ -246,4 +245,4 @@ Complex atan2(Complex y, Complex x) {
   return over_i(log((a + times_i(b)) / sqrt(a * a + b * b))).to(x.re.element());
 }
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

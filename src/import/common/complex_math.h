@@ -1,30 +1,25 @@
 // Complex arithmetic on pairs of floats. Branch cuts follow the sign of zero, as in C.
 #pragma once
 
-#include "import/common/expr.h"
+#include <functional>
+
 #include "import/common/real_math.h"
-#include "import/stablehlo/array.h"
 
-namespace tenon::stablehlo {
-
-using namespace importing;
-
-// Each name stands for the real function and for the complex one.
-using importing::acos, importing::acosh, importing::asin, importing::asinh, importing::atan,
-    importing::atan2, importing::atanh, importing::cos, importing::cosh, importing::exp,
-    importing::expm1, importing::log, importing::log1p, importing::logistic, importing::maximum,
-    importing::minimum, importing::power, importing::rsqrt, importing::select, importing::sign,
-    importing::sin, importing::sinh, importing::sqrt, importing::tan, importing::tanh;
+namespace tenon::importing {
 
 struct Complex {
   Complex(Expr re, Expr im) : re(re), im(im) {}
-  Complex(Builder& builder, const Array& x) : re(builder, x.parts[0]), im(builder, x.parts[1]) {}
+  explicit Complex(const Exprs& parts) : re(parts[0]), im(parts[1]) {}
 
-  Array array() const { return make_array(re.builder(), {re.value(), im.value()}); }
+  Exprs parts() const { return {re, im}; }
+  Complex map(const std::function<Expr(Expr)>& image) const { return {image(re), image(im)}; }
   Complex to(ElementType part) const { return {re.to(part), im.to(part)}; }
 
   Expr re, im;
 };
+
+// Extends a product of real tensors, such as a dot or a convolution, to complex ones.
+Complex complex_product(Complex z, Complex w, const std::function<Expr(Expr, Expr)>& times);
 
 Complex operator-(Complex z);
 Complex operator+(Complex z, Complex w);
@@ -64,4 +59,4 @@ Complex acosh(Complex z);
 Complex atanh(Complex z);
 Complex atan2(Complex y, Complex x);
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

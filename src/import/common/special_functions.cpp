@@ -1,9 +1,9 @@
-#include "import/stablehlo/math/special_functions.h"
+#include "import/common/special_functions.h"
 
 #include <cmath>
 #include <numbers>
 
-namespace tenon::stablehlo {
+namespace tenon::importing {
 namespace {
 
 using std::numbers::pi;
@@ -189,4 +189,4 @@ Expr zeta(Expr s, Expr q) {
   return select(s == 1, HUGE_VAL, select(s < 1, NAN, select(q > 0, right, left))).to(type);
 }
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -1,11 +1,9 @@
-// The special functions of CHLO.
+// Special functions: those of the error function, of the gamma function, and of Bessel.
 #pragma once
 
 #include "import/common/expr.h"
 
-namespace tenon::stablehlo {
-
-using namespace importing;
+namespace tenon::importing {
 
 // Of f32 and f64.
 Expr erfc(Expr x);
@@ -18,4 +16,4 @@ Expr digamma(Expr x);
 Expr polygamma(Expr n, Expr x);
 Expr zeta(Expr s, Expr q);  // Hurwitz's
 
-}  // namespace tenon::stablehlo
+}  // namespace tenon::importing

@@ -1,0 +1,20 @@
+// Tensors made from sizes and positions.
+#pragma once
+
+#include "import/common/expr.h"
+
+namespace tenon::importing {
+
+Expr filled(Builder& builder, const Shape& shape, double value, ElementType element);
+// The value of an index expression at each position.
+Expr iota(Builder& builder, const Shape& shape, const Dim& value, ElementType element = kI64);
+// A size as a scalar of the type of `like`.
+Expr number(Expr like, const Dim& size);
+
+// The narrower of i32 and i64 that is sure to hold the positions below `size`.
+ElementType position_type(const Dim& size);
+// The row-major position of each element; and from such positions, those along each axis.
+Expr flat_positions(Builder& builder, const Shape& shape, ElementType element = kI64);
+Exprs coordinates(Expr positions, const Shape& shape);
+
+}  // namespace tenon::importing

@@ -1,0 +1,53 @@
+#include "import/common/indexing.h"
+
+#include "import/common/reductions.h"
+#include "import/common/views.h"
+
+namespace tenon::importing {
+
+Expr gather(Expr x, graph::Gather how, const Exprs& starts, const Shape& shape) {
+  return x.with(
+      x.builder().append_one(std::move(how), values_of(join({x}, starts)), {x.element(), shape}));
+}
+
+Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
+             std::optional<ScalarOp> combine) {
+  std::vector<graph::Block> regions;
+  if (combine) regions.push_back(combiner(x.builder(), *combine, x.element()));
+  return x.with(x.builder().append(std::move(how), values_of(join({x, updates}, starts)),
+                                   types_of({x}), std::move(regions))[0]);
+}
+
+Expr gather(Expr x, const IndexMap& source, int along, Expr positions) {
+  return gather(x, {source, {{along, x.size(along) - 1}}}, {positions}, positions.shape());
+}
+
+Expr gather_along(Expr x, int along, Expr positions) {
+  return gather(x, replaced(identity_map(x.rank()), along, 0), along, positions);
+}
+
+Expr scatter_along(Expr x, int along, Expr positions, Expr updates,
+                   std::optional<ScalarOp> combine) {
+  const IndexMap target = replaced(identity_map(x.rank()), along, 0);
+  return scatter(x, {target, {{along, x.size(along) - 1}}, graph::Scatter::Drop}, updates,
+                 {positions}, combine);
+}
+
+Expr take(Expr x, int along, Expr positions) {
+  const int rank = x.rank() - 1 + positions.rank();
+  const Axes picked = axis_range(along, along + positions.rank()), kept = other_axes(rank, picked);
+  Shape shape(rank);
+  place(shape, picked, positions.shape());
+  place(shape, kept, erased(x.shape(), along));
+  const IndexMap source = inserted(pick(identity_map(rank), kept), along, 0);
+  if (positions.rank() > 0) positions = broadcast(positions, shape, picked);
+  return gather(x, {source, {{along, x.size(along) - 1}}}, {positions}, shape);
+}
+
+Expr put(Expr x, int along, Expr position, Expr replacement) {
+  const IndexMap target = inserted(identity_map(x.rank() - 1), along, 0);
+  return scatter(x, {target, {{along, x.size(along) - 1}}, graph::Scatter::Clamp}, replacement,
+                 {position});
+}
+
+}  // namespace tenon::importing

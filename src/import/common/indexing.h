@@ -1,0 +1,28 @@
+// Reading and writing at positions that are data. A read clamps its position to the axis.
+#pragma once
+
+#include <optional>
+
+#include "import/common/expr.h"
+
+namespace tenon::importing {
+
+// The graph's own two ops. There is a tensor of starts for each that `how` lists.
+Expr gather(Expr x, graph::Gather how, const Exprs& starts, const Shape& shape);
+Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
+             std::optional<ScalarOp> combine = {});
+
+// x[source(i)], moved along an axis by `positions`, which has the result's shape.
+Expr gather(Expr x, const IndexMap& source, int along, Expr positions);
+// Each element comes from its own position along the axis.
+Expr gather_along(Expr x, int along, Expr positions);
+// x, with each update at its own position along the axis. One that is out of range is dropped.
+Expr scatter_along(Expr x, int along, Expr positions, Expr updates,
+                   std::optional<ScalarOp> combine = {});
+
+// As NumPy's: the axes of `positions` take the place of the axis.
+Expr take(Expr x, int along, Expr positions);
+// x, with the layer at a scalar position replaced. The position is clamped.
+Expr put(Expr x, int along, Expr position, Expr replacement);
+
+}  // namespace tenon::importing

@@ -1,0 +1,27 @@
+// Normalizations and softmax. Each is a few reductions, which fusion makes one kernel of.
+#pragma once
+
+#include "import/common/expr.h"
+
+namespace tenon::importing {
+
+// The core of the layer, instance, group and batch norms. Without centering, it is the RMS norm.
+struct Standardized {
+  Standardized(Expr x, const Axes& axes, double epsilon, bool centers = true);
+
+  Expr center, result, variance;
+  Expr factor;  // 1 / sqrt(variance + epsilon)
+};
+
+// In these three, every operand but x and `incoming` is a vector that runs along the axis.
+Expr scale_and_shift(Expr x, int along, Expr scale, Expr shift);
+Expr batch_norm(Expr x, int along, Expr scale, Expr shift, Expr center, Expr variance,
+                double epsilon);
+// From the gradient of the result in training, those of x, the scale and the shift.
+Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr variance,
+                           double epsilon, Expr incoming);
+
+Expr softmax(Expr x, const Axes& axes);
+Expr log_softmax(Expr x, const Axes& axes);
+
+}  // namespace tenon::importing

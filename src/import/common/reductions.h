@@ -1,0 +1,28 @@
+// Totals and extremes along axes, which are given in increasing order.
+#pragma once
+
+#include "import/common/expr.h"
+
+namespace tenon::importing {
+
+// Where a total of Add, Multiply, Minimum or Maximum starts, and the region that goes on with it.
+Expr identity_of(ScalarOp op, Expr like);
+graph::Block combiner(Builder& builder, ScalarOp op, ElementType element);
+
+Expr reduce(ScalarOp op, Expr x, const Axes& axes);
+Expr mean(Expr x, const Axes& axes);
+Expr running_total(ScalarOp op, Expr x, int along, bool reverse = false);
+// Give a total back the axes of `whole` that it was taken over: at full size, or at size 1.
+Expr unreduce(Expr total, const Shape& whole, const Axes& axes);
+Expr keep_axes(Expr total, Shape whole, const Axes& axes);
+
+struct Extremes {
+  Expr values, positions;
+};
+// The largest or least elements, and the `positions` that go with the first or last of each. A NaN
+// beats every number, as it does in NumPy.
+Extremes extremes(Expr x, Expr positions, const Axes& axes, bool largest, bool takes_last = false);
+// The first `count` in IEEE's total order, with i32 positions. Of equals, the earliest is first.
+Extremes top_k(Expr x, int along, const Dim& count, bool largest);
+
+}  // namespace tenon::importing

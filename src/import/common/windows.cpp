@@ -1,0 +1,57 @@
+#include "import/common/windows.h"
+
+#include <functional>
+
+#include "import/common/views.h"
+
+namespace tenon::importing {
+namespace {
+
+// max(rising(size), 0), for a function that never falls. It is taken inside a size that is itself
+// clamped, so that the sizes in a stack of strided layers stay as simple as the first.
+Dim clamped(const Dim& size, const std::function<Dim(const Dim&)>& rising) {
+  const Atom* atom = size.last_atom();
+  if (atom && atom->kind == Atom::Max && size == Dim(atom) + size.offset()) {
+    const Dim least = rising(atom->rhs + size.offset());
+    if (least.is_constant()) return max(rising(atom->lhs + size.offset()), max(least, 0));
+  }
+  return max(rising(size), 0);
+}
+
+}  // namespace
+
+Dim WindowAxis::room(const Dim& length) const {
+  return low + length + max(length - 1, 0) * (spacing - 1) + high;
+}
+
+Dim WindowAxis::places_in(const Dim& length, bool rounds_up) const {
+  if (!rounds_up) return floor_div(room(length) - span(), stride) + 1;
+  return min(ceil_div(room(length) - span(), stride) + 1, ceil_div(room(length) - high, stride));
+}
+
+void WindowAxis::fit(const Facts& facts, const Dim& length) {
+  padded = facts.simplify(max(room(length), 0));
+  places = facts.simplify(clamped(length, [&](const Dim& each) { return places_in(each); }));
+}
+
+void WindowAxis::set_places(const Dim& count) {
+  places = count;
+  padded = (count - 1) * stride + span();
+}
+
+Expr slide(Expr x, Expr fill, const Window& window) {
+  Shape padded = x.shape(), shape = x.shape();
+  Index low(x.rank(), 0), step(x.rank(), 1);
+  IndexMap source = identity_map(x.rank());
+  for (const WindowAxis& w : window) {
+    padded[w.along] = w.padded;
+    low[w.along] = w.low;
+    step[w.along] = w.spacing;
+    source[w.along] = source[w.along] * w.stride + w.dilation * axis(shape.size());
+    shape[w.along] = w.places;
+    shape.push_back(w.size);
+  }
+  return view(pad(x, fill, padded, low, step), shape, source);
+}
+
+}  // namespace tenon::importing

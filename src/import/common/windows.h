@@ -1,0 +1,33 @@
+// Sliding windows. Pooling is a total of them, and a convolution a product with them.
+#pragma once
+
+#include "import/common/expr.h"
+
+namespace tenon::importing {
+
+// How a window moves along one axis of a tensor.
+struct WindowAxis {
+  int along;
+  Dim size, stride = 1;
+  Dim dilation = 1;       // the distance between the window's elements
+  Dim low = 0, high = 0;  // the padding, which crops if it is negative
+  Dim spacing = 1;        // the distance between the tensor's elements
+  Dim places = 0, padded = 0;
+
+  Dim span() const { return (size - 1) * dilation + 1; }
+  // What an axis of this length comes to, with its spacing and padding.
+  Dim room(const Dim& length) const;
+  // How often the window fits in that. Rounding up adds no place that would start in the padding.
+  Dim places_in(const Dim& length, bool rounds_up = false) const;
+
+  // One of these sets `places` and `padded`. The first takes every place that fits, if any does.
+  // The second takes `count`, and pads or crops the end to suit.
+  void fit(const Facts& facts, const Dim& length);
+  void set_places(const Dim& count);
+};
+using Window = std::vector<WindowAxis>;
+
+// In the result, the window's axes count its places, and as many new ones at the end run within it.
+Expr slide(Expr x, Expr fill, const Window& window);
+
+}  // namespace tenon::importing
