@@ -21,7 +21,7 @@ WRAPPER = ROOT / "scripts/tidy_as_compiler.sh"
 
 
 def flags_by_source() -> dict[Path, list[str]]:
-    flags = {}
+    flags: dict[Path, list[str]] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_bytes()):
         _compiler, *words = shlex.split(entry["command"])
         unit = Path(entry["file"])
