@@ -16,12 +16,15 @@ from onnx_graphs import Graph, noise
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDE = ROOT / "CONTRIBUTING.md"
 # tests/deploy runs what these do, each in a folder of its own.
 BUILDS_OR_INSTALLS = re.compile(r"\b(make|cmake|pkg-config) ")
 # `make test` has smaller runs of the same programs.
 TAKES_LONG = re.compile(r"build/tests/|-m examples\.")
 # The Python of the other pages is excerpts from examples/kernels, and signatures.
 PAGES_OF_WHOLE_PROGRAMS = ["README.md", "docs/python.md", "docs/onnx.md"]
+
+SOURCES = {".cpp", ".h", ".py"}
 
 IDS, MASK = np.array([[3, 1, 4]]), np.array([[1, 1, 0]])
 
@@ -91,7 +94,28 @@ def test_python(page):
     assert list(Path().glob("*.tenon")), "each of these pages saves a module"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_worked_example_fits_todays_source():
+    patch = "".join(blocks(GUIDE, "diff"))
+    assert patch
+    subprocess.run(["git", "apply", "--check"], input=patch.encode(), cwd=ROOT, check=True)
+
+
+def test_the_architecture_names_every_folder_and_no_other():
+    page = (
+        (ROOT / "docs/architecture.md").read_text().partition("## Folders")[2].partition("\n## ")[0]
+    )
+    named = set()
+    for first, job in re.findall(r"^\| (`.*?) \| (.*)", page, re.MULTILINE):
+        for folder in re.findall(r"`(.*?)`", first):
+            named |= {folder, *(f"{folder}/{sub}" for sub in re.findall(r"`([\w/]+)/`", job))}
+    tops = {folder.partition("/")[0] for folder in named}
+    sources = [path for top in tops for path in (ROOT / top).rglob("*") if path.suffix in SOURCES]
+    folders = {str(path.parent.relative_to(ROOT)) for path in sources}
+    assert folders <= named
+    assert [folder for folder in named if not (ROOT / folder).is_dir()] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, GUIDE, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "code", page.read_text(), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
