@@ -97,7 +97,9 @@ def test_python(page):
 def test_the_worked_example_fits_todays_source():
     patch = "".join(blocks(GUIDE, "diff"))
     assert patch
-    subprocess.run(["git", "apply", "--check"], input=patch.encode(), cwd=ROOT, check=True)
+    # In reverse for the reader who has just followed it.
+    checks = [["git", "apply", "--check", *way] for way in ([], ["--reverse"])]
+    assert 0 in [subprocess.run(c, input=patch.encode(), cwd=ROOT).returncode for c in checks]
 
 
 def test_the_architecture_names_every_folder_and_no_other():
