@@ -65,7 +65,7 @@ void write_module(const nb::bytes& path, const LoadedModule& module, bool with_i
 }  // namespace
 
 void define_files(nb::module_& module) {
-  module.attr("TELLING_BYTES") = format::kTellingBytes;
+  module.attr("TELLING_BYTES") = format::kSniffedBytes;
   module.def("write_file", write_file);
   module.def("write_module", write_module);
   module.def("refuse_other_kinds", [](const nb::bytes& name, const nb::bytes& start) {

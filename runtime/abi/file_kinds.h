@@ -12,7 +12,7 @@
 namespace tenon::format {
 
 // Enough of a file to tell its kind.
-inline constexpr size_t kTellingBytes = 512;
+inline constexpr size_t kSniffedBytes = 512;
 
 struct FileKind {
   enum Use : uint8_t {
@@ -114,10 +114,10 @@ inline FileKind kind_of_protobuf(std::string_view start) {
 
 }  // namespace signatures
 
-// `start` is the first kTellingBytes of a file, or more, or all that it has.
+// `start` is the first kSniffedBytes of a file, or more, or all that it has.
 inline FileKind kind_of_file(std::string_view start) {
   using namespace signatures;
-  start.remove_suffix(from(start, kTellingBytes).size());
+  start.remove_suffix(from(start, kSniffedBytes).size());
   if (start.empty()) return {Unknown, "an empty file"};
   if (start.find_first_not_of('\0') == start.npos)
     return {Foreign, "a file that starts with zeros"};

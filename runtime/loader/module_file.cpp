@@ -85,7 +85,7 @@ Status ModuleFile::read(const char* path) {
 // The program is always in memory of its own, where its constants get huge pages. Only weights are
 // worth sharing with other processes.
 Status ModuleFile::read_contents(const File& file) {
-  std::array<std::byte, format::kTellingBytes> buffer{};
+  std::array<std::byte, format::kSniffedBytes> buffer{};
   const auto start = std::span(buffer).first(std::min<uint64_t>(buffer.size(), file.size));
   TENON_TRY(file.read(0, start));
   Header header{};

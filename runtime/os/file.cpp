@@ -89,7 +89,7 @@ bool is_same_file(const char* path, const char* other) {
 }
 
 format::FileKind kind_of_file_at(const char* path) {
-  std::array<char, format::kTellingBytes> buffer{};
+  std::array<char, format::kSniffedBytes> buffer{};
   File file;
   const bool is_open = !file.open(path).failed();
   const auto start = std::span(buffer).first(std::min<uint64_t>(buffer.size(), file.size));

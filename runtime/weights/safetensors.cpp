@@ -17,7 +17,7 @@ constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr size_t kMaxRank = 64;                    // NumPy's
 
 Status read_header_length(const WeightSource& file, uint64_t& length) {
-  std::array<char, format::kTellingBytes> start{};
+  std::array<char, format::kSniffedBytes> start{};
   const auto present = std::span(start).first(std::min<uint64_t>(start.size(), file.bytes));
   TENON_TRY(file.read(0, std::as_writable_bytes(present)));
   std::memcpy(&length, start.data(), sizeof length);

@@ -22,7 +22,7 @@ void sort_without_repeats(List<const char*>& names) {
 // The length that starts a safetensors file has zero bytes, and JSON has none.
 Status read_if_json(const File& file, Heap& heap, std::span<char>& text) {
   if (file.size < sizeof(uint64_t) || file.size > kMaxIndexBytes) return {};
-  std::array<char, format::kTellingBytes> buffer;
+  std::array<char, format::kSniffedBytes> buffer;
   const auto present = std::span(buffer).first(std::min<uint64_t>(buffer.size(), file.size));
   TENON_TRY(file.read(0, std::as_writable_bytes(present)));
   const std::string_view start(present.data(), present.size());
@@ -106,17 +106,17 @@ Status Shards::read_index(const char* path, bool& is_index) {
   const auto read_promise = [&](const JsonValue& value) {
     if (value.path.size() != 2 || value.path[0] != "weight_map") return Status();
     if (value.key() != nullptr && value.string() != nullptr)
-      return promises_.append({value.key(), value.string()});
+      return index_entries_.append({value.key(), value.string()});
     return error(TENON_INVALID_FILE,
                  "the index is malformed: its weight_map must map tensors' names to files' names");
   };
   TENON_TRY(visit_json({"the index", 0, text}, read_promise));
-  if (promises_.items().empty()) {
+  if (index_entries_.items().empty()) {
     return error(TENON_INVALID_FILE,
                  "expected a safetensors file or an index of some, found JSON with no weight_map");
   }
 
-  for (const Promise& promise : promises_.items()) TENON_TRY(paths_.append(promise.file));
+  for (const IndexEntry& entry : index_entries_.items()) TENON_TRY(paths_.append(entry.file));
   sort_without_repeats(paths_);
   const std::string_view folder(path, view(path).rfind('/') + 1);
   for (const char*& name : paths_.items()) {
@@ -127,8 +127,8 @@ Status Shards::read_index(const char* path, bool& is_index) {
   return {};
 }
 
-Status Shards::check_promises(FunctionRef<bool(std::string_view)> is_present) const {
-  for (const auto& [tensor, file] : promises_.items()) {
+Status Shards::check_index(FunctionRef<bool(std::string_view)> is_present) const {
+  for (const auto& [tensor, file] : index_entries_.items()) {
     if (is_present(tensor)) continue;
     return error(TENON_INVALID_FILE, "{}: the index puts '{}' in {}, which does not have it",
                  index_, tensor, file);

@@ -17,10 +17,10 @@ class Shards {
   const char* index() const { return index_; }
 
   // Fails if the index lists a tensor that the files turned out not to have.
-  Status check_promises(FunctionRef<bool(std::string_view name)> is_present) const;
+  Status check_index(FunctionRef<bool(std::string_view name)> is_present) const;
 
  private:
-  struct Promise {
+  struct IndexEntry {
     const char *tensor, *file;
   };
 
@@ -31,7 +31,7 @@ class Shards {
   Heap heap_;
   List<const char*> paths_;
   const char* index_ = nullptr;
-  List<Promise> promises_;
+  List<IndexEntry> index_entries_;
 };
 
 }  // namespace tenon::runtime

@@ -77,7 +77,7 @@ Status WeightSet::add_path(const char* path) {
     for (const char* file : shards.paths()) TENON_TRY(add_file(file).about(file));
     const std::span<WeightSource> added = sources_.items().subspan(first);
     sort_by_name(added);
-    return shards.check_promises(
+    return shards.check_index(
         [&](std::string_view name) { return find_in(added, name) != nullptr; });
   });
 }

@@ -106,12 +106,12 @@ size_t InputFile::read(std::span<std::byte> into) {
   const size_t count = into.empty() ? 0 : std::fread(into.data(), 1, into.size(), stream_.get());
   if (std::ferror(stream_.get()) != 0) fail_to("read", name_);
   start_.append(reinterpret_cast<const char*>(into.data()),
-                std::min(count, format::kTellingBytes - start_.size()));
+                std::min(count, format::kSniffedBytes - start_.size()));
   return count;
 }
 
 format::FileKind InputFile::kind() {
-  read_text(format::kTellingBytes - start_.size());
+  read_text(format::kSniffedBytes - start_.size());
   return format::kind_of_file(start_);
 }
 

@@ -34,7 +34,7 @@ Programs read_operands(const std::vector<std::string>& operands, const ProgramRe
   for (const std::string& operand : operands) {
     const auto [function_name, path] = split_operand(operand);
     InputFile file(path);
-    std::string contents = file.read_text(format::kTellingBytes);
+    std::string contents = file.read_text(format::kSniffedBytes);
     if (!tenon_is_module(contents.data(), contents.size())) {
       refuse_data(file.name(), format::kind_of_file(contents));
       std::optional<std::string> program =

@@ -47,7 +47,7 @@ Expr Attention::weights() const { return softmax(logits(), {3}); }
 Expr Attention::result() const { return dot(weights(), values_, {{0, 1}, {0, 1}, {3}, {2}}); }
 
 Expr Attention::is_blind(const Shape& shape) const {
-  if (!bias_) return filled(scores_.builder(), shape, 0, kBool);
+  if (!bias_) return full(scores_.builder(), shape, 0, kBool);
   return unreduce(reduce(ScalarOp::Maximum, *bias_, {3}) == -HUGE_VAL, shape, {3});
 }
 

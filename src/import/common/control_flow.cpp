@@ -7,7 +7,7 @@ namespace tenon::importing {
 Exprs iterate(Builder& builder, const Exprs& initial,
               const std::function<Expr(Expr counter, const Exprs& state)>& goes_on,
               const Step& step) {
-  const Exprs start = join(initial, {filled(builder, {}, 0, kI64)});
+  const Exprs start = join(initial, {full(builder, {}, 0, kI64)});
   const auto region = [&](const Step& body) {
     return builder.region(types_of(start), [&](const Values& parameters) {
       return values_of(body({builder, parameters.back()},

@@ -2,7 +2,7 @@
 
 namespace tenon::importing {
 
-Expr filled(Builder& builder, const Shape& shape, double value, ElementType element) {
+Expr full(Builder& builder, const Shape& shape, double value, ElementType element) {
   return {builder, builder.splat(Scalar::from_double(element, value), shape)};
 }
 

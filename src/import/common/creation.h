@@ -5,7 +5,7 @@
 
 namespace tenon::importing {
 
-Expr filled(Builder& builder, const Shape& shape, double value, ElementType element);
+Expr full(Builder& builder, const Shape& shape, double value, ElementType element);
 // The value of an index expression at each position.
 Expr iota(Builder& builder, const Shape& shape, const Dim& value, ElementType element = kI64);
 // A size as a scalar of the type of `like`.

@@ -88,7 +88,7 @@ Exprs resized(const Facts& facts, Exprs parts, const Dim& size) {
 
 Complex as_complex(const Exprs& parts) {
   const Expr re = parts[0];
-  return {re, parts.size() == 2 ? parts[1] : filled(re.builder(), re.shape(), 0, re.element())};
+  return {re, parts.size() == 2 ? parts[1] : full(re.builder(), re.shape(), 0, re.element())};
 }
 
 Complex times(Complex z, Complex factors, const Axes& axes) {
@@ -159,20 +159,20 @@ Complex by_loop(Complex z, Expr length, int sign) {
 Complex by_convolution(const Facts& facts, Complex z, int sign) {
   const int last = z.re.rank() - 1;
   const Dim n = z.re.size(last);
-  const Dim room = n.is_constant() ? convolution_length(n.offset()) : 4 * n;
-  const Expr j = iota(z.re.builder(), {room}, axis(0));
+  const Dim capacity = n.is_constant() ? convolution_length(n.offset()) : 4 * n;
+  const Expr j = iota(z.re.builder(), {capacity}, axis(0));
   const Expr length = n.is_constant()
-                          ? number(j, room)
+                          ? number(j, capacity)
                           : 1 << (64 - Expr::apply(ScalarOp::LeadingZeros, {number(j, 2 * n - 2)}));
   const auto transform = [&](Complex x, int way) {
-    return n.is_constant() ? by_passes(x.parts(), *radices_of(room.offset()), way)
+    return n.is_constant() ? by_passes(x.parts(), *radices_of(capacity.offset()), way)
                            : by_loop(x, length, way);
   };
   const auto chirp_at = [&](Expr position) {
     return roots(position * position, number(j, 2 * n), sign, z.re.element());
   };
   const Complex chirp = chirp_at(crop(j, {n}));
-  const Complex signal(resized(facts, times(z, chirp, {last}).parts(), room));
+  const Complex signal(resized(facts, times(z, chirp, {last}).parts(), capacity));
   const Complex filter =
       transform(conjugate(chirp_at(minimum(j, length - j))), -1).map([&](Expr part) {
         return part / length.to(part.element());

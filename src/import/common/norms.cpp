@@ -25,8 +25,10 @@ Expr scale_and_shift(Expr x, int along, Expr scale, Expr shift) {
 }
 
 Expr batch_norm(Expr x, int along, Expr scale, Expr shift, Expr center, Expr variance,
-                double epsilon) {
+                double epsilon, Centering centering) {
   const Expr factor = scale / sqrt(variance + epsilon);
+  if (centering == Centering::First)
+    return scale_and_shift(x - broadcast(center, x.shape(), {along}), along, factor, shift);
   return scale_and_shift(x, along, factor, shift - center * factor);
 }
 

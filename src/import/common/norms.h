@@ -15,8 +15,10 @@ struct Standardized {
 
 // In these three, every operand but x and `incoming` is a vector that runs along the axis.
 Expr scale_and_shift(Expr x, int along, Expr scale, Expr shift);
+// Folding the mean into the shift saves an op, but cancels if the mean dwarfs the deviation.
+enum class Centering : uint8_t { First, FoldedIntoShift };
 Expr batch_norm(Expr x, int along, Expr scale, Expr shift, Expr center, Expr variance,
-                double epsilon);
+                double epsilon, Centering centering = Centering::First);
 // From the gradient of the result in training, those of x, the scale and the shift.
 Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr variance,
                            double epsilon, Expr incoming);

@@ -28,7 +28,7 @@ Expr unpack(Expr words, ElementType element, const Dim& count) {
 
 Expr pack(Expr x, ElementType word) {
   const auto piece = [&](int number) {
-    const Expr narrow = layer(x, x.rank() - 1, number);
+    const Expr narrow = index_along(x, x.rank() - 1, number);
     return (x.element().is_bool() ? narrow : narrow.bits()).to(unsigned_integer(word.bits));
   };
   const int bits = x.element().bits;

@@ -15,8 +15,8 @@ Expr as_real(Expr x) { return x.element().is_float() ? x : x.to(kF32); }
 Expr share_of(Expr total, Expr weight) { return weight / select(total == 0, 1, total); }
 
 Expr tap_weight(const Filter& filter, Expr position, Expr distance, const Dim& size) {
-  const Expr full = filter.weight(distance);
-  return filter.excludes_outside ? select(is_outside(position, size), 0, full) : full;
+  const Expr weight = filter.weight(distance);
+  return filter.excludes_outside ? select(is_outside(position, size), 0, weight) : weight;
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ Expr slice(Expr x, int along, const Dim& start, const Dim& count, const Dim& ste
 
 Expr crop(Expr x, const Shape& shape) { return view(x, shape, identity_map(x.rank())); }
 
-Expr layer(Expr x, int along, const Dim& position) {
+Expr index_along(Expr x, int along, const Dim& position) {
   return view(x, erased(x.shape(), along), inserted(identity_map(x.rank() - 1), along, position));
 }
 

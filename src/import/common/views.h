@@ -25,7 +25,7 @@ Expr slice(Expr x, int along, const Dim& start, const Dim& count, const Dim& ste
 // The first elements along each axis.
 Expr crop(Expr x, const Shape& shape);
 // The elements at one position along an axis, without that axis; and the reverse, for position 0.
-Expr layer(Expr x, int along, const Dim& position);
+Expr index_along(Expr x, int along, const Dim& position);
 Expr insert_axis(Expr x, int along);
 
 Expr concatenate(const Exprs& pieces, int along);

@@ -20,22 +20,24 @@ Dim clamped(const Dim& size, const std::function<Dim(const Dim&)>& rising) {
 
 }  // namespace
 
-Dim WindowAxis::room(const Dim& length) const {
-  return low + length + max(length - 1, 0) * (spacing - 1) + high;
+Dim WindowAxis::padded_size(const Dim& length) const {
+  return low + length + max(length - 1, 0) * (base_dilation - 1) + high;
 }
 
-Dim WindowAxis::places_in(const Dim& length, bool rounds_up) const {
-  if (!rounds_up) return floor_div(room(length) - span(), stride) + 1;
-  return min(ceil_div(room(length) - span(), stride) + 1, ceil_div(room(length) - high, stride));
+Dim WindowAxis::output_size_for(const Dim& length, bool rounds_up) const {
+  if (!rounds_up) return floor_div(padded_size(length) - span(), stride) + 1;
+  return min(ceil_div(padded_size(length) - span(), stride) + 1,
+             ceil_div(padded_size(length) - high, stride));
 }
 
 void WindowAxis::fit(const Facts& facts, const Dim& length) {
-  padded = facts.simplify(max(room(length), 0));
-  places = facts.simplify(clamped(length, [&](const Dim& each) { return places_in(each); }));
+  padded = facts.simplify(max(padded_size(length), 0));
+  output_size =
+      facts.simplify(clamped(length, [&](const Dim& each) { return output_size_for(each); }));
 }
 
-void WindowAxis::set_places(const Dim& count) {
-  places = count;
+void WindowAxis::set_output_size(const Dim& count) {
+  output_size = count;
   padded = (count - 1) * stride + span();
 }
 
@@ -46,9 +48,9 @@ Expr slide(Expr x, Expr fill, const Window& window) {
   for (const WindowAxis& w : window) {
     padded[w.along] = w.padded;
     low[w.along] = w.low;
-    step[w.along] = w.spacing;
+    step[w.along] = w.base_dilation;
     source[w.along] = source[w.along] * w.stride + w.dilation * axis(shape.size());
-    shape[w.along] = w.places;
+    shape[w.along] = w.output_size;
     shape.push_back(w.size);
   }
   return view(pad(x, fill, padded, low, step), shape, source);

@@ -11,19 +11,19 @@ struct WindowAxis {
   Dim size, stride = 1;
   Dim dilation = 1;       // the distance between the window's elements
   Dim low = 0, high = 0;  // the padding, which crops if it is negative
-  Dim spacing = 1;        // the distance between the tensor's elements
-  Dim places = 0, padded = 0;
+  Dim base_dilation = 1;  // the distance between the tensor's elements
+  Dim output_size = 0, padded = 0;
 
   Dim span() const { return (size - 1) * dilation + 1; }
-  // What an axis of this length comes to, with its spacing and padding.
-  Dim room(const Dim& length) const;
+  // What an axis of this length comes to, with its base dilation and padding.
+  Dim padded_size(const Dim& length) const;
   // How often the window fits in that. Rounding up adds no place that would start in the padding.
-  Dim places_in(const Dim& length, bool rounds_up = false) const;
+  Dim output_size_for(const Dim& length, bool rounds_up = false) const;
 
-  // One of these sets `places` and `padded`. The first takes every place that fits, if any does.
-  // The second takes `count`, and pads or crops the end to suit.
+  // One of these sets `output_size` and `padded`. The first takes every place that fits, if any
+  // does. The second takes `count`, and pads or crops the end to suit.
   void fit(const Facts& facts, const Dim& length);
-  void set_places(const Dim& count);
+  void set_output_size(const Dim& count);
 };
 using Window = std::vector<WindowAxis>;
 

@@ -54,7 +54,7 @@ bool lies_with_model(const fs::path& data, const fs::path& model) {
 }
 
 format::FileKind kind_of(const fs::path& path) {
-  std::array<char, format::kTellingBytes> start{};
+  std::array<char, format::kSniffedBytes> start{};
   std::ifstream file(path, std::ios::binary);
   file.read(start.data(), start.size());
   return format::kind_of_file({start.data(), static_cast<size_t>(file.gcount())});

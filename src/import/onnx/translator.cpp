@@ -321,7 +321,7 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
   Measurement& measurement = measurements_.emplace_back();
   for (size_t i = 0; i < elements.size(); ++i) {
     if (!depends_on_data(elements[i])) continue;
-    const Expr size = maximum(minimum(layer(flat, 0, i), kBeyondAnySize), -kBeyondAnySize);
+    const Expr size = maximum(minimum(index_along(flat, 0, i), kBeyondAnySize), -kBeyondAnySize);
     measurement.push_back(
         {module_.new_size(), size.value(),
          fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i)});

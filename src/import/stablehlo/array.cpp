@@ -99,7 +99,7 @@ Expr interleave(const Array& x) {
 
 Array deinterleave(Expr x, Element element) {
   if (!element.is(kComplex)) return {element, x.shape(), {x}};
-  return make_array({layer(x, x.rank() - 1, 0), layer(x, x.rank() - 1, 1)});
+  return make_array({index_along(x, x.rank() - 1, 0), index_along(x, x.rank() - 1, 1)});
 }
 
 void require_whole(const Array& x) {

@@ -87,7 +87,7 @@ Shape Op::result_shape_from(size_t operand, size_t result) const {
 const Facts& Op::facts() const { return translator.sizes().facts(); }
 
 std::string Op::message(fmt::string_view format, fmt::format_args args) const {
-  const std::string_view name = definition.name;
+  const std::string_view name = definition.name == kEffectfulCall ? kExternalCall : definition.name;
   return fmt::format("{}{} {}", name.starts_with('@') ? "custom_call " : "", short_name(name),
                      fmt::vformat(format, args));
 }

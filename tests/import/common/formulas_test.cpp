@@ -81,7 +81,7 @@ TEST_F(Formulas, EqualExtremesAreToldApartByPosition) {
 TEST_F(Formulas, AWindowFitsAsOftenAsItCanOrIsRoundedUp) {
   WindowAxis fitted = {.along = 0, .size = 2, .stride = 2}, rounded = fitted;
   fitted.fit(facts, 5);
-  rounded.set_places(rounded.places_in(5, true));
+  rounded.set_output_size(rounded.output_size_for(5, true));
   const Expr x = vector({1, 2, 3, 4, 5});
   EXPECT_EQ(run({slide(x, 0, {fitted}), slide(x, 0, {rounded})}),
             Numbers({1, 2, 3, 4, 1, 2, 3, 4, 5, 0}));

@@ -121,7 +121,7 @@ struct Recurrence {
                  "carries a sequence through a number of steps that is not fixed");
     Exprs start = initial;
     for (const Expr& x : std::span(example).subspan(initial.size()))
-      start.push_back(filled(node.builder, join({count}, x.shape()), 0, x.element()));
+      start.push_back(full(node.builder, join({count}, x.shape()), 0, x.element()));
     return repeat(node.builder, count, start, [&](Expr counter, const Exprs& all) {
       const Exprs made = checked_step(counter, {all.begin(), all.begin() + std::ssize(initial)});
       Exprs next = next_state(made);
@@ -135,8 +135,7 @@ struct Recurrence {
     Exprs state = initial;
     std::vector<Exprs> layers;
     for (int64_t i = 0; i < count; ++i) {
-      const Exprs made =
-          checked_step(filled(node.builder, {}, static_cast<double>(i), kI64), state);
+      const Exprs made = checked_step(full(node.builder, {}, static_cast<double>(i), kI64), state);
       state.assign(made.begin(), made.begin() + std::ssize(initial));
       layers.resize(made.size() - state.size());
       for (size_t j = 0; j < layers.size(); ++j)
@@ -154,7 +153,7 @@ class Loop {
       : node_(node),
         limit_(node.has(0) ? node.scalar(0).to(kI64) : iota(node.builder, {}, INT64_MAX)),
         steps_{node,
-               {node.has(1) ? truth(node, node.input(1)) : filled(node.builder, {}, 1, kBool)},
+               {node.has(1) ? truth(node, node.input(1)) : full(node.builder, {}, 1, kBool)},
                [this](Expr counter, const Exprs& state) { return step(counter, state); }} {
     for (size_t i = 2; i < node.given.size(); ++i)
       steps_.initial.emplace_back(node.builder, node.value(i));
@@ -168,7 +167,7 @@ class Loop {
  private:
   // A step is taken only while the condition holds, so the body may take that for granted.
   Exprs step(Expr counter, Exprs state) {
-    state[0] = filled(node_.builder, {}, 1, kBool);
+    state[0] = full(node_.builder, {}, 1, kBool);
     const syntax::Graph& body = node_.graph("body");
     Exprs arguments = join({counter}, state);
     // The body may declare the counter and the condition as vectors of one element.

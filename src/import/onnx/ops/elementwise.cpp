@@ -156,7 +156,7 @@ Exprs dropout(Node& node) {
   };
   node.require(!node.has(2) || !is_nonzero(2) || (node.has(1) && !is_nonzero(1)),
                "drops elements at random, and Tenon does not train");
-  return {node.input(0), filled(node.builder, node.input(0).shape(), 1, kBool)};
+  return {node.input(0), full(node.builder, node.input(0).shape(), 1, kBool)};
 }
 
 constexpr OpDefinition kElementwiseOps[] = {

@@ -23,7 +23,7 @@ Taps grid_taps(const Node& node, Expr unit, const Dim& size) {
 
   Taps taps;
   if (mode == "nearest") {
-    taps.push_back({round_even(at), filled(node.builder, at.shape(), 1, at.element())});
+    taps.push_back({round_even(at), full(node.builder, at.shape(), 1, at.element())});
   } else {
     const Filter filter = {.is_cubic = mode.ends_with("cubic")};
     const Expr fraction = select(is_finite(at), at - floor(at), 0);
@@ -49,7 +49,7 @@ Exprs grid_sample(Node& node) {
   std::vector<Taps> taps;
   for (int a = 2; a < x.rank(); ++a) {
     node.require_at_most(1, x.size(a), "samples an axis of size {1}");
-    taps.push_back(grid_taps(node, layer(grid, count + 1, x.rank() - 1 - a), x.size(a)));
+    taps.push_back(grid_taps(node, index_along(grid, count + 1, x.rank() - 1 - a), x.size(a)));
   }
   return {sample_points(x, taps, padding_of(node) == "zeros")};
 }

@@ -97,7 +97,8 @@ struct Slices {
     for (int a = 0; a < batch_rank; ++a)
       node.require_equal(x.size(a), indices.size(a), "has batches of {0} and {1}");
     for (const int a : axis_range(batch_rank, batch_rank + depth)) {
-      const Expr along = checked_positions(node, layer(indices, outer, a - batch_rank), x.size(a));
+      const Expr along =
+          checked_positions(node, index_along(indices, outer, a - batch_rank), x.size(a));
       starts.push_back({a, x.size(a) - 1});
       positions.push_back(broadcast(along, shape, axis_range(0, outer)));
     }
@@ -150,7 +151,7 @@ Exprs one_hot(Node& node) {
   const int along = node.axis(node.integer("axis", -1), indices.rank() + 1);
   const Shape shape = inserted(indices.shape(), along, depth);
   const Expr is_hot = unreduce(indices, shape, {along}) == iota(node.builder, shape, axis(along));
-  return {select(is_hot, layer(values, 0, 1), layer(values, 0, 0))};
+  return {select(is_hot, index_along(values, 0, 1), index_along(values, 0, 0))};
 }
 
 Exprs trilu(Node& node) {

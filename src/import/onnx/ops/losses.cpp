@@ -13,12 +13,12 @@ Expr negative_likelihood(const Node& node, Expr scores) {
   const Expr given = node.conform(node.indices(1), pick(scores.shape(), others)).to(kI64);
   node.require_at_most(1, scores.size(1), "has {1} classes");
   const Expr is_ignored = node.has("ignore_index") ? given == node.integer("ignore_index")
-                                                   : filled(node.builder, given.shape(), 0, kBool);
+                                                   : full(node.builder, given.shape(), 0, kBool);
   const Expr labels = checked_positions(node, select(is_ignored, 0, given), scores.size(1));
   IndexMap source(scores.rank());
   place(source, others, identity_map(others.size()));
   Expr weights = node.has(2) ? gather(node.input_of_shape(2, {scores.size(1)}), {0}, 0, labels)
-                             : filled(node.builder, labels.shape(), 1, scores.element());
+                             : full(node.builder, labels.shape(), 1, scores.element());
   const Expr losses = select(is_ignored, 0, -gather(scores, source, 1, labels) * weights);
   weights = select(is_ignored, 0, weights);
   const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});

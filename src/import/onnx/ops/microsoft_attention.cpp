@@ -60,7 +60,7 @@ Exprs packed_attention(Node& node) {
   for (size_t i = 0; node.has(4) && i < 2; ++i) {
     node.require_equal(node.input(4, 5).size(0), 2,
                        "has {0} tensors in its past; expected keys and values");
-    heads[i + 1] = join_pieces(node, {layer(node.input(4), 0, i), heads[i + 1]}, 2);
+    heads[i + 1] = join_pieces(node, {index_along(node.input(4), 0, i), heads[i + 1]}, 2);
   }
   const Expr y = attend(node, heads, heads[1].size(2) - heads[0].size(2), 3, 5);
   if (!node.wants(1)) return {y};
@@ -162,7 +162,7 @@ Exprs group_query_attention(Node& node) {
     Shape shape = fresh.shape();
     shape[2] = node.has(i + 2) ? node.input(i + 2, 4).size(2) : 0;
     const Expr old = node.has(i + 2) ? node.input_of_shape(i + 2, shape)
-                                     : filled(node.builder, shape, 0, fresh.element());
+                                     : full(node.builder, shape, 0, fresh.element());
     // What lies beyond a sequence's end may be anything, and even a weight of 0 would spread a NaN.
     const Expr held =
         select(iota(node.builder, shape, axis(2)) < broadcast(past, shape, {0}), old, 0);

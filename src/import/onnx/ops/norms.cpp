@@ -59,7 +59,7 @@ Exprs skip_layer_norm(Node& node) {
   if (node.has(bias)) sum = sum + node.broadcast(node.wide_input(bias), x.shape());
   const Axes axes = {x.rank() - 1};
   const Standardized made(sum, axes, node.real("epsilon", kMicrosoftEpsilon), kCenters);
-  const Expr center = kCenters ? made.center : filled(node.builder, made.center.shape(), 0, kF32);
+  const Expr center = kCenters ? made.center : full(node.builder, made.center.shape(), 0, kF32);
   return {
       affine(node, made.result, 2, kCenters ? std::optional<size_t>(3) : std::nullopt).to(element),
       keep_axes(center, x.shape(), axes).to(kF32), keep_axes(made.factor, x.shape(), axes).to(kF32),
@@ -78,7 +78,7 @@ Exprs embed_layer_norm(Node& node) {
   const Standardized made(sum, {2}, node.real("epsilon", kMicrosoftEpsilon));
   const Expr lengths =
       node.has(7) ? reduce(ScalarOp::Add, (node.input_of_shape(7, tokens) == 1).to(kI32), {1})
-                  : filled(node.builder, {tokens[0]}, 0, kI32);
+                  : full(node.builder, {tokens[0]}, 0, kI32);
   const ElementType element = node.input(2).element();
   return {affine(node, made.result, 5, 6).to(element), lengths, sum.to(element)};
 }
@@ -91,7 +91,8 @@ Exprs batch_norm_op(Node& node) {
   const double epsilon = node.real("epsilon", kUsualEpsilon);
   node.require(node.flag("spatial", true), "normalizes each position on its own");
   if (!node.flag("training_mode"))
-    return {batch_norm(x, 1, vector(1), vector(2), vector(3), vector(4), epsilon)};
+    return {batch_norm(x, 1, vector(1), vector(2), vector(3), vector(4), epsilon,
+                       Centering::FoldedIntoShift)};
   const Standardized made(x, other_axes(x.rank(), {1}), epsilon);
   const double momentum = node.real("momentum", 0.9);
   const auto running = [&](size_t input, Expr now) {
@@ -143,7 +144,7 @@ Exprs local_response_norm(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 2);
   const int64_t size = node.positive("size");
   WindowAxis neighbours = {.along = 1, .size = size, .low = (size - 1) / 2};
-  neighbours.set_places(x.size(1));
+  neighbours.set_output_size(x.size(1));
   const Expr energy = mean(slide(x * x, 0, {neighbours}), {x.rank()});
   return {x /
           pow(node.real("bias", 1) + node.real("alpha", 1e-4) * energy, node.real("beta", 0.75))};

@@ -21,7 +21,7 @@ Expr for_each_element(const Node& node, Expr parameter, const Shape& shape) {
 }
 
 Expr zero_point(const Node& node, size_t input, ElementType element) {
-  if (!node.has(input)) return filled(node.builder, {}, 0, element);
+  if (!node.has(input)) return full(node.builder, {}, 0, element);
   const Expr zero = node.input(input);
   node.require(zero.element() == element, "has a zero point of type {} for elements of type {}",
                to_string(zero.element()), to_string(element));

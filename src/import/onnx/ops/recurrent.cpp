@@ -36,8 +36,8 @@ class Cell {
 
   // This direction's part of an input.
   Expr parameter(Input input, const Shape& shape) const {
-    if (!node.has(input)) return filled(node.builder, shape, 0, node.input(kX).element());
-    return layer(node.input_of_shape(input, join({directions_}, shape)), 0, direction_);
+    if (!node.has(input)) return full(node.builder, shape, 0, node.input(kX).element());
+    return index_along(node.input_of_shape(input, join({directions_}, shape)), 0, direction_);
   }
 
   Expr gate(Expr all, int64_t first, int64_t count = 1) const {
@@ -130,7 +130,7 @@ Exprs run_direction(const Node& node, const Cell::Kind& kind, const Cell& cell, 
                     bool is_reversed) {
   const Shape shape = state[0].shape();
   const Expr projected = cell.project(x, kWeights, 0, kind.gates);
-  state.insert(state.begin(), filled(node.builder, join({x.size(0)}, shape), 0, x.element()));
+  state.insert(state.begin(), full(node.builder, join({x.size(0)}, shape), 0, x.element()));
   return repeat(node.builder, x.size(0), state, [&](Expr counter, const Exprs& before) {
     const Expr time = is_reversed ? number(counter, x.size(0) - 1) - counter : counter;
     Exprs next = kind.step(cell, take(projected, 0, time), {before.begin() + 1, before.end()});
@@ -160,10 +160,10 @@ Exprs recur(const Node& node, const Cell::Kind& kind) {
     const Shape shape = {x.size(1), cell.width};
     Exprs state;
     for (size_t input = kHidden; input < kHidden + kind.states; ++input) {
-      state.push_back(node.has(input) ? layer(node.conform(time_first(node.input(input, 3)),
-                                                           join({directions}, shape)),
-                                              0, direction)
-                                      : filled(node.builder, shape, 0, x.element()));
+      state.push_back(node.has(input) ? index_along(node.conform(time_first(node.input(input, 3)),
+                                                                 join({directions}, shape)),
+                                                    0, direction)
+                                      : full(node.builder, shape, 0, x.element()));
     }
     // A sequence of no steps ends in zeros, and not in the state that it was given.
     for (size_t i = 0; node.has(kLengths) && i < state.size(); ++i)

@@ -49,8 +49,8 @@ template <ScalarOp kOp>
 Expr total(Expr x, const Axes& axes) {
   const int64_t count = x.rank() == 1 ? x.size(0).constant().value_or(0) : 0;
   if (x.element() != kI64 || axes.empty() || count == 0 || count > 8) return reduce(kOp, x, axes);
-  Expr so_far = layer(x, 0, 0);
-  for (int64_t i = 1; i < count; ++i) so_far = Expr::apply(kOp, {so_far, layer(x, 0, i)});
+  Expr so_far = index_along(x, 0, 0);
+  for (int64_t i = 1; i < count; ++i) so_far = Expr::apply(kOp, {so_far, index_along(x, 0, i)});
   return so_far;
 }
 

@@ -140,7 +140,7 @@ Dim scaled_size(const Node& node, const Dim& size, double scale) {
   if (int exponent = 0; std::frexp(scale, &exponent) == 0.5 && exponent > -30)
     return floor_div(size, int64_t{1} << (1 - exponent));
   const Expr real = size.is_constant()
-                        ? filled(node.builder, {}, static_cast<double>(size.offset()), kF32)
+                        ? full(node.builder, {}, static_cast<double>(size.offset()), kF32)
                         : iota(node.builder, {}, size).to(kF32);
   Dim scaled = node.translator.sizes_of(node, floor(real * scale).to(kI64))[0];
   node.require_at_most(0, scaled, "makes an axis of size {1}");

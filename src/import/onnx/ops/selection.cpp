@@ -20,7 +20,7 @@ Expr true_positions(const Node& node, Expr mask) {
   node.require_at_most(count, mask.size(0), "finds {0} of {1} elements");
   // The others all go to a last place, which is dropped.
   const Expr places = select(mask, running_total(ScalarOp::Add, ones, 0) - 1, number(ones, count));
-  const Expr room = filled(node.builder, {count + 1}, 0, kI64);
+  const Expr room = full(node.builder, {count + 1}, 0, kI64);
   return slice(scatter_along(room, 0, places, iota(node.builder, mask.shape(), axis(0))), 0, 0,
                count);
 }
@@ -86,7 +86,7 @@ struct Extent {
 };
 
 Extent extent(const Node& node, Expr boxes, int along, const Shape& shape) {
-  const Expr a = layer(boxes, 2, along), b = layer(boxes, 2, along + 2);
+  const Expr a = index_along(boxes, 2, along), b = index_along(boxes, 2, along + 2);
   const bool is_centered = node.flag("center_point_box");
   return {broadcast(is_centered ? a - b / 2 : minimum(a, b), shape, {0, 2}),
           broadcast(is_centered ? a + b / 2 : maximum(a, b), shape, {0, 2})};
@@ -135,7 +135,7 @@ Exprs non_max_suppression(Node& node) {
     const Expr is_beaten = (overlap(sides, best) > threshold) | (box == unreduce(best, shape, {2}));
     return {left & ~is_beaten, put(state[1], 2, step, select(best == INT64_MAX, -1, best))};
   };
-  const Expr picks = iterate(node.builder, {candidates, filled(node.builder, shape, -1, kI64)},
+  const Expr picks = iterate(node.builder, {candidates, full(node.builder, shape, -1, kI64)},
                              goes_on, take_best)[1];
   const Expr positions = true_positions(node, picks >= 0);
   Exprs columns = coordinates(positions, shape);

@@ -57,7 +57,7 @@ Exprs split_to_sequence(Node& node) {
   if (count > 0) sizes.back() = x.size(along) - each * (count - 1);
   Exprs pieces = cut_into(node, x, along, sizes);
   for (Expr& piece : pieces)
-    piece = node.has(1) || node.flag("keepdims", true) ? piece : layer(piece, along, 0);
+    piece = node.has(1) || node.flag("keepdims", true) ? piece : index_along(piece, along, 0);
   return sequence_of(node, pieces);
 }
 
@@ -75,7 +75,7 @@ constexpr OpDefinition kSequenceOps[] = {
     {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"OptionalGetElement", [](Node& node) { return Exprs{{node.builder, node.value(0)}}; }, 1},
     {"OptionalHasElement",
-     [](Node& node) { return Exprs{filled(node.builder, {}, node.has(0) ? 1 : 0, kBool)}; }, 1},
+     [](Node& node) { return Exprs{full(node.builder, {}, node.has(0) ? 1 : 0, kBool)}; }, 1},
     {"SequenceAt",
      [](Node& node) { return Exprs{members(node)[position(node, 1, std::ssize(members(node)))]}; },
      2},

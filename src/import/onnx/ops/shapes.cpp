@@ -34,7 +34,7 @@ Shape shape_input(const Node& node, size_t number) {
 
 Exprs constant_of_shape(Node& node) {
   const Shape shape = shape_input(node, 0);
-  if (!node.has("value")) return {filled(node.builder, shape, 0, kF32)};
+  if (!node.has("value")) return {full(node.builder, shape, 0, kF32)};
   node.require(node.attribute("value").tensor.has_value(), "has to have a tensor as its value");
   const Expr value = node.translator.constant(*node.attribute("value").tensor);
   node.require(element_count(value.shape()) == 1, "has to have one element as its value");

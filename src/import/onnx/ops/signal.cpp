@@ -29,7 +29,7 @@ Expr fourier_transform(const Node& node, Expr x, int along, const Dim& length, b
   node.require_at_most(1, length, "has the length {1}");
   node.require_at_most(length, kFftLengthLimit - 1, "has the length {0}; the limit is {1}");
   Exprs parts;
-  for (int i = 0; i < x.size(last).offset(); ++i) parts.push_back(layer(x, last, i).to(kF64));
+  for (int i = 0; i < x.size(last).offset(); ++i) parts.push_back(index_along(x, last, i).to(kF64));
   const Complex z = is_one_sided && parts.size() == 1 ? rfft(node.facts(), parts[0], along, length)
                                                       : fft(node.facts(), parts, along, length);
   const Expr y = stack(z.to(x.element()).parts(), last);

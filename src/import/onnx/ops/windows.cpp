@@ -35,15 +35,16 @@ Window read_window(const Node& node, const Dims& sizes) {
   return window;
 }
 
-// Works out the padding and the places for this input.
+// Works out the padding and the output size for this input.
 Window fit_window(const Node& node, Window window, Expr x) {
   const bool rounds_up = node.flag("ceil_mode");
   for (WindowAxis& w : window) {
     const Dim size = x.size(w.along), same = ceil_div(size, w.stride);
     if (keeps_size(node)) share_padding(node, w, (same - 1) * w.stride + w.span() - size);
-    node.require_at_most(w.span(), w.room(size) + (rounds_up ? w.stride - 1 : 0),
+    node.require_at_most(w.span(), w.padded_size(size) + (rounds_up ? w.stride - 1 : 0),
                          "has a window of {0} elements, and only {1} to lay it on");
-    w.set_places(node.facts().simplify(keeps_size(node) ? same : w.places_in(size, rounds_up)));
+    w.set_output_size(
+        node.facts().simplify(keeps_size(node) ? same : w.output_size_for(size, rounds_up)));
   }
   return window;
 }
@@ -98,19 +99,19 @@ Exprs conv_transpose(Node& node) {
     WindowAxis& w = window[i];
     const Dim size = x.size(w.along);
     const Dim whole = w.stride * (size - 1) + w.span() + extra[i];
-    Dim places = whole - w.low - w.high;
+    Dim output_size = whole - w.low - w.high;
     if (has_shape || keeps_size(node)) {
-      places = has_shape ? wanted[wanted.size() - count + i] : size * w.stride;
-      share_padding(node, w, whole - places);
+      output_size = has_shape ? wanted[wanted.size() - count + i] : size * w.stride;
+      share_padding(node, w, whole - output_size);
     }
-    node.require_at_most(1, places, "would make an axis of size {1}");
+    node.require_at_most(1, output_size, "would make an axis of size {1}");
     if (has_shape) {
-      node.require_at_most(places, whole - extra[i] + w.stride - 1,
+      node.require_at_most(output_size, whole - extra[i] + w.stride - 1,
                            "has {0} in its output_shape, and its input gives at most {1}");
     }
     w.low = w.span() - 1 - w.low;
-    w.spacing = std::exchange(w.stride, 1);
-    w.set_places(places);
+    w.base_dilation = std::exchange(w.stride, 1);
+    w.set_output_size(output_size);
   }
   const int64_t groups = node.positive("group", 1);
   node.divide(kernel.size(0), groups, "channels");
@@ -123,9 +124,9 @@ Exprs causal_conv(Node& node) {
   Window window = read_window(node, {kernel.size(2)});
   const Shape kept = {x.size(0), x.size(1), kernel.size(2) - 1};
   const Expr history = concatenate(
-      {node.has(3) ? node.input_of_shape(3, kept) : filled(node.builder, kept, 0, x.element()), x},
+      {node.has(3) ? node.input_of_shape(3, kept) : full(node.builder, kept, 0, x.element()), x},
       2);
-  window[0].set_places(x.size(2));
+  window[0].set_output_size(x.size(2));
   node.require(x.size(1).constant().value_or(0) > 0, "has to have a fixed number of channels");
   Expr y = with_bias(node, correlate(node, history, 0, kernel, window, x.size(1).offset()).value());
   if (node.choice("activation", {"none", "silu", "swish"}) != "none") y = y * logistic(y);
@@ -166,7 +167,7 @@ Exprs average_pool(Node& node) {
     if (counts_padding) counted[w.along] = counted[w.along] + std::exchange(w.low, 0) + w.high;
   }
   const Expr sums = reduce(ScalarOp::Add, patches, axes_within(x));
-  const Expr ones = slide(filled(node.builder, counted, 1, x.element()), 0, window);
+  const Expr ones = slide(full(node.builder, counted, 1, x.element()), 0, window);
   return {sums / node.broadcast(reduce(ScalarOp::Add, ones, axes_within(x)), sums.shape())};
 }
 

@@ -29,7 +29,7 @@ Window fit_window(const Op& op, Window window, const Shape& shape) {
   for (WindowAxis& w : window) {
     op.require_at_most(1, w.size, "has a window of size $1; expected at least 1");
     op.require_at_most(1, w.stride, "has the stride $1; expected at least 1");
-    for (const Dim& dilation : {w.spacing, w.dilation})
+    for (const Dim& dilation : {w.base_dilation, w.dilation})
       op.require_at_most(1, dilation, "has the dilation $1; expected at least 1");
     w.fit(op.facts(), shape[w.along]);
   }

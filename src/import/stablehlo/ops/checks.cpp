@@ -53,7 +53,7 @@ Arrays expect_close(Op& op) {
 // A miss fails the whole test, so wherever the result matters it is true.
 Arrays equal(Op& op) {
   expect(op, {.kind = Expectation::AlmostEqual, .tolerance = kOpTolerance});
-  return op.result(filled(op.builder, {}, 1, kBool));
+  return op.result(full(op.builder, {}, 1, kBool));
 }
 
 constexpr OpDefinition kCheckOps[] = {

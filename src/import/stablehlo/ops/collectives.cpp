@@ -158,9 +158,10 @@ Array unstack(const Array& stack, int along) {
 
 Array combine_layers(const Op& op, const Combiner& combiner, const Array& given) {
   const Array stack = combiner.promote(op, {given})[0];
-  Array total = stack.map(layer, 0, 0);
+  Array total = stack.map(index_along, 0, 0);
   for (int64_t k = 1; k < stack.shape[0].offset(); ++k)
-    total.parts = apply_elementwise(op, combiner.block, all_parts({total, stack.map(layer, 0, k)}));
+    total.parts =
+        apply_elementwise(op, combiner.block, all_parts({total, stack.map(index_along, 0, k)}));
   return total;
 }
 

@@ -17,7 +17,7 @@ Window window_attributes(const Op& op, int rank) {
 // Without the axes along which it does nothing.
 Window sliding_part(Window window) {
   std::erase_if(window, [](const WindowAxis& w) {
-    return w.size == 1 && w.stride == 1 && w.low == 0 && w.high == 0 && w.spacing == 1 &&
+    return w.size == 1 && w.stride == 1 && w.low == 0 && w.high == 0 && w.base_dilation == 1 &&
            w.dilation == 1;
   });
   return window;
@@ -34,8 +34,9 @@ Arrays slide_all(const Op& op, Arrays tensors, const Arrays& fills, Window windo
 // JAX writes a cumulative op as a window of the whole axis, padded on one side.
 bool is_cumulative(const Op& op, const Shape& shape, const WindowAxis& w) {
   const auto equal = [&](const Dim& a, const Dim& b) { return op.facts().proves_equal(a, b); };
-  return equal(w.size, shape[w.along]) && w.stride == 1 && w.spacing == 1 && w.dilation == 1 &&
-         equal(w.low + w.high, shape[w.along] - 1) && (w.low == 0 || w.high == 0);
+  return equal(w.size, shape[w.along]) && w.stride == 1 && w.base_dilation == 1 &&
+         w.dilation == 1 && equal(w.low + w.high, shape[w.along] - 1) &&
+         (w.low == 0 || w.high == 0);
 }
 
 Arrays reduce_windows(const Op& op, const Reduction& reduction, const Window& window) {

@@ -18,7 +18,7 @@ Arrays generate_bits(const Op& op, const Shape& shape) {
   const int length = algorithm != kThreefry && op.operands[0].shape == Shape{3} ? 3 : 2;
   const Expr state = op.conform(op.operands[0], {length}, "its state").expr();
 
-  const auto word = [&](int i) { return layer(state, 0, i % length); };
+  const auto word = [&](int i) { return index_along(state, 0, i % length); };
   const bool is_wide = element.type.bits == 64;
   const Draw draw = algorithm == kThreefry
                         ? draw_threefry(op.facts(), word(0), word(1), shape, is_wide)

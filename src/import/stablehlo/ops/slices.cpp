@@ -56,7 +56,7 @@ Arrays real_dynamic_slice(Op& op) {
     how.source.push_back(offset + strides[i] * axis(i));
     if (is_fixed) continue;
     how.starts.push_back({i, x.shape[i] - extent});
-    moves.push_back(layer(op.operands[1].expr(), 0, i));
+    moves.push_back(index_along(op.operands[1].expr(), 0, i));
   }
   if (moves.empty()) return {x.map(view, shape, how.source)};
   return {x.map([&](Expr part) { return gather(part, how, moves, shape); })};

@@ -82,3 +82,17 @@ func.func @quantizing_rounds_to_even_and_clamps() {
   check.expect_eq_const %0, dense<[10, 12, 1, 200]> : tensor<4xui8>
   return
 }
+
+func.func @a_batch_norm_subtracts_a_large_mean_before_it_scales() {
+  %x = stablehlo.constant dense<[[1000.0, 101325.0]]> : tensor<1x2xf32>
+  %mean = stablehlo.constant dense<[1000.0, 101325.0]> : tensor<2xf32>
+  %variance = stablehlo.constant dense<[0.0, 2.0]> : tensor<2xf32>
+  %scale = stablehlo.constant dense<1.0> : tensor<2xf32>
+  %offset = stablehlo.constant dense<0.1> : tensor<2xf32>
+  %0 = "stablehlo.batch_norm_inference"(%x, %scale, %offset, %mean, %variance)
+      {epsilon = 1.0e-5 : f32, feature_index = 1 : i64}
+      : (tensor<1x2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>)
+      -> tensor<1x2xf32>
+  check.expect_eq_const %0, dense<0.1> : tensor<1x2xf32>
+  return
+}
