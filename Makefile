@@ -22,14 +22,15 @@ PREFIX ?= /usr/local
 VENV_PYTHON := .venv/bin/python
 
 # Takes groups of the packages in scripts/debian-packages.txt and scripts/requirements.txt.
-NEEDS := @scripts/install.sh build
-FOR_EXAMPLES := libraries python jax text frameworks
-FOR_TESTS := $(FOR_EXAMPLES) cross test
+NEEDS := @scripts/install.sh runtime compiler
+FOR_EXAMPLES := libraries jax text frameworks
+FOR_BUILDING_TESTS := python-dev python libraries cross test
+FOR_TESTS := $(FOR_BUILDING_TESTS) $(FOR_EXAMPLES)
 
 # A build folder remembers the parts that were turned on. It also remembers WERROR=ON or OFF, since
 # changing that compiles everything again.
 ANY_CMAKE := @cmake >/dev/null -S . -G Ninja $(if $(WERROR),-DTENON_WERROR=$(WERROR))
-CMAKE := $(ANY_CMAKE) -C cmake/checkout.cmake
+CMAKE := $(ANY_CMAKE) -C cmake/checkout.cmake $(if $(wildcard .venv),,-DTENON_PYTHON=OFF)
 WITH_PYTHON := -DTENON_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV_PYTHON)"
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(shell nproc)
 PYTEST := $(VENV_PYTHON) -m pytest --numprocesses $(shell nproc)
@@ -49,7 +50,7 @@ endif
 
 # $(call build_python,GROUPS) builds the Python package, and installs those groups beside it.
 define build_python
-$(NEEDS) python $(1)
+$(NEEDS) python-dev python $(1)
 $(CMAKE) -B build $(WITH_PYTHON)
 @ninja -C build tenon_python
 endef
@@ -74,7 +75,7 @@ chat:
 	@$(VENV_PYTHON) -m examples.llm.chat $(ARGS)
 
 finetune:
-	$(call build_python,jax)
+	$(call build_python,jax text)
 	@$(VENV_PYTHON) -m examples.gpt2.finetune $(ARGS)
 
 python:
@@ -82,32 +83,36 @@ python:
 
 examples:
 	$(call build_python,$(FOR_EXAMPLES))
+	@ninja -C build tenon tenon-run
 
 install: all
 	@cmake --install build --prefix "$(PREFIX)"
 
 setup:
-	$(NEEDS) libraries python
+	$(NEEDS) libraries python-dev
 
 wheel:
-	$(NEEDS) python wheel
+	$(NEEDS) python-dev python wheel
 	@scripts/build_wheel.sh dist $(if $(WERROR),--config-settings=cmake.define.TENON_WERROR=$(WERROR))
 
 cross-aarch64:
-	$(NEEDS) cross
+	@scripts/install.sh runtime cross
 	$(ANY_CMAKE) -B build/aarch64 --toolchain "$(CURDIR)/cmake/toolchains/aarch64-linux-gnu.cmake" \
 	  -DCMAKE_EXE_LINKER_FLAGS=-static
 	@ninja -C build/aarch64 tenon-run
 
+# $(call while_installing,COMMAND) runs it while pip fetches the frameworks, which takes one core.
+while_installing = $(NEEDS) $(FOR_TESTS) & $(1); status=$$?; wait $$! && exit $$status
+
 configure-all:
-	$(NEEDS) $(FOR_TESTS)
+	$(NEEDS) $(FOR_BUILDING_TESTS)
 	$(CMAKE) -B build $(WITH_PYTHON) -DTENON_TESTS=ON
 
 everything: configure-all
-	@ninja -C build
+	$(call while_installing,ninja -C build)
 
-test-plain: everything cross-aarch64
-	$(CTEST) --test-dir build
+test-plain: configure-all cross-aarch64
+	$(call while_installing,ninja -C build && $(CTEST) --test-dir build)
 	$(PYTEST)
 
 sanitize-readers:

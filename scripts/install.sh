@@ -6,6 +6,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 groups=" $* "
 
+# The system's Python comes first, because its headers are the ones that a system package gives.
+find_python() { echo "${PYTHON:-$(PATH=/usr/bin:$PATH type -P python3)}"; }
+
 # The lines of these files that are under the heading of a group that was asked for.
 wanted() {
   local line group=
@@ -50,7 +53,12 @@ has() {
   local llvm_config prefix
   case $1 in
     -) ;;
-    Python.h) python3 -c 'import sysconfig as s; open(s.get_path("include") + "/Python.h")' ;;
+    cmake) [[ $(cmake --version) =~ \ (3\.(2[5-9]|[3-9][0-9])|[4-9]\.[0-9]+)\. ]] ;;
+    ensurepip) "$(find_python)" -c 'import ensurepip' ;;
+    Python.h)
+      "$(find_python)" -c 'import sys; assert sys.version_info >= (3, 11)' &&
+        "$(find_python)" -c 'import sysconfig as s; open(s.get_path("include") + "/Python.h")'
+      ;;
     *.a)
       llvm_config=$(type -P llvm-config-22 || type -P llvm-config) &&
         [[ $("$llvm_config" --version) == 22.* && -e $("$llvm_config" --libdir)/$1 ]]
@@ -76,8 +84,8 @@ require_system_packages() {
   cat >&2 <<END
 error: packages are installed for you only on Debian 12. On this system, first install:
 $missing
-Then run make again. If they are there already, name their prefix in CMAKE_PREFIX_PATH, or skip this
-check with TENON_SYSTEM_PACKAGES=present. docs/install.md says what each part needs.
+Then run make again. For what is there already, put programs on PATH, the prefix of headers in
+CMAKE_PREFIX_PATH, and Python in PYTHON; or skip this check with TENON_SYSTEM_PACKAGES=present.
 END
   exit 1
 }
@@ -98,10 +106,10 @@ install_python_packages() {
   local pins pin site missing=()
   pins=$(wanted scripts/requirements.txt bench/requirements.txt)
   [ -n "$pins" ] || return 0
+  exec 9<scripts && flock 9 # one pip at a time
   if ! [ -x .venv/bin/python ] || ! [ -e .venv/bin/pip ]; then
     echo "Creating a Python environment in .venv"
-    # The system's Python comes first, because its headers are the ones installed above.
-    "${PYTHON:-$(PATH=/usr/bin:$PATH command -v python3)}" -m venv .venv
+    "$(find_python)" -m venv .venv
   fi
   site=$(echo .venv/lib/python*/site-packages)
   # Lets .venv import the package from the build tree. Being relative, it survives a move.

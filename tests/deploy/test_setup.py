@@ -1,13 +1,15 @@
 """What each `make` target installs, with stand-ins for the package managers and for the build."""
 
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from commands import ROOT
 
-PLAIN_PROGRAMS = "bash cat cut dirname echo env grep make nproc sed xargs".split()
+PLAIN_PROGRAMS = "bash cat cut dirname echo env flock grep make nproc sed xargs".split()
 ON_DEBIAN_12 = "Debian GNU/Linux 12" in Path("/etc/os-release").read_text()
 
 
@@ -79,6 +81,34 @@ def test_the_python_package_comes_without_pytorch(debian):
     assert not names & {"torch", "pytest", "transformers"}
 
 
+def imports_of(module):
+    """The packages that an example imports, itself or through the others."""
+    text = (ROOT / module.replace(".", "/")).with_suffix(".py").read_text()
+    for source, names in re.findall(r"^(?:from (\S+) )?import (.*)", text, re.MULTILINE):
+        if not source.startswith("examples"):
+            yield re.split(r"\W", source or names)[0]
+        elif (ROOT / source.replace(".", "/")).is_dir():
+            for name in names.split(", "):
+                yield from imports_of(f"{source}.{name}")
+        else:
+            yield from imports_of(source)
+
+
+@pytest.mark.parametrize("target", ["gpt2", "chat", "finetune"])
+def test_an_example_gets_the_packages_that_it_imports(debian, target):
+    assert debian.make(target).returncode == 0
+    pip, example = debian.calls("python -m")
+    needed = set(imports_of(example[2])) - sys.stdlib_module_names - {"tenon"}
+    assert "jax" in needed
+    assert needed <= {word.partition("==")[0] for word in pip}
+
+
+def test_a_cross_build_needs_no_llvm(debian):
+    assert debian.make("cross-aarch64").returncode == 0
+    (packages,) = debian.calls("apt-get install")
+    assert [name for name in packages if name.endswith(("-22", "-22-dev"))] == []
+
+
 def test_pytorch_is_first_sought_among_the_builds_for_cpus(debian):
     assert debian.make("examples", TORCH_INDEX_URL="file:///mirror").returncode == 0
     first, rest = debian.calls("python -m pip")
@@ -88,7 +118,7 @@ def test_pytorch_is_first_sought_among_the_builds_for_cpus(debian):
 
 
 def test_another_system_is_told_what_it_lacks_before_anything_is_done(machine):
-    machine.stand_in("cmake")
+    machine.stand_in("cmake", "echo cmake version 3.28.3")
     done = machine.make("python")
     assert done.returncode != 0
     assert "Ninja (Debian's ninja-build)" in done.stderr
@@ -97,6 +127,14 @@ def test_another_system_is_told_what_it_lacks_before_anything_is_done(machine):
     assert "QEMU" not in done.stderr
     assert machine.calls("") == []
     assert not (machine.checkout / ".venv").exists()
+
+
+def test_another_system_is_told_of_versions_that_are_too_old(machine):
+    machine.stand_in("cmake", "echo cmake version 3.22.1")
+    machine.stand_in("old-python", "exit 1")
+    told = machine.make("python", PYTHON="old-python").stderr
+    assert "CMake 3.25 or later" in told
+    assert "Python 3.11 or later" in told
 
 
 def test_the_check_can_be_skipped(machine):
