@@ -44,7 +44,8 @@ def cache_settings() -> dict[str, str]:
 
 
 def main(folders: list[str]) -> int:
-    listed = subprocess.check_output(["git", "ls-files", "--", *folders], cwd=ROOT, text=True)
+    selection = ["--error-unmatch", "--", *folders] if folders else []
+    listed = subprocess.check_output(["git", "ls-files", *selection], cwd=ROOT, text=True)
     sources = [ROOT / name for name in listed.splitlines() if name.endswith(".cpp")]
     flags = flags_by_source()
     if strays := [str(source) for source in sources if source not in flags]:

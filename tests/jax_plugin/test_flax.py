@@ -5,6 +5,7 @@ import pytest
 from examples import flax_training
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("task", flax_training.TASKS)
 def test_training_follows_xla(task):
     curves = {}

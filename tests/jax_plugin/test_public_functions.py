@@ -24,7 +24,7 @@ def difference(actual, expected):
     return None
 
 
-@pytest.mark.parametrize(("stride", "calls"), [(6, 1), pytest.param(1, 4, marks=pytest.mark.full)])
+@pytest.mark.parametrize(("stride", "calls"), [(10, 1), pytest.param(1, 4, marks=pytest.mark.full)])
 def test_each_agrees_with_xla_or_is_documented_as_refused(stride, calls):
     every_function = list(walk.public_functions())
     functions = dict(every_function[::stride])

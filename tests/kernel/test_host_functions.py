@@ -17,8 +17,9 @@ BACKENDS = pytest.mark.parametrize("backend", ["native", "portable"])
 
 @pytest.fixture(autouse=True)
 def _own_registry():
+    others = tenon.registered_functions()  # JAX's plugin has one
     yield
-    for name in tenon.registered_functions():
+    for name in tenon.registered_functions().keys() - others.keys():
         tenon.unregister_function(name)
 
 
@@ -253,6 +254,8 @@ def test_an_unknown_target_is_refused_unless_it_is_an_import():
     lowered = jax.jit(lambda x: custom("later", x)).lower(floats(2))
     with refuses("@later is not a target that Tenon offers, a registered function or a declared"):
         tenon.compile(lowered)
+    with refuses("custom_call @later is not a target"):
+        tenon.compile(jax.jit(lambda x: custom("later", x, effects=True)).lower(floats(2)))
     module = tenon.compile(lowered, imports=["later"])
     tenon.register_function("later", lambda x: x[:1])
     with refuses(r"returned float32\[1\], expected float32\[2\]"):

@@ -126,6 +126,7 @@ def cases(*tables):
     return [pytest.param(case, id=name) for table in tables for name, case in table.items()]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("case", cases(NUMPY, LAX_AND_NN, SCIPY))
 def test_a_function_agrees_with_xla(case):
     function, *arguments = case

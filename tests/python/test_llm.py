@@ -30,6 +30,7 @@ MODELS = {
 TOKENS = np.random.default_rng(0).integers(0, 301, 20, np.int32)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("name", "quantize", "tolerance"),
     [*((name, None, 1e-4) for name in MODELS), ("llama", "int8", 0.1), ("gemma", "int4", 0.9)],

@@ -41,6 +41,7 @@ def test_minilm_finds_the_related_sentence(quantized):
     assert np.argmax(vectors[1:] @ vectors[0]) == 1
 
 
+@pytest.mark.full
 def test_whisper_transcribes_synthetic_speech(tmp_path):
     sentence = "good morning, and thank you very much for coming"
     subprocess.run(["espeak-ng", "-s", "130", "-w", tmp_path / "speech.wav", sentence], check=True)

@@ -48,6 +48,7 @@ PROGRAMS = {
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_one_compilation_agrees_with_xla_at_each_size(name):
     function, *shapes = PROGRAMS[name]

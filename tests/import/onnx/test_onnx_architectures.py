@@ -11,7 +11,7 @@ from onnx_graphs import check
 MODELS = {"gpt2": 2, "llama": 2, "bert": 2, "vit": 2, "resnet": 0, "mobilenet": 0, "whisper": 6}
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
 def test_it_matches_onnx_runtime_at_any_batch_and_length(name, exporter, tmp_path):
