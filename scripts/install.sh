@@ -90,10 +90,7 @@ END
   exit 1
 }
 
-pip_install() {
-  # Most of what a framework holds is never imported, so compiling all of it would be a waste.
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile "$@"
-}
+pip_install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
 
 # PyPI's build for Linux needs 4 GB of GPU libraries, which Tenon never uses.
 try_torch_for_cpus() {
