@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from processes import in_child, interrupt, resident_megabytes
+from processes import HANG_SECONDS, in_child, interrupt, resident_megabytes
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -25,21 +25,32 @@ def test_ctrl_c_stops_an_endless_loop(calls_back):
     assert spin(0.5) == 0
 
 
-def test_a_child_can_call_while_other_threads_were_calling(device):
-    double, x = jax.jit(lambda x: x * 2), jax.device_put(jnp.ones(50_000), device)
-    is_done = threading.Event()
+def test_a_child_can_call_a_program_that_another_thread_was_in(device):
+    """That thread waits within Tenon, since a fork can find jaxlib's own locks held."""
+    has_entered, is_done = threading.Event(), threading.Event()
 
-    def keep_calling():
-        while not is_done.is_set():
-            double(x)
+    def wait():
+        has_entered.set()
+        is_done.wait()
+
+    @jax.jit
+    def double(x, waits):
+        lax.cond(waits, lambda: jax.debug.callback(wait), lambda: None)
+        return x * 2
 
     def total():
-        return float(double(x).sum())
+        return float(double(x, False).sum())
 
+    def call_and_wait():
+        with jax.default_device(device):
+            double(x, True)
+
+    x = jax.device_put(jnp.ones(50_000), device)
     assert total() == 100_000
-    thread = threading.Thread(target=keep_calling)
+    thread = threading.Thread(target=call_and_wait)
     thread.start()
     try:
+        assert has_entered.wait(HANG_SECONDS)
         assert [in_child(total) for _ in range(5)] == [100_000] * 5
     finally:
         is_done.set()
