@@ -42,7 +42,10 @@ tenon_library(import/onnx tenon_import_common tenon_reference)
 target_link_libraries(tenon_import_onnx PRIVATE tenon_protozero)
 target_include_directories(tenon_import_onnx PRIVATE "${PROJECT_SOURCE_DIR}")
 tenon_library(import/onnx/ops tenon_import_onnx)
-tenon_library(import tenon_import_stablehlo tenon_import_onnx_ops)
+tenon_library(import/aten tenon_import_common)
+target_link_libraries(tenon_import_aten PRIVATE tenon_json)
+tenon_library(import/aten/ops tenon_import_aten)
+tenon_library(import tenon_import_stablehlo tenon_import_onnx_ops tenon_import_aten_ops)
 target_include_directories(tenon_import PRIVATE "${PROJECT_SOURCE_DIR}")
 
 # What the command line and the Python package share.

@@ -8,6 +8,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "aten_survey.h"
 #include "driver/pipeline.h"
 #include "embed/cache_settings.h"
 #include "embed/compiler_memory.h"
@@ -322,6 +323,7 @@ NB_MODULE(_native, module) {
   define_classes(module);
   define_files(module);
   define_registry(module);
+  define_aten_survey(module);
   nb::module_ kernel = module.def_submodule("kernel");
   define_kernel_language(kernel);
   define_schedules(kernel);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "import/aten/ops/table.h"
+#include "import/aten/program.h"
 #include "import/mlir/reader.h"
 #include "import/onnx/model.h"
 #include "import/onnx/ops/table.h"
@@ -61,18 +63,23 @@ void require_new_name(const graph::Module& module, const std::string& name,
   fail(location, "two programs define the function {}; name each as NAME=FILE", name);
 }
 
-void import_onnx(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
-                 graph::Module& into) {
-  const std::string name = function_name.empty() ? "main" : function_name;
-  source->is_text = false;
-  require_new_name(into, name, {source.get()});
-  into.sources.push_back(source);
-  onnx::import_model(*source, onnx::op_table(), name, into);
+bool is_model(std::string_view start) {
+  return onnx::syntax::is_model(start) || aten::syntax::is_program(start);
+}
+
+// A model of ONNX or PyTorch is one function.
+void import_model(SourceFile& source, const std::string& name, graph::Module& into) {
+  source.is_text = false;
+  require_new_name(into, name, {&source});
+  if (aten::syntax::is_program(source.contents))
+    return aten::import_program(source, aten::op_table(), name, into);
+  onnx::import_model(source, onnx::op_table(), name, into);
 }
 
 }  // namespace
 
 void refuse_other_kinds(const std::string& name, std::string_view start) {
+  if (aten::syntax::is_program(start)) return;
   const format::FileKind kind = format::kind_of_file(start);
   if (format::is_surely_no_program(kind))
     fail({}, "{}: expected a program, found {}", name, kind.description);
@@ -81,7 +88,10 @@ void refuse_other_kinds(const std::string& name, std::string_view start) {
 void import_program(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
                     graph::Module& into) {
   refuse_other_kinds(source->name, source->contents);
-  if (onnx::syntax::is_model(source->contents)) return import_onnx(source, function_name, into);
+  if (is_model(source->contents)) {
+    into.sources.push_back(source);
+    return import_model(*source, function_name.empty() ? "main" : function_name, into);
+  }
   const mlir::Module syntax = mlir::read(*source);
   const Program program(syntax, into.call_targets);
   stablehlo::verify_globals(program);
@@ -104,10 +114,10 @@ void import_program(const std::shared_ptr<SourceFile>& source, const std::string
 
 std::vector<Error> verify_program(SourceFile& source) {
   std::vector<Error> errors;
-  if (onnx::syntax::is_model(source.contents)) {
+  if (is_model(source.contents)) {
     try {
       graph::Module module;
-      onnx::import_model(source, onnx::op_table(), "main", module);
+      import_model(source, "main", module);
     } catch (const Error& error) {
       errors.push_back(error);
     }

@@ -6,9 +6,6 @@
 
 namespace tenon::onnx {
 
-// `holds` is a Bool scalar, and the numbers are integer scalars.
-void require_in_call(const Node& node, Expr holds, std::string_view message, const Exprs& numbers);
-
 // That each of the Bools holds.
 void require_all(const Node& node, Expr conditions, std::string_view message);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/entry_check.h"
 #include "import/onnx/tensors.h"
 #include "import/onnx/translator.h"
 
@@ -12,13 +11,14 @@ namespace {
 // Far beyond any real one, and small enough that sums and products of a few do not overflow.
 constexpr int64_t kLargestCount = int64_t{1} << 31;
 
-std::string type_name(Expr x) { return graph::to_string(graph::Type{x.element(), x.shape()}); }
-
 }  // namespace
 
-void Node::refuse(const std::string& message) const {
-  throw Error(fmt::format("{} {}", syntax::describe(syntax), message), translator.file());
-}
+Node::Node(Translator& translator, const syntax::Node& syntax, int64_t version)
+    : CheckedNode(translator.builder(), translator.sizes(), translator.file(),
+                  syntax::describe(syntax)),
+      translator(translator),
+      syntax(syntax),
+      version(version) {}
 
 bool Node::wants(size_t output) const {
   return output < syntax.outputs.size() && !syntax.outputs[output].empty();
@@ -164,111 +164,6 @@ std::optional<std::vector<int64_t>> Node::constant_integers(std::string_view nam
                                                             size_t number) const {
   if (has(name)) return attribute(name).integers;
   return has(number) ? std::optional(constant_integers(number)) : std::nullopt;
-}
-
-int Node::axis(int64_t number, int rank) const {
-  require(number >= -rank && number < rank, "names axis {} of a tensor of rank {}", number, rank);
-  return static_cast<int>(number < 0 ? number + rank : number);
-}
-
-Axes Node::axes(const std::vector<int64_t>& numbers, int rank) const {
-  Axes all;
-  for (const int64_t number : numbers) {
-    require(std::ranges::count(all, axis(number, rank)) == 0, "names axis {} twice", number);
-    all.push_back(axis(number, rank));
-  }
-  return all;
-}
-
-const Facts& Node::facts() const { return translator.sizes().facts(); }
-
-void Node::require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
-                               std::string_view message) const {
-  const auto complain = [&]() -> Sizes::Complaint {
-    return {fmt::format("{} {}", syntax::describe(syntax), message), {a, b}};
-  };
-  if (!translator.sizes().require_nonnegative(dim, complain))
-    refuse(graph::describe({dim, std::string(message), {a, b}}));
-}
-
-void Node::require_at_most(const Dim& a, const Dim& b, std::string_view message) const {
-  require_nonnegative(b - a, a, b, message);
-}
-
-Dim Node::require_equal(const Dim& a, const Dim& b, std::string_view message) const {
-  if (a == b) return a;
-  require_nonnegative(a - b, a, b, message);
-  require_nonnegative(b - a, a, b, message);
-  return b.complexity() < a.complexity() ? b : a;
-}
-
-Dim Node::divide(const Dim& whole, const Dim& parts, std::string_view what) const {
-  require_at_most(1, parts, fmt::format("divides {} into {{1}} parts", what));
-  Dim part = facts().simplify(floor_div(whole, parts));
-  const std::string message = fmt::format("cannot divide {{0}} {} into {{1}} equal parts", what);
-  require_nonnegative(part * parts - whole, whole, parts, message);
-  return part;
-}
-
-Expr Node::conform(Expr x, const Shape& shape) const {
-  if (x.shape() == shape) return x;
-  const std::string message =
-      fmt::format("has {} where it needs the shape {}", type_name(x), to_string(shape));
-  if (x.rank() != shape.size()) refuse(message);
-  for (int a = 0; a < x.rank(); ++a)
-    require_equal(x.size(a), shape[a], message + ": the sizes {0} and {1} differ");
-  return crop(x, shape);
-}
-
-Shape Node::common_shape(const Shape& a, const Shape& b) const {
-  if (a.size() < b.size()) return common_shape(join(Shape(b.size() - a.size(), 1), a), b);
-  Shape common = a;
-  auto size = common.end() - std::ssize(b);
-  for (const Dim& other : b) {
-    if (*size == 1) {
-      *size = other;
-    } else if (other != 1 && other != *size) {
-      *size =
-          require_equal(*size, other,
-                        fmt::format("cannot broadcast {} with {}: the sizes {{0}} and {{1}} differ",
-                                    to_string(a), to_string(b)));
-    }
-    ++size;
-  }
-  return common;
-}
-
-Expr Node::broadcastable(Expr x, const Shape& shape) const {
-  const auto rank = std::ssize(shape);
-  require(x.rank() <= rank, "cannot broadcast {} to {}", type_name(x), to_string(shape));
-  for (int a = 0; a < x.rank(); ++a) {
-    const Dim& wanted = shape[rank - x.rank() + a];
-    if (x.size(a) == 1 || x.size(a) == wanted) continue;
-    require_equal(x.size(a), wanted,
-                  fmt::format("cannot broadcast {} to {}: the sizes {{0}} and {{1}} differ",
-                              type_name(x), to_string(shape)));
-  }
-  return x;
-}
-
-Expr Node::broadcast(Expr x, const Shape& shape) const {
-  return broadcast_to(broadcastable(x, shape), shape);
-}
-
-Exprs Node::broadcast(Exprs tensors) const {
-  Shape shape;
-  for (const Expr& x : tensors) shape = common_shape(shape, x.shape());
-  for (Expr& x : tensors) x = broadcast(x, shape);
-  return tensors;
-}
-
-Expr Node::vector_along(Expr x, const Shape& shape, int axis) const {
-  return importing::broadcast(conform(x, {shape.at(axis)}), shape, {axis});
-}
-
-Expr Node::along(Expr x, const Shape& shape, int axis) const {
-  if (element_count(x.shape()) == 1) return broadcast_to(reshape(x, {}), shape);
-  return vector_along(x, shape, axis);
 }
 
 }  // namespace tenon::onnx

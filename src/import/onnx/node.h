@@ -1,7 +1,4 @@
 // One node, as the function that translates it sees it.
-//
-// A message continues the node's description: "has 3 pads; expected 4". In those about sizes, {0}
-// and {1} stand for the two sizes, which may be known only when the model is called.
 #pragma once
 
 #include <fmt/ranges.h>
@@ -9,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "import/common/checked_node.h"
 #include "import/common/creation.h"
 #include "import/common/indexing.h"
 #include "import/common/known_values.h"
@@ -52,13 +50,14 @@ class NeedsValues : public Error {
   std::vector<std::string> inputs;
 };
 
-class Node {
+class Node : public CheckedNode {
  public:
   using Inputs = std::vector<std::optional<Value>>;
   using Attributes = std::map<std::string_view, const syntax::Attribute*>;
 
+  Node(Translator& translator, const syntax::Node& syntax, int64_t version);
+
   Translator& translator;
-  Builder& builder;
   const syntax::Node& syntax;
   int64_t version;  // of its domain's opset
   Inputs given;
@@ -104,42 +103,6 @@ class Node {
   // Later opsets moved many attributes to inputs. These take either, and give nothing for neither.
   std::optional<Dims> sizes(std::string_view name, size_t number) const;
   std::optional<std::vector<int64_t>> constant_integers(std::string_view name, size_t number) const;
-
-  // These count a negative axis from the end.
-  int axis(int64_t number, int rank) const;
-  Axes axes(const std::vector<int64_t>& numbers, int rank) const;
-
-  // Constraints
-
-  template <typename... Args>
-  [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) const {
-    refuse(fmt::format(format, std::forward<Args>(args)...));
-  }
-  template <typename... Args>
-  void require(bool holds, fmt::format_string<Args...> format, Args&&... args) const {
-    if (!holds) fail(format, std::forward<Args>(args)...);
-  }
-  void require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
-                           std::string_view message) const;
-  void require_at_most(const Dim& a, const Dim& b, std::string_view message) const;
-  // Returns the simpler of the two.
-  Dim require_equal(const Dim& a, const Dim& b, std::string_view message) const;
-  // The size of each of `parts` equal parts.
-  Dim divide(const Dim& whole, const Dim& parts, std::string_view what) const;
-  const Facts& facts() const;
-
-  // Requires that `x` has this shape, and gives it that very shape.
-  Expr conform(Expr x, const Shape& shape) const;
-  // As NumPy does. Two symbolic sizes are required to be equal, though one might have been 1.
-  Shape common_shape(const Shape& a, const Shape& b) const;
-  Expr broadcastable(Expr x, const Shape& shape) const;  // only checks, and gives x back
-  Expr broadcast(Expr x, const Shape& shape) const;
-  Exprs broadcast(Exprs tensors) const;
-  // A vector that runs along one axis. The second also takes a single element.
-  Expr vector_along(Expr x, const Shape& shape, int axis) const;
-  Expr along(Expr x, const Shape& shape, int axis) const;
-
-  [[noreturn]] void refuse(const std::string& message) const;
 };
 
 }  // namespace tenon::onnx

@@ -3,12 +3,13 @@
 
 #include <string>
 
+#include "import/common/checked_node.h"
 #include "import/onnx/syntax.h"
 #include "support/tensor.h"
 
 namespace tenon::onnx {
 
-inline constexpr int kMaxRank = 64;
+using importing::kMaxRank;
 
 // The entry of external data that says a tensor is among the weights, and under what name.
 inline constexpr std::string_view kWeightKey = "tenon.weight";

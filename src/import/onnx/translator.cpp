@@ -17,77 +17,6 @@ constexpr size_t kMaxValues = size_t{1} << 21;
 constexpr size_t kMaxMeasurements = 1024;
 // Data that become sizes are limited to this, so that adding or negating them does not overflow.
 constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
-// Sizes that keep growing are arithmetic gone astray, and would slow every later step.
-constexpr int64_t kMaxSizeComplexity = 2000;
-
-std::string element_names(const Builder& builder, const Values& values) {
-  std::vector<std::string> names;
-  for (const Value value : values) names.push_back(to_string(builder.element(value)));
-  return fmt::format("{}", fmt::join(names, " and "));
-}
-
-void check_elementwise(const Node& node, const graph::Op& op) {
-  const Builder& builder = node.builder;
-  std::vector<ElementType> elements;
-  for (const Value operand : op.operands) elements.push_back(builder.element(operand));
-  if (!is_well_typed(op.as<graph::Elementwise>()->op, elements, builder.element(op.results[0])))
-    node.fail("cannot {} elements of type {}", op.name(), element_names(builder, op.operands));
-  const Shape result = builder.shape(op.results[0]);
-  for (const Value operand : op.operands) {
-    const Shape shape = builder.shape(operand);
-    if (shape == result) continue;
-    node.require(shape.size() == result.size(), "combines the shapes {} and {}", to_string(shape),
-                 to_string(result));
-    for (size_t a = 0; a < shape.size(); ++a)
-      node.require_equal(shape[a], result[a], "combines the sizes {0} and {1}, which differ");
-  }
-}
-
-void check_dot(const Node& node, const graph::Op& op) {
-  const graph::Dot& axes = *op.as<graph::Dot>();
-  const Builder& builder = node.builder;
-  const ElementType left = builder.element(op.operands[0]);
-  const ElementType right = builder.element(op.operands[1]);
-  const bool are_bytes =
-      left.is_integer() && right.is_integer() && left.bits <= 8 && right.bits <= 8;
-  const bool widens = left == kF32 && right == kF16;
-  node.require(are_bytes || widens || (left == right && !left.is_bool()), "cannot multiply {}",
-               element_names(builder, op.operands));
-  const Shape lhs = builder.shape(op.operands[0]);
-  const Shape rhs = builder.shape(op.operands[1]);
-  const Shape paired = pick(rhs, join(axes.rhs_batch, axes.rhs_contracting));
-  auto other = paired.begin();
-  for (const Dim& size : pick(lhs, join(axes.lhs_batch, axes.lhs_contracting))) {
-    node.require_equal(size, *other++,
-                       fmt::format("multiplies {} by {}: the sizes {{0}} and {{1}} differ",
-                                   to_string(lhs), to_string(rhs)));
-  }
-}
-
-// The rules that formulas leave unchecked, so that no op has to state them.
-void check(const Node& node, const graph::Op& op) {
-  if (op.is<graph::Elementwise>()) check_elementwise(node, op);
-  if (op.is<graph::Dot>()) check_dot(node, op);
-  if (op.is<graph::Concatenate, graph::Pad, graph::Scatter>()) {
-    const auto end = op.is<graph::Scatter>() ? op.operands.begin() + 2 : op.operands.end();
-    for (const Value operand : std::span(op.operands.begin(), end)) {
-      if (node.builder.element(operand) != node.builder.element(op.results[0]))
-        node.fail("mixes elements of type {}",
-                  element_names(node.builder, {op.results[0], operand}));
-    }
-  }
-  for (const Value result : op.results) {
-    const Shape shape = node.builder.shape(result);
-    node.require(shape.size() <= kMaxRank, "makes a tensor of rank {}; the limit is {}",
-                 shape.size(), kMaxRank);
-    for (const Dim& size : shape) {
-      node.require(size.constant().value_or(0) >= 0 && size.complexity() <= kMaxSizeComplexity,
-                   "makes a tensor of shape {:.200}",
-                   size.is_constant() ? to_string(shape) : "too intricate to follow");
-    }
-    static_cast<void>(element_count(shape) * sizeof(int64_t));  // throws if its bytes overflow
-  }
-}
 
 }  // namespace
 
@@ -155,11 +84,10 @@ std::optional<Value> Translator::look_up(std::string_view name, const std::strin
 }
 
 Node Translator::prepare(const syntax::Node& syntax) {
-  const std::string description = syntax::describe(syntax);
   const auto opset = scope_->opsets->find(syntax.domain);
-  Node node = {*this, builder_, syntax, opset == scope_->opsets->end() ? 1 : opset->second};
+  Node node(*this, syntax, opset == scope_->opsets->end() ? 1 : opset->second);
   for (const std::string_view name : syntax.inputs)
-    node.given.push_back(name.empty() ? std::nullopt : look_up(name, description));
+    node.given.push_back(name.empty() ? std::nullopt : look_up(name, node.description));
   for (const syntax::Attribute& attribute : syntax.attributes) {
     if (attribute.reference.empty()) {
       node.attributes[attribute.name] = &attribute;
@@ -168,7 +96,7 @@ Node Translator::prepare(const syntax::Node& syntax) {
     }
   }
   builder_.location.origin = static_cast<uint32_t>(file_.origins.size());
-  file_.origins.push_back(description);
+  file_.origins.push_back(node.description);
   return node;
 }
 
@@ -243,9 +171,9 @@ void Translator::catch_up(const Node& node) {
   for (const graph::Op& op : std::span(ops).subspan(first)) {
     for (const graph::Block& region : op.regions)
       graph::for_each_op(region, [&](const graph::Op& inner) {
-        if (!knowledge_.has_seen(inner)) check(node, inner);
+        if (!knowledge_.has_seen(inner)) node.check(inner);
       });
-    check(node, op);
+    node.check(op);
     knowledge_.see(op);
   }
 }

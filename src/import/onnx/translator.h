@@ -28,9 +28,6 @@ class Translator {
   Exprs inline_graph(const syntax::Graph& graph, const Exprs& arguments);
   Exprs inline_main(const std::vector<graph::Port>& inputs);
 
-  // Whether the model stands for a graph of torch.compile, whose ops mean what they do in PyTorch.
-  bool is_pytorch() const { return model_.opsets.contains("tenon.pytorch"); }
-
   Builder& builder() { return builder_; }
   Sizes& sizes() { return sizes_; }
   Precision& precision() { return precision_; }

@@ -97,7 +97,6 @@ Exprs clip(Node& node) {
   const auto bound = [&](size_t input, std::string_view name, ScalarOp op) -> Expr {
     const Expr none = identity_of(op, x);
     if (node.has(name)) return node.real(name, 0);
-    if (node.translator.is_pytorch()) return node.has(input) ? node.scalar(input) : none;
     if (!node.has(input)) return x.element().is_float() ? saturate(none, x.element()) : none;
     return select(is_nan(node.scalar(input)), none, node.scalar(input));
   };

@@ -32,9 +32,7 @@ Exprs reduction(Node& node) {
   std::ranges::sort(axes);
   const bool is_shape = x.element() == kI64 && node.translator.known_sizes(node, x);
   Expr total = kTotal(x, axes);
-  if (node.translator.is_pytorch()) {
-    if (kTotal == average && x.element().is_float()) total = mean(x, axes);
-  } else if (kGrows && x.element().is_integer() && !is_shape) {
+  if (kGrows && x.element().is_integer() && !is_shape) {
     // Such a total saturates in ONNX Runtime, which takes it in f64.
     const Expr real = kTotal(x.to(kF64), axes);
     const Expr overflows = (real >= Scalar::highest(x.element()).to_double()) |

@@ -93,10 +93,11 @@ std::optional<Expr> moving_window(const Node& node, Expr x, const Axes& axes) {
   const Expr length = number(start, x.size(axes[0])), count = number(start, size);
   const Expr is_whole =
       select(start < 0, (start >= -length) & (start + count < 0), start <= length - count);
-  require_in_call(node, is_whole | (iota(node.builder, {}, size) == 0),
-                  "takes the elements from {} to {} of an axis of size {}, which is fewer than in "
-                  "other steps; inside a loop or a branch, a size cannot depend on data",
-                  {start, start + count, start.like(0) + length});
+  node.require_in_call(
+      is_whole | (iota(node.builder, {}, size) == 0),
+      "takes the elements from {} to {} of an axis of size {}, which is fewer than in "
+      "other steps; inside a loop or a branch, a size cannot depend on data",
+      {start, start + count, start.like(0) + length});
   corner[axes[0]] = select(start < 0, start + length, start);
   return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), shape));
 }

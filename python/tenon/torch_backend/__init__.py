@@ -1,0 +1,61 @@
+"""The back end of `torch.compile(model, backend="tenon")`.
+
+AOTAutograd turns each graph that Dynamo captures into pure ATen graphs, forward and backward, and
+sees to mutation, aliasing and gradients. `partition` cuts each into compiled parts, with what
+Tenon lacks between them.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import TracingContext
+from torch.fx import GraphModule, Node
+
+from tenon.torch_backend.decompositions import decompositions
+from tenon.torch_backend.partition import partition
+
+
+def compile_graph(
+    graph: GraphModule,
+    example_inputs: Sequence[Any],
+    options: dict[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """Modes choose among Inductor's settings, and mean nothing here."""
+
+    def compile_aten(
+        find_fixed: Callable[[GraphModule], set[Node]], aten: GraphModule, _: object
+    ) -> Any:
+        return make_boxed_func(partition(aten, find_fixed(aten), options or {}).forward)
+
+    backend = aot_autograd(
+        inference_compiler=functools.partial(compile_aten, _parameters),
+        fw_compiler=functools.partial(compile_aten, _parameters_without_gradients),
+        bw_compiler=functools.partial(compile_aten, lambda _: set()),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )
+    compiled: Callable[..., Any] = backend(graph, example_inputs)
+    return compiled
+
+
+def _parameters(graph: GraphModule) -> set[Node]:
+    """The inputs that are parameters or buffers, and so are likely the same in each call."""
+    inputs = graph.graph.find_nodes(op="placeholder")
+    metadata: Any = TracingContext.get().fw_metadata
+    return {inputs[i] for i in metadata.static_input_indices}
+
+
+def _parameters_without_gradients(graph: GraphModule) -> set[Node]:
+    inputs = graph.graph.find_nodes(op="placeholder")
+    metadata: Any = TracingContext.get().fw_metadata
+    trained = {
+        x for x, info in zip(inputs, metadata.input_info, strict=False) if info.requires_grad
+    }
+    return _parameters(graph) - trained

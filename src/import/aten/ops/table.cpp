@@ -1,0 +1,27 @@
+#include "import/aten/ops/table.h"
+
+#include <ranges>
+
+namespace tenon::aten {
+
+const OpTable& op_table() {
+  static const OpTable table = [] {
+    OpTable all;
+    for (const OpFamily family :
+         {attention_ops(), composite_ops(), control_flow_ops(), convolution_ops(), creation_ops(),
+          elementwise_ops(), indexing_ops(), loss_ops(), norm_ops(), pooling_ops(), product_ops(),
+          random_ops(), reduction_ops(), resampling_ops(), selection_ops(), shape_ops(),
+          signal_ops()}) {
+      for (const OpDefinition& op : family) {
+        for (const auto name : std::views::split(op.names, ' ')) {
+          const bool is_new = all.emplace(std::string_view(name.begin(), name.end()), &op).second;
+          TENON_ASSERT(is_new);
+        }
+      }
+    }
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace tenon::aten

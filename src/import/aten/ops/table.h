@@ -1,0 +1,28 @@
+// Every op that Tenon imports. Each family is the file of its name.
+#pragma once
+
+#include "import/aten/translator.h"
+
+namespace tenon::aten {
+
+const OpTable& op_table();
+
+OpFamily attention_ops();
+OpFamily composite_ops();
+OpFamily control_flow_ops();
+OpFamily convolution_ops();
+OpFamily creation_ops();
+OpFamily elementwise_ops();
+OpFamily indexing_ops();
+OpFamily loss_ops();
+OpFamily norm_ops();
+OpFamily pooling_ops();
+OpFamily product_ops();
+OpFamily random_ops();
+OpFamily reduction_ops();
+OpFamily resampling_ops();
+OpFamily selection_ops();
+OpFamily shape_ops();
+OpFamily signal_ops();
+
+}  // namespace tenon::aten
