@@ -28,6 +28,11 @@ Declared Node::result(size_t output) const {
   return translator.declared(syntax.outputs[output].text);
 }
 
+Node::Name Node::name_of_input(size_t position) const {
+  require(position < syntax.inputs.size(), "lacks its input {}", position);
+  return syntax.inputs[position].first;
+}
+
 bool Node::has(Name name) const {
   return std::ranges::any_of(syntax.inputs, [&](const auto& input) {
     return input.first == name && input.second.kind != Argument::None;

@@ -71,7 +71,8 @@ class Node : public CheckedNode {
 
   // Tensors. A number, which PyTorch takes in the place of one, is a scalar of i1, i64 or f64.
 
-  bool has(Name name) const;  // it is given, and is not None
+  Name name_of_input(size_t position) const;  // where the schemas of alike ops differ
+  bool has(Name name) const;                  // it is given, and is not None
   const syntax::Argument& argument(Name name) const;
   bool is_tensor(Name name) const { return argument(name).kind == syntax::Argument::Tensor; }
   bool is_complex(Name name) const;

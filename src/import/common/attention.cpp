@@ -13,7 +13,7 @@ Expr for_each_query_head(const Facts& facts, Expr x, Expr queries) {
   return repeat_each(x, 1, group, queries.size(1));
 }
 
-Expr scaled_scores(Expr queries, Expr keys, std::optional<double> scale) {
+Expr scaled_scores(Expr queries, Expr keys, std::optional<Expr> scale) {
   const Expr scores = dot(queries, keys, {{0, 1}, {0, 1}, {3}, {3}});
   return scores * (scale ? *scale : 1 / sqrt(number(scores, queries.size(3))));
 }
@@ -29,7 +29,7 @@ Expr merge_heads(Expr x) {
 }
 
 Attention::Attention(const Facts& facts, Expr queries, Expr keys, Expr values,
-                     std::optional<double> scale, double cap)
+                     std::optional<Expr> scale, double cap)
     : scores_(scaled_scores(queries, for_each_query_head(facts, keys, queries), scale)),
       values_(for_each_query_head(facts, values, queries)),
       cap_(cap) {}

@@ -17,7 +17,7 @@ Expr merge_heads(Expr x);
 class Attention {
  public:
   Attention(const Facts& facts, Expr queries, Expr keys, Expr values,
-            std::optional<double> scale = {}, double cap = 0);
+            std::optional<Expr> scale = {}, double cap = 0);
 
   Shape shape() const { return scores_.shape(); }  // [batch, heads, queries, keys]
   Expr query_position() const { return iota(scores_.builder(), shape(), axis(2)); }

@@ -1,5 +1,6 @@
 // The losses of classification.
 
+#include "import/common/losses.h"
 #include "import/common/norms.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
@@ -14,18 +15,15 @@ Expr negative_likelihood(const Node& node, Expr scores) {
   node.require_at_most(1, scores.size(1), "has {1} classes");
   const Expr is_ignored = node.has("ignore_index") ? given == node.integer("ignore_index")
                                                    : full(node.builder, given.shape(), 0, kBool);
-  const Expr labels = checked_positions(node, select(is_ignored, 0, given), scores.size(1));
-  IndexMap source(scores.rank());
-  place(source, others, identity_map(others.size()));
-  Expr weights = node.has(2) ? gather(node.input_of_shape(2, {scores.size(1)}), {0}, 0, labels)
-                             : full(node.builder, labels.shape(), 1, scores.element());
-  const Expr losses = select(is_ignored, 0, -gather(scores, source, 1, labels) * weights);
-  weights = select(is_ignored, 0, weights);
+  Labels labels = {checked_positions(node, select(is_ignored, 0, given), scores.size(1)),
+                   is_ignored};
+  if (node.has(2)) labels.class_weights = node.input_of_shape(2, {scores.size(1)});
+  const Expr losses = labels.negative_likelihoods(scores);
   const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});
   const auto total = [&](Expr x) { return reduce(ScalarOp::Add, x, axis_range(0, x.rank())); };
   return reduction == "none"  ? losses
          : reduction == "sum" ? total(losses)
-                              : total(losses) / total(weights);
+                              : total(losses) / total(labels.weights(scores.element()));
 }
 
 Exprs cross_entropy(Node& node) {

@@ -1,16 +1,13 @@
 // Matrix products, and what convolutions share with them.
 #pragma once
 
-#include "import/common/products.h"
+#include "import/common/matmul.h"
 #include "import/onnx/node.h"
 
 namespace tenon::onnx {
 
 // Of 8-bit operands less their zero points, as i32. The zero points broadcast to the result.
 Expr exact_product(const Node& node, const Product& product, Expr lhs_zero, Expr rhs_zero);
-
-// As NumPy's matmul.
-Product matrix_product(const Node& node, Expr a, Expr b);
 
 // The product of the node's first two inputs. If both are bytes that were just dequantized, it
 // multiplies the bytes. `form` gets what the left operand holds for 0, and the right operand's
