@@ -20,6 +20,12 @@ Standardized::Standardized(Expr x, const Axes& axes, double epsilon, bool center
   result = result * unreduce(factor, x.shape(), axes);
 }
 
+Expr standardized_gradient(Expr incoming, Expr standard, const Axes& axes, bool centers) {
+  const auto average = [&](Expr x) { return unreduce(mean(x, axes), x.shape(), axes); };
+  const Expr centered = centers ? incoming - average(incoming) : incoming;
+  return centered - standard * average(incoming * standard);
+}
+
 Expr scale_and_shift(Expr x, int along, Expr scale, Expr shift) {
   return x * broadcast(scale, x.shape(), {along}) + broadcast(shift, x.shape(), {along});
 }
@@ -38,10 +44,8 @@ Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr vari
   const auto everywhere = [&](Expr vector) { return broadcast(vector, x.shape(), {along}); };
   const Expr deviation = sqrt(variance + epsilon);
   const Expr standard = (x - everywhere(center)) / everywhere(deviation);
-  const Expr aligned = incoming * standard;
-  const Expr residual =
-      incoming - everywhere(mean(incoming, others)) - standard * everywhere(mean(aligned, others));
-  return {residual * everywhere(scale / deviation), reduce(ScalarOp::Add, aligned, others),
+  return {standardized_gradient(incoming, standard, others) * everywhere(scale / deviation),
+          reduce(ScalarOp::Add, incoming * standard, others),
           reduce(ScalarOp::Add, incoming, others)};
 }
 

@@ -13,6 +13,9 @@ struct Standardized {
   Expr factor;  // 1 / sqrt(variance + epsilon)
 };
 
+// The gradient of x, from that of its `standard` form, and short of Standardized's factor.
+Expr standardized_gradient(Expr incoming, Expr standard, const Axes& axes, bool centers = true);
+
 // In these three, every operand but x and `incoming` is a vector that runs along the axis.
 Expr scale_and_shift(Expr x, int along, Expr scale, Expr shift);
 // Folding the mean into the shift saves an op, but cancels if the mean dwarfs the deviation.
