@@ -93,11 +93,21 @@ Expr Node::scalar(Name name, ElementType element, std::optional<double> otherwis
   return translator.parts_of(argument(name), element)[0].to(element);
 }
 
+Expr Node::converted(const Argument& argument) const {
+  if (translator.is_complex(argument)) return tensor(argument).to(element());
+  const Expr x = translator.parts_of(argument, element())[0];
+  return part == 1 ? full(builder, x.shape(), 0, element()) : x.to(element());
+}
+
 // Eager rounds a tensor to the result's type on the way, but not a number.
 Expr Node::operand(Name name) const {
   if (!is_tensor(name) && !part) return broadcast(scalar(name, math_type()), shape());
   const Expr x = tensor(name);
   return broadcast((x.rank() > 0 ? x.to(element()) : x).to(math_type()), shape());
+}
+
+Complex Node::complex_operand(Name name) const {
+  return complex(name).map([&](Expr x) { return broadcast(x.to(math_type()), shape()); });
 }
 
 Dim Node::size(const Argument& argument) const {

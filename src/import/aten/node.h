@@ -85,8 +85,12 @@ class Node : public CheckedNode {
   Complex complex(Name name) const;  // of a real tensor too
   // A number, or a tensor, as this type. It is never run by parts.
   Expr scalar(Name name, ElementType element, std::optional<double> otherwise = {}) const;
+  // Converted to the first result's type. By parts, the imaginary one of anything real is 0.
+  Expr converted(const syntax::Argument& argument) const;
+  Expr converted(Name name) const { return converted(argument(name)); }
   // Converted to the math type, and broadcast to the first result.
   Expr operand(Name name) const;
+  Complex complex_operand(Name name) const;
 
   // Other arguments. Those without a default are required.
 
@@ -99,10 +103,10 @@ class Node : public CheckedNode {
   std::string_view text(Name name, std::string_view otherwise = "") const;
   // As PyTorch does, this lets a scalar have the axis 0 or -1.
   int dim(Name name, int rank, std::optional<int64_t> otherwise = {}) const;
+  std::span<const syntax::Argument> items(Name name) const;  // of a list, or the one argument
 
  private:
   Dim size(const syntax::Argument& argument) const;
-  std::span<const syntax::Argument> items(Name name) const;
 };
 
 }  // namespace tenon::aten

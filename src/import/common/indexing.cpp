@@ -1,5 +1,6 @@
 #include "import/common/indexing.h"
 
+#include "import/common/creation.h"
 #include "import/common/reductions.h"
 #include "import/common/views.h"
 
@@ -16,6 +17,14 @@ Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
   if (combine) regions.push_back(combiner(x.builder(), *combine, x.element()));
   return x.with(x.builder().append(std::move(how), values_of(join({x, updates}, starts)),
                                    types_of({x}), std::move(regions))[0]);
+}
+
+Expr from_start(Expr indices, const Dim& size) {
+  return select(indices < 0, indices + number(indices, size), indices);
+}
+
+Dim from_start(const Facts& facts, const Dim& index, const Dim& size) {
+  return index + size * facts.simplify(max(0, min(1, -index)));
 }
 
 Expr gather(Expr x, const IndexMap& source, int along, Expr positions) {

@@ -12,6 +12,11 @@ Expr gather(Expr x, graph::Gather how, const Exprs& starts, const Shape& shape);
 Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
              std::optional<ScalarOp> combine = {});
 
+// An index that counts from the end of an axis if it is negative, as one that counts from the
+// start.
+Expr from_start(Expr indices, const Dim& size);
+Dim from_start(const Facts& facts, const Dim& index, const Dim& size);
+
 // x[source(i)], moved along an axis by `positions`, which has the result's shape.
 Expr gather(Expr x, const IndexMap& source, int along, Expr positions);
 // Each element comes from its own position along the axis.

@@ -15,6 +15,12 @@ Expr half_exp(Expr x) {
   return root * 0.5 * root;
 }
 
+// GELU's gate goes from -1 to 1, with this slope at 0.
+constexpr double kGateSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGateCubic = 0.044715;
+Expr gelu_gate(Expr x) { return erf(x * (std::numbers::sqrt2 / 2)); }
+Expr approximate_gelu_gate(Expr x) { return tanh(kGateSlope * (x + kGateCubic * (x * x * x))); }
+
 Expr integer_power(Expr base, Expr exponent) {
   Expr product = base.like(1);
   Expr square = base;
@@ -27,6 +33,9 @@ Expr integer_power(Expr base, Expr exponent) {
   return select((exponent < 0) & (abs(base) != 1), 0, product);
 }
 
+// Whether a division by b that truncates, and leaves `rest`, has rounded up.
+Expr has_rounded_up(Expr rest, Expr b) { return (rest != 0) & ((rest < 0) ^ (b < 0)); }
+
 }  // namespace
 
 Expr sign(Expr x) {
@@ -37,6 +46,20 @@ Expr sign(Expr x) {
 
 Expr power(Expr base, Expr exponent) {
   return base.element().is_float() ? pow(base, exponent) : integer_power(base, exponent);
+}
+
+Expr floored_quotient(Expr a, Expr b) {
+  const Expr rest = a % b;
+  const Expr excess = has_rounded_up(rest, b).to(a.element());
+  if (a.element().is_integer()) return a / b - excess;
+  // floor(a / b) would be one too many where the division rounds up to a whole number.
+  const Expr whole = round_even((a - rest) / b - excess);
+  return select(b == 0, a / b, select(whole == 0, copy_sign(0, a / b), whole));
+}
+
+Expr floored_remainder(Expr a, Expr b) {
+  const Expr rest = a % b;
+  return select(has_rounded_up(rest, b), rest + b, rest);
 }
 
 Expr multiply_high(Expr a, Expr b) {
@@ -72,6 +95,8 @@ Expr total_order_key(Expr x) {
   return select(bits < 0, bits ^ Scalar::highest(type).to_int(), bits);
 }
 
+Expr trunc(Expr x) { return copy_sign(floor(abs(x)), x); }
+
 Expr hypot(Expr a, Expr b) {
   const Expr large = maximum(abs(a), abs(b));
   const Expr ratio = minimum(abs(a), abs(b)) / large;
@@ -106,12 +131,19 @@ Expr acosh(Expr x) {
 
 Expr atanh(Expr x) { return copy_sign(log1p(2 * abs(x) / (1 - abs(x))) * 0.5, x); }
 
-Expr softplus(Expr x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
-Expr gelu(Expr x) { return x * 0.5 * (1 + erf(x * (std::numbers::sqrt2 / 2))); }
+Expr log_add_exp(Expr a, Expr b) {
+  return maximum(a, b) + log1p(exp(select(a == b, 0, -abs(a - b))));  // two infinities may be equal
+}
 
-Expr approximate_gelu(Expr x) {
-  constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * 0.5 * (1 + tanh(kSlope * (x + 0.044715 * (x * x * x))));
+Expr softplus(Expr x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+Expr gelu(Expr x) { return x * 0.5 * (1 + gelu_gate(x)); }
+Expr approximate_gelu(Expr x) { return x * 0.5 * (1 + approximate_gelu_gate(x)); }
+
+Expr gelu_slope(Expr x) { return 0.5 * (1 + gelu_gate(x) + x * kGateSlope * exp(x * x * -0.5)); }
+
+Expr approximate_gelu_slope(Expr x) {
+  const Expr gate = approximate_gelu_gate(x);
+  return 0.5 * (1 + gate + x * (1 - gate * gate) * kGateSlope * (1 + 3 * kGateCubic * (x * x)));
 }
 
 }  // namespace tenon::importing

@@ -4,6 +4,57 @@
 #include "import/common/views.h"
 
 namespace tenon::importing {
+namespace {
+
+// A total of several tensors at once, by any associative step.
+struct Fold {
+  Exprs tensors, initial;
+  std::function<Exprs(const Exprs& so_far, const Exprs& next)> step;
+
+  graph::Block region() const {
+    Builder& builder = tensors[0].builder();
+    return builder.region(types_of(join(initial, initial)), [&](const Values& parameters) {
+      const Exprs all = exprs_of(builder, parameters);
+      const auto middle = all.begin() + std::ssize(initial);
+      return values_of(step({all.begin(), middle}, {middle, all.end()}));
+    });
+  }
+
+  Exprs over(const Axes& axes) const {
+    Builder& builder = tensors[0].builder();
+    return exprs_of(builder,
+                    builder.reduce(values_of(tensors), values_of(initial), axes, region()));
+  }
+
+  Exprs running(int along) const {
+    Builder& builder = tensors[0].builder();
+    return exprs_of(builder,
+                    builder.append(graph::Scan{along, false}, values_of(join(tensors, initial)),
+                                   types_of(tensors), {region()}));
+  }
+};
+
+Fold multiplying(Complex z) {
+  return {z.parts(), {z.re.like(1), z.re.like(0)}, [](const Exprs& a, const Exprs& b) {
+            return (Complex(a) * Complex(b)).parts();
+          }};
+}
+
+Fold choosing(Expr x, Expr positions, bool largest, bool takes_last) {
+  const auto choose = [=](const Exprs& so_far, const Exprs& next) -> Exprs {
+    const Expr a = so_far[0], at_a = so_far[1], b = next[0], at_b = next[1];
+    const Expr ties = (a == b) | (is_nan(a) & is_nan(b));
+    const Expr is_better = (largest ? a > b : a < b) | is_nan(a);
+    const Expr keeps = select(ties, takes_last ? at_a > at_b : at_a < at_b, is_better);
+    return {select(keeps, a, b), select(keeps, at_a, at_b)};
+  };
+  return {{x, positions},
+          {identity_of(largest ? ScalarOp::Maximum : ScalarOp::Minimum, x),
+           identity_of(takes_last ? ScalarOp::Maximum : ScalarOp::Minimum, positions)},
+          choose};
+}
+
+}  // namespace
 
 Expr identity_of(ScalarOp op, Expr like) {
   const ElementType type = like.element();
@@ -37,6 +88,23 @@ Expr running_total(ScalarOp op, Expr x, int along, bool reverse) {
                                types_of({x}), {combiner(builder, op, x.element())})[0]);
 }
 
+Complex product(Complex z, const Axes& axes) {
+  return axes.empty() ? z : Complex(multiplying(z).over(axes));
+}
+
+Complex running_product(Complex z, int along) { return Complex(multiplying(z).running(along)); }
+
+Expr log_sum_exp(Expr x, const Axes& axes) {
+  const Expr largest = reduce(ScalarOp::Maximum, x, axes);
+  const Expr shift = select(is_finite(largest), largest, 0);
+  return shift + log(reduce(ScalarOp::Add, exp(x - unreduce(shift, x.shape(), axes)), axes));
+}
+
+Expr running_log_sum_exp(Expr x, int along) {
+  const auto add = [](const Exprs& a, const Exprs& b) { return Exprs{log_add_exp(a[0], b[0])}; };
+  return Fold{{x}, {identity_of(ScalarOp::Maximum, x)}, add}.running(along)[0];
+}
+
 Expr unreduce(Expr total, const Shape& whole, const Axes& axes) {
   return broadcast(total, whole, other_axes(whole.size(), axes));
 }
@@ -47,23 +115,14 @@ Expr keep_axes(Expr total, Shape whole, const Axes& axes) {
 }
 
 Extremes extremes(Expr x, Expr positions, const Axes& axes, bool largest, bool takes_last) {
-  Builder& builder = x.builder();
-  const graph::Type value = {x.element()};
-  const graph::Type position = {positions.element()};
-  graph::Block chooser = builder.region({value, position, value, position}, [&](const Values& all) {
-    const Exprs pairs = exprs_of(builder, all);
-    const Expr a = pairs[0], at_a = pairs[1], b = pairs[2], at_b = pairs[3];
-    const Expr ties = (a == b) | (is_nan(a) & is_nan(b));
-    const Expr is_better = (largest ? a > b : a < b) | is_nan(a);
-    const Expr keeps = select(ties, takes_last ? at_a > at_b : at_a < at_b, is_better);
-    return values_of({select(keeps, a, b), select(keeps, at_a, at_b)});
-  });
-  const Exprs initial = {
-      identity_of(largest ? ScalarOp::Maximum : ScalarOp::Minimum, x),
-      identity_of(takes_last ? ScalarOp::Maximum : ScalarOp::Minimum, positions)};
-  const Values found =
-      builder.reduce(values_of({x, positions}), values_of(initial), axes, std::move(chooser));
-  return {x.with(found[0]), x.with(found[1])};
+  const Exprs found = choosing(x, positions, largest, takes_last).over(axes);
+  return {found[0], found[1]};
+}
+
+Extremes running_extremes(Expr x, int along, bool largest) {
+  const Exprs found =
+      choosing(x, iota(x.builder(), x.shape(), axis(along)), largest, true).running(along);
+  return {found[0], found[1]};
 }
 
 Extremes top_k(Expr x, int along, const Dim& count, bool largest) {

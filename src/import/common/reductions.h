@@ -1,7 +1,7 @@
 // Totals and extremes along axes, which are given in increasing order.
 #pragma once
 
-#include "import/common/expr.h"
+#include "import/common/complex_math.h"
 
 namespace tenon::importing {
 
@@ -12,6 +12,11 @@ graph::Block combiner(Builder& builder, ScalarOp op, ElementType element);
 Expr reduce(ScalarOp op, Expr x, const Axes& axes);
 Expr mean(Expr x, const Axes& axes);
 Expr running_total(ScalarOp op, Expr x, int along, bool reverse = false);
+Complex product(Complex z, const Axes& axes);
+Complex running_product(Complex z, int along);
+// log(sum(exp(x))) of floats, which overflows only if the result does.
+Expr log_sum_exp(Expr x, const Axes& axes);
+Expr running_log_sum_exp(Expr x, int along);
 // Give a total back the axes of `whole` that it was taken over: at full size, or at size 1.
 Expr unreduce(Expr total, const Shape& whole, const Axes& axes);
 Expr keep_axes(Expr total, Shape whole, const Axes& axes);
@@ -22,6 +27,8 @@ struct Extremes {
 // The largest or least elements, and the `positions` that go with the first or last of each. A NaN
 // beats every number, as it does in NumPy.
 Extremes extremes(Expr x, Expr positions, const Axes& axes, bool largest, bool takes_last = false);
+// The same of the elements so far, with the i64 position of the last of equals.
+Extremes running_extremes(Expr x, int along, bool largest);
 // The first `count` in IEEE's total order, with i32 positions. Of equals, the earliest is first.
 Extremes top_k(Expr x, int along, const Dim& count, bool largest);
 

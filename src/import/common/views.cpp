@@ -76,6 +76,10 @@ Expr pad(Expr x, Expr fill, const Shape& shape, Index low, Index step) {
                                        values_of({x, x.like(fill)}), {x.element(), shape}));
 }
 
+Dim reflected(const Dim& position, const Dim& size) {
+  return min(max(position, -position), 2 * size - 2 - position);
+}
+
 std::vector<Dim> replaced(std::vector<Dim> dims, int at, const Dim& entry) {
   dims[at] = entry;
   return dims;

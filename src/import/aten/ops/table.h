@@ -7,12 +7,17 @@ namespace tenon::aten {
 
 const OpTable& op_table();
 
+OpFamily activation_ops();
+OpFamily assertion_ops();
 OpFamily attention_ops();
+OpFamily comparison_ops();
 OpFamily composite_ops();
 OpFamily control_flow_ops();
 OpFamily convolution_ops();
 OpFamily creation_ops();
 OpFamily elementwise_ops();
+OpFamily foreach_ops();
+OpFamily function_ops();
 OpFamily indexing_ops();
 OpFamily loss_ops();
 OpFamily norm_ops();
@@ -21,8 +26,10 @@ OpFamily product_ops();
 OpFamily random_ops();
 OpFamily reduction_ops();
 OpFamily resampling_ops();
+OpFamily scatter_ops();
 OpFamily selection_ops();
 OpFamily shape_ops();
 OpFamily signal_ops();
+OpFamily slice_ops();
 
 }  // namespace tenon::aten

@@ -78,11 +78,10 @@ Exprs divide(Node& node) {
 
 Exprs modulo(Node& node) {
   const Exprs x = dividend_and_divisor(node);
-  const Expr rest = x[0] % x[1];
-  if (node.flag("fmod")) return {rest};
-  node.require(rest.element().is_integer() || node.version >= 28,
+  if (node.flag("fmod")) return {x[0] % x[1]};
+  node.require(x[0].element().is_integer() || node.version >= 28,
                "takes floats, so it has to set fmod");
-  const Expr floored = select((rest != 0) & ((rest < 0) ^ (x[1] < 0)), rest + x[1], rest);
+  const Expr floored = floored_remainder(x[0], x[1]);
   return {floored.element().is_float() ? copy_sign(floored, x[1]) : floored};
 }
 

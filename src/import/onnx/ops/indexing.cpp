@@ -13,10 +13,6 @@ using enum OpDefinition::Elements;
 constexpr std::string_view kOutOfRange =
     "has the index {}, which is out of range for an axis of size {}";
 
-Expr from_start(Expr indices, const Dim& size) {
-  return select(indices < 0, indices + number(indices, size), indices);
-}
-
 Exprs gather_op(Node& node) {
   const Expr x = node.input(0);
   const Expr indices = node.indices(1);
@@ -33,8 +29,7 @@ Exprs gather_op(Node& node) {
       node.require_nonnegative(room, index, size,
                                "has the index {0}, which is out of range for an axis of size {1}");
     }
-    const Dim position = index + size * node.facts().simplify(max(0, min(1, -index)));
-    pieces.push_back(slice(x, along, position, 1));
+    pieces.push_back(slice(x, along, from_start(node.facts(), index, size), 1));
   }
   Shape shape = erased(x.shape(), along);
   const Shape picked = indices.shape();

@@ -61,11 +61,8 @@ Expr log_sum(Expr x, const Axes& axes) {
   return log(reduce(Add, as_float(x), axes)).to(x.element());
 }
 
-Expr log_sum_exp(Expr x, const Axes& axes) {
-  const Expr largest = reduce(Maximum, as_float(x), axes);
-  const Expr shift = select(is_finite(largest), largest, 0);
-  return (shift + log_sum(exp(as_float(x) - unreduce(shift, x.shape(), axes)), axes))
-      .to(x.element());
+Expr log_sum_of_exps(Expr x, const Axes& axes) {
+  return log_sum_exp(as_float(x), axes).to(x.element());
 }
 
 template <bool kLargest>
@@ -123,7 +120,7 @@ constexpr OpDefinition kReductionOps[] = {
     {"ReduceL1", reduction<sum_of_magnitudes, true>, 2, kReduces, Widened},
     {"ReduceL2", reduction<length>, 2, kReduces, Widened},
     {"ReduceLogSum", reduction<log_sum>, 2, kReduces, Widened},
-    {"ReduceLogSumExp", reduction<log_sum_exp>, 2, kReduces, Widened},
+    {"ReduceLogSumExp", reduction<log_sum_of_exps>, 2, kReduces, Widened},
     {"ReduceMax", reduction<total<Maximum>>, 2, kReduces, Computes},
     {"ReduceMean", reduction<average>, 2, kReduces, Widened},
     {"ReduceMin", reduction<total<Minimum>>, 2, kReduces, Computes},

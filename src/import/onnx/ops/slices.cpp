@@ -44,7 +44,7 @@ Run find_run(const Node& node, const Dim& start, const Dim& end, const Dim& size
     // Data may be so large that arithmetic on them overflows.
     const bool is_data = node.translator.is_measured(position) && position.symbol();
     const Dim near = is_data ? facts.simplify(max(-size - 1, min(position, size))) : position;
-    return near + size * facts.simplify(max(0, min(1, -near)));
+    return importing::from_start(facts, near, size);
   };
   // The end of x[k : size - k] is negative only if nothing is taken, wherever it counts from.
   const auto matters_if_negative = [&] {
@@ -165,7 +165,7 @@ Dim mirrored(const Node& node, std::string_view mode, const Dim& position, const
     return min(phase, 2 * size - 2 - phase);
   }
   node.require_at_most(reach, size - 1, "reflects {0} elements, and has only {1} to reflect");
-  return min(max(position, -position), 2 * size - 2 - position);
+  return reflected(position, size);
 }
 
 Exprs pad_op(Node& node) {
