@@ -92,7 +92,7 @@ def race(row: Row, workers: list[Worker], round_count: int) -> table.Rounds:
 
     probe = machine.Probe(row.limit) if row.limit else None
     rounds = table.Rounds({worker.engine: [] for worker in workers}, unable)
-    for _ in range(1 if row.mode == "memory" else round_count):
+    for _ in range(1 if row.measures_itself else round_count):
         if probe:
             rounds.rates.append(probe.rate())
         for worker in workers:

@@ -31,7 +31,7 @@ class Architecture:
 
     def __post_init__(self) -> None:
         self.model = FirstResult(self.model, list(self.make_inputs(1, 2))).eval()
-        _imitate_training(self.model)
+        imitate_training(self.model)
 
     def export(self, path: Path, exporter: Exporter = "dynamo") -> None:
         """With a dynamic batch, and a dynamic length if the model takes tokens."""
@@ -58,7 +58,7 @@ class Architecture:
 
 
 @torch.no_grad()
-def _imitate_training(model: torch.nn.Module) -> None:
+def imitate_training(model: torch.nn.Module) -> None:
     """Fresh biases are zeros and fresh norms change nothing, and exporters drop both."""
     for name, tensor in model.state_dict().items():
         if name.endswith(("bias", "running_mean")):

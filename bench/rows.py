@@ -1,9 +1,9 @@
 """The rows of the table. This file imports nothing heavy; workloads.py has the programs."""
 
 import dataclasses
-from typing import Literal
+from typing import Literal, NamedTuple
 
-Mode = Literal["call", "compile", "memory"]  # what an engine is asked for
+Mode = Literal["call", "compile", "memory", "first_call"]  # what an engine is asked for
 Probe = Literal["fma", "read", "copy"]
 
 
@@ -24,6 +24,18 @@ class Row:
     mode: Mode = "call"
     peers: tuple[str, ...] | None = None  # by default, all that can run it
     tolerance: float = 1e-3  # of the norm of the difference, relative to the norm of the result
+
+    @property
+    def measures_itself(self) -> bool:
+        """In a process of its own, and once."""
+        return self.mode in ("memory", "first_call")
+
+
+class PytorchTask(NamedTuple):
+    kind: str  # "infer", "generate" or "train"
+    model: str
+    batch: int
+    size: int  # of an image's side, or in tokens
 
 
 GPT2_WEIGHT_BYTES = 4 * 124_439_808
@@ -111,6 +123,38 @@ def onnx_rows(name: str, flops: int) -> list[Row]:
     ]
 
 
+def pytorch_row(task: PytorchTask) -> Row:
+    name = f"torch {task.kind} {task.model}, {task.batch}x{task.size}"
+    # Inductor's dropout draws other numbers than eager's.
+    tolerance = 0.2 if task.kind == "train" else 1e-3
+    return Row(name, "pytorch", task, peers=("torch", "inductor"), tolerance=tolerance)
+
+
+def pytorch_first_call(task: PytorchTask) -> Row:
+    name = f"first call, torch {task.kind} {task.model}"
+    return Row(name, "pytorch", task, mode="first_call", peers=("inductor",))
+
+
+PYTORCH_TASKS = tuple(
+    PytorchTask(*task)
+    for task in (
+        ("infer", "mlp", 8, 784),
+        ("infer", "resnet18", 1, 224),
+        ("infer", "resnet50", 8, 224),
+        ("infer", "mobilenet_v3_large", 1, 224),
+        ("infer", "convnext_tiny", 1, 224),
+        ("infer", "vit_b_16", 1, 224),
+        ("infer", "minilm", 1, 32),
+        ("infer", "bert", 8, 128),
+        ("generate", "distilgpt2", 1, 32),
+        ("generate", "smollm2", 1, 32),
+        ("train", "mlp", 128, 784),
+        ("train", "resnet18", 16, 112),
+        ("train", "mobilenet_v2", 16, 112),
+        ("train", "minilm", 8, 128),
+        ("train", "small_llama", 4, 256),
+    )
+)
 FLAX_TASKS = ("cnn", "transformer")
 KERNEL_MATMUL_LIMIT = Limit("fma", 2 * 1024**3)
 
@@ -135,6 +179,8 @@ ROWS = (
     gpt2_prefill(1024),
     gpt2_decode(192),
     *(row for name, flops in ONNX_FLOPS.items() for row in onnx_rows(name, flops)),
+    *map(pytorch_row, PYTORCH_TASKS),
+    *(pytorch_first_call(PYTORCH_TASKS[i]) for i in (0, 1, 3, 7, 8, 11, 13)),
     *(llm_prefill(precision, 128) for precision in LLM_BITS),
     *(llm_decode(precision, 192) for precision in LLM_BITS),
     Row(

@@ -14,6 +14,7 @@ PEERS = {
     "iree": "IREE",
     "openvino": "OpenVINO",
     "torch": "PyTorch",
+    "inductor": "Inductor",
     "llama_cpp": "llama.cpp",
 }
 
@@ -51,6 +52,11 @@ def print_summary(raced: dict[Row, Rounds]) -> None:
         lines.append(
             f"Geometric mean against the best peers, of {'; '.join(HEADLINE_ROWS)}: {mean:.2f}x"
         )
+    if compiled := [
+        best[row.name][0] for row in raced if row.workload == "pytorch" and row.name in best
+    ]:
+        mean = statistics.geometric_mean(compiled)
+        lines.append(f"Geometric mean of torch.compile against the best peers: {mean:.2f}x")
     lines += _growth(raced)
     for row, rounds in raced.items():
         reasons = (" ".join(why.split())[:300] for why in rounds.unable.values())

@@ -92,7 +92,7 @@ def _serve(engine_name: str, pipe: Connection) -> None:
             if request is None:
                 assert row is not None
                 assert run is not None
-                answer = run() if row.mode == "memory" else _seconds_per_call(run)
+                answer = run() if row.measures_itself else _seconds_per_call(run)
             else:
                 row, run = request, None  # the last row's memory goes first
                 engine = importlib.import_module(f"bench.engines.{engine_name}")

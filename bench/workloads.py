@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from bench import llm, onnx_models
-from bench.rows import Row
+from bench.rows import PytorchTask, Row
 from examples import adam
 from examples.adam import Params
 from examples.gpt2 import generate, model
@@ -46,6 +46,8 @@ class Workload:
     onnx: Path | None = None
     # If it is a task of examples/flax_training.py, which runs unchanged on a platform of JAX.
     flax_task: str | None = None
+    # If it is a program of pytorch_tasks.py, which runs unchanged under torch.compile.
+    pytorch: PytorchTask | None = None
 
     def lower(self) -> jax.stages.Lowered:
         """With static shapes, and the state donated."""
@@ -240,6 +242,10 @@ def onnx_model(name: str, batch: int) -> Workload:
 
 def flax(task: str) -> Workload:
     return Workload(lambda *_: NotImplemented, (), flax_task=task)
+
+
+def pytorch(kind: str, model: str, batch: int, size: int) -> Workload:
+    return Workload(lambda *_: NotImplemented, (), pytorch=PytorchTask(kind, model, batch, size))
 
 
 def trivial() -> Workload:

@@ -33,6 +33,10 @@ def call(
 ) -> Callable[[], Any]:
     if workload.flax_task:
         return flax_script.step(workload.flax_task, "tenon")
+    if workload.pytorch:
+        from bench import pytorch_tasks  # only when it is wanted: it takes a while
+
+        return pytorch_tasks.step(workload.pytorch, "tenon")
     if workload.onnx:
         main = tenon.compile(workload.onnx).main
         return lambda: main(*workload.inputs)
@@ -57,6 +61,12 @@ def compile(workload: Workload) -> Callable[[], Any]:
     program = _programs(workload)[workload.entry]
     text = program.mlir_module() if workload.export else program.as_text(debug_info=True)
     return lambda: tenon.emit(text, "module", _params(workload))
+
+
+def first_call(workload: Workload) -> Callable[[], float] | None:
+    from bench import pytorch_tasks
+
+    return pytorch_tasks.first_call(workload.pytorch, "tenon") if workload.pytorch else None
 
 
 def memory(workload: Workload) -> Callable[[], Any]:

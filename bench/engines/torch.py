@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from bench import architectures, machine
+from bench import architectures, machine, pytorch_tasks
 from bench.workloads import Workload
 from examples.gpt2.model import Config
 
@@ -103,6 +103,8 @@ def _inference(workload: Workload, inputs: list[Tensor]) -> Callable[[], Tensor]
 
 
 def call(workload: Workload) -> Callable[[], Any] | None:
+    if workload.pytorch:
+        return pytorch_tasks.step(workload.pytorch, None)
     inputs = [torch.tensor(x) for x in workload.inputs]
     if workload.name.startswith("train_"):
         return _training(workload, *inputs)
