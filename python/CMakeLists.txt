@@ -14,6 +14,9 @@ target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION
 set_source_files_properties(native/kernel_language.cpp native/kernel_schedules.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
 
+# Its loops are to become vector code.
+set_source_files_properties(native/masks.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
 # jaxlib and torch bring LLVMs of their own into the process, so ours must export nothing.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map")
 target_link_options(tenon_python PRIVATE "LINKER:--version-script=${exports}" LINKER:--gc-sections)

@@ -19,6 +19,7 @@
 #include "import/onnx/node.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
+#include "masks.h"
 #include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
@@ -323,6 +324,7 @@ NB_MODULE(_native, module) {
   define_classes(module);
   define_files(module);
   define_registry(module);
+  define_masks(module);
   define_aten_survey(module);
   nb::module_ kernel = module.def_submodule("kernel");
   define_kernel_language(kernel);

@@ -37,12 +37,21 @@ def compile_graph(
         inference_compiler=functools.partial(compile_aten, _parameters),
         fw_compiler=functools.partial(compile_aten, _parameters_without_gradients),
         bw_compiler=functools.partial(compile_aten, lambda _: set()),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_split,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )
     compiled: Callable[..., Any] = backend(graph, example_inputs)
     return compiled
+
+
+def _split(joint: GraphModule, *arguments: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+    """Into the forward graph and the backward one."""
+    # Attention's gradient makes the softmax again, so the forward pass need not keep its totals.
+    gradient = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward.default
+    for node in joint.graph.find_nodes(op="call_function", target=gradient):
+        node.update_arg(5, None)
+    return min_cut_rematerialization_partition(joint, *arguments, **options)
 
 
 def _parameters(graph: GraphModule) -> set[Node]:

@@ -10,6 +10,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._sympy.printers import PythonPrinter
 
+from tenon.torch_backend.draws import bernoulli
 from tenon.torch_backend.nodes import SYMBOLIC, example, formula, has_gaps_or_repeats
 from tenon.torch_backend.part import Part
 from tenon.torch_backend.placement import CONTROL_FLOW, Placement, draws_like, is_size, is_update
@@ -114,6 +115,8 @@ class _Outer:
             copy = self.graph.node_copy(
                 node, lambda each: like if each is first else self._value(each)
             )
+            if node.target is aten.bernoulli.p and not node.kwargs:
+                copy.target = bernoulli
         else:
             copy = self.graph.node_copy(node, self._value)
         self._values[node] = copy
