@@ -5,7 +5,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp native/torch/*.cpp)
 nanobind_add_module(tenon_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(tenon_python PRIVATE tenon_driver tenon_embed tenon_pjrt Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")

@@ -28,6 +28,7 @@
 #include "signals.h"
 #include "support/cancellation.h"
 #include "tenon/compiler.h"
+#include "torch/torch_function.h"
 #include "weights.h"
 
 namespace tenon::python {
@@ -267,6 +268,7 @@ void define_classes(nb::module_& module) {
            [](Weights& self, const nb::bytes& model, const nb::bytes& name) {
              return to_bytes(self.add_model(model, std::string(view(name))));
            })
+      .def("lend", &Weights::lend)
       .def("__len__", [](const Weights& self) { return tenon_weights_count(self.get()); })
       .def("files", [](const Weights& self) {
         nb::set paths;
@@ -326,6 +328,7 @@ NB_MODULE(_native, module) {
   define_registry(module);
   define_masks(module);
   define_aten_survey(module);
+  define_torch_function(module);
   nb::module_ kernel = module.def_submodule("kernel");
   define_kernel_language(kernel);
   define_schedules(kernel);

@@ -3,37 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <utility>
+
+#include "overlaps.h"
 #include "support/diagnostics.h"
 
 namespace tenon::python {
 namespace {
-
-// For each array, whether its extent meets another's.
-std::vector<bool> find_overlaps(std::span<const Array> arrays) {
-  struct Extent {
-    uintptr_t begin;
-    uintptr_t end;
-    size_t array;
-  };
-  std::vector<Extent> extents;
-  extents.reserve(arrays.size());
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    std::span<const std::byte> bytes = arrays[i].extent();
-    auto begin = reinterpret_cast<uintptr_t>(bytes.data());
-    if (!bytes.empty()) extents.push_back({begin, begin + bytes.size(), i});
-  }
-  std::ranges::sort(extents, {}, &Extent::begin);
-
-  std::vector<bool> overlaps(arrays.size());
-  Extent furthest{};
-  for (const Extent& extent : extents) {
-    if (extent.begin < furthest.end) overlaps[extent.array] = overlaps[furthest.array] = true;
-    if (extent.end > furthest.end) furthest = extent;
-  }
-  return overlaps;
-}
 
 const char* reason_to_copy(const Array& array, bool overlaps) {
   if (!array.is_writable()) return "is read-only";
@@ -137,7 +113,7 @@ void Function::donate(std::span<const Array> inputs, std::span<std::optional<Arr
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Signature::Port& input = signature_.inputs[i];
     if (input.donated_to < 0) continue;
-    if (overlaps.empty()) overlaps = find_overlaps(inputs);
+    if (overlaps.empty()) overlaps = find_overlaps(inputs, &Array::extent);
     const char* reason = reason_to_copy(inputs[i], overlaps[i]);
     if (reason == nullptr) {
       results[input.donated_to] = inputs[i];

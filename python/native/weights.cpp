@@ -1,6 +1,7 @@
 #include "weights.h"
 
 #include "embed/onnx_weights.h"
+#include "runtime/weights/weight_set.h"
 #include "support/diagnostics.h"
 
 namespace tenon::python {
@@ -24,6 +25,8 @@ std::string Weights::add_model(const nb::bytes& model, const std::string& name) 
   models_.push_back(model);
   return move_weights_from_memory({model.c_str(), model.size()}, name, *weights_);
 }
+
+void Weights::lend() { weights_->lend(); }
 
 void Weights::add_array(const std::string& name, nb::handle value) {
   try {

@@ -20,6 +20,9 @@ class Weights {
   std::string add_model_file(const std::string& path);
   std::string add_model(const nb::bytes& model, const std::string& name);
 
+  // A module that is loaded with them then holds none. Each call says where they are.
+  void lend();
+
   const tenon_weights* get() const { return weights_.get(); }
 
  private:

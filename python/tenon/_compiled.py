@@ -62,6 +62,10 @@ class Compiled(Executable):
             warnings.warn(loaded.warning(), RuntimeWarning, stacklevel=_depth_of_caller())
         return loaded
 
+    @property
+    def loaded(self) -> LoadedModule:
+        return self._loaded
+
     def functions(self) -> Mapping[str, Callable[..., Any]]:
         if self._pending is not None and self._loaded.is_runnable():
             return {f.name: _Deferred(self, f.name) for f in self._loaded.functions()}

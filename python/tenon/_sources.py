@@ -31,7 +31,7 @@ class OnnxModel(Protocol):
 Path: TypeAlias = str | os.PathLike[str]
 OneSource: TypeAlias = Path | bytes | bytearray | memoryview | Lowered | Exported | OnnxModel
 Source: TypeAlias = OneSource | Mapping[str, OneSource]
-Params: TypeAlias = Path | Iterable[Path] | Mapping[str, object] | None
+Params: TypeAlias = Path | Iterable[Path] | Mapping[str, object] | Weights | None
 
 
 class Program(NamedTuple):
@@ -106,6 +106,8 @@ def encode_path(path: object) -> bytes:
 
 
 def read_weights(params: Params) -> Weights:
+    if isinstance(params, Weights):
+        return params
     weights = Weights()
     if isinstance(params, Mapping):
         for name, array in _leaves(params):

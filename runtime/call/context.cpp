@@ -29,7 +29,8 @@ Context::~Context() {
   if (users_generation_ != 0) forget_absent_user();
 }
 
-Status Context::initialize() {
+Status Context::initialize(int threads) {
+  if (threads > 0) team_.threads = threads;
   TENON_TRY(initialize_plans());
   return module_.is_runnable() ? globals_.initialize() : Status();
 }
@@ -39,7 +40,7 @@ Status Context::initialize_plans() {
   size_t port_count = 0;
   size_t buffer_count = 0;
   for (size_t i = 0; i < plans_.size(); ++i) {
-    TENON_TRY(plans_[i].initialize(module_, i, heap_));
+    TENON_TRY(plans_[i].initialize(module_, i, team_.threads, heap_));
     port_count = std::max(port_count, plans_[i].port_bytes().size());
     buffer_count = std::max<size_t>(buffer_count, plans_[i].function().buffers()->size());
   }
@@ -48,7 +49,7 @@ Status Context::initialize_plans() {
   if (plans_.size() > module_.info().function_count)
     TENON_TRY(stage_inputs_.initialize(port_count, heap_));
   TENON_TRY(heap_.allocate(buffer_count, buffer_table_));
-  return heap_.allocate(module_.info().threads, scratch_);
+  return heap_.allocate(team_.threads, scratch_);
 }
 
 // In the child of a fork. The thread that was using the context may have been halfway through
@@ -173,6 +174,8 @@ Status Context::call(size_t function, std::span<const tenon_tensor> inputs,
 
 Status Context::call_one(size_t function, std::span<const tenon_tensor> inputs,
                          std::span<const tenon_buffer> results) {
+  if (module_.weights().are_lent() && lent_weights_ == nullptr)
+    return error(TENON_INVALID_ARGUMENT, "the module takes its weights from each caller");
   TENON_TRY(plan_within_limit(function, inputs));
   const Plan& plan = plans_[function];
   TENON_TRY(arena_.borrow(plan.slot_bytes(), module_.fence()));
@@ -205,7 +208,9 @@ void* Context::locate(const Plan& plan, const schema::Buffer& buffer) const {
     case schema::BufferKind::Input: return ports_.address(index);
     case schema::BufferKind::Result: return ports_.address(plan.signature().input_count + index);
     case schema::BufferKind::Weight:
-      return const_cast<std::byte*>(module_.weights().address(index));
+      return const_cast<std::byte*>(module_.weights().is_lent(index)
+                                        ? lent_weights_[index]
+                                        : module_.weights().address(index));
     case schema::BufferKind::Global: return globals_.address(index);
     default: return arena_.place(index, plan.bytes_of(buffer));
   }
@@ -233,9 +238,9 @@ Status Context::run(size_t function) {
                   .sizes = plan.symbols(),
                   .imports = module_.code().imports(),
                   .host = &host};
-  Workplace workplace = {module_.team(), scratch_, watch};
+  Workplace workplace = {team_, scratch_, watch};
   attach_thread_pool(env, workplace);
-  const TeamMembership membership(module_.team());
+  const TeamMembership membership(team_);
   const DefaultFloatMode float_mode;
   const uint32_t status = module_.code().run(function, env, scratch_[0]);
   if (status == 0) return {};

@@ -14,17 +14,23 @@ class Context {
   explicit Context(const Module& module, Ports::Alignment alignment = Ports::ToElement)
       : module_(module),
         alignment_(alignment),
+        team_(module.team()),
         globals_(module),
         ports_(module.fence(), alignment) {}
 
   ~Context();
 
-  Status initialize();
+  // 0 means the module's number of threads.
+  Status initialize(int threads = 0);
 
   const Module& module() const { return module_; }
+  int threads() const { return team_.threads; }
 
   void set_interrupt(tenon_interrupt interrupt) { interrupt_ = interrupt; }
   void set_seed(uint64_t seed) { globals_.seed(seed); }
+  void set_crew(Crew* crew) { team_.crew = crew; }
+  // For a module that was loaded with a lent set: by number, where each weight is, in its layout.
+  void set_weights(const std::byte* const* addresses) { lent_weights_ = addresses; }
 
   Status plan(size_t function, std::span<const tenon_tensor> inputs, const tenon_plan*& summary);
   Status plan(size_t function, std::span<const int64_t> symbols, const tenon_plan*& summary);
@@ -54,6 +60,8 @@ class Context {
 
   const Module& module_;
   const Ports::Alignment alignment_;
+  Team team_;
+  const std::byte* const* lent_weights_ = nullptr;
   tenon_interrupt interrupt_{};
   Globals globals_;
   // Of the process in which a thread is using it, or 0.

@@ -135,7 +135,8 @@ Status check_memory_limit(const Module& module) {
   TENON_TRY(heap.allocate(info.function_count, plans));
   Plan* smallest = nullptr;
   for (size_t i = 0; i < plans.size(); ++i) {
-    TENON_TRY(plans[i].initialize(module, module.functions().stages[i].last, heap));
+    TENON_TRY(plans[i].initialize(module, module.functions().stages[i].last, module.info().threads,
+                                  heap));
     if (info.functions[i].symbol_count > 0 ||
         plans[i].update(std::span<const int64_t>()).failed()) {
       smallest = nullptr;  // only a call can tell

@@ -63,7 +63,7 @@ Text name_input(const tenon_function_info& function, size_t input) {
   return name.empty() ? Text("input {}", input) : Text("input {} ({})", input, name);
 }
 
-Status Plan::initialize(const Module& module, size_t function, Heap& heap) {
+Status Plan::initialize(const Module& module, size_t function, int threads, Heap& heap) {
   module_ = &module;
   function_ = module.variant().functions()->Get(function);
   signature_ = &module.functions().signatures[function];
@@ -85,7 +85,7 @@ Status Plan::initialize(const Module& module, size_t function, Heap& heap) {
   TENON_TRY(heap.allocate(port_count, port_bytes_));
   TENON_TRY(heap.allocate(port_count, port_dtypes_));
   for (size_t i = 0; i < port_count; ++i) port_dtypes_[i] = find_dtype(port(i).dtype()->c_str());
-  return heap.allocate(arena_slots_ + module.info().threads, slot_bytes_);
+  return heap.allocate(arena_slots_ + threads, slot_bytes_);
 }
 
 const schema::Port& Plan::port(size_t number) const {

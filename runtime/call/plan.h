@@ -13,7 +13,7 @@ Text name_input(const tenon_function_info& function, size_t input);
 class Plan {
  public:
   // All of its memory comes from `heap`, here.
-  Status initialize(const Module& module, size_t function, Heap& heap);
+  Status initialize(const Module& module, size_t function, int threads, Heap& heap);
 
   // Checks the inputs against the signature and the entry checks.
   Status update(std::span<const tenon_tensor> inputs);

@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include <cerrno>
+#include <ctime>
+
 #include "runtime/os/machine.h"
 #include "runtime/os/new_file.h"
 #include "runtime/os/system_file.h"
@@ -66,6 +69,25 @@ bool remap(std::span<std::byte> pages, int descriptor, uint64_t offset) {
 }
 
 }  // namespace
+
+bool stamps_every_write(const File& file) {
+  constexpr int64_t kLongestTick = 20'000'000;
+  constexpr int64_t kLongestWriteBack = 600'000'000'000;
+  struct statfs system{};
+  timespec now{};
+  if (!is_local(file.descriptor) || fstatfs(file.descriptor, &system) != 0 ||
+      system.f_type == TMPFS_MAGIC || clock_gettime(CLOCK_REALTIME, &now) != 0) {
+    return false;
+  }
+  const int64_t age = now.tv_sec * int64_t{1'000'000'000} + now.tv_nsec - file.stamp.touched;
+  if (age < kLongestTick) return false;
+  // A lease is refused while anybody has the file open, or mapped, for writing.
+  if (fcntl(file.descriptor, F_SETSIG, kSignal) == 0 &&
+      fcntl(file.descriptor, F_SETLEASE, F_RDLCK) == 0) {
+    return fcntl(file.descriptor, F_SETLEASE, F_UNLCK) == 0;
+  }
+  return errno == EACCES && age > kLongestWriteBack;
+}
 
 bool Lease::take(const File& file, uint64_t offset, std::span<std::byte> pages) {
   static constinit Once once;
@@ -233,6 +255,8 @@ void Lease::after_fork_in_child() {
 #else
 
 namespace tenon::runtime {
+
+bool stamps_every_write(const File&) { return false; }
 
 void Lease::release() {}
 bool Lease::take(const File&, uint64_t, std::span<std::byte>) { return false; }

@@ -11,6 +11,10 @@
 
 namespace tenon::runtime {
 
+// Whether each write to the file from now on will move its times. One through a mapping does so
+// only if its page was clean, and one from another machine or within a tick of the last may not.
+bool stamps_every_write(const File& file);
+
 class Lease {
  public:
   Lease() = default;

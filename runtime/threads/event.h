@@ -10,6 +10,9 @@
 
 namespace tenon::runtime {
 
+// Two lines, because prefetchers fetch them in pairs.
+inline constexpr size_t kUnsharedAlignment = 128;
+
 // The condition reads, and the notifier writes, atomics with sequential consistency.
 class Event {
  public:

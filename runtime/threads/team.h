@@ -7,11 +7,14 @@ namespace tenon::runtime {
 
 inline constexpr int kMaxThreads = 1024;
 
+class Crew;
+
 struct Team {
   int threads = 1;  // counting the caller's
   CpuSet cpus;      // where the workers run; if it is empty, wherever the process does
   // The user named the CPUs, so they bind the caller too. Otherwise they are only preferred.
   bool is_pinned = false;
+  Crew* crew = nullptr;  // works in the place of the pool
 };
 
 // From the load options: 0 and null ask for the defaults.

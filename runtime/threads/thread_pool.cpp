@@ -8,13 +8,11 @@
 #include <new>
 
 #include "runtime/os/machine.h"
+#include "runtime/threads/crew.h"
 #include "runtime/threads/event.h"
 
 namespace tenon::runtime {
 namespace {
-
-// Two lines, because prefetchers fetch them in pairs.
-constexpr size_t kUnsharedAlignment = 128;
 
 // Tiles are dealt into a partition for each thread, so that a thread gets the same part of a tensor
 // in one kernel after another, and finds it in its own cache. Having finished, it helps with the
@@ -214,7 +212,12 @@ int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, con
   if (tiles == 1 || team.threads == 1) return function(closure, 0, tiles, 0);
   Job job = {function, closure, static_cast<int>(std::min<int64_t>(team.threads, tiles)), team};
   job.deal(tiles);
-  return pool.run(job, watch);
+  if (team.crew == nullptr) return pool.run(job, watch);
+  const auto work = [&](int seat) {
+    if (seat < job.threads) job.work(seat, seat);
+  };
+  team.crew->share(work, watch);
+  return job.failure;
 }
 
 TeamMembership::TeamMembership(const Team& team) {

@@ -58,7 +58,9 @@ uint64_t ResidentWeights::bytes_at(Home home) const {
 Status ResidentWeights::choose_homes(const schema::Module& module, const WeightSet& set,
                                      const Options& options) {
   const auto& weights = *module.weights();
-  std::ranges::fill(homes_, InMemory);
+  are_lent_ = set.is_lent();
+  for (size_t i = 0; i < weights.size(); ++i)
+    homes_[i] = are_lent_ && weights[i]->data() == nullptr ? Lent : InMemory;
   if (options.fence != Fence::None) return {};
   for (size_t i = 0; i < weights.size(); ++i) {
     if (weights[i]->data() != nullptr) homes_[i] = InModule;
@@ -151,7 +153,7 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
   for (size_t i = 0; i < weights.size(); ++i) {
     const Weight& weight = *weights[i];
     std::byte* slot = slab_.place(i, slot_bytes[i]);
-    if (homes_[i] == InFile) continue;
+    if (homes_[i] == InFile || homes_[i] == Lent) continue;
     addresses_[i] = slot;
     if (homes_[i] == InModule) {
       addresses_[i] = file.data(*weight.data()).data();

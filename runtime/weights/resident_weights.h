@@ -23,6 +23,8 @@ class ResidentWeights {
   Status load(const ModuleFile& file, const WeightSet& set, const Options& options);
 
   const std::byte* address(size_t weight) const { return addresses_[weight]; }
+  bool are_lent() const { return are_lent_; }
+  bool is_lent(size_t weight) const { return homes_[weight] == Lent; }
   Status check_files() const { return files_.check(); }
   // Adds them to a set, as packed tensors.
   Status offer_to(WeightSet& set, const schema::Module& module) const;
@@ -32,6 +34,7 @@ class ResidentWeights {
  private:
   enum Home : uint8_t {
     InModule,  // the program's constants
+    Lent,      // by each call
     InFile,    // mapped where they are already in their layout
     InMemory,  // packed now
     Spilled,   // packed now, into a temporary file, which the system can page out
@@ -51,6 +54,7 @@ class ResidentWeights {
   FileMappings files_;
   Mapping spilled_;
   const char* warning_ = "";
+  bool are_lent_ = false;
 };
 
 }  // namespace tenon::runtime

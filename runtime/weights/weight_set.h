@@ -25,6 +25,11 @@ class WeightSet {
   // A tensor as a module stores it. The name and the bytes outlive the set.
   Status add_packed(const char* name, std::span<const std::byte> bytes);
 
+  // Makes its tensors mere examples. A module that is loaded with them holds none, and each call
+  // says where they are. So one module serves many models, and many modules share one packing.
+  void lend() { is_lent_ = true; }
+  bool is_lent() const { return is_lent_; }
+
   // As programs know them, in order of name.
   std::span<const WeightSource> sources() const { return sources_.items(); }
   const WeightSource* find(std::string_view name) const;
@@ -53,6 +58,7 @@ class WeightSet {
   List<WeightSource> packed_;
   List<OpenFile> files_;
   InputFiles inputs_;
+  bool is_lent_ = false;
 };
 
 }  // namespace tenon::runtime

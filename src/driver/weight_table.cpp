@@ -1,4 +1,7 @@
 #include "driver/weight_table.h"
+
+#include <xxhash.h>
+
 #include <algorithm>
 
 namespace tenon {
@@ -44,6 +47,8 @@ WeightTable::Written WeightTable::write(flatbuffers::FlatBufferBuilder& b, DataS
       weight.data = std::make_unique<schema::DataRange>(data.add(*info.data, info.type));
     if (info.derivation) {
       weight.preparation = preparer_.add(info);
+      const std::string& recipe = info.derivation->fingerprint;
+      weight.recipe = XXH3_64bits(recipe.data(), recipe.size());
       for (const graph::WeightId source : info.derivation->sources)
         weight.sources.push_back(sources_.number(static_cast<uint32_t>(source)));
     }

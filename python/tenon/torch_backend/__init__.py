@@ -7,7 +7,7 @@ Tenon lacks between them.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from functorch.compile import make_boxed_func
@@ -17,6 +17,7 @@ from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
 from tenon.torch_backend.decompositions import decompositions
+from tenon.torch_backend.nodes import base_of
 from tenon.torch_backend.partition import partition
 
 
@@ -33,9 +34,13 @@ def compile_graph(
     ) -> Any:
         return make_boxed_func(partition(aten, find_fixed(aten), options or {}).forward)
 
+    def compile_forward(aten: GraphModule, inputs: object) -> Any:
+        _mark_what_is_only_saved(aten)
+        return compile_aten(_parameters_without_gradients, aten, inputs)
+
     backend = aot_autograd(
         inference_compiler=functools.partial(compile_aten, _parameters),
-        fw_compiler=functools.partial(compile_aten, _parameters_without_gradients),
+        fw_compiler=compile_forward,
         bw_compiler=functools.partial(compile_aten, lambda _: set()),
         partition_fn=_split,
         decompositions=decompositions(),
@@ -52,6 +57,15 @@ def _split(joint: GraphModule, *arguments: Any, **options: Any) -> tuple[GraphMo
     for node in joint.graph.find_nodes(op="call_function", target=gradient):
         node.update_arg(5, None)
     return min_cut_rematerialization_partition(joint, *arguments, **options)
+
+
+def _mark_what_is_only_saved(graph: GraphModule) -> None:
+    """The user never sees these, so their memory need not be PyTorch's."""
+    metadata: Any = TracingContext.get().fw_metadata
+    (outputs,) = graph.graph.output_node().args
+    bases = [base_of(x) if isinstance(x, Node) else None for x in cast(Sequence[Any], outputs)]
+    for node in set(bases) - {None, *bases[: metadata.num_forward]}:
+        cast(Node, node).meta["is_only_saved"] = True
 
 
 def _parameters(graph: GraphModule) -> set[Node]:

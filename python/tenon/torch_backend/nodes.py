@@ -37,6 +37,11 @@ def is_view(node: Node) -> bool:
     return isinstance(op, OpOverload) and op.is_view
 
 
+def base_of(node: Node) -> Node:
+    """The node whose memory it is in."""
+    return base_of(producer(node).all_input_nodes[0]) if is_view(node) else node
+
+
 def formula(number: Any) -> sympy.Basic:
     return number.node.expr if isinstance(number, SYMBOLIC) else sympy.sympify(number)
 
