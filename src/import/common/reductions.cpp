@@ -1,5 +1,7 @@
 #include "import/common/reductions.h"
 
+#include <cmath>
+
 #include "import/common/creation.h"
 #include "import/common/views.h"
 
@@ -93,6 +95,14 @@ Complex product(Complex z, const Axes& axes) {
 }
 
 Complex running_product(Complex z, int along) { return Complex(multiplying(z).running(along)); }
+
+Expr vector_norm(Expr x, const Axes& axes, double order) {
+  if (std::isinf(order)) return reduce(order > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, x, axes);
+  if (order == 0) return reduce(ScalarOp::Add, (x != 0).to(x.element()), axes);
+  if (order == 1) return reduce(ScalarOp::Add, x, axes);
+  if (order == 2) return sqrt(reduce(ScalarOp::Add, x * x, axes));
+  return pow(reduce(ScalarOp::Add, pow(x, order), axes), 1 / order);
+}
 
 Expr log_sum_exp(Expr x, const Axes& axes) {
   const Expr largest = reduce(ScalarOp::Maximum, x, axes);

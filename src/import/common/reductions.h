@@ -14,6 +14,8 @@ Expr mean(Expr x, const Axes& axes);
 Expr running_total(ScalarOp op, Expr x, int along, bool reverse = false);
 Complex product(Complex z, const Axes& axes);
 Complex running_product(Complex z, int along);
+// Of magnitudes. The order 0 counts those that are not zero, and an infinite one takes an extreme.
+Expr vector_norm(Expr x, const Axes& axes, double order);
 // log(sum(exp(x))) of floats, which overflows only if the result does.
 Expr log_sum_exp(Expr x, const Axes& axes);
 Expr running_log_sum_exp(Expr x, int along);

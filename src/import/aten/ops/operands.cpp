@@ -1,8 +1,46 @@
 #include "import/aten/ops/operands.h"
 
+#include <algorithm>
+
 #include "import/common/indexing.h"
 
 namespace tenon::aten {
+namespace {
+
+// What an operand brings to type promotion. A complex one counts as its parts.
+struct Promotable {
+  Promotable(const Node& node, Node::Name name) {
+    using enum syntax::Argument::Kind;
+    const auto kind = node.argument(name).kind;
+    if (kind == Tensor) {
+      element = part_type(node.declared(name).element);
+      priority = node.declared(name).shape.empty() ? 1 : 2;
+    } else if (kind == Integer || kind == SymInt) {
+      element = kI64;
+    } else if (kind == Bool || kind == SymBool) {
+      element = kBool;
+    }
+  }
+
+  int category() const { return element.is_float() ? 2 : element.is_integer() ? 1 : 0; }
+
+  ElementType element = kF32;
+  int priority = 0;  // a number yields to a tensor, and a tensor without axes to one with them
+};
+
+}  // namespace
+
+ElementType common_type_of(const Node& node, Node::Name first, Node::Name second) {
+  const Promotable a(node, first), b(node, second);
+  if (a.category() != b.category()) return (a.category() > b.category() ? a : b).element;
+  if (a.priority != b.priority) return (a.priority > b.priority ? a : b).element;
+  const auto [narrow, wide] =
+      std::minmax(a.element, b.element, [](auto x, auto y) { return x.bits < y.bits; });
+  if (narrow == wide) return wide;
+  if (wide.is_float()) return narrow.bits < wide.bits ? wide : kF32;
+  if (narrow.kind == wide.kind || (wide.is_signed() && narrow.bits < wide.bits)) return wide;
+  return signed_integer(std::min(2 * wide.bits, 64));
+}
 
 Expr truth_of(const Node& node, Node::Name name) {
   if (!node.is_complex(name)) return node.scalar(name, kBool);

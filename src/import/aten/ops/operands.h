@@ -18,6 +18,9 @@ Exprs real_or_complex(const Node& node, auto formula, auto... names) {
   return parts_of(formula(node.operand(names)...));
 }
 
+// The type in which eager compares two operands, or their parts.
+ElementType common_type_of(const Node& node, Node::Name first, Node::Name second);
+
 // Whether each element is other than zero.
 Expr truth_of(const Node& node, Node::Name name);
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "import/aten/ops/operands.h"
 #include "import/aten/ops/table.h"
@@ -107,14 +106,8 @@ Exprs vector_norm_op(Node& node) {
     const Complex z = node.complex("self").to(node.math_type());
     return hypot(z.re, z.im);
   };
-  return reduce_by(node, sizes(), [&](Expr x, const Axes& axes) {
-    if (std::isinf(order))
-      return reduce(order > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, x, axes);
-    if (order == 0) return reduce(ScalarOp::Add, (x != 0).to(x.element()), axes);
-    if (order == 1) return reduce(ScalarOp::Add, x, axes);
-    if (order == 2) return sqrt(reduce(ScalarOp::Add, x * x, axes));
-    return pow(reduce(ScalarOp::Add, pow(x, order), axes), 1 / order);
-  });
+  return reduce_by(node, sizes(),
+                   [&](Expr x, const Axes& axes) { return vector_norm(x, axes, order); });
 }
 
 Exprs logsumexp_op(Node& node) { return reduce_by(node, summands_of(node), log_sum_exp); }

@@ -5,6 +5,7 @@
 #include "import/aten/ops/operands.h"
 #include "import/aten/ops/table.h"
 #include "import/common/indexing.h"
+#include "import/common/quantization.h"
 
 namespace tenon::aten {
 namespace {
@@ -18,6 +19,23 @@ Exprs reshape_op(Node& node) {
   node.require_equal(element_count(x.shape()), element_count(node.shape()),
                      "cannot reshape {0} elements into {1}");
   return {reshape(x, node.shape())};
+}
+
+// Reads the same bytes as another type. If that has another width, the last axis changes its size.
+Exprs reinterpret_op(Node& node) {
+  const auto as_bytes = [](ElementType type) { return type.is_bool() ? kU8 : type; };
+  const ElementType wanted = as_bytes(node.element());
+  Expr x = node.tensor("self");
+  x = x.to(as_bytes(x.element()));
+  const Shape shape = node.shape();
+  const int from = x.element().bits, to = wanted.bits;
+  node.require(x.rank() == shape.size() && (from == to || x.rank() > 0), "cannot view {} as {}",
+               type_name(x), to_string(shape));
+  node.require_equal(element_count(x.shape()) * from, element_count(shape) * to,
+                     "views {0} bits as {1}");
+  if (from == to) return {x.bitcast(wanted)};
+  if (from > to) return {unpack(x, wanted, x.size(x.rank() - 1) * (from / to))};
+  return {pack(reshape(x, join(shape, {to / from})), wanted)};
 }
 
 Exprs permute_op(Node& node) {
@@ -167,6 +185,7 @@ constexpr auto kShapeOps = std::to_array<OpDefinition>({
     {"view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze", reshape_op, Views},
     {"view_copy squeeze_copy squeeze_copy.dim squeeze_copy.dims unsqueeze_copy", reshape_op,
      ByParts},
+    {"view.dtype", reinterpret_op, Aliases},
     {"permute", permute_op, Views},
     {"permute_copy", permute_op, ByParts},
     {"t transpose.int", transpose_op, Views},
