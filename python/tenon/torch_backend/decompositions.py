@@ -56,5 +56,7 @@ def _dropout(x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tenso
     """Draws the mask as eager does, so that a seed drops the same elements."""
     if train is False:
         return x.clone(), torch.ones_like(x, dtype=torch.bool)
+    if p == 1:
+        return x * 0, torch.zeros_like(x, dtype=torch.bool)
     kept = aten.bernoulli.p(torch.empty_like(x, dtype=torch.bool), 1 - p)
-    return x * kept * (0 if p == 1 else 1 / (1 - p)), kept
+    return x * kept * (1 / (1 - p)), kept

@@ -163,4 +163,7 @@ def _restride(x: torch.Tensor, strides: list[int]) -> torch.Tensor:
     """Mostly only the stride of an axis of size 1 differs, and nothing has to move."""
     if all(n <= 1 or old == new for n, old, new in zip(x.shape, x.stride(), strides, strict=True)):
         return x.as_strided(x.shape, strides).detach()
-    return x.new_empty_strided(x.shape, strides).copy_(x)
+    result = x.new_empty_strided(x.shape, strides)
+    once = tuple(slice(1 if stride == 0 else None) for stride in strides)
+    result[once] = x[once]
+    return result
