@@ -61,7 +61,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_an_input_that_is_not_plain_memory_is_copied(add, kind):
+def test_an_input_may_lie_in_memory_in_any_way(add, kind):
     x, y = AWKWARD[kind](), torch.randn(4, 6)
     assert torch.equal(add(x, y), x + y)
 

@@ -134,6 +134,9 @@ def test_a_change_is_seen_and_packed_without_compiling(route, compilations):
 MEMORIES = {
     "numpy": lambda _: torch.from_numpy(np.ones((SIZE, SIZE), np.float32)),
     "never touched": lambda _: torch.from_numpy(np.zeros((1 << 16, SIZE), np.float32))[:SIZE],
+    "odd address": lambda _: torch.from_numpy(
+        np.ndarray((SIZE, SIZE), np.float32, bytearray(4 * SIZE * SIZE + 1), offset=1)
+    ),
     "inference": lambda _: in_inference_mode(),
     "private mapping": lambda path: mapped(path, shared=False),
     "shared mapping": lambda path: mapped(path, shared=True),

@@ -91,7 +91,9 @@ TorchFunction::Context TorchFunction::take_context(int threads) {
     idle_contexts_.pop_back();
     if (context->threads() == threads) return context;
   }
-  auto context = std::make_unique<tenon_context>(*module_->get());
+  // A mapped checkpoint may put each parameter at an odd address. PyTorch's own code reads them
+  // there, and so can ours on any processor that PyTorch runs on.
+  auto context = std::make_unique<tenon_context>(*module_->get(), runtime::Ports::AnyAlignment);
   check(context->initialize(threads).release());
   return context;
 }
@@ -160,8 +162,7 @@ class TorchFunction::Call {
     const runtime::Dtype& dtype = *tensor.given.dtype().ours;
     tensor.dense = {dtype.name, stored.size(), stored.data(), tensor.given.data()};
     tensor.size = runtime::tensor_bytes(dtype.bytes(), stored);
-    const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.dense.data) % dtype.alignment() == 0;
-    if (tensor.size > 0 && !(is_aligned && tensor.given.is_dense(order))) replace_with_copy(i);
+    if (tensor.size > 0 && !tensor.given.is_dense(order)) replace_with_copy(i);
   }
 
   void replace_with_copy(size_t i) {
