@@ -103,8 +103,14 @@ Value Fold::as_number(Value kept) {
   return reverse_negatives(math::Expr(k_, kept) - shift_of_keys(op_)).as(kF32).value();
 }
 
-void Fold::add(Value x) {
-  update(k_, partial_, k_.compute(op_, {k_.read(partial_), as_kept(x)}));
+void Fold::add(Value x) { advance_to(k_.compute(op_, {k_.read(partial_), as_kept(x)})); }
+
+void Fold::add_product(Value a, Value b) {
+  advance_to(k_.compute(MultiplyAdd, {as_kept(a), as_kept(b), k_.read(partial_)}));
+}
+
+void Fold::advance_to(Value partial) {
+  update(k_, partial_, partial);
   if (!blocks_) return;
   const Value count = k_.compute(Add, {k_.read(blocks_->count), k_.index_value(1, kI32)});
   k_.write(blocks_->count, count);

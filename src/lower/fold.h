@@ -16,6 +16,8 @@ class Fold {
   Fold(Kernel& k, ScalarOp op, ElementType element, int lanes, const Dim& steps = 1);
 
   void add(Value x);
+  // Of a sum, with one rounding.
+  void add_product(Value a, Value b);
   // These are in the accumulator's type.
   Value per_lane();
   Value across_lanes();
@@ -27,6 +29,7 @@ class Fold {
 
   Value as_kept(Value x);
   Value as_number(Value kept);
+  void advance_to(Value partial);
   Value kept_per_lane();
 
   Kernel& k_;

@@ -1,6 +1,7 @@
 // Each block of the result is summed in scratch, a block of depth at a time, and goes through the
 // fusion's other ops while it is still in cache.
 #include "lower/byte_microkernel.h"
+#include "lower/dot_products.h"
 #include "lower/generators.h"
 #include "lower/matmul_plan.h"
 #include "lower/microkernel.h"
@@ -57,22 +58,41 @@ class Matmul {
       const Span rows(block[1], plan_.block_rows, operands_.rows, k_.facts());
       const Span columns(block[2], block_columns_, operands_.columns, k_.facts());
       if (plan_.is_shallow) return multiply_shallow(block[0], rows, columns);
-      // With no depth at all, one empty block leaves the sums zero.
-      k_.loop(0, max(1, ceil_div(operands_.depth, plan_.block_depth)), [&](const Dim& number) {
-        if (plan_.arithmetic == MatmulPlan::Quantized)
-          return multiply_groups(block[0], rows, columns);
-        multiply_block(block[0], rows, columns,
-                       Span(number, plan_.block_depth, operands_.depth, k_.facts()));
-      });
-      if (!finishes_by_tile()) return finish(block[0], rows.first, rows.size, columns, 0, 0);
-      for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
-        finish(block[0], rows.first + first, count, columns, first, 0);
-      });
+      k_.guard(
+          {plan_.has_dense_depth ? kMostRowsOfDotProducts - operands_.rows : -1},
+          [&] { multiply_by_dots(block[0], rows, columns); },
+          [&] { multiply_by_tiles(block[0], rows, columns); });
     });
   }
 
  private:
   using Place = MatmulOperands::Place;
+
+  void multiply_by_tiles(const Dim& batch, const Span& rows, const Span& columns) {
+    // With no depth at all, one empty block leaves the sums zero.
+    k_.loop(0, max(1, ceil_div(operands_.depth, plan_.block_depth)), [&](const Dim& number) {
+      if (plan_.arithmetic == MatmulPlan::Quantized) return multiply_groups(batch, rows, columns);
+      multiply_block(batch, rows, columns,
+                     Span(number, plan_.block_depth, operands_.depth, k_.facts()));
+    });
+    if (!finishes_by_tile()) return finish(batch, rows.first, rows.size, columns, 0, 0);
+    for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
+      finish(batch, rows.first + first, count, columns, first, 0);
+    });
+  }
+
+  void multiply_by_dots(const Dim& batch, const Span& rows, const Span& columns) {
+    const Product product = {.left = in_place([&](const Dim& row, const Dim& step) {
+                               return operands_.left(batch, rows.first + row, step);
+                             }),
+                             .right = in_place([&](const Dim& step, const Dim& column) {
+                               return operands_.right(batch, step, columns.first + column);
+                             }),
+                             .sums = sums(),
+                             .depth = operands_.depth};
+    multiply_by_dot_products(k_, product, rows.size, columns.size);
+    finish(batch, rows.first, rows.size, columns, 0, 0);
+  }
 
   // Stores that come a tile at a time reach memory while the next tile is multiplied.
   bool finishes_by_tile() const {

@@ -21,6 +21,8 @@ constexpr int64_t kBlockRows = 132;
 // With so few rows the time goes to reading the right operand, which is best done in one pass.
 constexpr int64_t kFewRows = 8;
 constexpr int kMostStreams = 6;
+// Adding up the lanes of a shorter one would take most of its time.
+constexpr double kShortestDotProduct = 128;
 // Such a pass waits for memory anyway, so it can afford short runs. Their sum is most accurate if
 // they are about as many as they are long. A single row waits the most.
 constexpr int64_t kShortestRun = 64;
@@ -94,6 +96,13 @@ class Probe {
 
   bool right_has_panels() const {
     return is_stored(right_) && right_->type.layout.kind != graph::Layout::RowMajor;
+  }
+
+  bool has_dense_depth() const {
+    const auto is_dense = [&](const Origin& operand) {
+      return is_stored(operand) && stride(address(*operand), step_) == 1;
+    };
+    return arithmetic_ == MatmulPlan::Plain && is_dense(left_) && is_dense(right_);
   }
 
   MatmulPlan::Reading reading_of_left(bool is_read_often) const {
@@ -258,7 +267,9 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
                      .left = probe.reading_of_left(reads_left_often),
                      .right = probe.reading_of_right(has_few_rows),
                      .tiles = tiles,
-                     .right_has_panels = probe.right_has_panels()};
+                     .right_has_panels = probe.right_has_panels(),
+                     .has_dense_depth = probe.has_dense_depth() &&
+                                        estimate(operands.depth) >= kShortestDotProduct};
 
   const int64_t deepest =
       kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);

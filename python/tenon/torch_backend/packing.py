@@ -1,22 +1,24 @@
 """Chooses the parameters that gain enough from being packed to be worth a second copy."""
 
-import dataclasses
+import enum
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import torch
 from torch.fx import Node
 
 from tenon import _native
-from tenon.torch_backend.nodes import example, hint
+from tenon.torch_backend.nodes import base_of, example, hint
 from tenon.torch_backend.program import Port
 
 aten = torch.ops.aten
 
-# A product of fewer rows waits for memory, wherever its matrix lies.
-_LEAST_ROWS = 4
-# Where the kernel does not track writes, each call reads the matrix once more to look for them.
-_LEAST_ROWS_IF_HASHED = 128
+# A product of so few rows reads its matrix once, wherever that lies. The first is for a matrix
+# whose columns lie along the depth, as a Linear layer's do, and the second for any other.
+_FEW_ROWS_OF_DOT_PRODUCTS = 16
+_FEW_ROWS = 8
+# Beside a product of so many, reading the matrix once more takes little time.
+_MANY_ROWS = 128
 
 # The position of the first factor.
 _PRODUCTS = {
@@ -26,31 +28,28 @@ _PRODUCTS = {
 _LOOKUPS = {aten.embedding, aten._embedding_bag, aten._embedding_bag_forward_only}
 
 
-@dataclasses.dataclass(frozen=True)
-class Candidate:
-    """An input that may be a weight. Unless the compiler rearranges it, that costs nothing."""
+class Gain(enum.IntEnum):
+    """From making an input a weight. Unless the compiler rearranges it, that costs nothing."""
 
-    rows: float  # how often a product uses each element
-    is_table: bool
-
-    def gains(self, x: torch.Tensor) -> bool:
-        if self.is_table or not self.rows:
-            return False
-        is_tracked = _native.can_track_pages() and not x.is_shared()
-        if is_tracked and _native.is_packed(x):
-            return True
-        return self.rows >= (_LEAST_ROWS if is_tracked else _LEAST_ROWS_IF_HASHED)
+    NONE = 0
+    SLIGHT = 1  # worth having if another graph has packed it
+    FAIR = 2  # worth a copy, unless each call would have to hash the parameter
+    GREAT = 3
 
 
-def find_candidates(inputs: Sequence[Port], fixed: Collection[Node]) -> dict[int, Candidate]:
-    """By their positions among the inputs."""
-    eligible = {port.node: i for i, port in enumerate(inputs) if port.node in fixed}
-    eligible = {node: i for node, i in eligible.items() if _can_be_weight(example(node))}
-    if not eligible:
+def find_gains(inputs: Sequence[Port], fixed: Collection[Node]) -> dict[int, Gain]:
+    """Of the inputs that can be weights, by their positions."""
+    positions = {port.node: i for i, port in enumerate(inputs) if port.node in fixed}
+    gains = {node: Gain.NONE for node in positions if _can_be_weight(example(node))}
+    if not gains:
         return {}
-    sources = {node: {node} for node in eligible}  # of each value that is made of them alone
-    rows = dict.fromkeys(eligible, 0.0)
+    sources = {node: {node} for node in gains}  # of each value that is made of them alone
     tables: set[Node] = set()
+
+    def note(nodes: Iterable[Node], gain: Gain) -> None:
+        gains.update({node: max(gains[node], gain) for node in nodes})
+
+    has_kernels = False
     for node in inputs[0].node.graph.nodes:
         op = getattr(node.target, "overloadpacket", None)
         operands = [x for x in node.all_input_nodes if isinstance(example(x), torch.Tensor)]
@@ -59,22 +58,20 @@ def find_candidates(inputs: Sequence[Port], fixed: Collection[Node]) -> dict[int
         elif operands and all(x in sources for x in operands):
             sources[node] = set().union(*(sources[x] for x in operands))
         elif op in _PRODUCTS:
-            factors = node.args[_PRODUCTS[op] :][:2]
-            work = _count(node) * hint(example(factors[0]).shape[-1])
-            for factor in factors:
-                for each in sources.get(factor, ()):
-                    rows[each] = max(rows[each], work / max(1, _count(factor)))
-        elif op is aten.convolution:
-            rows.update(dict.fromkeys(sources.get(node.args[1], ()), math.inf))
-    if math.inf in rows.values():  # vectors may be the norms that fold into the kernels
-        rows.update({x: math.inf for x in eligible if _count(x) in example(x).shape})
-    return {i: Candidate(rows[node], node in tables) for node, i in eligible.items()}
+            left, right = node.args[_PRODUCTS[op] :][:2]
+            for factor, depth_axis in ((left, -1), (right, -1 if op is aten.linear else -2)):
+                if factor in sources:
+                    note(sources[factor], _gain_in_product(node, factor, depth_axis))
+        elif op is aten.convolution and node.args[1] in sources:
+            note(sources[node.args[1]], Gain.GREAT)
+            has_kernels = True
+    if has_kernels:  # vectors may be the norms that fold into those
+        note([x for x in gains if example(x).numel() in example(x).shape], Gain.GREAT)
+    return {positions[x]: Gain.NONE if x in tables else gain for x, gain in gains.items()}
 
 
-def choose_weights(
-    candidates: Mapping[int, Candidate], tensors: Sequence[torch.Tensor]
-) -> set[int]:
-    gaining = {i for i, candidate in candidates.items() if candidate.gains(tensors[i])}
+def choose_weights(gains: Mapping[int, Gain], tensors: Sequence[torch.Tensor]) -> set[int]:
+    gaining = {i for i, gain in gains.items() if gain >= _least_gain(tensors[i])}
     unpacked = {i for i in gaining if not _native.is_packed(tensors[i])}
     fits = sum(tensors[i].nbytes for i in unpacked) <= _native.room_for_packing()
     return gaining if fits else gaining - unpacked
@@ -84,5 +81,27 @@ def _can_be_weight(x: torch.Tensor) -> bool:
     return all(isinstance(n, int) and n > 0 for n in x.shape) and not x.is_complex()
 
 
-def _count(node: Node) -> int:
-    return math.prod(hint(n) for n in example(node).shape)
+def _gain_in_product(product: Node, factor: Node, depth_axis: int) -> Gain:
+    matrix, result = example(factor), example(product)
+    if matrix.dim() < 2:
+        return Gain.NONE
+    rows = _count(result) * hint(matrix.shape[depth_axis]) // max(1, _count(matrix))
+    if rows >= _MANY_ROWS:
+        return Gain.GREAT
+    has_dense_depth = hint(matrix.stride(depth_axis)) == 1
+    may_grow = not all(isinstance(n, int) for n in result.shape)
+    is_computed = base_of(factor).op == "call_function"  # as autocast's narrow copy is
+    few = _FEW_ROWS_OF_DOT_PRODUCTS if has_dense_depth else _FEW_ROWS
+    if rows > few or may_grow or is_computed:
+        return Gain.FAIR
+    return Gain.NONE if has_dense_depth else Gain.SLIGHT
+
+
+def _least_gain(x: torch.Tensor) -> Gain:
+    if not _native.can_track_pages() or x.is_shared():
+        return Gain.GREAT
+    return Gain.SLIGHT if _native.is_packed(x) else Gain.FAIR
+
+
+def _count(x: torch.Tensor) -> int:
+    return math.prod(hint(n) for n in x.shape)

@@ -10,7 +10,7 @@ from torch.fx import Node
 import tenon
 from tenon import _native
 from tenon._compiled import Compiled
-from tenon.torch_backend.packing import choose_weights, find_candidates
+from tenon.torch_backend.packing import choose_weights, find_gains
 from tenon.torch_backend.program import Program
 from tenon.torch_backend.reference import ReferenceFunction
 
@@ -38,7 +38,7 @@ class Part:
         self._program = program
         self._options = {key: value for key, value in options.items() if key != "freeze"}
         self._is_frozen = bool(options.get("freeze") or options.get("quantize"))
-        self._candidates = find_candidates(program.inputs, fixed)
+        self._gains = find_gains(program.inputs, fixed)
         self._functions: dict[frozenset[int], Any] = {}  # by the inputs that are their weights
         self._function: Any = _no_results
         self._given_up: set[int] = set()
@@ -66,10 +66,10 @@ class Part:
     def _replace(self, function: Any, arguments: Sequence[Any]) -> Any:
         if function is not _no_results:
             # Each choice is a compilation, so the second time it gives up on all.
-            self._given_up |= set(self._candidates if self._given_up else function.unpackable)
+            self._given_up |= set(self._gains if self._given_up else function.unpackable)
             self._calls_until_retry = self._wait
         tensors = arguments[len(self._program.numbers) :]
-        left = {i: each for i, each in self._candidates.items() if i not in self._given_up}
+        left = {i: each for i, each in self._gains.items() if i not in self._given_up}
         weights = frozenset(left if self._is_frozen else choose_weights(left, tensors))
         if weights not in self._functions:
             self._functions[weights] = self._compile({i: tensors[i] for i in weights})

@@ -11,6 +11,9 @@ using namespace graph;
 // Below this many multiplications, setting up tiles costs more than they save.
 constexpr double kTinyProduct = 512;
 
+// In elements.
+constexpr double kLargerThanCache = 1 << 18;
+
 // How many ops of scaling or unpacking may lie between a weight and its product.
 constexpr int kMaxDecodingDepth = 6;
 
@@ -35,6 +38,20 @@ Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) 
 }
 
 bool is_weight(const Rewriter& r, Value value) { return source_of(r, value) == Source::Weight; }
+
+// Whether the right operand is a large input whose columns are neighbours in memory. A reduction
+// would walk down it in strips too narrow for the memory's pace.
+bool has_input_in_rows(const Rewriter& r, const Op& op, const DotGeometry& dot) {
+  const Op* view = r.definition_as<View>(op.operands[1]);
+  const Value stored = view ? view->operands[0] : op.operands[1];
+  if (r.definition(stored) || !dot.batch.empty() || dot.columns.size() != 1 ||
+      estimate_count(r.shape(op.operands[1])) < kLargerThanCache) {
+    return false;
+  }
+  const IndexMap index = dot.rhs_index({}, Index(dot.depth.size()), {kLane});
+  const IndexMap place = view ? apply_map(view->as<View>()->source, index) : index;
+  return linearize(place, r.shape(stored)).stride(kLane) == 1;
+}
 
 // The kernel converts as it loads, so a widened copy need never exist.
 Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
@@ -87,7 +104,7 @@ Replacement prepare(Rewriter& r, const Op& op) {
     return Values{swap_operands(r, op)};
   }
   if (columns == 1 || depth <= 2 || rows * columns * depth <= kTinyProduct ||
-      (rows == 1 && !rhs_is_weight)) {
+      (rows == 1 && !rhs_is_weight && !has_input_in_rows(r, op, dot))) {
     return Values{multiply_and_reduce(r, op, dot)};
   }
   const Type result = r.type(op.results[0]);

@@ -1,0 +1,16 @@
+// A product of few rows with a matrix whose columns lie along the depth, as a Linear layer's do.
+// Each sum is a dot product, with lanes along the depth, so the matrix is read once, where it lies.
+#pragma once
+
+#include "lower/microkernel.h"
+
+namespace tenon::lower {
+
+// With more, the matrix is better copied into panels.
+inline constexpr int64_t kMostRowsOfDotProducts = 16;
+
+// Makes so many rows and columns of the sums. It uses the product's three matrices and its depth.
+void multiply_by_dot_products(Kernel& k, const Product& product, const Dim& rows,
+                              const Dim& columns);
+
+}  // namespace tenon::lower
