@@ -1,5 +1,6 @@
 #include "import/common/norms.h"
 
+#include "import/common/creation.h"
 #include "import/common/reductions.h"
 #include "import/common/views.h"
 
@@ -20,6 +21,16 @@ Standardized::Standardized(Expr x, const Axes& axes, double epsilon, bool center
   result = result * unreduce(factor, x.shape(), axes);
 }
 
+Moments moments(Expr x, const Axes& axes) {
+  if (x.element() == kF64) {
+    const Standardized standard(x, axes, 0);
+    return {standard.center, standard.variance};
+  }
+  const Expr wide = x.to(kF64), center = mean(wide, axes);
+  const Expr variance = maximum(mean(wide * wide, axes) - center * center, 0);
+  return {center.to(x.element()), variance.to(x.element())};
+}
+
 Expr standardized_gradient(Expr incoming, Expr standard, const Axes& axes, bool centers) {
   const auto average = [&](Expr x) { return unreduce(mean(x, axes), x.shape(), axes); };
   const Expr centered = centers ? incoming - average(incoming) : incoming;
@@ -38,15 +49,16 @@ Expr batch_norm(Expr x, int along, Expr scale, Expr shift, Expr center, Expr var
   return scale_and_shift(x, along, factor, shift - center * factor);
 }
 
-Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr variance,
-                           double epsilon, Expr incoming) {
+// One pass for the two sums, and one for the result. They share no tensor that would be stored.
+Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr factor, Expr incoming) {
   const Axes others = other_axes(x.rank(), {along});
   const auto everywhere = [&](Expr vector) { return broadcast(vector, x.shape(), {along}); };
-  const Expr deviation = sqrt(variance + epsilon);
-  const Expr standard = (x - everywhere(center)) / everywhere(deviation);
-  return {standardized_gradient(incoming, standard, others) * everywhere(scale / deviation),
-          reduce(ScalarOp::Add, incoming * standard, others),
-          reduce(ScalarOp::Add, incoming, others)};
+  const Expr of_shift = reduce(ScalarOp::Add, incoming, others);
+  const Expr of_scale = reduce(ScalarOp::Add, incoming * (x - everywhere(center)), others) * factor;
+  const Expr count = number(x, element_count(pick(x.shape(), others)));
+  const Expr slope = of_scale * factor / count;
+  const Expr explained = scale_and_shift(x, along, slope, of_shift / count - center * slope);
+  return {(incoming - explained) * everywhere(scale * factor), of_scale, of_shift};
 }
 
 Expr softmax(Expr x, const Axes& axes) {

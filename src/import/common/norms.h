@@ -13,6 +13,13 @@ struct Standardized {
   Expr factor;  // 1 / sqrt(variance + epsilon)
 };
 
+// The mean and the variance in one pass, for pools too large to stay in cache for a second. They are
+// summed in f64, where the squares of an f32 do not cancel. An f64 takes two passes.
+struct Moments {
+  Expr center, variance;
+};
+Moments moments(Expr x, const Axes& axes);
+
 // The gradient of x, from that of its `standard` form, and short of Standardized's factor.
 Expr standardized_gradient(Expr incoming, Expr standard, const Axes& axes, bool centers = true);
 
@@ -22,9 +29,9 @@ Expr scale_and_shift(Expr x, int along, Expr scale, Expr shift);
 enum class Centering : uint8_t { First, FoldedIntoShift };
 Expr batch_norm(Expr x, int along, Expr scale, Expr shift, Expr center, Expr variance,
                 double epsilon, Centering centering = Centering::First);
-// From the gradient of the result in training, those of x, the scale and the shift.
-Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr variance,
-                           double epsilon, Expr incoming);
+// From the gradient of the result in training, those of x, the scale and the shift. `factor` is 1
+// over the deviation.
+Exprs batch_norm_gradients(Expr x, int along, Expr scale, Expr center, Expr factor, Expr incoming);
 
 Expr softmax(Expr x, const Axes& axes);
 Expr log_softmax(Expr x, const Axes& axes);

@@ -94,4 +94,14 @@ Expr transpose_kernel(const Facts& facts, Expr kernel, int64_t groups) {
   return view(kernel, shape, source);
 }
 
+Expr kernel_gradient(const Facts& facts, Expr x, Expr incoming, Window window, int64_t groups) {
+  for (WindowAxis& w : window) {
+    std::swap(w.size, w.output_size);
+    std::swap(w.stride, w.dilation);
+  }
+  const Convolution::Roles swapped = {1, 0, axis_range(2, x.rank())};
+  const Convolution form = {swapped, swapped, swapped, 1, groups, true};
+  return convolve(facts, x, 0, incoming, window, form).value(accumulator_type(x.element()));
+}
+
 }  // namespace tenon::importing

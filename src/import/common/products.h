@@ -41,5 +41,8 @@ Product convolve(const Facts& facts, Expr x, Expr fill, Expr kernel, const Windo
 // A transposed convolution is a plain one of the input, spaced out, with this kernel. Takes
 // [inputs, outputs / groups, spatial...], and gives [outputs, inputs / groups, spatial...].
 Expr transpose_kernel(const Facts& facts, Expr kernel, int64_t groups);
+// The gradient of a kernel, from that of its result. All three are channels first. It is itself a
+// convolution: of x, with the batch as its features, and with `incoming` as its kernel.
+Expr kernel_gradient(const Facts& facts, Expr x, Expr incoming, Window window, int64_t groups);
 
 }  // namespace tenon::importing

@@ -19,6 +19,20 @@ Expr tap_weight(const Filter& filter, Expr position, Expr distance, const Dim& s
   return filter.excludes_outside ? select(is_outside(position, size), 0, weight) : weight;
 }
 
+// A tap, with i32 positions, for every sample of a tensor. Its own second axis comes last.
+Tap over_samples(const Tap& tap, const Shape& tensor, int along) {
+  const Shape grid = tap.position.shape();
+  const Shape shape = join(replaced(tensor, along, grid[0]), erased(grid, 0));
+  const Axes places = join({along}, axis_range(std::ssize(tensor), std::ssize(shape)));
+  return {broadcast(tap.position.to(kI32), shape, places), broadcast(tap.weight, shape, places)};
+}
+
+// Along an axis past the tensor's `rank` some taps are to spare, and what they read does not count.
+Expr weigh(Expr x, Expr weight, int rank) {
+  weight = weight.to(x.element());
+  return x.rank() > rank ? select(weight == 0, 0, x * weight) : x * weight;
+}
+
 }  // namespace
 
 Expr Filter::weight(Expr distance) const {
@@ -50,31 +64,57 @@ Taps filter_taps(Expr at, const Dim& size, const Filter& filter) {
   return taps;
 }
 
+Taps antialiased_taps(Expr at, const Dim& size, const Filter& filter, Expr scale,
+                      const Dim& reach) {
+  const Shape grid = {at.size(0), 2 * reach};
+  at = broadcast(at, grid, {0});
+  const Expr position = floor(at) + iota(at.builder(), grid, axis(1) + 1 - reach, at.element());
+  const Expr raw = tap_weight(filter, position, (position - at) * minimum(scale, 1), size);
+  return {{position, share_of(unreduce(reduce(ScalarOp::Add, raw, {1}), grid, {1}), raw)}};
+}
+
 Expr blend(Expr x, int along, const Taps& taps) {
   std::optional<Expr> sum;
-  for (const auto& [position, weight] : taps) {
-    const Expr taken = as_real(take(x, along, position.to(kI32)));
-    const Expr term = taken * broadcast(weight.to(taken.element()), taken.shape(), {along});
-    sum = sum ? *sum + term : term;
+  for (const Tap& tap : taps) {
+    const auto [position, weight] = over_samples(tap, x.shape(), along);
+    const Expr term = weigh(as_real(gather_along(x, along, position)), weight, x.rank());
+    const Expr total = reduce(ScalarOp::Add, term, axis_range(x.rank(), term.rank()));
+    sum = sum ? *sum + total : total;
   }
   return *sum;
 }
 
-// The taps, however many, lie along a further axis.
-Expr blend_antialiased(Expr x, int along, Expr at, const Filter& filter, Expr scale,
-                       const Dim& reach) {
-  const Shape grid = {at.size(0), 2 * reach};
-  at = broadcast(at, grid, {0});
-  const Expr position = floor(at) + iota(x.builder(), grid, axis(1) + 1 - reach, at.element());
-  const Expr raw = tap_weight(filter, position, (position - at) * minimum(scale, 1), x.size(along));
-  const Expr weights = share_of(unreduce(reduce(ScalarOp::Add, raw, {1}), grid, {1}), raw);
+Expr spread(Expr samples, int along, const Taps& taps, const Dim& size) {
+  const int rank = samples.rank();
+  Expr sum = full(samples.builder(), replaced(samples.shape(), along, size), 0, samples.element());
+  const graph::Scatter how = {
+      replaced(identity_map(rank), along, 0), {{along, size - 1}}, graph::Scatter::Clamp};
+  for (const Tap& tap : taps) {
+    const auto [position, weight] = over_samples(tap, samples.shape(), along);
+    const Expr shares = weigh(broadcast(samples, weight.shape(), axis_range(0, rank)), weight, rank);
+    sum = scatter(sum, how, shares, {position}, ScalarOp::Add);
+  }
+  return sum;
+}
 
-  const Shape shape = join(replaced(x.shape(), along, grid[0]), {grid[1]});
-  const Axes places = {along, x.rank()};
-  const Expr taken = as_real(gather_along(x, along, broadcast(position.to(kI32), shape, places)));
-  const Expr share = broadcast(weights.to(taken.element()), shape, places);
-  // Some taps are to spare, and what they read is no part of the result.
-  return reduce(ScalarOp::Add, select(share == 0, 0, taken * share), {x.rank()});
+Expr grid_coordinates(Expr unit, const Dim& size, bool aligns) {
+  return aligns ? (unit + 1) / 2 * number(unit, size - 1)
+                : ((unit + 1) * number(unit, size) - 1) / 2;
+}
+
+Expr reflected(Expr at, const Dim& size, bool aligns) {
+  const double margin = aligns ? 0 : 0.5;
+  const Expr span = number(at, aligns ? size - 1 : size);
+  const Expr phase = abs(at + margin) % (2 * span);
+  return select(span > 0, minimum(phase, 2 * span - phase) - margin, 0);
+}
+
+Taps point_taps(Expr at, const Filter& filter) {
+  const Expr fraction = select(is_infinite(at), 0, at - floor(at));
+  Taps taps;
+  for (int tap = 1 - filter.radius(); tap <= filter.radius(); ++tap)
+    taps.push_back({floor(at) + tap, filter.weight(tap - fraction)});
+  return taps;
 }
 
 Expr sample_points(Expr x, const std::vector<Taps>& taps, bool is_zero_outside) {

@@ -28,11 +28,21 @@ Taps linear_taps(Expr at, const Dim& size);
 // As many as the filter reaches, with weights that add up to 1.
 Taps filter_taps(Expr at, const Dim& size, const Filter& filter);
 
-// These resize one axis, so coordinates and taps are vectors. Integers give f32.
+// Stretches the filter where `scale` is below 1. It then takes `reach` elements on each side, which
+// lie along a second axis of the one tap.
+Taps antialiased_taps(Expr at, const Dim& size, const Filter& filter, Expr scale, const Dim& reach);
+
+// Resizes one axis, along which the taps run. Integers give f32.
 Expr blend(Expr x, int along, const Taps& taps);
-// Stretches the filter where `scale` is below 1. It then takes `reach` elements on each side.
-Expr blend_antialiased(Expr x, int along, Expr at, const Filter& filter, Expr scale,
-                       const Dim& reach);
+// Its transpose: adds each sample's shares to the elements, of which there are `size`.
+Expr spread(Expr samples, int along, const Taps& taps, const Dim& size);
+
+// A grid spans an axis from -1 to 1: from the middles of its end elements if it `aligns`, or else
+// from their outer edges. Those are also the mirrors of a reflection.
+Expr grid_coordinates(Expr unit, const Dim& size, bool aligns);
+Expr reflected(Expr at, const Dim& size, bool aligns);
+// The taps around a point, which may lie anywhere.
+Taps point_taps(Expr at, const Filter& filter);
 
 // Samples x, which is [batch, channels, spatial...], at points. There are taps for each spatial
 // axis, all [batch, points...], and the result is [batch, channels, points...].

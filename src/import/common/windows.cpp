@@ -1,7 +1,9 @@
 #include "import/common/windows.h"
 
 #include <functional>
+#include <utility>
 
+#include "import/common/creation.h"
 #include "import/common/views.h"
 
 namespace tenon::importing {
@@ -41,6 +43,12 @@ void WindowAxis::set_output_size(const Dim& count) {
   padded = (count - 1) * stride + span();
 }
 
+void WindowAxis::transpose(const Dim& count) {
+  low = span() - 1 - low;
+  base_dilation = std::exchange(stride, 1);
+  set_output_size(count);
+}
+
 Expr slide(Expr x, Expr fill, const Window& window) {
   Shape padded = x.shape(), shape = x.shape();
   Index low(x.rank(), 0), step(x.rank(), 1);
@@ -54,6 +62,37 @@ Expr slide(Expr x, Expr fill, const Window& window) {
     shape.push_back(w.size);
   }
   return view(pad(x, fill, padded, low, step), shape, source);
+}
+
+Expr slide(Expr x, Expr fill, const Ragged& windows) {
+  Shape shape = x.shape();
+  IndexMap source = identity_map(x.rank());
+  Dim room = 0;  // negative past the end
+  for (const RaggedAxis& w : windows) {
+    const Dim at = w.first + axis(shape.size());
+    source[w.along] = min(at, x.size(w.along) - 1);
+    room = min(room, w.end - 1 - at);
+    shape[w.along] = w.count;
+    shape.push_back(w.longest);
+  }
+  if (element_count(x.shape()) == 0) return broadcast_to(x.like(fill), shape);
+  return select(iota(x.builder(), shape, room) >= 0, view(x, shape, source), fill);
+}
+
+RaggedAxis places_over(const WindowAxis& w, const Dim& length) {
+  const Dim at = axis(w.along) + w.low;
+  return {w.along, length, max(0, ceil_div(at + 1 - w.span(), w.stride)),
+          min(w.output_size, floor_div(at, w.stride) + 1), ceil_div(w.span(), w.stride)};
+}
+
+RaggedAxis even_shares(const Facts& facts, int along, const Dim& length, const Dim& count) {
+  const Dim share = facts.simplify(ceil_div(length, count));
+  if (share * count == length)
+    return {along, count, axis(along) * share, (axis(along) + 1) * share, share};
+  const Dim times = facts.simplify(floor_div(count, length));
+  const Dim first = floor_div(axis(along) * length, count);
+  if (times * length == count) return {along, count, first, first + 1, 1};
+  return {along, count, first, ceil_div((axis(along) + 1) * length, count), min(share + 1, length)};
 }
 
 }  // namespace tenon::importing

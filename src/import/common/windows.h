@@ -24,10 +24,28 @@ struct WindowAxis {
   // does. The second takes `count`, and pads or crops the end to suit.
   void fit(const Facts& facts, const Dim& length);
   void set_output_size(const Dim& count);
+  // Becomes the window of the transposed convolution, which makes `count` elements.
+  void transpose(const Dim& count);
 };
 using Window = std::vector<WindowAxis>;
 
 // In the result, the window's axes count its places, and as many new ones at the end run within it.
 Expr slide(Expr x, Expr fill, const Window& window);
+
+// Windows that are not evenly spaced, or not all as long. There are `count` along an axis, each
+// from `first` up to `end`, which are in terms of axis(along).
+struct RaggedAxis {
+  int along;
+  Dim count, first, end, longest;
+};
+using Ragged = std::vector<RaggedAxis>;
+
+// As `slide`, with `fill` past the end of each window.
+Expr slide(Expr x, Expr fill, const Ragged& windows);
+// For each of the `length` elements of an axis, the places of the window that span it.
+RaggedAxis places_over(const WindowAxis& w, const Dim& length);
+// Shares out `length` elements among `count` windows, which overlap where they split one. With the
+// two sizes swapped, these are the windows over each element.
+RaggedAxis even_shares(const Facts& facts, int along, const Dim& length, const Dim& count);
 
 }  // namespace tenon::importing

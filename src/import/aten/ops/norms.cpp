@@ -40,9 +40,12 @@ Expr weighted(const Node& node, Expr x, const Axes& axes) {
   return node.has("weight") ? x * spread_statistic(node, "weight", x, axes) : x;
 }
 
-Expr weighted_and_biased(const Node& node, Expr x, const Axes& axes) {
-  x = weighted(node, x, axes);
+Expr biased(const Node& node, Expr x, const Axes& axes) {
   return node.has("bias") ? x + spread_statistic(node, "bias", x, axes) : x;
+}
+
+Expr weighted_and_biased(const Node& node, Expr x, const Axes& axes) {
+  return biased(node, weighted(node, x, axes), axes);
 }
 
 // Gives each tensor the shape of its output, from which it differs by axes that are split, or have
@@ -62,15 +65,7 @@ Exprs as_norm_outputs(const Node& node, Exprs made) {
   return made;
 }
 
-// The gradients of the input, the weight and the bias.
-Exprs norm_gradients(const Node& node, Expr of_input, Expr incoming, Expr standard,
-                     const Axes& features) {
-  const Axes others = other_axes(standard.rank(), features);
-  return as_norm_outputs(node, {of_input, reduce(ScalarOp::Add, incoming * standard, others),
-                                reduce(ScalarOp::Add, incoming, others)});
-}
-
-// For a norm whose weight varies within the elements that it `pools`.
+// Of the input, the weight and the bias, where the weight varies within what the norm `pools`.
 Exprs pooled_norm_gradients(const Node& node, Expr x, Expr incoming, const Axes& pools,
                             const Axes& features) {
   const Axes kept = other_axes(x.rank(), pools);
@@ -79,7 +74,9 @@ Exprs pooled_norm_gradients(const Node& node, Expr x, Expr incoming, const Axes&
   const Expr standard = (centers ? x - spread_statistic(node, "mean", x, kept) : x) * factor;
   const Expr of_input =
       standardized_gradient(weighted(node, incoming, features), standard, pools, centers) * factor;
-  return norm_gradients(node, of_input, incoming, standard, features);
+  const Axes others = other_axes(x.rank(), features);
+  return as_norm_outputs(node, {of_input, reduce(ScalarOp::Add, incoming * standard, others),
+                                reduce(ScalarOp::Add, incoming, others)});
 }
 
 // Layer and RMS norms
@@ -157,16 +154,18 @@ Exprs normalize_channels(const Node& node, bool measures, bool pools_batch = tru
             center, rsqrt(variance + epsilon), center, variance};
   }
   const Axes pools = other_axes(x.rank(), pools_batch ? Axes{1} : Axes{0, 1});
-  const Standardized standard(x, pools, epsilon);
+  const auto [center, variance] = moments(x, pools);
+  const Expr factor = rsqrt(variance + epsilon);
   const auto moved = [&](Node::Name running, Expr measured) {
     const Expr momentum = node.scalar("momentum", x.element());
     return momentum * (pools_batch ? measured : mean(measured, {0})) +
            (1 - momentum) * channel_vector(node, running, x, 0);
   };
   const Expr count = number(x, element_count(pick(x.shape(), pools)));
-  return {weighted_and_biased(node, standard.result, {1}), standard.center, standard.factor,
-          moved("running_mean", standard.center),
-          moved("running_var", standard.variance * (count / (count - 1)))};
+  const Expr scale = weighted(node, factor, {factor.rank() - 1});
+  const Expr scaled = (x - unreduce(center, x.shape(), pools)) * unreduce(scale, x.shape(), pools);
+  return {biased(node, scaled, {1}), center, factor, moved("running_mean", center),
+          moved("running_var", variance * (count / (count - 1)))};
 }
 
 // These are not functional: they write the running statistics, if they have any.
@@ -197,15 +196,13 @@ Exprs batch_norm_backward_op(Node& node) {
   const Expr x = norm_input(node, 2), incoming = incoming_gradient(node, x);
   const bool measured = node.flag(node.has("train") ? "train" : "update");
   const auto vector = [&](Node::Name name) { return norm_statistic(node, name, x, {1}); };
-  const auto everywhere = [&](Expr channels) { return broadcast(channels, x.shape(), {1}); };
   const Expr factor = measured ? vector(node.has("save_invstd") ? "save_invstd" : "save_var")
                                : rsqrt(vector("running_var") + node.real("eps"));
-  const Expr standard =
-      (x - everywhere(vector(measured ? "save_mean" : "running_mean"))) * everywhere(factor);
-  const Expr unscaled =
-      measured ? standardized_gradient(incoming, standard, other_axes(x.rank(), {1})) : incoming;
-  return norm_gradients(node, unscaled * everywhere(factor * channel_vector(node, "weight", x, 1)),
-                        incoming, standard, {1});
+  const Expr scale = channel_vector(node, "weight", x, 1);
+  Exprs gradients = batch_norm_gradients(
+      x, 1, scale, vector(measured ? "save_mean" : "running_mean"), factor, incoming);
+  if (!measured) gradients[0] = incoming * broadcast(scale * factor, x.shape(), {1});
+  return as_norm_outputs(node, gradients);
 }
 
 constexpr auto kNormOps = std::to_array<OpDefinition>({

@@ -15,26 +15,13 @@ Taps grid_taps(const Node& node, Expr unit, const Dim& size) {
   const std::string_view mode =
       node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
   const bool aligns = node.flag("align_corners");
-  const double margin = aligns ? 0 : 0.5;
-  const Expr span = number(unit, aligns ? size - 1 : size);
-  Expr at = aligns ? (unit + 1) / 2 * span : ((unit + 1) * span - 1) / 2;
   // ONNX Runtime puts a coordinate that is not finite on the first border.
-  at = select(is_finite(unit), at, -margin);
-
-  Taps taps;
-  if (mode == "nearest") {
-    taps.push_back({round_even(at), full(node.builder, at.shape(), 1, at.element())});
-  } else {
-    const Filter filter = {.is_cubic = mode.ends_with("cubic")};
-    const Expr fraction = select(is_finite(at), at - floor(at), 0);
-    for (int tap = 1 - filter.radius(); tap <= filter.radius(); ++tap)
-      taps.push_back({floor(at) + tap, filter.weight(tap - fraction)});
-  }
+  const Expr at = select(is_finite(unit), grid_coordinates(unit, size, aligns), aligns ? 0 : -0.5);
+  Taps taps = mode == "nearest"
+                  ? Taps{{round_even(at), full(node.builder, at.shape(), 1, at.element())}}
+                  : point_taps(at, {.is_cubic = mode.ends_with("cubic")});
   if (padding_of(node) != "reflection") return taps;
-  for (Tap& tap : taps) {
-    const Expr phase = abs(tap.position + margin) % (2 * span);
-    tap.position = select(span > 0, minimum(phase, 2 * span - phase) - margin, 0);
-  }
+  for (Tap& tap : taps) tap.position = reflected(tap.position, size, aligns);
   return taps;
 }
 

@@ -79,7 +79,7 @@ class AxisSampler {
     const Dim reach = scale ? static_cast<int64_t>(std::ceil(radius / std::min(1.0, *scale)))
                             : max(radius, ceil_div(radius * from, max(to, 1)));
     const Expr at = coordinates();
-    return blend_antialiased(x, along, at, filter, scale_like(at), reach);
+    return blend(x, along, antialiased_taps(at, from, filter, scale_like(at), reach));
   }
 
   Expr extrapolated(Expr y) const {

@@ -109,9 +109,7 @@ Exprs conv_transpose(Node& node) {
       node.require_at_most(output_size, whole - extra[i] + w.stride - 1,
                            "has {0} in its output_shape, and its input gives at most {1}");
     }
-    w.low = w.span() - 1 - w.low;
-    w.base_dilation = std::exchange(w.stride, 1);
-    w.set_output_size(output_size);
+    w.transpose(output_size);
   }
   const int64_t groups = node.positive("group", 1);
   node.divide(kernel.size(0), groups, "channels");

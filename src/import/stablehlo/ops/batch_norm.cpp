@@ -48,7 +48,7 @@ Arrays training(Op& op) {
 Arrays gradient(Op& op) {
   const BatchNorm in(op);
   return in.results(batch_norm_gradients(in.tensor(0), in.along, in.vector(1), in.vector(2),
-                                         in.vector(3), in.epsilon(), in.tensor(4)));
+                                         rsqrt(in.vector(3) + in.epsilon()), in.tensor(4)));
 }
 
 constexpr OpDefinition kBatchNormOps[] = {
