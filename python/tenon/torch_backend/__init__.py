@@ -16,9 +16,10 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
-from tenon.torch_backend.decompositions import decompositions
+from tenon.torch_backend.decompositions import decompositions, whole_upsampling
 from tenon.torch_backend.nodes import base_of
 from tenon.torch_backend.partition import partition
+from tenon.torch_backend.saved import keep_channels_last
 
 
 def compile_graph(
@@ -46,7 +47,8 @@ def compile_graph(
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )
-    compiled: Callable[..., Any] = backend(graph, example_inputs)
+    with whole_upsampling(graph.graph):
+        compiled: Callable[..., Any] = backend(graph, example_inputs)
     return compiled
 
 
@@ -56,7 +58,9 @@ def _split(joint: GraphModule, *arguments: Any, **options: Any) -> tuple[GraphMo
     gradient = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward.default
     for node in joint.graph.find_nodes(op="call_function", target=gradient):
         node.update_arg(5, None)
-    return min_cut_rematerialization_partition(joint, *arguments, **options)
+    forward, backward = min_cut_rematerialization_partition(joint, *arguments, **options)
+    keep_channels_last(forward.graph, backward.graph, options["num_fwd_outputs"])
+    return forward, backward
 
 
 def _mark_what_is_only_saved(graph: GraphModule) -> None:

@@ -1,11 +1,15 @@
 """How PyTorch is to spell the ops that the importer lacks."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch._C import DispatchKey
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
+from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
 
 from tenon.torch_backend.nodes import is_imported
@@ -17,10 +21,14 @@ Formula = Callable[..., Any]
 # Beyond core ATen's, those of PyTorch's formulas that leave only imported ops. Most others end in a
 # `prims` op of the same name.
 _BEYOND_CORE = """
-    _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional adaptive_max_pool2d
-    adaptive_max_pool3d addmv batch_norm_backward col2im dist grid_sampler_2d ldexp narrow_copy
-    rrelu_with_noise_backward special_xlog1py tril_indices triu_indices upsample_bicubic2d
-    upsample_bilinear2d upsample_trilinear3d xlogy
+    _addmm_activation addmv dist ldexp narrow_copy rrelu_with_noise_backward special_xlog1py
+    tril_indices triu_indices xlogy
+""".split()
+
+# Tracing decomposes these before it consults any table.
+_SPELLED_EARLY = """
+    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_bicubic2d
+    upsample_bilinear2d upsample_nearest1d upsample_nearest2d upsample_nearest3d
 """.split()
 
 # The importer takes only real numbers for these.
@@ -38,6 +46,31 @@ def decompositions() -> dict[Any, Formula]:
     }
     table |= {op: _only_if_complex(formula) for op, formula in _formulas_of(_IF_COMPLEX).items()}
     return table | {aten.native_dropout.default: _dropout}
+
+
+@contextlib.contextmanager
+def whole_upsampling(graph: Graph) -> Iterator[None]:
+    """Keeps tracing from spelling these ops as indexing, whose gradient is a slow scatter.
+
+    PyTorch cannot trace their own gradients with symbolic sizes, so such a graph is left to it.
+    """
+    is_static = not any(free_symbols(_tensors(node)) for node in graph.nodes)
+    ops = [getattr(aten, name).default for name in _SPELLED_EARLY if is_static]
+    kernels = {op: op.py_kernels for op in ops}
+    early = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
+    try:
+        for op in ops:
+            op.py_kernels = {key: each for key, each in kernels[op].items() if key not in early}
+            op._dispatch_cache.clear()
+        yield
+    finally:
+        for op in ops:
+            op.py_kernels = kernels[op]
+            op._dispatch_cache.clear()
+
+
+def _tensors(node: Node) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(node.meta.get("example_value")) if isinstance(x, torch.Tensor)]
 
 
 def _formulas_of(names: list[str]) -> dict[Any, Formula]:

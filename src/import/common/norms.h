@@ -13,8 +13,8 @@ struct Standardized {
   Expr factor;  // 1 / sqrt(variance + epsilon)
 };
 
-// The mean and the variance in one pass, for pools too large to stay in cache for a second. They are
-// summed in f64, where the squares of an f32 do not cancel. An f64 takes two passes.
+// The mean and the variance in one pass, for pools too large to stay in cache for a second. They
+// are summed in f64, where the squares of an f32 do not cancel. An f64 takes two passes.
 struct Moments {
   Expr center, variance;
 };

@@ -91,7 +91,8 @@ Expr spread(Expr samples, int along, const Taps& taps, const Dim& size) {
       replaced(identity_map(rank), along, 0), {{along, size - 1}}, graph::Scatter::Clamp};
   for (const Tap& tap : taps) {
     const auto [position, weight] = over_samples(tap, samples.shape(), along);
-    const Expr shares = weigh(broadcast(samples, weight.shape(), axis_range(0, rank)), weight, rank);
+    const Expr shares =
+        weigh(broadcast(samples, weight.shape(), axis_range(0, rank)), weight, rank);
     sum = scatter(sum, how, shares, {position}, ScalarOp::Add);
   }
   return sum;

@@ -107,8 +107,9 @@ def test_a_layer_trains_as_in_eager(layer, shape):
     assert_trains_as_eager(layer, torch.randn(shape))
 
 
+# PyTorch cannot trace the gradient of an antialiased cubic with symbolic sizes.
 @pytest.mark.sampled(16)
-@pytest.mark.parametrize("layer", [layer for layer, shape in LAYERS if shape == IMAGE], ids=str)
+@pytest.mark.parametrize("layer", [x for x, shape in LAYERS[:-2] if shape == IMAGE], ids=str)
 def test_sizes_may_be_symbolic(layer):
     other = (3, 6, 9, 11) if isinstance(layer, nn.LayerNorm | nn.RMSNorm) else (3, 6, 14, 12)
     assert_trains_as_eager(layer, torch.randn(IMAGE), torch.randn(other), dynamic=True)

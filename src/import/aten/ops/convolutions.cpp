@@ -14,7 +14,10 @@ namespace {
 class ConvolutionLayer {
  public:
   ConvolutionLayer(const Node& node, const Shape& wide, const Shape& narrow)
-      : node_(node), kernel_(node.tensor("weight")), groups_(node.integer("groups", 1)), wide_(wide) {
+      : node_(node),
+        kernel_(node.tensor("weight")),
+        groups_(node.integer("groups", 1)),
+        wide_(wide) {
     const int rank = kernel_.rank();
     node.require(rank >= 3 && wide.size() == rank && narrow.size() == rank,
                  "links the shapes {} and {} by the kernel {}", to_string(wide), to_string(narrow),
@@ -83,7 +86,8 @@ Exprs convolution_op(Node& node) {
   Expr y = node.flag("transposed", node.syntax.op.starts_with("conv_transpose"))
                ? ConvolutionLayer(node, made, x.shape()).wide_from(x)
                : ConvolutionLayer(node, x.shape(), made).narrow_from(x);
-  if (node.has("bias")) y = y + node.vector_along(node.tensor("bias").to(y.element()), y.shape(), 1);
+  if (node.has("bias"))
+    y = y + node.vector_along(node.tensor("bias").to(y.element()), y.shape(), 1);
   return {has_batch ? y : index_along(y, 0, 0)};
 }
 
@@ -102,7 +106,8 @@ Exprs convolution_backward_op(Node& node) {
 Window patch_window(const Node& node, const Shape& image) {
   const auto rank = std::ssize(image);
   node.require(rank == 3 || rank == 4, "has an image of shape {}", to_string(image));
-  Window window = read_window(node, axis_range(rank - 2, rank), per_axis(node, "kernel_size", 2, {}));
+  Window window =
+      read_window(node, axis_range(rank - 2, rank), per_axis(node, "kernel_size", 2, {}));
   for (WindowAxis& w : window) w.fit(node.facts(), image[w.along]);
   return window;
 }
@@ -140,7 +145,8 @@ Exprs col2im_op(Node& node) {
     source.push_back(axis(w.along) + w.span() - 1 - w.dilation * axis(w.along + 2));
   }
   const Expr laid = view(pad(planes, 0, spaced, low, step), join(image, taps), source);
-  return {reduce(laid.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add, laid, {rank, rank + 1})};
+  return {
+      reduce(laid.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add, laid, {rank, rank + 1})};
 }
 
 constexpr auto kConvolutionOps = std::to_array<OpDefinition>({

@@ -83,9 +83,10 @@ class Upsampling {
     const Expr centered = (i + 0.5) * pitch(i) - 0.5;
     if (is("_aa")) {
       const Filter filter = {is("cubic"), kAntialiasedSharpness, true};
-      const Dim stretch = factor_ && !aligns() ? static_cast<int64_t>(std::ceil(std::min(1 / *factor_, 0x1p31)))
-                          : aligns()           ? ceil_div(from_ - 1, max(to_ - 1, 1))
-                                               : ceil_div(from_, to_);
+      const Dim stretch = factor_ && !aligns()
+                              ? static_cast<int64_t>(std::ceil(std::min(1 / *factor_, 0x1p31)))
+                          : aligns() ? ceil_div(from_ - 1, max(to_ - 1, 1))
+                                     : ceil_div(from_, to_);
       return antialiased_taps(centered, from_, filter, 1 / pitch(i),
                               min(max(stretch, 1) * filter.radius(), from_ + 1));
     }
@@ -159,7 +160,8 @@ Exprs grid_sampler_op(Node& node) {
     node.require_at_most(1, x.size(a), "samples an axis of size {1}");
     taps.push_back(taps_of_grid(node, index_along(grid, last, last - a), x.size(a)));
   }
-  return {sample_points(x, taps, grid_choice<GridPadding>(node, "padding_mode") == GridPadding::Zeros)};
+  return {
+      sample_points(x, taps, grid_choice<GridPadding>(node, "padding_mode") == GridPadding::Zeros)};
 }
 
 constexpr auto kResamplingOps = std::to_array<OpDefinition>({

@@ -13,6 +13,7 @@ Axes spatial_axes(const Node& node, Expr x);
 Dims per_axis(const Node& node, Node::Name name, size_t count, const Dims& otherwise);
 
 // From the stride, the dilation and the padding. It has no output sizes yet.
-Window read_window(const Node& node, const Axes& axes, const Dims& sizes, const Dims& strides = {1});
+Window read_window(const Node& node, const Axes& axes, const Dims& sizes,
+                   const Dims& strides = {1});
 
 }  // namespace tenon::aten
