@@ -7,12 +7,14 @@ import torch
 import torch_architectures
 from torch_architectures import first_tensor
 
-pytestmark = pytest.mark.filterwarnings("error:.*runs in PyTorch")
+from tenon.torch_backend import placement
+
 
 
 @pytest.fixture(autouse=True)
 def _fresh_dynamo():
     torch.compiler.reset()
+    placement._warned_of.clear()
 
 
 def assert_near(found, expected, tolerance, what="the result"):

@@ -12,6 +12,7 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
 
+from tenon.torch_backend.draws import dropout
 from tenon.torch_backend.nodes import is_imported
 
 aten = torch.ops.aten
@@ -45,7 +46,7 @@ def decompositions() -> dict[Any, Formula]:
         if not is_imported(op) and torch.Tag.nondeterministic_seeded not in op.tags
     }
     table |= {op: _only_if_complex(formula) for op, formula in _formulas_of(_IF_COMPLEX).items()}
-    return table | {aten.native_dropout.default: _dropout}
+    return table | {aten.native_dropout.default: dropout}
 
 
 @contextlib.contextmanager
@@ -83,13 +84,3 @@ def _only_if_complex(formula: Formula) -> Formula:
         return formula(*args, **kwargs) if is_complex else NotImplemented
 
     return decompose
-
-
-def _dropout(x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
-    """Draws the mask as eager does, so that a seed drops the same elements."""
-    if train is False:
-        return x.clone(), torch.ones_like(x, dtype=torch.bool)
-    if p == 1:
-        return x * 0, torch.zeros_like(x, dtype=torch.bool)
-    kept = aten.bernoulli.p(torch.empty_like(x, dtype=torch.bool), 1 - p)
-    return x * kept * (1 / (1 - p)), kept

@@ -17,7 +17,7 @@ def dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     if p == 1:
         return x * 0, torch.zeros_like(x, dtype=torch.bool)
     order = memory_order(x)
-    stored = x.new_empty([x.shape[axis] for axis in order], dtype=torch.bool)
+    stored = torch.empty([x.shape[axis] for axis in order], dtype=torch.bool, device=x.device)
     kept = torch.ops.aten.bernoulli.p(stored, 1 - p).movedim(list(range(x.dim())), order)
     return x * kept * (1 / (1 - p)), kept
 

@@ -27,6 +27,7 @@ _DRAWS_LIKE = {
     aten.uniform.default,
     aten.exponential.default,
 }
+_REPLAYED_DRAWS = {"run_and_save_rng_state", "run_with_rng_state"}  # of checkpointed code
 _CHECKS = {aten._assert_scalar.default, aten.sym_constrain_range_for_size.default}
 
 _warned_of: set[str] = set()
@@ -137,7 +138,9 @@ def _belongs_to_pytorch(node: Node) -> bool:
     """PyTorch's own generator draws the random numbers, so they are eager's."""
     op = node.target
     if not isinstance(op, OpOverload):
-        return getattr(op, "__name__", "") in CONTROL_FLOW
+        return getattr(op, "__name__", "") in CONTROL_FLOW | _REPLAYED_DRAWS
+    if op is aten.empty.memory_format:
+        return all(map(_belongs_to_pytorch, node.users))
     draws = torch.Tag.nondeterministic_seeded in op.tags and "attention" not in op.name()
     return draws or op in _CHECKS or op is aten._local_scalar_dense.default
 

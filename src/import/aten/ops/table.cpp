@@ -14,7 +14,7 @@ const OpTable& op_table() {
           function_ops(),   indexing_ops(),  loss_ops(),         norm_ops(),
           pooling_ops(),    product_ops(),   random_ops(),       reduction_ops(),
           resampling_ops(), scatter_ops(),   selection_ops(),    shape_ops(),
-          signal_ops(),     slice_ops()}) {
+          signal_ops(), transformer_ops(),     slice_ops()}) {
       for (const OpDefinition& op : family) {
         for (const auto name : std::views::split(op.names, ' ')) {
           const bool is_new = all.emplace(std::string_view(name.begin(), name.end()), &op).second;

@@ -32,6 +32,7 @@ OpFamily scatter_ops();
 OpFamily selection_ops();
 OpFamily shape_ops();
 OpFamily signal_ops();
+OpFamily transformer_ops();
 OpFamily slice_ops();
 
 }  // namespace tenon::aten

@@ -1,0 +1,29 @@
+#include "lower/transpose.h"
+
+namespace tenon::lower {
+
+// Each round has pairs of rows trade runs of lanes, half as long as those of the round before.
+void transpose_square(Kernel& k, const std::function<Value(const Dim&, const Dim&)>& read,
+                      const std::function<void(const Dim&, const Dim&, Value)>& write) {
+  constexpr int kSide = graph::kPanelWidth;
+  Values rows(kSide);
+  for (int i = 0; i < kSide; ++i)
+    k.vectorized(kSide, kSide, [&](const Dim& lane) { rows[i] = k.splat(read(i, lane), kSide); });
+  for (int run = kSide / 2; run > 0; run /= 2) {
+    std::vector<int> upper, lower;
+    for (int lane = 0; lane < kSide; ++lane) {
+      upper.push_back((lane & run) == 0 ? lane : kSide + lane - run);
+      lower.push_back(upper.back() + run);
+    }
+    for (int i = 0; i < kSide; ++i) {
+      if ((i & run) != 0) continue;
+      const Values pair = {rows[i], rows[i + run]};
+      rows[i] = k.shuffle(pair, upper);
+      rows[i + run] = k.shuffle(pair, lower);
+    }
+  }
+  for (int i = 0; i < kSide; ++i)
+    k.vectorized(kSide, kSide, [&](const Dim& lane) { write(i, lane, rows[i]); });
+}
+
+}  // namespace tenon::lower

@@ -1,0 +1,13 @@
+// Transposing in registers, for kernels that copy an operand into scratch the other way round.
+#pragma once
+
+#include "lower/kernel.h"
+
+namespace tenon::lower {
+
+// Of a square of 16 by 16 elements. `read` is asked for a row and a lane, and `write` is given a
+// column, a lane and that column's vector.
+void transpose_square(Kernel& k, const std::function<Value(const Dim&, const Dim&)>& read,
+                      const std::function<void(const Dim&, const Dim&, Value)>& write);
+
+}  // namespace tenon::lower
