@@ -245,6 +245,9 @@ class FunctionWriter {
   Ssas write(const graph::Attention&, const Op&, const Ssas&) {
     TENON_BUG("attention has no StableHLO form");
   }
+  static Ssas write(const graph::AttentionGradient&, const Op& op, const Ssas&) {
+    fail(op.location, "a program with the gradient of attention cannot be written out");
+  }
   static Ssas write(const graph::Winograd&, const Op&, const Ssas&) {
     TENON_BUG("a Winograd convolution has no StableHLO form");
   }

@@ -144,6 +144,15 @@ struct Attention {
   bool operator==(const Attention&) const = default;
 };
 
+// (q [n, queries, h, d], k [n, keys, h, d], v [n, keys, h, e], g [n, queries, h, e], scalar scale,
+// and perhaps bias [n, h, queries, keys]) -> the gradients of q, k and v, given the gradient g of
+// softmax(scale * q k^T + bias) v for each n and h. A query whose logits are all -inf has weights
+// of 0. All have one type, f32 or f64.
+struct AttentionGradient {
+  static constexpr std::string_view kName = "attention_gradient";
+  bool operator==(const AttentionGradient&) const = default;
+};
+
 // (x [n, h, w, c], u [t + 2, t + 2, c, o]) -> the convolution [n, rows, columns, o] of x with the
 // 3x3 kernel whose transform is u, a tile of t by t at a time, as winograd.h says. x covers whole
 // tiles.
@@ -216,6 +225,6 @@ struct Copy {
 
 using OpKind = std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather,
                             Scatter, Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case,
-                            Fusion, Copy, CustomCall, Winograd, Assert>;
+                            Fusion, Copy, CustomCall, Winograd, Assert, AttentionGradient>;
 
 }  // namespace tenon::graph

@@ -372,6 +372,24 @@ class FunctionVerifier {
     require_shape(type(region.results[0]), matrices(queries, keys));
   }
 
+  void verify_kind(const AttentionGradient&) const {
+    const size_t count = op_->operands.size() == 6 ? 6 : 5;
+    require_counts(count, 3, 0);
+    const Shape &q = operand(0).shape, &v = operand(2).shape;
+    require(q.size() == 4 && v.size() == 4, "attention works on batches of heads");
+    const std::array<Shape, 6> shapes = {
+        q,  {q[0], v[1], q[2], q[3]}, {q[0], v[1], q[2], v[3]}, {q[0], q[1], q[2], v[3]},
+        {}, {q[0], q[2], q[1], v[1]}};
+    const ElementType element = operand(0).element;
+    require(element == kF32 || element == kF64, "it is of f32 or f64");
+    for (size_t i = 0; i < count; ++i) {
+      require_shape(operand(i), shapes[i]);
+      if (i < 3) require_shape(result(i), shapes[i]);
+      require(operand(i).element == element && result(i % 3).element == element,
+              "all have one type");
+    }
+  }
+
   void verify_kind(const Winograd&) const {
     require_counts(2, 1, 0);
     require(operand(0).rank() == 4 && operand(1).rank() == 4 && result().rank() == 4,

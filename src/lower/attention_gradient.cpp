@@ -1,6 +1,7 @@
 // The gradient of attention, a head to a thread and a block of queries at a time, in memory that is
 // linear in the length. Each query takes a lane, so all five products are the matmul microkernel,
 // and the softmax needs no work across lanes.
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -28,7 +29,8 @@ int64_t choose_query_block(const Dim& queries) {
     const auto size = static_cast<double>(block);
     return std::ceil(graph::estimate(queries) / size) * (size + kStepsLostToSums);
   };
-  return std::ranges::min({4 * kPanelWidth, 3 * kPanelWidth, 2 * kPanelWidth, kPanelWidth}, {}, cost);
+  return std::ranges::min({4 * kPanelWidth, 3 * kPanelWidth, 2 * kPanelWidth, kPanelWidth}, {},
+                          cost);
 }
 
 class AttentionGradientGenerator {
@@ -50,7 +52,8 @@ class AttentionGradientGenerator {
     const double work = 5 * graph::estimate_count({queries_, keys_, depth_});
     Nest({size(kQueries, 0), size(kQueries, 2)}).run_in_parallel(k_, work, [&](const Index& head) {
       head_ = head;
-      const Matrix keys = copy_rows(kKeys, 0, padded_keys_), values = copy_rows(kValues, 0, padded_keys_);
+      const Matrix keys = copy_rows(kKeys, 0, padded_keys_),
+                   values = copy_rows(kValues, 0, padded_keys_);
       const Matrix of_keys = zeros("of_keys", depth_), of_values = zeros("of_values", width_);
       k_.loop(0, ceil_div(queries_, block_), [&](const Dim& number) {
         take_block(number * block_, keys, values, of_keys, of_values);
@@ -64,7 +67,9 @@ class AttentionGradientGenerator {
   using Matrix = Product::Matrix;
   enum Operand : uint8_t { kQueries, kKeys, kValues, kIncoming, kScale, kBias };
 
-  Dim size(Operand operand, int along) const { return k_.type_of(op_.operands[operand]).shape[along]; }
+  Dim size(Operand operand, int along) const {
+    return k_.type_of(op_.operands[operand]).shape[along];
+  }
   Index at(const Dim& row, const Dim& column) const { return {head_[0], row, head_[1], column}; }
   Value number(double value) { return k_.constant(Scalar::from_double(type_, value)); }
   Dim in_whole_tiles(const Dim& keys) const { return ceil_div(keys, key_step_) * key_step_; }
@@ -77,8 +82,10 @@ class AttentionGradientGenerator {
   // Its rows are as long as whole tiles of any kind.
   Matrix matrix(std::string name, const Dim& rows, const Dim& columns) {
     const int panels = std::ranges::max(tiles_for(columns), {}, &RegisterTile::panels).panels;
-    const Dim spare = columns.is_constant() && columns.offset() % (panels * kPanelWidth) == 0 ? 0 : panels - 1;
-    const loops::BufferId buffer = k_.scratch(std::move(name), type_, {rows, (ceil_div(columns, kPanelWidth) + spare) * kPanelWidth});
+    const Dim spare =
+        columns.is_constant() && columns.offset() % (panels * kPanelWidth) == 0 ? 0 : panels - 1;
+    const loops::BufferId buffer = k_.scratch(
+        std::move(name), type_, {rows, (ceil_div(columns, kPanelWidth) + spare) * kPanelWidth});
     return [=](const Dim& row, const Dim& column) { return Address{buffer, {row, column}}; };
   }
 
@@ -136,11 +143,13 @@ class AttentionGradientGenerator {
 
   void multiply_keys(Product product, const Dim& columns, const Dim& count) {
     product.panels = ceil_div(columns, kPanelWidth);
-    multiply_across_panels(k_, product, std::span(tiles_for(columns).data(), 1), 0, count);
+    const RegisterTile tile = tiles_for(columns)[0];
+    multiply_across_panels(k_, product, {&tile, 1}, 0, count);
   }
 
   Value bias(const Dim& query, const Dim& key) {
-    return k_.element(op_.operands[kBias], {head_[0], head_[1], min(query, queries_ - 1), min(key, keys_ - 1)});
+    return k_.element(op_.operands[kBias],
+                      {head_[0], head_[1], min(query, queries_ - 1), min(key, keys_ - 1)});
   }
 
   // Up to the last key that one of the block's queries sees.
@@ -152,7 +161,8 @@ class AttentionGradientGenerator {
     k_.loop(first, min(first + block_, queries_), [&](const Dim& query) {
       for_each_vector(k_, keys_, lanes, [&](const Dim& key) {
         const Value offset = k_.element(op_.operands[kBias], {head_[0], head_[1], query, key});
-        end.add(k_.compute(Select, {k_.compute(Equal, {offset, number(-HUGE_VAL)}), k_.constant({position}), k_.index_value(key + 1, position)}));
+        end.add(k_.compute(Select, {k_.compute(Equal, {offset, number(-HUGE_VAL)}),
+                                    k_.constant({position}), k_.index_value(key + 1, position)}));
       });
     });
     const Dim tiles = ceil_div(k_.bind_index(end.across_lanes(), 0, keys_), key_step_);
@@ -160,12 +170,12 @@ class AttentionGradientGenerator {
   }
 
   // Turns scores into weights, and the weights' gradients into those of the scores.
-  void through_softmax(const Dim& first, const Matrix& scores, const Matrix& gradients, const Dim& count) {
-    const int lanes = static_cast<int>(block_);
+  void through_softmax(const Dim& first, const Dim& first_lane, int lanes, const Matrix& scores,
+                       const Matrix& gradients, const Dim& count) {
     const Dim real = min(count, keys_);
     const auto for_each_key = [&](const std::function<void(const Dim&, const Dim&)>& body) {
       k_.loop(0, real, [&](const Dim& key) {
-        k_.vectorized(lanes, lanes, [&](const Dim& lane) { body(key, lane); });
+        k_.vectorized(lanes, lanes, [&](const Dim& lane) { body(key, first_lane + lane); });
       });
     };
     const Value scale = k_.element(op_.operands[kScale], {});
@@ -180,30 +190,41 @@ class AttentionGradientGenerator {
     const Value shift = k_.compute(Select, {is_blind, number(0), largest.per_lane()});
     Fold sum(k_, Add, type_, lanes), weighted(k_, Add, type_, lanes);
     for_each_key([&](const Dim& key, const Dim& lane) {
-      const Value power = k_.compute(Exp, {k_.compute(Subtract, {k_.load(scores(key, lane)), shift})});
+      const Value power =
+          k_.compute(Exp, {k_.compute(Subtract, {k_.load(scores(key, lane)), shift})});
       k_.store(scores(key, lane), power);
       sum.add(power);
       weighted.add(k_.compute(Multiply, {power, k_.load(gradients(key, lane))}));
     });
-    const Value share = k_.compute(Select, {is_blind, number(0), k_.compute(Divide, {number(1), sum.per_lane()})});
+    const Value share =
+        k_.compute(Select, {is_blind, number(0), k_.compute(Divide, {number(1), sum.per_lane()})});
     const Value expected = k_.compute(Multiply, {weighted.per_lane(), share});
     for_each_key([&](const Dim& key, const Dim& lane) {
       const Value weight = k_.compute(Multiply, {k_.load(scores(key, lane)), share});
       const Value excess = k_.compute(Subtract, {k_.load(gradients(key, lane)), expected});
       k_.store(scores(key, lane), weight);
-      k_.store(gradients(key, lane), k_.compute(Multiply, {k_.compute(Multiply, {weight, scale}), excess}));
+      k_.store(gradients(key, lane),
+               k_.compute(Multiply, {k_.compute(Multiply, {weight, scale}), excess}));
     });
   }
 
   void take_block(const Dim& first, const Matrix& keys, const Matrix& values, const Matrix& of_keys,
                   const Matrix& of_values) {
-    const Matrix queries = copy_rows(kQueries, first, block_), incoming = copy_rows(kIncoming, first, block_);
+    const Matrix queries = copy_rows(kQueries, first, block_),
+                 incoming = copy_rows(kIncoming, first, block_);
     const Dim count = keys_in_sight(first);
     const Matrix weights = by_query("weights", keys, count, queries, depth_);
     const Matrix of_scores = by_query("of_scores", values, count, incoming, width_);
-    through_softmax(first, weights, of_scores, count);
-    multiply_keys({.left = weights, .right = incoming, .sums = of_values, .depth = block_, .depth_done = 1}, width_, count);
-    multiply_keys({.left = of_scores, .right = queries, .sums = of_keys, .depth = block_, .depth_done = 1}, depth_, count);
+    const int lanes = 1 << std::countr_zero(static_cast<uint64_t>(block_));
+    k_.loop(0, block_ / lanes, [&](const Dim& part) {
+      through_softmax(first, part * lanes, lanes, weights, of_scores, count);
+    });
+    multiply_keys(
+        {.left = weights, .right = incoming, .sums = of_values, .depth = block_, .depth_done = 1},
+        width_, count);
+    multiply_keys(
+        {.left = of_scores, .right = queries, .sums = of_keys, .depth = block_, .depth_done = 1},
+        depth_, count);
 
     const Matrix of_queries = matrix("of_queries", block_, depth_);
     k_.loop(0, max(1, ceil_div(count, kKeysAtOnce)), [&](const Dim& part) {

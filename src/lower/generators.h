@@ -17,6 +17,7 @@ void generate_winograd(Kernel& k, const graph::Op& winograd);
 void generate_attention(Kernel& k, const graph::Op& attention);
 
 // The op is the fusion's last.
+void generate_attention_gradient(Kernel& k, const graph::Op& gradient);
 void generate_concatenate(Kernel& k, const graph::Op& concatenate);
 void generate_quantize(Kernel& k, const graph::Op& copy);
 void generate_scatter(Kernel& k, const graph::Op& scatter);

@@ -30,16 +30,17 @@ bool is_tiny(const Op& fusion) {
 // Runs the generator that the fusion's members call for, and returns the name of its family.
 std::string_view run_generator(Kernel& k) {
   for (const Op& op : k.members.ops) {
-    const auto generator = op.is<Dot>()           ? generate_matmul
-                           : op.is<Winograd>()    ? generate_winograd
-                           : op.is<Attention>()   ? generate_attention
-                           : op.is<Concatenate>() ? generate_concatenate
-                           : op.is<Copy>()        ? generate_quantize
-                           : op.is<Scatter>()     ? generate_scatter
-                           : op.is<Scan>()        ? generate_scan
-                           : op.is<Sort>()        ? generate_sort
-                           : op.is<TopK>()        ? generate_top_k
-                                                  : nullptr;
+    const auto generator = op.is<Dot>()                 ? generate_matmul
+                           : op.is<Winograd>()          ? generate_winograd
+                           : op.is<Attention>()         ? generate_attention
+                           : op.is<AttentionGradient>() ? generate_attention_gradient
+                           : op.is<Concatenate>()       ? generate_concatenate
+                           : op.is<Copy>()              ? generate_quantize
+                           : op.is<Scatter>()           ? generate_scatter
+                           : op.is<Scan>()              ? generate_scan
+                           : op.is<Sort>()              ? generate_sort
+                           : op.is<TopK>()              ? generate_top_k
+                                                        : nullptr;
     if (!generator || (op.is<Copy>() && !k.type_of(op.results[0]).is_quantized())) continue;
     k.function().location = op.location;
     generator(k, op);

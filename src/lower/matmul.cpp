@@ -7,6 +7,7 @@
 #include "lower/microkernel.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
+#include "lower/transpose.h"
 
 namespace tenon::lower {
 namespace {
@@ -166,11 +167,33 @@ class Matmul {
             k_.guard({remaining - kPanelWidth}, [&] { copy_lanes(step, panel, kPanelWidth); });
           });
     };
-    const bool by_rows = plan_.right == MatmulPlan::CopyByRows;
-    k_.loop(0, by_rows ? depth.size : panels, [&](const Dim& i) {
-      k_.loop(0, by_rows ? panels : depth.size,
-              [&](const Dim& j) { by_rows ? copy_step(i, j) : copy_step(j, i); });
-    });
+    const auto copy_squares = [&](const Dim& panel) {
+      const Dim squares = floor_div(depth.size, kPanelWidth);
+      k_.loop(0, squares, [&](const Dim& square) {
+        const Dim first = square * kPanelWidth;
+        transpose_square(
+            k_,
+            [&](const Dim& lane, const Dim& step) {
+              return factor(source(first + step, panel * kPanelWidth + lane));
+            },
+            [&](const Dim& step, const Dim& lane, Value x) {
+              k_.store(copy, {panel, first + step, lane}, x);
+            });
+      });
+      k_.loop(squares * kPanelWidth, depth.size, [&](const Dim& step) { copy_step(step, panel); });
+    };
+    if (plan_.right == MatmulPlan::CopyByRows) {
+      k_.loop(0, depth.size, [&](const Dim& step) {
+        k_.loop(0, panels, [&](const Dim& panel) { copy_step(step, panel); });
+      });
+    } else {
+      k_.loop(0, panels, [&](const Dim& panel) {
+        const Dim beyond = operands_.columns - columns.first - (panel + 1) * kPanelWidth;
+        k_.guard(
+            {plan_.right_is_dense_in_depth ? beyond : -1}, [&] { copy_squares(panel); },
+            [&] { k_.loop(0, depth.size, [&](const Dim& step) { copy_step(step, panel); }); });
+      });
+    }
     return [=](const Dim& step, const Dim& column) {
       return Address{copy, {floor_div(column, kPanelWidth), step, mod(column, kPanelWidth)}};
     };
@@ -200,6 +223,22 @@ class Matmul {
     k_.loop(0, share, [&](const Dim& line) {
       prefetch(product, wraps * plan_.block_depth + tile * share + line,
                panel + bulk.panels - wraps * plan_.block_panels);
+    });
+  }
+
+  // The same, for the block that is to be copied next: deeper, or else further along.
+  void prefetch_next_copy(const Product::Matrix& stored, const Span& depth, const Dim& tile,
+                          const Dim& panel) {
+    const Dim is_last = max(0, min(1, depth.first + depth.block - depth.whole + 1));
+    const Dim step = depth.block - is_last * (depth.first + depth.block);
+    const Dim column = is_last * block_columns_ + panel * kPanelWidth;
+    const int64_t share = ceil_div(depth.block, plan_.block_rows / plan_.tiles[0].rows).offset();
+    k_.loop(0, share, [&](const Dim& i) {
+      const Dim line = tile * share + i, lane = mod(line, kPanelWidth);
+      const Address ahead = plan_.right == MatmulPlan::CopyByRows
+                                ? stored(step + line, column)
+                                : stored(step + line - lane, column + lane);
+      k_.prefetch(ahead.buffer, ahead.index);
     });
   }
 
@@ -253,6 +292,10 @@ class Matmul {
       };
     } else if (comes_from_memory) {
       product.at_step = look_ahead;
+    } else if (plan_.prefetches_right) {
+      product.before_tile = [&](const Dim& tile, const Dim& panel) {
+        prefetch_next_copy(stored, depth, tile, panel);
+      };
     }
     if (finishes_by_tile()) {
       product.after_tile = [&](const Dim& down, const Dim& across) {

@@ -99,11 +99,10 @@ class Probe {
   }
 
   bool has_dense_depth() const {
-    const auto is_dense = [&](const Origin& operand) {
-      return is_stored(operand) && stride(address(*operand), step_) == 1;
-    };
-    return arithmetic_ == MatmulPlan::Plain && is_dense(left_) && is_dense(right_);
+    return arithmetic_ == MatmulPlan::Plain && is_dense(left_, step_) && right_is_dense_in_depth();
   }
+  bool right_is_dense_in_depth() const { return is_dense(right_, step_); }
+  bool right_is_dense_across() const { return is_dense(right_, kLane); }
 
   MatmulPlan::Reading reading_of_left(bool is_read_often) const {
     if (arithmetic_ == MatmulPlan::Quantized) return MatmulPlan::InPlace;
@@ -175,6 +174,10 @@ class Probe {
     const bool is_exact = accumulator_ == kI32 || accumulator_ == kU32;
     return is_exact && is_byte(left.element) && is_byte(right_->type.element) ? MatmulPlan::Bytes
                                                                               : MatmulPlan::Plain;
+  }
+
+  bool is_dense(const Origin& operand, Symbol along) const {
+    return is_stored(operand) && stride(address(*operand), along) == 1;
   }
 
   bool needs_converting(const Kernel::Origin& origin) const {
@@ -263,13 +266,16 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
                      panels.constant().value_or(INT32_MAX));
   const bool is_wide = is_plain && tiles[0].panels >= kWideTilePanels;
   const bool reads_left_often = estimate(panels) >= kPanelsWorthACopy && !has_few_rows && !is_wide;
-  MatmulPlan plan = {.arithmetic = probe.arithmetic(),
-                     .left = probe.reading_of_left(reads_left_often),
-                     .right = probe.reading_of_right(has_few_rows),
-                     .tiles = tiles,
-                     .right_has_panels = probe.right_has_panels(),
-                     .has_dense_depth = probe.has_dense_depth() &&
-                                        estimate(operands.depth) >= kShortestDotProduct};
+  MatmulPlan plan = {
+      .arithmetic = probe.arithmetic(),
+      .left = probe.reading_of_left(reads_left_often),
+      .right = probe.reading_of_right(has_few_rows),
+      .tiles = tiles,
+      .right_has_panels = probe.right_has_panels(),
+      .has_dense_depth = probe.has_dense_depth() && estimate(operands.depth) >= kShortestDotProduct,
+      .right_is_dense_in_depth = probe.right_is_dense_in_depth()};
+  plan.prefetches_right =
+      is_plain && !has_few_rows && (plan.right_is_dense_in_depth || probe.right_is_dense_across());
 
   const int64_t deepest =
       kPanelBytes / kPanelWidth / (is_plain ? std::max<int64_t>(4, accumulator.bytes()) : 1);

@@ -42,7 +42,9 @@ struct MatmulPlan {
   int64_t block_panels;  // a multiple of every tile's
   int64_t block_depth;
   bool right_has_panels;
-  bool has_dense_depth;        // in both operands, and long enough for dot products
+  bool has_dense_depth;  // in both operands, and long enough for dot products
+  bool right_is_dense_in_depth;
+  bool prefetches_right;       // which is copied
   bool streams_panels;         // it reads packed panels once, from end to end
   std::optional<int64_t> run;  // see Product::run
   // The right operand stays in cache whole, so tiles move across it, and the fusion's other ops

@@ -24,6 +24,10 @@ class Counter {
       return 2 * (elements(op.operands[0]) + elements(op.results[0])) *
              measure_(values[values.size() - 2]);
     }
+    if (op.is<AttentionGradient>()) {
+      return 2 * (3 * elements(op.operands[0]) + 2 * elements(op.operands[3])) *
+             measure_(function_.type(op.operands[1]).shape[1]);
+    }
     if (op.is<Winograd>()) {
       const Shape& u = function_.type(op.operands[1]).shape;
       const double growth = measure_(u[0]) / measure_(u[0] - 2);

@@ -34,6 +34,7 @@ void apply(const graph::Reduce& reduce, const Operation& operation);
 void apply(const graph::Scan& scan, const Operation& operation);
 void apply(const graph::Sort& sort, const Operation& operation);
 void apply(const graph::TopK& top_k, const Operation& operation);
+void apply(const graph::AttentionGradient& gradient, const Operation& operation);
 
 // contractions.cpp
 void apply(const graph::Dot& dot, const Operation& operation);

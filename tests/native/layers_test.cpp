@@ -178,6 +178,29 @@ Mask causal(Program& p, std::optional<Value> offset = {}) {
   return [&p, offset](const Dim& q, const Dim& k) { return causal_mask(p, q, k, offset); };
 }
 
+Values gradients_of_heads(Program& p, ElementType type, const Mask& mask, int more = 0) {
+  const Dim queries = p.size() + more, keys = p.size() + more;
+  const Dim depth = p.fixed_size(), width = p.size();
+  Values operands = {p.input(type, {2, queries, 2, depth}), p.input(type, {2, keys, 2, depth}),
+                     p.input(type, {2, keys, 2, width}), p.input(type, {2, queries, 2, width}),
+                     number(p, type, 0.125)};
+  if (const std::optional<Value> is_visible = mask(queries, keys)) {
+    const Value bias = p.compute(
+        Select, {*is_visible, p.input(type, {queries, keys}), number(p, type, -INFINITY)});
+    operands.push_back(p.broadcast(bias, {2, 2, queries, keys}, {2, 3}));
+  }
+  return p.append(graph::AttentionGradient{}, operands,
+                  {p.type(operands[0]), p.type(operands[1]), p.type(operands[2])});
+}
+
+TEST_ALL_SIZES(AttentionGradient, WithNoMask) { return gradients_of_heads(p, kF32, no_mask); }
+TEST_ALL_SIZES(AttentionGradient, CausalOverSeveralBlocks) {
+  return gradients_of_heads(p, kF32, causal(p), 97);
+}
+TEST_ALL_SIZES(AttentionGradient, OfF64WhereWholeRowsAreHidden) {
+  return gradients_of_heads(p, kF64, causal(p, number(p, kI32, -3)));
+}
+
 TEST_ALL_SIZES(Attention, WithNoMask) { return heads(p, no_mask); }
 TEST_ALL_SIZES(Attention, OverManyKeys) { return heads(p, no_mask, 0, 600); }
 TEST_ALL_SIZES(Attention, Causal) { return heads(p, causal(p)); }

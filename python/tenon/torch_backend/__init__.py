@@ -54,10 +54,10 @@ def compile_graph(
 
 def _split(joint: GraphModule, *arguments: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
     """Into the forward graph and the backward one."""
-    # Attention's gradient makes the softmax again, so the forward pass need not keep its totals.
+    # Attention's gradient makes the softmax again, and needs neither its result nor its totals.
     gradient = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward.default
     for node in joint.graph.find_nodes(op="call_function", target=gradient):
-        node.update_arg(5, None)
+        node.args = (*node.args[:4], None, None, *node.args[6:])
     forward, backward = min_cut_rematerialization_partition(joint, *arguments, **options)
     keep_channels_last(forward.graph, backward.graph, options["num_fwd_outputs"])
     return forward, backward

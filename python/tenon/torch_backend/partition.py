@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch._guards import detect_fake_mode
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._sympy.printers import PythonPrinter
 
@@ -32,14 +33,22 @@ def partition(
                 if isinstance(body, GraphModule) and not body.meta.get("is_partitioned"):
                     setattr(aten, name, partition(body, (), options))
     constants = aten.graph.find_nodes(op="get_attr", sort=False)
-    for node in constants:
-        value = operator.attrgetter(node.target)(aten)
-        if isinstance(value, torch.Tensor) and example(node) is None:
-            node.meta["val"] = value
+    _supply_examples(aten)
     outer = GraphModule(aten, _Outer(aten.graph, {*fixed, *constants}, options).graph)
     outer.meta["is_partitioned"] = True
     outer.recompile()
     return outer
+
+
+def _supply_examples(aten: GraphModule) -> None:
+    """AOTAutograd leaves them out for constants, and for the draws that it has a gradient repeat."""
+    for node in aten.graph.find_nodes(op="get_attr", sort=False):
+        node.meta.setdefault("val", operator.attrgetter(node.target)(aten))
+    replay = torch._prims.rng_prims.run_with_rng_state
+    for node in aten.graph.find_nodes(op="call_function", target=replay):
+        (_, draw, *arguments), keywords = map_arg((node.args, node.kwargs), example)
+        with detect_fake_mode(arguments):
+            node.meta["val"] = draw(*arguments, **keywords)
 
 
 class _Outer:

@@ -13,11 +13,6 @@ Expr for_each_query_head(const Facts& facts, Expr x, Expr queries) {
   return repeat_each(x, 1, group, queries.size(1));
 }
 
-Expr scaled_scores(Expr queries, Expr keys, std::optional<Expr> scale) {
-  const Expr scores = dot(queries, keys, {{0, 1}, {0, 1}, {3}, {3}});
-  return scores * (scale ? *scale : 1 / sqrt(number(scores, queries.size(3))));
-}
-
 }  // namespace
 
 Expr split_heads(Expr x, const Dim& heads, const Dim& width) {
@@ -30,8 +25,12 @@ Expr merge_heads(Expr x) {
 
 Attention::Attention(const Facts& facts, Expr queries, Expr keys, Expr values,
                      std::optional<Expr> scale, double cap)
-    : scores_(scaled_scores(queries, for_each_query_head(facts, keys, queries), scale)),
+    : queries_(queries),
+      keys_(for_each_query_head(facts, keys, queries)),
       values_(for_each_query_head(facts, values, queries)),
+      key_heads_(keys.size(1)),
+      scale_(scale ? *scale : 1 / sqrt(number(queries, queries.size(3)))),
+      scores_(dot(queries, keys_, {{0, 1}, {0, 1}, {3}, {3}}) * scale_),
       cap_(cap) {}
 
 void Attention::add_bias(Expr bias) {
@@ -49,6 +48,23 @@ Expr Attention::result() const { return dot(weights(), values_, {{0, 1}, {0, 1},
 Expr Attention::is_blind(const Shape& shape) const {
   if (!bias_) return full(scores_.builder(), shape, 0, kBool);
   return unreduce(reduce(ScalarOp::Maximum, *bias_, {3}) == -HUGE_VAL, shape, {3});
+}
+
+Exprs Attention::gradients(const Facts& facts, Expr incoming) const {
+  Exprs operands;
+  for (const Expr& x : {queries_, keys_, values_, incoming}) operands.push_back(swap_axes(x, 1, 2));
+  const std::vector<graph::Type> types = types_of({operands.begin(), operands.begin() + 3});
+  operands.push_back(scores_.like(scale_));
+  if (bias_) operands.push_back(*bias_);
+  Builder& builder = incoming.builder();
+  Exprs all =
+      exprs_of(builder, builder.append(graph::AttentionGradient{}, values_of(operands), types));
+  const Dim group = facts.simplify(floor_div(queries_.size(1), key_heads_));
+  for (Expr& x : std::span(all).subspan(group == 1 ? 3 : 1))
+    x = reduce(ScalarOp::Add, reshape(x, {x.size(0), x.size(1), key_heads_, group, x.size(3)}),
+               {3});
+  for (Expr& x : all) x = swap_axes(x, 1, 2);
+  return all;
 }
 
 Expr rotate(Expr x, Expr cosines, Expr sines, bool is_interleaved) {

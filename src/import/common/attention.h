@@ -34,9 +34,14 @@ class Attention {
   Expr result() const;
   // Whether no key is visible, for each query, in a tensor of this shape.
   Expr is_blind(const Shape& shape) const;
+  // Those of the queries, the keys and the values, from that of the result. There is no cap, and a
+  // blind query counts as one whose result is 0.
+  Exprs gradients(const Facts& facts, Expr incoming) const;
 
  private:
-  Expr scores_, values_;
+  Expr queries_, keys_, values_;
+  Dim key_heads_;
+  Expr scale_, scores_;
   double cap_;
   std::optional<Expr> bias_;
 };

@@ -84,7 +84,7 @@ class Grouper {
   const Shape& shape(Value value) const { return function_.type(value).shape; }
 
   bool has_own_loops(const Op& op) const {
-    return op.is<Concatenate, Scatter, Scan, Sort, TopK>() ||
+    return op.is<Concatenate, Scatter, Scan, Sort, TopK, AttentionGradient>() ||
            (op.is<Copy>() && function_.type(op.results[0]).is_quantized());
   }
 
@@ -168,7 +168,8 @@ class Grouper {
     Values needed;
     for (const Value result : op.results) {
       const Needs& needs = needs_[result];
-      if (needs.in_memory_by != INT_MAX || !needs.by_group.empty() || op.is<Scatter>())
+      if (needs.in_memory_by != INT_MAX || !needs.by_group.empty() ||
+          op.is<Scatter, AttentionGradient>())
         needed.push_back(result);
       for (const auto& [group, demands] : needs.by_group) {
         if (!first || groups_[group].position < groups_[*first].position) first = group;
@@ -308,6 +309,7 @@ class Grouper {
   Demand demand_for(const Group& group, const Op& op, size_t number, const Demand& wanted) const {
     const Shape& sizes = shape(op.operands[number]);
     if (op.is<Dot>() && traits_[op.operands[number]].decodes_weight) return {Demand::Shared};
+    if (op.is<AttentionGradient>()) return {Demand::Shared};
     if (op.is<Winograd>() && number == 0) return {Demand::Shared};
     if (is_anchor(op)) return {Demand::Addressed};
     if (op.is<Reduce>() && number < op.results.size()) {

@@ -98,25 +98,13 @@ Exprs attention_op(Node& node) {
 // The weights are made again, so that the forward pass need not keep them, nor their totals.
 Exprs attention_backward_op(Node& node) {
   const ScaledAttention scaled(node);
-  const Expr incoming = scaled.operand("grad_out"), queries = scaled.queries;
-  const Dim heads = queries.size(1), key_heads = scaled.keys.size(1);
-  const Dim group = node.divide(heads, key_heads, "heads");
-  const auto by_query_head = [&](Expr x) { return repeat_each(x, 1, group, heads); };
-  // Sums over the queries, of all the heads that share a key head.
-  const auto for_each_key = [&](Expr by_score, Expr by_query) {
-    const auto grouped = [&](Expr x) {
-      return reshape(x, {x.size(0), key_heads, group, x.size(2), x.size(3)});
-    };
-    return dot(grouped(by_score), grouped(by_query), {{0, 1}, {0, 1}, {2, 3}, {2, 3}});
-  };
-
-  const Expr weights = scaled.zero_if_blind(scaled.attention.weights());
-  const Expr of_weights = dot(incoming, by_query_head(scaled.values), {{0, 1}, {0, 1}, {3}, {3}});
-  const Expr expected = reduce(ScalarOp::Add, incoming * scaled.operand("out"), {3});
-  const Expr of_scores =
-      weights * (of_weights - unreduce(expected, weights.shape(), {3})) * scaled.scale;
-  return {dot(of_scores, by_query_head(scaled.keys), {{0, 1}, {0, 1}, {3}, {2}}),
-          for_each_key(of_scores, queries), for_each_key(weights, incoming)};
+  const Expr incoming = node.conform(scaled.operand("grad_out"),
+                                     replaced(scaled.attention.shape(), 3, scaled.values.size(3)));
+  node.require(node.math_type().is_float(), "needs floats");
+  node.require_equal(scaled.keys.size(1), scaled.values.size(1),
+                     "has {0} heads of keys and {1} of values");
+  node.require_equal(scaled.keys.size(2), scaled.values.size(2), "has {0} keys and {1} values");
+  return scaled.attention.gradients(node.facts(), incoming);
 }
 
 constexpr auto kAttentionOps = std::to_array<OpDefinition>({
