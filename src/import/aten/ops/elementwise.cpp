@@ -66,6 +66,11 @@ Exprs addcmul_op(Node& node) {
   return real_or_complex(node, formula, "self", "tensor1", "tensor2");
 }
 
+// Dynamo spells an optimizer's lerp_ and addcmul_ with this.
+Exprs fma_op(Node& node) {
+  return real_or_complex(node, [](auto a, auto b, auto c) { return a * b + c; }, "a", "b", "c");
+}
+
 Exprs addcdiv_op(Node& node) {
   const auto formula = [&](auto x, auto a, auto b) { return x + scaled_by(node, "value", a) / b; };
   return real_or_complex(node, formula, "self", "tensor1", "tensor2");
@@ -198,6 +203,7 @@ constexpr auto kElementwiseOps = std::to_array<OpDefinition>({
     {"fmod.Tensor fmod.Scalar", fmod_op},
     {"pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", pow_op, WithComplex},
     {"addcmul", addcmul_op, WithComplex},
+    {"prims::fma", fma_op, WithComplex},
     {"addcdiv", addcdiv_op, WithComplex},
     {"lerp.Tensor lerp.Scalar", lerp_op, WithComplex},
     {"neg", neg_op, WithComplex},
