@@ -36,7 +36,7 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(shell nproc)
 PYTEST := $(VENV_PYTHON) -m pytest --numprocesses $(shell nproc)
 
 # The libraries that read users' files. `make test` repeats their tests under ASan and UBSan.
-READERS := tenon_runtime;tenon_import_mlir;tenon_import_onnx;tenon_support_text;tenon_loops;tenon_tools;tenon_compiler_tools
+READERS := tenon_runtime;tenon_import_mlir;tenon_import_onnx;tenon_import_aten;tenon_support_text;tenon_loops;tenon_tools;tenon_compiler_tools
 READER_TESTS := runtime robustness embed import/mlir loops
 
 ifdef CASES

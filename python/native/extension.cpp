@@ -13,7 +13,7 @@
 #include "embed/cache_settings.h"
 #include "embed/compiler_memory.h"
 #include "embed/infinities.h"
-#include "embed/onnx_weights.h"
+#include "embed/model_weights.h"
 #include "embed/weights.h"
 #include "files.h"
 #include "import/onnx/node.h"
@@ -347,7 +347,14 @@ NB_MODULE(_native, module) {
     const runtime::DefaultFloatMode float_mode;
     return function(*arguments);
   });
-  module.def("is_onnx", [](const nb::bytes& start) { return is_onnx_model(view(start)); });
+  module.def("carries_weights",
+             [](const nb::bytes& start) { return carries_weights(view(start)); });
+  module.def(
+      "join_model_parts",
+      [](const nb::dict& files, const nb::bytes& name, Weights* weights) {
+        return to_bytes(Weights::add_model_parts(weights, files, std::string(view(name))));
+      },
+      "files"_a, "name"_a, "weights"_a.none());
   module.def("interpret", interpret, "programs"_a, "weights"_a, "call_targets"_a, "seed"_a.none());
   module.def("pjrt_api",
              [] { return nb::capsule(pjrt::api({signal_poll, raise_later}), "pjrt_c_api"); });

@@ -1,6 +1,6 @@
 #include "weights.h"
 
-#include "embed/onnx_weights.h"
+#include "embed/model_weights.h"
 #include "runtime/weights/weight_set.h"
 #include "support/diagnostics.h"
 
@@ -27,6 +27,18 @@ std::string Weights::add_model(const nb::bytes& model, const std::string& name) 
 }
 
 void Weights::lend() { weights_->lend(); }
+
+std::string Weights::add_model_parts(Weights* self, const nb::dict& files,
+                                     const std::string& name) {
+  std::vector<Array> unkept;
+  std::map<std::string, std::string_view, std::less<>> parts;
+  for (const auto& [path, value] : files) {
+    const std::span<const std::byte> bytes =
+        (self ? self->arrays_ : unkept).emplace_back(Array::from(value)).extent();
+    parts[nb::str(path).c_str()] = {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+  return move_weights_from_parts(parts, name, self ? self->weights_.get() : nullptr);
+}
 
 void Weights::add_array(const std::string& name, nb::handle value) {
   try {

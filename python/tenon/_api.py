@@ -51,9 +51,9 @@ def compile(
     """Compiles a program, and loads it.
 
     Args:
-        source: StableHLO or ONNX, as a path, text, bytes, a JAX `Lowered` or `Exported`, or an ONNX
-            `ModelProto`. A dict of those, by function name, gives one module whose functions share
-            their weights.
+        source: StableHLO, ONNX or a .pt2 archive, as a path, text or bytes; a JAX `Lowered` or
+            `Exported`, an ONNX `ModelProto` or a PyTorch `ExportedProgram`. A dict of those, by
+            function name, gives one module whose functions share their weights.
         params: Safetensors files, their index or their folder, or a dict of arrays. The arguments
             that they name become weights, and are no longer passed to calls.
         threads: How many threads work on a call. By default, one for each available big core.

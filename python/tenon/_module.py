@@ -84,6 +84,7 @@ class Module:
     def save(self, path: Path) -> None:
         """Writes a .tenon file, whole or not at all.
 
-        The weights in `params` are not part of it, unless it is an ONNX model's: that has them all.
+        The weights in `params` are not part of it, unless the model brought its own, as one of ONNX
+        or PyTorch does: that has them all.
         """
         self._executable.save(path)

@@ -2,9 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast, runtime_checkable
 
-from tenon._native import TELLING_BYTES, Error, Weights, is_module, is_onnx, refuse_other_kinds
+from tenon._native import (
+    TELLING_BYTES,
+    Error,
+    Weights,
+    carries_weights,
+    is_module,
+    join_model_parts,
+    refuse_other_kinds,
+)
 
 
 @runtime_checkable
@@ -28,8 +36,17 @@ class OnnxModel(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802
 
 
+@runtime_checkable
+class ExportedProgram(Protocol):
+    """What `torch.export.export` returns."""
+
+    def run_decompositions(self) -> Any: ...
+
+
 Path: TypeAlias = str | os.PathLike[str]
-OneSource: TypeAlias = Path | bytes | bytearray | memoryview | Lowered | Exported | OnnxModel
+OneSource: TypeAlias = (
+    Path | bytes | bytearray | memoryview | Lowered | Exported | OnnxModel | ExportedProgram
+)
 Source: TypeAlias = OneSource | Mapping[str, OneSource]
 Params: TypeAlias = Path | Iterable[Path] | Mapping[str, object] | Weights | None
 
@@ -57,13 +74,20 @@ def _read_program(source: object, function_name: str, weights: Weights | None) -
                 start = file.peek(TELLING_BYTES)
                 if not is_module(start):
                     refuse_other_kinds(path, start)
-                if weights is not None and os.path.isfile(path) and is_onnx(start):
+                if weights is not None and os.path.isfile(path) and carries_weights(start):
                     return Program(path, weights.add_model_file(path), function_name)
                 return Program(path, file.read(), function_name)
         except OSError as error:
             raise Error(f"cannot read {os.fsdecode(source)}: {error.strerror}") from error
-    name, contents = _encode(f"<{function_name or 'program'}>"), _contents(source)
-    if weights is not None and is_onnx(contents):
+    name = _encode(f"<{function_name or 'program'}>")
+    if isinstance(source, ExportedProgram):
+        from tenon._exported import files_of
+
+        return Program(
+            name, join_model_parts(files_of(cast(Any, source)), name, weights), function_name
+        )
+    contents = _contents(source)
+    if weights is not None and carries_weights(contents):
         refuse_other_kinds(name, contents)
         contents = weights.add_model(contents, name)
     return Program(name, contents, function_name)
@@ -86,9 +110,12 @@ def _contents(source: object) -> bytes:
     if isinstance(source, Lowered):
         return _encode(source.as_text(debug_info=True))  # which has the arguments' names
     hint = ": call its .lower(...) with example inputs" if hasattr(source, "lower") else ""
+    if hasattr(source, "state_dict"):
+        hint = ": give it to torch.export.export with example inputs"
     raise Error(
         f"found a source of type {type(source).__name__}, expected a path, text, bytes, "
-        f"an ONNX ModelProto, a JAX Lowered or Exported, or a dict of those{hint}"
+        "an ONNX ModelProto, an ExportedProgram, a JAX Lowered or Exported, "
+        f"or a dict of those{hint}"
     )
 
 

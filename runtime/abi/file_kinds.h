@@ -20,6 +20,7 @@ struct FileKind {
     Module,
     Onnx,
     Mlir,
+    Zip,  // only its list of files, at the end, tells a .pt2 program from the rest
     Safetensors,
     Npy,
     Library,
@@ -50,7 +51,7 @@ inline constexpr auto kBinary = std::to_array<Signature>({
     {0, "ML\xEFR", {Mlir, "MLIR bytecode"}},
     {0, "\177ELF", {Library, "an ELF program, library or object"}},
     {0, "\xCF\xFA\xED\xFE", {Library, "a Mach-O program, library or object"}},
-    {0, "PK\3\4", {Foreign, "a ZIP archive, such as a PyTorch checkpoint, .keras or .npz file"}},
+    {0, "PK\3\4", {Zip, "a ZIP archive, such as a .pt2, a PyTorch checkpoint or a .npz file"}},
     {0, "GGUF", {Foreign, "a GGUF file"}},
     {0, "lmgg", {Foreign, "a GGML file"}},
     {4, "TFL3", {Foreign, "a TensorFlow Lite model"}},
@@ -145,7 +146,8 @@ inline std::string note_on(FileKind kind) {
 
 // Unless this is so, an importer should read the file, and say what is wrong with it.
 inline bool is_surely_no_program(FileKind kind) {
-  return kind.use != FileKind::Unknown && kind.use != FileKind::Onnx && kind.use != FileKind::Mlir;
+  using enum FileKind::Use;
+  return kind.use != Unknown && kind.use != Onnx && kind.use != Mlir && kind.use != Zip;
 }
 
 }  // namespace tenon::format

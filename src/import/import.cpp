@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "import/aten/ops/table.h"
+#include "import/aten/detach.h"
+#include "import/aten/exported/table.h"
 #include "import/aten/program.h"
 #include "import/mlir/reader.h"
 #include "import/onnx/model.h"
@@ -63,16 +64,30 @@ void require_new_name(const graph::Module& module, const std::string& name,
   fail(location, "two programs define the function {}; name each as NAME=FILE", name);
 }
 
+bool is_of_pytorch(std::string_view start) {
+  return aten::is_archive(start) || aten::syntax::is_program(start);
+}
+
 bool is_model(std::string_view start) {
-  return onnx::syntax::is_model(start) || aten::syntax::is_program(start);
+  return is_of_pytorch(start) || onnx::syntax::is_model(start);
+}
+
+// An archive that gets here still has its weights, and they become constants.
+void import_pytorch(SourceFile& source, const std::string& name, graph::Module& into) try {
+  const aten::OpTable& ops = aten::exported_op_table();
+  if (aten::is_archive(source.contents))
+    source.contents = aten::detach_weights(aten::Archive(source.contents).files(), ops);
+  aten::import_program(source, ops, name, into);
+} catch (const Error& error) {
+  if (error.has_location()) throw;
+  throw Error(error.message(), {&source});
 }
 
 // A model of ONNX or PyTorch is one function.
 void import_model(SourceFile& source, const std::string& name, graph::Module& into) {
   source.is_text = false;
   require_new_name(into, name, {&source});
-  if (aten::syntax::is_program(source.contents))
-    return aten::import_program(source, aten::op_table(), name, into);
+  if (is_of_pytorch(source.contents)) return import_pytorch(source, name, into);
   onnx::import_model(source, onnx::op_table(), name, into);
 }
 

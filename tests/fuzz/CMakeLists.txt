@@ -17,7 +17,8 @@ function(tenon_fuzzer name)
 endfunction()
 
 tenon_fuzzer(syntax tenon_import_mlir)
-tenon_fuzzer(import tenon_import_mlir tenon_import_stablehlo tenon_import)
+tenon_fuzzer(import tenon_import_mlir tenon_import_stablehlo tenon_import_aten
+             tenon_import_aten_exported tenon_import)
 tenon_fuzzer(graph tenon_graph tenon_support_text)
 tenon_fuzzer(loops tenon_loops tenon_support_text)
 tenon_fuzzer(safetensors tenon_runtime)

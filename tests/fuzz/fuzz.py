@@ -47,6 +47,34 @@ def models():
     return [case.model.SerializeToString() for case in cases[::4]]
 
 
+def pytorch_archives():
+    """Without checksums, which would refuse every change, and without the stack traces."""
+    import torch
+    from torch import nn
+
+    class Ledger(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.ones(3, 2).t())
+
+        def forward(self, x):
+            self.total[1:] += x[:1]
+            return {"kept": x[x[:, 0] > 0]}
+
+    class Branch(nn.Module):
+        def forward(self, x):
+            return torch.cond(x.shape[0] % 2 == 0, torch.sin, torch.cos, (x,))
+
+    torch.serialization.set_crc32_options(False)
+    for model in (Ledger(), Branch(), nn.Linear(3, 6), nn.GRUCell(3, 2), nn.Dropout()):
+        shapes = [{0: torch.export.Dim.AUTO}]
+        program = torch.export.export(model, (torch.ones(4, 3),), dynamic_shapes=shapes)
+        for node in program.graph.nodes:
+            node.meta.pop("stack_trace", None)
+        torch.export.save(program, file := io.BytesIO())
+        yield file.getvalue()
+
+
 def containers():
     return programs("*.jaxexport", "formats/*/*.jaxexport")
 
@@ -107,6 +135,7 @@ FUZZERS = {
     "import-text": ("import", texts),
     "import-binary": ("import", lambda: artifacts() + containers()),
     "import-onnx": ("import", models),
+    "import-pt2": ("import", pytorch_archives),
     "graph": ("graph", graphs),
     "loops": ("loops", lambda: compiled("--emit", "loops")),
     "module": ("module", lambda: module_descriptions("host")),

@@ -4,7 +4,6 @@
 #include "codegen/identifier.h"
 #include "driver/c_header.h"
 #include "driver/listing.h"
-#include "embed/onnx_weights.h"
 #include "import/onnx/detach.h"
 #include "tools/compiler/commands.h"
 #include "tools/compiler/toolchain.h"
@@ -36,7 +35,7 @@ std::string header_path(const std::string& object) {
 void write_object(std::vector<ProgramSource> sources, const Options& options,
                   const tenon_weights& weights) {
   for (const ProgramSource& source : sources) {
-    if (is_onnx_model(source.contents))
+    if (onnx::syntax::is_model(source.contents))
       std::ranges::for_each(onnx::external_files(source.contents, source.file_name), note_input);
   }
   const std::string header = header_path(options.output_file);

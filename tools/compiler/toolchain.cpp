@@ -6,7 +6,7 @@
 #include "embed/compiler_memory.h"
 #include "embed/host_functions.h"
 #include "embed/infinities.h"
-#include "embed/onnx_weights.h"
+#include "embed/model_weights.h"
 #include "embed/weights.h"
 #include "tools/compiler/reference_engine.h"
 #include "tools/data/files.h"
@@ -15,7 +15,7 @@ namespace tenon::tools {
 
 ProgramReader Toolchain::reader(tenon_weights& weights) const {
   return [&weights](const std::string& path, std::string_view start) -> std::optional<std::string> {
-    if (!is_onnx_model(start)) return std::nullopt;
+    if (!carries_weights(start)) return std::nullopt;
     std::string rest = move_weights_from_file(path, weights);
     note_inputs(weights);
     return rest;

@@ -1,5 +1,6 @@
 #include "tools/runner/open.h"
 
+#include "runtime/abi/file_kinds.h"
 #include "tools/runner/module_engine.h"
 #include "tools/runner/progress.h"
 
@@ -33,9 +34,11 @@ Owned<tenon_module> load_file(const std::string& path, const tenon_load_options&
 
 const Compiler& require(const Compiler* compiler, const Programs& programs) {
   if (compiler != nullptr) return *compiler;
-  throw Error(
-      fmt::format("{}: this is not a Tenon module; `tenon compile` makes one from a program",
-                  programs.sources.front().file_name));
+  const ProgramSource& source = programs.sources.front();
+  const format::FileKind kind = format::kind_of_file(source.contents);
+  fail({}, "{}: this is not a Tenon module{}; `tenon compile` makes one from a program",
+       source.file_name,
+       kind.use == format::FileKind::Zip ? fmt::format(", but {}", kind.description) : "");
 }
 
 const char* flag_for_programs(const Options& options) {

@@ -13,6 +13,10 @@ ElementType part_type(ElementType element) {
   return element == kComplex64 ? kF32 : kF64;
 }
 
+ElementType number_type(Argument::Kind kind) {
+  return kind == Argument::SymInt ? kI64 : kind == Argument::SymBool ? kBool : kF64;
+}
+
 Node::Node(Translator& translator, const syntax::Node& syntax)
     : CheckedNode(translator.builder(), translator.sizes(), translator.file(),
                   syntax::describe(syntax)),

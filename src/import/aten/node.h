@@ -30,6 +30,7 @@ struct OpDefinition {
     WithComplex = 2,  // it reads complex operands itself, and returns a complex result as two parts
     Aliases = 4,      // in PyTorch, its results share the memory of its first input
     Views = ByParts | Aliases,
+    MayAlias = 8,  // they do so if they lie in memory as it does, and are otherwise copies
   };
   std::string_view names;  // between spaces: "add.Tensor add.Scalar"
   // Returns a tensor for each output, with lists spread out. Any literal stands for one that is
@@ -41,6 +42,8 @@ using OpFamily = std::span<const OpDefinition>;
 
 // The type of a complex number's parts, and any other type itself.
 ElementType part_type(ElementType element);
+// Of the scalar that holds a SymInt, a SymBool or a SymFloat.
+ElementType number_type(syntax::Argument::Kind kind);
 
 // A tensor's type as PyTorch has it.
 struct Declared {

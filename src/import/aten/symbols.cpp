@@ -1,104 +1,109 @@
 #include "import/aten/symbols.h"
 
-#include <charconv>
-#include <numeric>
-#include <utility>
-#include <vector>
+#include <fmt/ranges.h>
 
-#include "support/diagnostics.h"
+#include <set>
+
+#include "import/aten/formulas.h"
 
 namespace tenon::aten {
-namespace {
 
-constexpr int kMaxFormulaDepth = 64;
-constexpr int64_t kMaxExponent = 8;
-constexpr int64_t kMaxFormulaComplexity = 2000;
+using namespace importing;
 
-// Reads, say: FloorDiv(Add(Symbol('s0', positive=True, integer=True), Integer(1)), Integer(2))
-class FormulaReader {
- public:
-  FormulaReader(std::string_view text, Symbols::Unknown look_up)
-      : whole_(text), rest_(text), look_up_(std::move(look_up)) {}
+CheckedNode Symbols::checks_of(const std::string& subject) {
+  return {builder_, sizes_, {builder_.location.file}, subject};
+}
 
-  Dim read(int depth = 0) {
-    const std::string_view function = until('(');
-    if (function == "Integer") return integer(until(')'));
-    if (function == "Symbol") {
-      until('\'');
-      const std::string name(until('\''));
-      until(')');
-      return look_up_(name);
-    }
-    if (depth > kMaxFormulaDepth) refuse();
-    std::vector<Dim> operands = {read(depth + 1)};
-    while (skip(", ")) operands.push_back(read(depth + 1));
-    if (!skip(")")) refuse();
-    return std::accumulate(operands.begin() + 1, operands.end(), first(function, operands),
-                           [&](const Dim& a, const Dim& b) { return apply(function, a, b); });
-  }
+void Symbols::define(const std::string& name, const Dim& value) {
+  define(name, value, "the size " + name);
+}
 
- private:
-  const Dim& first(std::string_view function, const std::vector<Dim>& operands) const {
-    if (operands.size() == 1 && function != "Identity") refuse();
-    return operands[0];
-  }
+void Symbols::define(const std::string& name, const Dim& value, const std::string& subject) {
+  values_.emplace(name, value);
+  const auto range = ranges_.find(name);
+  if (range == ranges_.end()) return;
+  const auto [low, high] = range->second;
+  const CheckedNode checks = checks_of(subject);
+  // Tracing takes a size to be 2 or more, but PyTorch itself lets a program run at 0 and 1.
+  if (low && *low > -kBeyondAnySize)
+    checks.require_at_most(*low == 2 ? 0 : *low, value, "is {1}; expected at least {0}");
+  if (high && *high < kBeyondAnySize)
+    checks.require_at_most(value, *high, "is {0}; expected at most {1}");
+}
 
-  Dim apply(std::string_view function, const Dim& a, const Dim& b) const {
-    if (a.complexity() * b.complexity() > kMaxFormulaComplexity) refuse();
-    if (function == "Add") return a + b;
-    if (function == "Mul") return a * b;
-    if (function == "Max") return max(a, b);
-    if (function == "Min") return min(a, b);
-    // A Dim divides only by what is positive, as a divisor that is made of sizes is.
-    const int64_t sign = b.constant().value_or(1) < 0 ? -1 : 1;
-    if (function == "FloorDiv" || function == "CleanDiv") return floor_div(a * sign, b * sign);
-    if (function == "Mod" || function == "PythonMod") return mod(a * sign, b * sign) * sign;
-    const int64_t exponent = b.constant().value_or(0);
-    if ((function != "Pow" && function != "PowByNatural") || exponent < 1 ||
-        exponent > kMaxExponent)
-      refuse();
-    return exponent == 1 ? a : apply("Mul", a, apply(function, a, exponent - 1));
-  }
+void Symbols::define_as_data(const std::string& name, Expr scalar) {
+  if (is_outermost(builder_)) data_.emplace(name, scalar);
+}
 
-  int64_t integer(std::string_view digits) const {
-    int64_t number = 0;
-    const char* const end = std::to_address(digits.end());
-    if (std::from_chars(std::to_address(digits.begin()), end, number) !=
-        std::from_chars_result{end})
-      refuse();
-    return number;
-  }
+Dim Symbols::measure(const std::string& name, Expr scalar) {
+  if (!is_outermost(builder_))
+    fail({}, "a size depends on data inside a loop or a branch, where sizes must be known");
+  if (measurements_.size() == kMaxMeasurements)
+    fail({}, "more than {} sizes depend on data", kMaxMeasurements);
+  const MeasuredSize size = measured_size(scalar, name, module_, sizes_);
+  measurements_.push_back({size});
+  return size.symbol;
+}
 
-  std::string_view until(char mark) {
-    const size_t at = rest_.find(mark);
-    if (at == std::string_view::npos) refuse();
-    return std::exchange(rest_, rest_.substr(at + 1)).substr(0, at);
-  }
-
-  bool skip(std::string_view text) {
-    if (!rest_.starts_with(text)) return false;
-    rest_.remove_prefix(text.size());
-    return true;
-  }
-
-  [[noreturn]] void refuse() const {
-    fail({}, "the size {:.300} is not a sum, product, quotient or extreme of integers", whole_);
-  }
-
-  std::string_view whole_, rest_;
-  Symbols::Unknown look_up_;
-};
-
-}  // namespace
-
-Dim Symbols::evaluate(const syntax::Size& size, const Unknown& unknown) const {
+Dim Symbols::evaluate(const syntax::Size& size) {
   if (const auto* number = std::get_if<int64_t>(&size)) return *number;
-  const auto look_up = [&](const std::string& name) {
-    if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (!unknown) fail({}, "the size {} depends on data", name);
-    return unknown(name);
-  };
-  return FormulaReader(std::get<std::string>(size), look_up).read();
+  const auto& formula = std::get<std::string>(size);
+  if (const auto found = formulas_.find(formula); found != formulas_.end()) return found->second;
+  const Dim value = read_sympy(formula, [&](const std::string& name) {
+    if (!values_.contains(name)) {
+      if (!data_.contains(name)) fail({}, "the size {} depends on data", name);
+      define(name, measure(name, data_.at(name)));
+    }
+    return values_.at(name);
+  });
+  return formulas_[formula] = sizes_.facts().simplify(value);
+}
+
+std::optional<Dim> Symbols::known(const syntax::Size& size) {
+  const auto* formula = std::get_if<std::string>(&size);
+  if (formula && !formulas_.contains(*formula)) {
+    try {
+      read_sympy(*formula, [&](const std::string& name) {
+        if (!values_.contains(name)) fail({}, "the size {} depends on data", name);
+        return values_.at(name);
+      });
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+  return evaluate(size);
+}
+
+std::optional<std::string> Symbols::undefined(const syntax::Size& size) const {
+  constexpr std::string_view kStart = "Symbol('";
+  const auto* formula = std::get_if<std::string>(&size);
+  if (!formula || !formula->starts_with(kStart)) return std::nullopt;
+  const std::string name =
+      formula->substr(kStart.size(), formula->find('\'', kStart.size()) - kStart.size());
+  return values_.contains(name) || data_.contains(name) ? std::nullopt : std::optional(name);
+}
+
+void Symbols::solve(const syntax::Size& size, const Dim& given, const std::string& subject) {
+  constexpr Symbol kUnknown = {Symbol::Loop, 0};
+  if (const std::optional<Dim> value = known(size)) {
+    checks_of(subject).require_equal(given, *value, "is {0}; expected {1}");
+    return;
+  }
+  std::set<std::string> unknown;
+  const Dim formula = read_sympy(std::get<std::string>(size), [&](const std::string& name) {
+    if (values_.contains(name)) return values_.at(name);
+    unknown.insert(name);
+    return Dim(kUnknown);
+  });
+  const int64_t slope = formula.stride(kUnknown).value_or(0).constant().value_or(0);
+  if (unknown.size() != 1 || slope < 1)
+    fail({}, "no input gives the size {} by itself", fmt::join(unknown, " or "));
+  const Dim rest = formula - kUnknown * Dim(slope), value = floor_div(given - rest, slope);
+  checks_of(subject).require_nonnegative(
+      value * slope + rest - given, given, rest,
+      fmt::format("is {{0}}; expected a multiple of {}{}", slope, rest == 0 ? "" : ", plus {1}"));
+  const bool is_plain = slope == 1 && rest == 0;
+  define(*unknown.begin(), value, is_plain ? subject : "the size behind " + subject);
 }
 
 }  // namespace tenon::aten

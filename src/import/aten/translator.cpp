@@ -1,22 +1,30 @@
 #include "import/aten/translator.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tenon::aten {
 namespace {
 
-// PyTorch has recorded the formula of each size, so the nodes that compute them need no ops.
-bool computes_only_sizes(const syntax::Node& node) {
-  const bool is_arithmetic = node.op.starts_with("python::") || node.op.starts_with("sym_");
-  return is_arithmetic && std::ranges::all_of(node.outputs, [](const syntax::Argument& output) {
-           return output.kind == syntax::Argument::SymInt;
-         });
+using syntax::Argument;
+
+// These only run their graph, in a mode whose effects tracing has recorded.
+bool is_wrapper(const std::string& op) {
+  return op == "higher_order::wrap_with_set_grad_enabled" ||
+         op == "higher_order::wrap_with_autocast" || op == "higher_order::invoke_subgraph";
+}
+
+// Autocast converts their operands to the type of the result, and records no node for that.
+bool is_autocast(std::string_view op) {
+  static const std::set<std::string_view> names = {
+      "addbmm", "addmm",  "baddbmm", "bmm",   "einsum",
+      "linear", "matmul", "mm",      "prelu", "scaled_dot_product_attention"};
+  return names.contains(op) || op.starts_with("conv");
 }
 
 }  // namespace
 
-Declared declared_in(const syntax::Graph& graph, const std::string& tensor,
-                     const Symbols& symbols) {
+Declared declared_in(const syntax::Graph& graph, const std::string& tensor, Symbols& symbols) {
   const auto found = graph.tensors.find(tensor);
   if (found == graph.tensors.end()) fail({}, "the tensor '{}' has no type", tensor);
   const syntax::TensorType& type = found->second;
@@ -24,10 +32,14 @@ Declared declared_in(const syntax::Graph& graph, const std::string& tensor,
     fail({}, "the tensor '{}' is sparse, or has a type of element that Tenon lacks", tensor);
   if (type.sizes.size() > kMaxRank)
     fail({}, "the tensor '{}' has a rank above {}", tensor, kMaxRank);
-  Declared declared = {.element = *type.element, .offset = symbols.evaluate(type.offset)};
+  Declared declared = {.element = *type.element};
   for (const syntax::Size& size : type.sizes) declared.shape.push_back(symbols.evaluate(size));
-  for (const syntax::Size& stride : type.strides)
-    declared.strides.push_back(symbols.evaluate(stride));
+  const auto is_known = [&](const syntax::Size& size) { return symbols.known(size).has_value(); };
+  if (is_known(type.offset) && std::ranges::all_of(type.strides, is_known)) {
+    declared.offset = symbols.evaluate(type.offset);
+    for (const syntax::Size& stride : type.strides)
+      declared.strides.push_back(symbols.evaluate(stride));
+  }
   if (std::ranges::any_of(declared.shape,
                           [](const Dim& n) { return n.constant().value_or(0) < 0; }))
     fail({}, "the tensor '{}' has the shape {}", tensor, to_string(declared.shape));
@@ -35,63 +47,155 @@ Declared declared_in(const syntax::Graph& graph, const std::string& tensor,
   return declared;
 }
 
-Translator::Translator(const OpTable& ops, SourceFile& file, graph::Function& function,
-                       Sizes& sizes, const Symbols& symbols)
-    : ops_(ops), file_(file), sizes_(sizes), symbols_(symbols), builder_(function, function.body) {
-  builder_.location = {&file};
-}
-
-std::vector<Exprs> Translator::inline_graph(const syntax::Graph& graph,
-                                            const std::vector<Exprs>& arguments) {
+Translator::Variables Translator::inline_graph(const syntax::Graph& graph,
+                                               const Variables& arguments) {
   if (graph.inputs.size() != arguments.size())
     fail({}, "its graph takes {} inputs; expected {}", graph.inputs.size(), arguments.size());
   Scope scope = {graph};
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!arguments[i].empty()) scope.values[graph.inputs[i].text] = arguments[i];
-  }
   const std::unique_ptr<Translator, std::function<void(Translator*)>> leave(
       this, [enclosing = std::exchange(scope_, &scope)](auto* self) { self->scope_ = enclosing; });
+  for (size_t i = 0; i < arguments.size(); ++i) define(graph.inputs[i], arguments[i]);
   for (const syntax::Node& node : graph.nodes) {
     try {
-      if (!computes_only_sizes(node)) translate(node);
+      if (!computes_known_sizes(node)) translate(node);
     } catch (const Error& error) {
       lacks_.push_back({node.name, node.op, error.message()});
       stand_in_for(node);
     }
+    autocast_.reset();
   }
-  std::vector<Exprs> results;
-  for (const syntax::Argument& output : graph.outputs)
-    results.push_back(output.kind == syntax::Argument::None ? Exprs() : parts_of(output));
+  Variables results;
+  for (const Argument& output : graph.outputs) {
+    const bool is_lost = !lacks_.empty() && !scope.variables.contains(output.text);
+    results.push_back(is_lost && output.is_named() ? Memory::Variable() : variable_of(output));
+  }
   return results;
 }
 
+std::vector<Exprs> Translator::inline_pure_graph(const syntax::Graph& graph,
+                                                 const std::vector<Exprs>& arguments) {
+  Variables copies;
+  for (const Exprs& parts : arguments) copies.push_back(memory_.add(parts));
+  std::vector<Exprs> results;
+  for (const Memory::Variable& result : inline_graph(graph, copies))
+    results.push_back(memory_.read(result));
+  if (std::ranges::any_of(copies, [&](const auto& copy) { return memory_.is_written(copy); }))
+    fail({}, "its graph updates an input in place");
+  return results;
+}
+
+// Only tensors and numbers have one.
+Memory::Variable Translator::variable_of(const Argument& argument) {
+  if (!argument.is_named()) {
+    const bool is_number = argument.kind >= Argument::Integer && argument.kind <= Argument::Complex;
+    return is_number ? memory_.add(parts_of(argument)) : Memory::Variable();
+  }
+  if (const auto found = scope_->variables.find(argument.text); found != scope_->variables.end())
+    return found->second;
+  if (argument.kind != Argument::SymInt)
+    fail({}, "'{}' is no input or earlier output", argument.text);
+  return memory_.add(parts_of(argument));
+}
+
+void Translator::define(const Argument& name, const Memory::Variable& variable) {
+  if (variable.empty() || !name.is_named()) return;
+  const Exprs parts = memory_.read(variable);
+  if ((name.kind != Argument::Tensor && parts[0].rank() > 0) ||
+      parts.size() != (is_complex(name) ? 2 : 1))
+    fail({}, "'{}' is declared as another type than {}", name.text, type_name(parts[0]));
+  scope_->variables[name.text] = variable;
+  const auto formula = graph().formulas.find(name.text);
+  if (name.kind != Argument::SymInt || formula == graph().formulas.end()) return;
+  if (const std::optional<std::string> symbol = symbols_.undefined(formula->second))
+    symbols_.define_as_data(*symbol, parts[0].to(kI64));
+}
+
+// PyTorch has recorded the formula of each size, so the nodes that compute them need no ops.
+bool Translator::computes_known_sizes(const syntax::Node& syntax) const {
+  const bool is_arithmetic = syntax.op.starts_with("python::") || syntax.op.starts_with("sym_");
+  return is_arithmetic && std::ranges::all_of(syntax.outputs, [&](const Argument& output) {
+           if (output.kind != Argument::SymInt) return !output.is_named();
+           const auto formula = graph().formulas.find(output.text);
+           return formula != graph().formulas.end() && symbols_.known(formula->second);
+         });
+}
+
 void Translator::translate(const syntax::Node& syntax) {
-  Node node(*this, syntax);
+  const std::optional<Spelling> spelling = find_op(ops_, syntax.op);
+  std::optional<syntax::Node> respelled;
+  if (spelling && spelling->op != syntax.op) respelled.emplace(syntax).op = spelling->op;
+  Node node(*this, respelled ? *respelled : syntax);
+  if (respelled) node.description = syntax::describe(syntax);
   builder_.location.origin = static_cast<uint32_t>(file_.origins.size());
   file_.origins.push_back(node.description);
-  const auto definition = ops_.find(syntax.op);
-  node.require(definition != ops_.end(), "is an op that Tenon lacks");
-  const size_t first = builder_.block().ops.size();
-  std::vector<Exprs> results;
+  node.require(spelling || is_wrapper(syntax.op), "is an op that Tenon lacks");
   try {
-    results = apply(node, *definition->second);
+    // Views that a write has outdated are made again here, and not in some region of the op's.
+    for (const Argument* each : syntax::operands(syntax)) {
+      if (each->kind == Argument::Tensor) memory_.read(variable_of(*each));
+    }
+    spelling ? apply_and_store(node, *spelling) : inline_wrapped(node);
   } catch (const Error& error) {
     if (error.has_location()) throw;
     node.fail("is refused: {}", error.message());
   }
+}
+
+// The last arguments are the graph's.
+void Translator::inline_wrapped(const Node& node) {
+  const std::vector<const Argument*> given = syntax::operands(node.syntax);
+  const auto wrapped = std::ranges::find(given, Argument::Subgraph, &Argument::kind);
+  node.require(wrapped != given.end(), "has no graph");
+  const syntax::Graph& graph = *(*wrapped)->graph;
+  Variables arguments;
+  for (const Argument* each : std::span(given).last(std::min(given.size(), graph.inputs.size())))
+    arguments.push_back(variable_of(*each));
+  const Variables results = inline_graph(graph, arguments);
+  for (size_t i = 0; i < std::min(results.size(), node.syntax.outputs.size()); ++i)
+    define(node.syntax.outputs[i], results[i]);
+}
+
+void Translator::apply_and_store(Node& node, const Spelling& spelling) {
+  const syntax::Node& syntax = node.syntax;
+  if (is_autocast(syntax.op) && node.wants(0) && node.element().is_narrow_float())
+    autocast_ = node.element();
+  const size_t first = builder_.block().ops.size();
+  const std::vector<Exprs> results = apply(node, *spelling.definition);
   for (const graph::Op& op : std::span(builder_.block().ops).subspan(first)) {
     node.check(op);
     for (const graph::Block& region : op.regions)
       graph::for_each_op(region, [&](const graph::Op& inner) { node.check(inner); });
   }
+
+  const int traits = spelling.definition->traits;
+  // In place, a view such as `unsqueeze_` changes no element.
+  if (spelling.writes != Spelling::Nothing && (traits & OpDefinition::Aliases) == 0) {
+    node.require(results.size() == 1 && node.wants(0), "updates other than one tensor in place");
+    const Node::Name name = spelling.writes == Spelling::Out ? "out" : node.name_of_input(0);
+    const Memory::Variable target = variable_of(node.argument(name));
+    node.require(node.is_tensor(name), "updates a number in place");
+    Exprs parts = results[0];
+    for (Expr& x : parts) x = node.conform(x, memory_.read(target)[0].shape());
+    memory_.write(target, parts);
+    return define(syntax.outputs[0], target);
+  }
+  const auto shares_memory = [&](const Argument& output) {
+    if ((traits & OpDefinition::MayAlias) == 0) return (traits & OpDefinition::Aliases) != 0;
+    return !node.flag("copy") && !node.flag("train") &&
+           syntax::lie_alike(graph(), node.argument(node.name_of_input(0)).text, output.text);
+  };
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].empty()) scope_->values[syntax.outputs[i].text] = results[i];
+    define(
+        syntax.outputs[i],
+        shares_memory(syntax.outputs[i])
+            ? memory_.add_view(variable_of(node.argument(node.name_of_input(0))), results[i], first)
+            : memory_.add(results[i]));
   }
 }
 
 // Gives the parts of each output, with the type and the shape that are declared.
 std::vector<Exprs> Translator::apply(Node& node, const OpDefinition& definition) {
-  const std::vector<syntax::Argument>& outputs = node.syntax.outputs;
+  const std::vector<Argument>& outputs = node.syntax.outputs;
   const bool gives_complex =
       std::ranges::any_of(outputs, [&](const auto& output) { return is_complex(output); });
   const bool runs_twice = gives_complex && (definition.traits & OpDefinition::ByParts) != 0;
@@ -104,32 +208,45 @@ std::vector<Exprs> Translator::apply(Node& node, const OpDefinition& definition)
     const Exprs made = definition.translate(node);
     auto next = made.begin();
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].kind == syntax::Argument::None) {
+      if (!outputs[i].is_named()) {
         next += next != made.end();
         continue;
       }
       for (int parts = is_complex(outputs[i]) && !runs_twice ? 2 : 1; parts > 0; --parts) {
         node.require(next != made.end(), "asks for output {}, which Tenon does not make", i);
         const Expr x = *next++;
-        if (run == 1 && !is_complex(outputs[i])) continue;
-        results[i].push_back(node.wants(i) ? node.conform(x.to(node.element(i)), node.shape(i))
-                                           : x);
+        if (run == 0 || is_complex(outputs[i])) results[i].push_back(as_declared(node, i, x));
       }
     }
   }
   return results;
 }
 
+// A size that depends on data is a new symbol, which stands for whatever the op has made.
+Expr Translator::as_declared(const Node& node, size_t output, Expr x) {
+  const auto& name = node.syntax.outputs[output];
+  if (name.kind != Argument::Tensor) return node.conform(x, {}).to(number_type(name.kind));
+  const auto type = graph().tensors.find(name.text);
+  for (int a = 0;
+       type != graph().tensors.end() && type->second.sizes.size() == x.rank() && a < x.rank();
+       ++a) {
+    if (const std::optional<std::string> symbol = symbols_.undefined(type->second.sizes[a]))
+      symbols_.define(*symbol, x.size(a));
+  }
+  const Declared result = node.result(output);
+  return node.conform(x.to(part_type(result.element)), result.shape);
+}
+
 // Where even the type is beyond Tenon there is no value, and the nodes that read it are refused
 // too.
 void Translator::stand_in_for(const syntax::Node& syntax) {
-  for (const syntax::Argument& output : syntax.outputs) {
+  for (const Argument& output : syntax.outputs) {
     try {
       const Declared type = declared(output.text);
-      scope_->values[output.text] =
-          Exprs(is_complex(output) ? 2 : 1, full(builder_, type.shape, 0, part_type(type.element)));
+      const Expr zeros = full(builder_, type.shape, 0, part_type(type.element));
+      define(output, memory_.add(Exprs(is_complex(output) ? 2 : 1, zeros)));
     } catch (const Error&) {
-      scope_->values.erase(output.text);
+      scope_->variables.erase(output.text);
     }
   }
 }
@@ -139,19 +256,19 @@ Declared Translator::declared(const std::string& tensor) const {
 }
 
 Dim Translator::size_of(const std::string& sym_int) const {
-  const auto found = scope_->graph.integers.find(sym_int);
-  if (found == scope_->graph.integers.end()) fail({}, "the integer '{}' has no formula", sym_int);
+  const auto found = scope_->graph.formulas.find(sym_int);
+  if (found == scope_->graph.formulas.end()) fail({}, "the integer '{}' has no formula", sym_int);
   return symbols_.evaluate(found->second);
 }
 
-bool Translator::is_complex(const syntax::Argument& argument) const {
-  if (argument.kind != syntax::Argument::Tensor) return argument.kind == syntax::Argument::Complex;
+bool Translator::is_complex(const Argument& argument) const {
+  if (argument.kind != Argument::Tensor) return argument.kind == Argument::Complex;
   const auto found = scope_->graph.tensors.find(argument.text);
   return found != scope_->graph.tensors.end() && found->second.element.value_or(kF32).is_complex();
 }
 
-Exprs Translator::parts_of(const syntax::Argument& argument, std::optional<ElementType> wanted) {
-  using enum syntax::Argument::Kind;
+Exprs Translator::parts_of(const Argument& argument, std::optional<ElementType> wanted) {
+  using enum Argument::Kind;
   const auto real = [&](double x) { return full(builder_, {}, x, wanted.value_or(kF64)); };
   const auto integer = [&](ElementType natural) {
     return Expr(builder_,
@@ -163,17 +280,36 @@ Exprs Translator::parts_of(const syntax::Argument& argument, std::optional<Eleme
     case Real: return {real(argument.real)};
     case Complex: return {real(argument.real), real(argument.imaginary)};
     case SymInt:
-      if (!scope_->values.contains(argument.text))
+      if (!scope_->variables.contains(argument.text))
         return {iota(builder_, {}, size_of(argument.text))};
       [[fallthrough]];
-    case Tensor:
     case SymFloat:
-    case SymBool:
-      if (const auto found = scope_->values.find(argument.text); found != scope_->values.end())
-        return found->second;
-      fail({}, "'{}' is no input or earlier output", argument.text);
+    case SymBool: return memory_.read(variable_of(argument));
+    case Tensor: {
+      Exprs parts = memory_.read(variable_of(argument));
+      if (autocast_ && parts[0].element().is_float()) parts[0] = parts[0].to(*autocast_);
+      return parts;
+    }
     default: fail({}, "found another argument where a tensor or a number is needed");
   }
+}
+
+Argument Translator::argument_for(Expr x) {
+  const Argument name = {Argument::Tensor, fmt::format("%{}", scope_->variables.size())};
+  define(name, memory_.add({x}));
+  return name;
+}
+
+void Translator::update(const Argument& tensor, const Exprs& parts) {
+  memory_.write(variable_of(tensor), parts);
+}
+
+Expr& Translator::random_counter() {
+  if (!is_outermost(builder_)) fail({}, "random numbers are drawn inside a loop or a branch");
+  if (random_counter_) return *random_counter_;
+  graph::Function& function = builder_.function();
+  return random_counter_.emplace(builder_,
+                                 function.body.parameters.emplace_back(function.new_value({kU64})));
 }
 
 }  // namespace tenon::aten

@@ -1,9 +1,20 @@
 #include "import/common/creation.h"
 
+#include <algorithm>
+
 namespace tenon::importing {
 
 Expr full(Builder& builder, const Shape& shape, double value, ElementType element) {
   return {builder, builder.splat(Scalar::from_double(element, value), shape)};
+}
+
+Expr weight_named(Builder& builder, graph::Module& module, const std::string& name,
+                  const graph::Type& type) {
+  auto known = std::ranges::find(module.weights, name, &graph::WeightInfo::name);
+  if (known == module.weights.end()) known = module.weights.insert(known, {name, type});
+  if (known->type != type) fail({}, "two tensors of different types name the weight '{}'", name);
+  const auto id = static_cast<graph::WeightId>(known - module.weights.begin());
+  return {builder, builder.append_one(graph::Weight{id}, {}, type)};
 }
 
 Expr iota(Builder& builder, const Shape& shape, const Dim& value, ElementType element) {

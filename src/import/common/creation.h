@@ -6,6 +6,10 @@
 namespace tenon::importing {
 
 Expr full(Builder& builder, const Shape& shape, double value, ElementType element);
+// One of the module's weights, which is added if it has none of this name.
+Expr weight_named(Builder& builder, graph::Module& module, const std::string& name,
+                  const graph::Type& type);
+
 // The value of an index expression at each position.
 Expr iota(Builder& builder, const Shape& shape, const Dim& value, ElementType element = kI64);
 // A size as a scalar of the type of `like`.

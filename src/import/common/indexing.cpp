@@ -59,4 +59,14 @@ Expr put(Expr x, int along, Expr position, Expr replacement) {
                  {position});
 }
 
+Expr true_positions(Expr mask, const Dim& count) {
+  mask = ravel(mask);
+  const Expr ranks = running_total(ScalarOp::Add, mask.to(kI64), 0) - 1;
+  // The others all go to a last place, which is dropped.
+  const Expr places = select(mask, ranks, number(ranks, count));
+  const Expr room = full(mask.builder(), {count + 1}, 0, kI64);
+  const Expr positions = iota(mask.builder(), mask.shape(), axis(0));
+  return slice(scatter_along(room, 0, places, positions), 0, 0, count);
+}
+
 }  // namespace tenon::importing

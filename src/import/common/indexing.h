@@ -30,4 +30,7 @@ Expr take(Expr x, int along, Expr positions);
 // x, with the layer at a scalar position replaced. The position is clamped.
 Expr put(Expr x, int along, Expr position, Expr replacement);
 
+// The row-major positions of the true elements, of which there are `count`.
+Expr true_positions(Expr mask, const Dim& count);
+
 }  // namespace tenon::importing

@@ -13,10 +13,6 @@ namespace {
 
 // Functions that call functions let a small file stand for any number of ops.
 constexpr size_t kMaxValues = size_t{1} << 21;
-// Each stage of a call takes the results of all before it.
-constexpr size_t kMaxMeasurements = 1024;
-// Data that become sizes are limited to this, so that adding or negating them does not overflow.
-constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
 
 }  // namespace
 
@@ -188,11 +184,7 @@ Expr Translator::weight(const syntax::Tensor& tensor) {
   const std::string name(tensor.external.at(kWeightKey));
   const StoredForm form = stored_form(tensor);
   const graph::Type type = {form.element, {form.shape.begin(), form.shape.end()}};
-  auto known = std::ranges::find(module_.weights, name, &graph::WeightInfo::name);
-  if (known == module_.weights.end()) known = module_.weights.insert(known, {name, type});
-  if (known->type != type) fail({}, "two tensors of different types name the weight '{}'", name);
-  const auto id = static_cast<graph::WeightId>(known - module_.weights.begin());
-  const Expr stored(builder_, builder_.append_one(graph::Weight{id}, {}, type));
+  const Expr stored = weight_named(builder_, module_, name, type);
   const ElementType element = element_type(tensor.type, name);
   if (element == form.element) return stored;
   const Shape shape(tensor.dims.begin(), tensor.dims.end());
@@ -249,12 +241,10 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
   Measurement& measurement = measurements_.emplace_back();
   for (size_t i = 0; i < elements.size(); ++i) {
     if (!depends_on_data(elements[i])) continue;
-    const Expr size = maximum(minimum(index_along(flat, 0, i), kBeyondAnySize), -kBeyondAnySize);
-    measurement.push_back(
-        {module_.new_size(), size.value(),
-         fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i)});
+    const std::string name =
+        fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i);
+    measurement.push_back(measured_size(index_along(flat, 0, i), name, module_, sizes_));
     elements[i] = measurement.back().symbol;
-    sizes_.add_measured(measurement.back().symbol);
   }
   if (measurement.empty()) measurements_.pop_back();
   knowledge_.set_elements(x.value(), elements);

@@ -3,11 +3,10 @@
 
 #include <unordered_map>
 
-#include "import/common/sizes.h"
+#include "import/common/stages.h"
 #include "import/onnx/knowledge.h"
 #include "import/onnx/node.h"
 #include "import/onnx/precision.h"
-#include "import/onnx/stages.h"
 
 namespace tenon::onnx {
 
@@ -46,7 +45,7 @@ class Translator {
   Dims sizes_of(const Node& node, Expr x);
   // A new symbol for a size, which is measured as if it were data.
   Dim as_symbol(const Node& node, const Dim& size);
-  bool can_measure() { return &builder_.block() == &function_.body; }
+  bool can_measure() { return is_outermost(builder_); }
   bool is_measured(const Dim& dim) const;
 
   // A sequence exists only while importing. Its value is a token that no op defines.

@@ -170,9 +170,12 @@ Exprs normalize_channels(const Node& node, bool measures, bool pools_batch = tru
 
 // These are not functional: they write the running statistics, if they have any.
 Exprs normalize_channels_in_place(const Node& node, bool measures, bool pools_batch = true) {
-  node.require(!measures || !(node.has("running_mean") || node.has("running_var")),
-               "updates its running statistics in place");
-  return as_norm_outputs(node, normalize_channels(node, measures, pools_batch));
+  const Exprs made = normalize_channels(node, measures, pools_batch);
+  for (const auto& [name, moved] : {std::pair("running_mean", made[3]), {"running_var", made[4]}}) {
+    if (measures && node.has(name))
+      node.translator.update(node.argument(name), {moved.to(node.tensor(name).element())});
+  }
+  return as_norm_outputs(node, made);
 }
 
 Exprs batch_norm_op(Node& node) { return normalize_channels_in_place(node, node.flag("training")); }

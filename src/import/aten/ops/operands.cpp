@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/common/indexing.h"
+#include "import/common/sorting.h"
 
 namespace tenon::aten {
 namespace {
@@ -69,6 +70,16 @@ Expr element_positions(const Node& node, Expr indices, const Shape& whole, int a
   for (const int a : other_axes(whole.size(), {along}))
     node.require_at_most(indices.size(a), whole[a], "has {0} indices along an axis of size {1}");
   return checked_positions(node, indices, whole[along], Negatives::Refused);
+}
+
+Expr repeat_positions(const Node& node, Expr counts, const Dim& total) {
+  node.require_within_in_call(counts, 0, total + 1,
+                              "has the count {}; expected at least 0 and below {}");
+  const Expr sum = reduce(ScalarOp::Add, counts, {0}), wanted = iota(node.builder, {}, total);
+  node.require_in_call(sum == wanted, "makes {} elements, but its output_size is {}",
+                       {sum, wanted});
+  return search_sorted(running_total(ScalarOp::Add, counts, 0),
+                       iota(node.builder, {total}, axis(0)), Side::Right);
 }
 
 }  // namespace tenon::aten

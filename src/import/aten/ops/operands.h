@@ -36,4 +36,7 @@ Expr checked_positions(const Node& node, Expr indices, const Dim& size, Negative
 // Those of gather and scatter, which have an index for each element that moves.
 Expr element_positions(const Node& node, Expr indices, const Shape& whole, int along);
 
+// Each position of a vector of i64 counts, that many times. They have to add up to `total`.
+Expr repeat_positions(const Node& node, Expr counts, const Dim& total);
+
 }  // namespace tenon::aten

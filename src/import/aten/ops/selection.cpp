@@ -89,15 +89,7 @@ Exprs searchsorted_op(Node& node) {
 
 // Each position as often as its count says. The sum of the counts is given.
 Exprs repeat_positions_op(Node& node) {
-  const Expr counts = node.tensor("repeats", 1).to(kI64);
-  const Dim total = node.size("output_size");
-  node.require_within_in_call(counts, 0, total + 1,
-                              "has the count {}; expected at least 0 and below {}");
-  const Expr sum = reduce(ScalarOp::Add, counts, {0}), wanted = iota(node.builder, {}, total);
-  node.require_in_call(sum == wanted, "makes {} elements, but its output_size is {}",
-                       {sum, wanted});
-  return {search_sorted(running_total(ScalarOp::Add, counts, 0),
-                        iota(node.builder, {total}, axis(0)), Side::Right)};
+  return {repeat_positions(node, node.tensor("repeats", 1).to(kI64), node.size("output_size"))};
 }
 
 Exprs nonzero_static_op(Node& node) {

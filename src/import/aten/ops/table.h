@@ -6,14 +6,13 @@
 namespace tenon::aten {
 
 const OpTable& op_table();
+void add_family(OpTable& table, OpFamily family);
 
 OpFamily activation_ops();
 OpFamily assertion_ops();
 OpFamily attention_ops();
 OpFamily bag_ops();
 OpFamily comparison_ops();
-OpFamily composite_ops();
-OpFamily control_flow_ops();
 OpFamily convolution_ops();
 OpFamily creation_ops();
 OpFamily distance_ops();
@@ -25,7 +24,6 @@ OpFamily loss_ops();
 OpFamily norm_ops();
 OpFamily pooling_ops();
 OpFamily product_ops();
-OpFamily random_ops();
 OpFamily reduction_ops();
 OpFamily resampling_ops();
 OpFamily scatter_ops();

@@ -14,15 +14,10 @@ using enum OpDefinition::Elements;
 // The row-major positions of the true elements.
 Expr true_positions(const Node& node, Expr mask) {
   mask = ravel(mask);
-  const Expr ones = mask.to(kI64);
-  const Dim count = node.translator.sizes_of(node, reduce(ScalarOp::Add, ones, {0}))[0];
+  const Dim count = node.translator.sizes_of(node, reduce(ScalarOp::Add, mask.to(kI64), {0}))[0];
   node.require_at_most(0, count, "finds {1} elements");
   node.require_at_most(count, mask.size(0), "finds {0} of {1} elements");
-  // The others all go to a last place, which is dropped.
-  const Expr places = select(mask, running_total(ScalarOp::Add, ones, 0) - 1, number(ones, count));
-  const Expr room = full(node.builder, {count + 1}, 0, kI64);
-  return slice(scatter_along(room, 0, places, iota(node.builder, mask.shape(), axis(0))), 0, 0,
-               count);
+  return importing::true_positions(mask, count);
 }
 
 Exprs non_zero(Node& node) {

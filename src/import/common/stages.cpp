@@ -1,4 +1,4 @@
-#include "import/onnx/stages.h"
+#include "import/common/stages.h"
 
 #include <algorithm>
 #include <map>
@@ -10,10 +10,16 @@
 #include "graph/sizes.h"
 #include "support/diagnostics.h"
 
-namespace tenon::onnx {
+namespace tenon::importing {
 namespace {
 
-using namespace graph;
+using graph::Cloner;
+using graph::Entry;
+using graph::Function;
+using graph::Module;
+using graph::Op;
+using graph::Port;
+using graph::ValueMap;
 
 class Splitter {
  public:
@@ -47,7 +53,7 @@ class Splitter {
       for_each_use(op, [&](Value value) { reads_inputs |= varies[value]; });
       for (const Value result : op.results) {
         varies[result] = reads_inputs;
-        is_cheap_[result] = !reads_inputs || op.is<View>();
+        is_cheap_[result] = !reads_inputs || op.is<graph::View>();
       }
     }
   }
@@ -87,12 +93,15 @@ class Splitter {
   void add_entry(size_t stage) {
     const bool is_last = stage + 1 == ops_.size();
     Entry entry = {.name = whole_.name,
-                   .function = static_cast<FunctionId>(module_.functions.size()),
+                   .function = static_cast<graph::FunctionId>(module_.functions.size()),
                    .inputs = whole_.inputs,
                    .results = is_last ? whole_.results : std::vector<Port>(),
+                   .globals = whole_.globals,
                    .sizes = whole_.sizes,
                    .is_stage = !is_last};
-    Values parameters = function_.body.parameters;
+    const auto first_global = function_.body.parameters.end() - std::ssize(whole_.globals);
+    Values parameters(function_.body.parameters.begin(), first_global);
+    const Values globals(first_global, function_.body.parameters.end());
     for (size_t earlier = 0; earlier < stage; ++earlier) {
       int input = static_cast<int>(entry.inputs.size());
       for (const MeasuredSize& size : measurements_[earlier])
@@ -105,11 +114,12 @@ class Splitter {
 
     Function part = {.name = entry.name};
     Cloner cloner(function_, part);
-    for (const Value value : parameters)
+    for (const Value value : join(parameters, globals))
       cloner.map(value, part.body.parameters.emplace_back(part.new_value(function_.type(value))));
     for (const Op* op : std::views::reverse(ops_[stage]))
       part.body.ops.push_back(cloner.clone(*op));
-    part.body.results = cloner.copies_of(results_[stage]);
+    part.body.results =
+        cloner.copies_of(is_last ? results_[stage] : join(results_[stage], globals));
 
     give_own_symbols(entry, part);
     module_.functions.push_back(std::move(part));
@@ -120,7 +130,7 @@ class Splitter {
   // to say anything about this one's sizes.
   void give_own_symbols(Entry& entry, Function& part) {
     std::map<Symbol, Dim> renamed;
-    for (SizeBinding& size : entry.sizes) {
+    for (graph::SizeBinding& size : entry.sizes) {
       const Symbol own = module_.new_size();
       renamed[std::exchange(size.symbol, own)] = own;
     }
@@ -137,7 +147,7 @@ class Splitter {
       for (Port& port : *ports) std::ranges::transform(port.shape, port.shape.begin(), rename);
     }
     TENON_ASSERT(is_bound);
-    for (EntryCheck check : whole_.checks) {
+    for (graph::EntryCheck check : whole_.checks) {
       is_bound = true;
       check.nonnegative = rename(check.nonnegative);
       std::ranges::transform(check.details, check.details.begin(), rename);
@@ -157,12 +167,19 @@ class Splitter {
 
 }  // namespace
 
+MeasuredSize measured_size(Expr scalar, std::string name, Module& module, Sizes& sizes) {
+  const Expr size = maximum(minimum(scalar, kBeyondAnySize), -kBeyondAnySize);
+  const Symbol symbol = module.new_size();
+  sizes.add_measured(symbol);
+  return {symbol, size.value(), std::move(name)};
+}
+
 void add_in_stages(Entry whole, Function function, const std::vector<Measurement>& measurements,
                    Module& module) {
   if (!measurements.empty()) return Splitter(whole, function, measurements, module).add_entries();
-  whole.function = static_cast<FunctionId>(module.functions.size());
+  whole.function = static_cast<graph::FunctionId>(module.functions.size());
   module.functions.push_back(std::move(function));
   module.entries.push_back(std::move(whole));
 }
 
-}  // namespace tenon::onnx
+}  // namespace tenon::importing

@@ -1,0 +1,41 @@
+// Which tensors share their memory in PyTorch, so that a write to one shows in the others.
+//
+// A view remembers the graph's View ops that made it. A write goes back through those to the tensor
+// that owns the memory, and every other view is made again from that when it is next read.
+#pragma once
+
+#include "import/common/expr.h"
+
+namespace tenon::aten {
+
+class Memory {
+ public:
+  // A place for a tensor, or for each part of a complex one. A value that is None has none.
+  using Variable = std::vector<size_t>;
+
+  Variable add(const importing::Exprs& parts);
+  // Of what the ops of the builder's block, from `first_op` on, have made from `base`.
+  Variable add_view(const Variable& base, const importing::Exprs& parts, size_t first_op);
+
+  importing::Exprs read(const Variable& variable);
+  void write(const Variable& variable, const importing::Exprs& parts);
+  bool is_written(const Variable& variable) const;
+
+ private:
+  struct Place {
+    importing::Expr value;
+    size_t storage;
+    size_t writes_seen = 0;
+    std::optional<size_t> base;
+    IndexMap source;         // within the base
+    bool is_opaque = false;  // it shares the storage, but reads its bytes in another way
+  };
+
+  bool is_stale(size_t place) const;
+  importing::Expr read(size_t place);
+
+  std::vector<Place> places_;
+  std::vector<size_t> writes_;  // to each storage
+};
+
+}  // namespace tenon::aten
