@@ -10,7 +10,6 @@ from torch_architectures import first_tensor
 from tenon.torch_backend import placement
 
 
-
 @pytest.fixture(autouse=True)
 def _fresh_dynamo():
     torch.compiler.reset()
@@ -60,8 +59,9 @@ def test_gradients_in_training_with_dropout(name):
     # A bias before a norm has a gradient of zero, which is all rounding.
     largest = max(p.grad.norm() for p in eager.parameters() if p.grad is not None)
     for (what, expected), found in zip(eager.named_parameters(), ours.parameters(), strict=True):
-        assert (found.grad is None) == (expected.grad is None), what
-        if expected.grad is not None:
+        if expected.grad is None:  # AOTAutograd gives zeros for what only an unused result reads
+            assert found.grad is None or not found.grad.any(), what
+        else:
             error = (found.grad - expected.grad).norm()
             assert error <= 1e-3 * expected.grad.norm() + 1e-6 * largest, what
     for found, expected in zip(ours.buffers(), eager.buffers(), strict=True):

@@ -6,6 +6,7 @@ import warnings
 import torch
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
+from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from tenon import _native
 from tenon.torch_backend.nodes import SYMBOLIC, example, formula, is_imported, is_view, producer
@@ -49,12 +50,13 @@ class Placement:
 
     def sources(self, node: Node) -> list[Node]:
         """The nodes with steps that a node reads."""
-        return [
-            source
-            for each in node.all_input_nodes[draws_like(node) :]
-            for source in ([each] if each in self.steps else self.sources(each))
-            if each in self.steps or not is_size(each) or _depends_on_data(each)
-        ]
+        found = []
+        for each in node.all_input_nodes[1 if draws_like(node) else 0 :]:
+            if each in self.steps:
+                found.append(each)
+            elif not is_size(each) or _depends_on_data(each):
+                found += self.sources(each)
+        return found
 
     def _place_pytorch_nodes_early(self, graph: Graph) -> None:
         last = 0  # PyTorch's nodes keep their order, since they may draw numbers or have effects
@@ -108,21 +110,15 @@ def draws_like(node: Node) -> bool:
 
 
 def _depends_on_data(node: Node) -> bool:
-    return any(not str(symbol).startswith("s") for symbol in formula(example(node)).free_symbols)
+    symbols = formula(example(node)).free_symbols
+    return not all(symbol_is_type(symbol, SymT.SIZE) for symbol in symbols)
 
 
 def _find_pytorch_nodes(graph: Graph) -> set[Node]:
     calls = [node for node in graph.nodes if node.op == "call_function" and not is_size(node)]
     ops = [node for node in calls if producer(node) is node]
     expected = {node for node in ops if _belongs_to_pytorch(node)}
-    reasons = {
-        node: "Tenon lacks it"
-        if can_describe(node)
-        else "it has a tensor that is not dense, of a known type and on the CPU"
-        for node in ops
-        if node not in expected
-        and not (can_describe(node) and (is_imported(node.target) or is_update(node)))
-    }
+    reasons = {node: why for node in ops if node not in expected and (why := _objection(node))}
     ruled_out = expected | reasons.keys()
     candidates = [node for node in calls if producer(node) not in ruled_out and not is_update(node)]
     by_name = {node.name: node for node in candidates}
@@ -132,6 +128,13 @@ def _find_pytorch_nodes(graph: Graph) -> set[Node]:
         if not (is_view(node) and _is_only_returned(node)) and not is_update(node):
             _warn_once(node, reason)
     return expected | reasons.keys()
+
+
+def _objection(node: Node) -> str | None:
+    """One that can be told without asking the importer."""
+    if not can_describe(node):
+        return "it has a tensor that is sparse, of an unknown type or not on the CPU"
+    return None if is_imported(node.target) or is_update(node) else "Tenon lacks it"
 
 
 def _belongs_to_pytorch(node: Node) -> bool:
