@@ -30,10 +30,15 @@ constexpr Time kLifetime = {512, 2'000'000'000};
 constexpr std::array kPatience = {1, 1, 1, 8, 32};
 // Less is not worth a thread to wait for its time. Later calls give it back.
 constexpr uint64_t kLeastTimedBytes = 16 << 20;
+// More is kept only for a loop that has come back for it, as training does for its activations.
 constexpr uint64_t kMostSpareArrayBytes = 256 << 20;
 // So that sizes which creep up, as a sequence's length does, find room. Untouched pages are free.
 constexpr uint64_t kHeadroomShare = 8;
 constexpr uint64_t kMostHeadroom = 32 << 20;
+
+uint64_t with_headroom(uint64_t bytes) {
+  return add_bytes(bytes, std::min(bytes / kHeadroomShare, kMostHeadroom));
+}
 
 }  // namespace
 
@@ -112,10 +117,23 @@ class Shelf {
     }
   }
 
+  void trim(Discards& discards) {
+    const uint64_t limit = kMostSpareArrayBytes + regretted_bytes_;
+    if (bytes_ <= limit) return;
+    uint64_t kept = 0;
+    discard_if(discards, [&](const Block& each) {
+      const bool fits = kept + each.size() <= limit;
+      (fits ? kept : trimmed_bytes_) += each.size();
+      return !fits;
+    });
+  }
+
   // An old block that smaller calls still use is cut down to them, so that they allocate nothing.
   void expire(const Time& now, Discards& discards) {
     discard_if(discards, [&](Block& block) {
       if (!now.is_past(block.needed, kLifetime, kPatience[regrets_])) return false;
+      trimmed_bytes_ = 0;
+      regretted_bytes_ -= std::min(regretted_bytes_, block.size());
       if (block.size() >= expired_bytes_) expired_needed_ = block.needed;
       expired_bytes_ = std::max(expired_bytes_, block.size());
       if (block.lesser_need == 0) return true;
@@ -127,6 +145,9 @@ class Shelf {
   }
 
   void note_shortage(uint64_t need, const Time& now) {
+    const uint64_t regretted = std::min(trimmed_bytes_, with_headroom(need));
+    trimmed_bytes_ -= regretted;
+    regretted_bytes_ += regretted;
     if (need < expired_bytes_ / 2 || expired_bytes_ == 0) return;
     const bool patience_would_help =
         need <= expired_bytes_ && !now.is_past(expired_needed_, kLifetime, kPatience.back());
@@ -147,6 +168,8 @@ class Shelf {
   size_t regrets_ = 0;
   uint64_t expired_bytes_ = 0;  // of the largest block since the last regret
   Time expired_needed_;
+  uint64_t trimmed_bytes_ = 0;
+  uint64_t regretted_bytes_ = 0;  // that were trimmed, and then needed
 };
 
 constinit Mutex mutex;  // guards the rest
@@ -197,8 +220,7 @@ void discard_all() {
 
 Status make_block(uint64_t bytes, Block*& block) {
   TENON_TRY(create(block));
-  const uint64_t headroom = std::min(bytes / kHeadroomShare, kMostHeadroom);
-  if (!block->memory.allocate(add_bytes(bytes, headroom)).failed()) return {};
+  if (!block->memory.allocate(with_headroom(bytes)).failed()) return {};
   discard_all();
   Status status = block->memory.allocate(bytes);
   if (status.failed()) destroy(std::exchange(block, nullptr));
@@ -238,14 +260,7 @@ void Loan::give_back() {
   mutex.lock();
   Shelf& shelf = shelves[use_];
   shelf.put(std::exchange(block_, nullptr), now());
-  if (use_ == Array && shelf.bytes() > kMostSpareArrayBytes) {
-    uint64_t kept = 0;
-    shelf.discard_if(discards, [&](const Block& each) {
-      const bool fits = kept + each.size() <= kMostSpareArrayBytes;
-      if (fits) kept += each.size();
-      return !fits;
-    });
-  }
+  if (use_ == Array) shelf.trim(discards);
   const bool needs_timer = is_worth_timing() && timers_generation != process_generation();
   if (needs_timer) timers_generation = process_generation();
   mutex.unlock();

@@ -31,6 +31,14 @@ int protection_of(Access access) {
 
 size_t page_size() { return sysconf(_SC_PAGESIZE); }
 
+void prefer_huge_pages([[maybe_unused]] std::span<std::byte> bytes) {
+#ifdef MADV_HUGEPAGE
+  const uint64_t margin = -reinterpret_cast<uintptr_t>(bytes.data()) % kHugePage;
+  if (bytes.size() >= margin + kHugePage)
+    madvise(bytes.data() + margin, bytes.size() - margin, MADV_HUGEPAGE);
+#endif
+}
+
 Status Mapping::allocate(uint64_t bytes) {
   release();
   TENON_TRY(check_available(bytes));
@@ -40,9 +48,7 @@ Status Mapping::allocate(uint64_t bytes) {
   TENON_TRY(map(add_bytes(bytes, kHugePage), kReadWrite, MAP_ANON));
   data_ += -reinterpret_cast<uintptr_t>(data_) % kHugePage;
   size_ = bytes;
-#ifdef MADV_HUGEPAGE
-  madvise(data_, size_, MADV_HUGEPAGE);  // only advice: small pages work too
-#endif
+  prefer_huge_pages(this->bytes());
   return {};
 }
 

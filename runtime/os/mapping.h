@@ -13,6 +13,9 @@ enum class Access : uint8_t { None, Read, ReadWrite, Execute };
 
 size_t page_size();
 
+// For the huge pages that lie wholly within them. It is only advice: small pages work too.
+void prefer_huge_pages(std::span<std::byte> bytes);
+
 // iOS never lets a program make code in memory. Elsewhere a security policy may forbid it.
 bool can_make_code();
 

@@ -85,7 +85,10 @@ TorchTensor TorchTensor::uninitialized(const TorchDtype& dtype,
   const uint64_t bytes = runtime::tensor_bytes(dtype.ours->bytes(), stored_sizes);
   if (memory == Resizable || bytes < runtime::kLeastSharedBytes) {
     check_torch(torch.empty(rank, sizes, strides, dtype.code, torch.cpu, -1, &handle));
-    return TorchTensor(handle);
+    TorchTensor made(handle);
+    // Large blocks come fresh from the system, and a fault for each small page outlasts the work.
+    runtime::prefer_huge_pages({made.data(), bytes});
+    return made;
   }
   auto* owner = new ArrayMemory(bytes);
   const auto give_back = [](void*, void* each) { delete static_cast<ArrayMemory*>(each); };

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstring>
+#include <optional>
+#include <utility>
 
 namespace tenon::runtime {
 namespace {
@@ -43,6 +46,22 @@ TEST(SpareMemory, ABlockGoesWithItsLastUser) {
     EXPECT_GE(largest_spare_bytes(), kLarge);
   }
   EXPECT_EQ(largest_spare_bytes(), 0);
+}
+
+TEST(SpareMemory, ALoopThatComesBackForManyArraysFindsThemAll) {
+  constexpr uint64_t kEach = 48 << 20;
+  const auto count_marked = [] {
+    std::array<std::optional<Loan>, 12> arrays;
+    int marked = 0;
+    for (std::optional<Loan>& array : arrays) {
+      EXPECT_FALSE(array.emplace(Loan::Array).take(kEach).failed());
+      marked += std::exchange(*array->data(), std::byte{1}) == std::byte{1} ? 1 : 0;
+    }
+    return marked;
+  };
+  count_marked();
+  EXPECT_LT(count_marked(), 6);
+  EXPECT_EQ(count_marked(), 12);
 }
 
 TEST(SpareMemory, ASmallArrayLeavesALargeBlockAlone) {
