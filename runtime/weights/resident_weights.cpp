@@ -58,9 +58,9 @@ uint64_t ResidentWeights::bytes_at(Home home) const {
 Status ResidentWeights::choose_homes(const schema::Module& module, const WeightSet& set,
                                      const Options& options) {
   const auto& weights = *module.weights();
-  are_lent_ = set.is_lent();
   for (size_t i = 0; i < weights.size(); ++i)
-    homes_[i] = are_lent_ && weights[i]->data() == nullptr ? Lent : InMemory;
+    homes_[i] = set.is_lent() && weights[i]->data() == nullptr ? Lent : InMemory;
+  are_lent_ = std::ranges::count(homes_, Lent) > 0;
   if (options.fence != Fence::None) return {};
   for (size_t i = 0; i < weights.size(); ++i) {
     if (weights[i]->data() != nullptr) homes_[i] = InModule;

@@ -1,5 +1,6 @@
 """Parameters are packed once, and a change by any route is seen by the next call."""
 
+import concurrent.futures
 import copy
 import ctypes
 import gc
@@ -252,6 +253,38 @@ def test_nothing_is_packed_for_one_row_or_when_memory_is_short(monkeypatch, comp
     monkeypatch.setattr(_native, "room_for_packing", lambda: w.nbytes - 1)
     assert Product().is_right(w)
     assert compilations == [0, 0]
+
+
+def test_what_has_to_be_hashed_is_packed_only_for_many_rows():
+    private, shared = torch.randn(SIZE, SIZE), torch.randn(SIZE, SIZE).share_memory_()
+    can_track = _native.are_trackable([private])[0]
+    for w, rows, packs in [(private, 32, can_track), (shared, 32, False), (shared, 128, True)]:
+        product = Product(rows)
+        assert product.is_right(w)
+        assert _native.is_packed(w) == packs
+
+
+def test_graphs_that_want_other_forms_do_not_keep_two_or_thrash(compilations):
+    x, w = torch.randn(ROWS, SIZE), torch.randn(SIZE, SIZE)
+    functions = [lambda x, w: x @ w, lambda x, w: x @ w.T]
+    graphs = [make_fx(function, tracing_mode="fake")(x, w) for function in functions]
+    parts = [partition(each, each.graph.find_nodes(op="placeholder")[1:], {}) for each in graphs]
+    for _ in range(8):
+        for function, part in zip(functions, parts, strict=True):
+            torch.testing.assert_close(part(x, w), function(x, w), atol=1e-3, rtol=1e-3)
+    assert compilations == [1, 1, 0]
+    assert _native.is_packed(w)
+
+
+def test_threads_may_call_while_their_parameters_are_packed_anew():
+    product = Product(freeze=True)
+
+    def change_and_call(w):
+        return all(product.is_right(w.neg_(), calls=2) for _ in range(20))
+
+    assert product.is_right(torch.randn(SIZE, SIZE))
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(change_and_call, torch.randn(4, SIZE, SIZE)))
 
 
 def test_quantize_reaches_the_parameters():

@@ -45,8 +45,8 @@ std::shared_ptr<Parameter> Parameter::of(nb::handle tensor, Bytes bytes) {
   return all.try_emplace(key, made.get()).first->second->shared_from_this();
 }
 
-bool Parameter::is_packed(const std::byte* data, size_t size) {
-  const auto known = all_parameters().find({data, size});
+bool Parameter::is_packed(Bytes bytes) {
+  const auto known = all_parameters().find({bytes.data(), bytes.size()});
   return known != all_parameters().end() && !known->second->packings().empty();
 }
 

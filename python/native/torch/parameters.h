@@ -33,7 +33,7 @@ class Parameter : public std::enable_shared_from_this<Parameter> {
 
   // The one that there is for those bytes of the tensor, or a new one. It may run Python's code.
   static std::shared_ptr<Parameter> of(nanobind::handle tensor, Bytes bytes);
-  static bool is_packed(const std::byte* data, size_t size);
+  static bool is_packed(Bytes bytes);
 
   explicit Parameter(Bytes bytes) : bytes_(bytes) {}
   Parameter(const Parameter&) = delete;

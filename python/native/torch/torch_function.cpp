@@ -254,10 +254,17 @@ nb::object TorchFunction::call(const nb::args& arguments) {
   return Call(*this, arguments).run();
 }
 
-bool is_packed(nb::handle value) {
+// Of a dense tensor.
+std::span<const std::byte> bytes_of(nb::handle value) {
   const TorchTensor tensor = TorchTensor::from(value);
-  return Parameter::is_packed(tensor.data(),
-                              runtime::tensor_bytes(tensor.dtype().ours->bytes(), tensor.sizes()));
+  return {tensor.data(), runtime::tensor_bytes(tensor.dtype().ours->bytes(), tensor.sizes())};
+}
+
+std::vector<bool> are_trackable(const nb::list& tensors) {
+  MemoryMap map;
+  std::vector<bool> answers;
+  for (const nb::handle x : tensors) answers.push_back(TrackedPages::can_track(bytes_of(x), map));
+  return answers;
 }
 
 }  // namespace
@@ -272,9 +279,9 @@ void define_torch_function(nb::module_& module) {
            "has_own_threads"_a, "is_frozen"_a)
       .def("__call__", &TorchFunction::call)
       .def_prop_ro("unpackable", &TorchFunction::unpackable);
-  module.def("is_packed", is_packed);
+  module.def("is_packed", [](nb::handle x) { return Parameter::is_packed(bytes_of(x)); });
   module.def("room_for_packing", room_for_packing);
-  module.def("can_track_pages", can_track_pages);
+  module.def("are_trackable", are_trackable);
 }
 
 }  // namespace tenon::python

@@ -89,7 +89,17 @@ struct TrackedPages::MappedFile {
   }
 };
 
-bool can_track_pages() { return page_tracking().is_available(); }
+bool TrackedPages::find_files(std::span<const std::byte> bytes, MemoryMap& map, Files& files) {
+  if (!page_tracking().is_available() || map.areas_of(bytes).empty()) return false;
+  return std::ranges::all_of(map.areas_of(bytes), [&](const MemoryMap::Area& area) {
+    return !area.is_shared && (area.inode == 0 || files.emplace_back(MappedFile::open(area)));
+  });
+}
+
+bool TrackedPages::can_track(std::span<const std::byte> bytes, MemoryMap& map) {
+  Files files;
+  return find_files(bytes, map, files);
+}
 
 TrackedPages::TrackedPages(std::span<const std::byte> pages)
     : begin_(reinterpret_cast<uintptr_t>(pages.data())),
@@ -98,14 +108,10 @@ TrackedPages::TrackedPages(std::span<const std::byte> pages)
 
 std::unique_ptr<TrackedPages> TrackedPages::track(std::span<const std::byte> pages,
                                                   MemoryMap& map) {
-  PageTracking& tracking = page_tracking();
-  if (!tracking.is_available() || map.areas_of(pages).empty()) return nullptr;
-  std::vector<std::shared_ptr<const MappedFile>> files;
-  for (const MemoryMap::Area& area : map.areas_of(pages)) {
-    if (area.is_shared) return nullptr;
-    if (area.inode != 0 && !files.emplace_back(MappedFile::open(area))) return nullptr;
-  }
+  Files files;
+  if (!find_files(pages, map, files)) return nullptr;
 
+  PageTracking& tracking = page_tracking();
   std::unique_ptr<TrackedPages> made(new TrackedPages(pages));
   made->files_ = std::move(files);
   for (auto next = tracking.by_end.upper_bound(made->begin_);
@@ -152,7 +158,7 @@ bool TrackedPages::are_untouched() const {
 
 namespace tenon::python {
 
-bool can_track_pages() { return false; }
+bool TrackedPages::can_track(std::span<const std::byte>, MemoryMap&) { return false; }
 
 std::unique_ptr<TrackedPages> TrackedPages::track(std::span<const std::byte>, MemoryMap&) {
   return nullptr;

@@ -12,12 +12,12 @@
 
 namespace tenon::python {
 
-// Whether this system allows it. Docker's default policy does not.
-bool can_track_pages();
-
 class TrackedPages {
  public:
-  // Null if a change could get past the kernel, as one to shared memory does. Needs the GIL.
+  // Not if the system refuses, as Docker's default policy does, or if a change could get past the
+  // kernel, as one to shared memory does. These two need the GIL.
+  static bool can_track(std::span<const std::byte> bytes, MemoryMap& map);
+  // Null if it cannot.
   static std::unique_ptr<TrackedPages> track(std::span<const std::byte> pages, MemoryMap& map);
 
   TrackedPages(const TrackedPages&) = delete;
@@ -30,7 +30,9 @@ class TrackedPages {
 
  private:
   struct MappedFile;
+  using Files = std::vector<std::shared_ptr<const MappedFile>>;
 
+  static bool find_files(std::span<const std::byte> bytes, MemoryMap& map, Files& files);
   explicit TrackedPages(std::span<const std::byte> pages);
   void stop();
 
@@ -38,7 +40,7 @@ class TrackedPages {
   uint32_t generation_;  // of the process
   std::atomic<bool> were_taken_over_ = false;
   // A write to a file shows through a private mapping, and touches no page table.
-  std::vector<std::shared_ptr<const MappedFile>> files_;
+  Files files_;
 };
 
 }  // namespace tenon::python

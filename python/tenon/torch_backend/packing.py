@@ -39,8 +39,8 @@ class Gain(enum.IntEnum):
 
 def find_gains(inputs: Sequence[Port], fixed: Collection[Node]) -> dict[int, Gain]:
     """Of the inputs that can be weights, by their positions."""
-    positions = {port.node: i for i, port in enumerate(inputs) if port.node in fixed}
-    gains = {node: Gain.NONE for node in positions if _can_be_weight(example(node))}
+    positions = {port.node: i for i, port in enumerate(inputs)}
+    gains = {port.node: Gain.NONE for port in inputs if port.node in fixed and _can_be_weight(port)}
     if not gains:
         return {}
     sources = {node: {node} for node in gains}  # of each value that is made of them alone
@@ -71,14 +71,26 @@ def find_gains(inputs: Sequence[Port], fixed: Collection[Node]) -> dict[int, Gai
 
 
 def choose_weights(gains: Mapping[int, Gain], tensors: Sequence[torch.Tensor]) -> set[int]:
-    gaining = {i for i, gain in gains.items() if gain >= _least_gain(tensors[i])}
-    unpacked = {i for i in gaining if not _native.is_packed(tensors[i])}
-    fits = sum(tensors[i].nbytes for i in unpacked) <= _native.room_for_packing()
+    are_trackable = _native.are_trackable([tensors[i] for i in gains])
+    unpacked = {i for i in gains if not _native.is_packed(tensors[i])}
+    gaining = {
+        i
+        for (i, gain), is_trackable in zip(gains.items(), are_trackable, strict=True)
+        if gain >= (Gain.GREAT if not is_trackable else Gain.FAIR if i in unpacked else Gain.SLIGHT)
+    }
+    fits = sum(tensors[i].nbytes for i in gaining & unpacked) <= _native.room_for_packing()
     return gaining if fits else gaining - unpacked
 
 
-def _can_be_weight(x: torch.Tensor) -> bool:
-    return all(isinstance(n, int) and n > 0 for n in x.shape) and not x.is_complex()
+def _can_be_weight(port: Port) -> bool:
+    """One that each call has to copy would seem new each time."""
+    x, dense = example(port.node), 1
+    for axis in reversed(port.order):
+        size = x.shape[axis]
+        if not isinstance(size, int) or size == 0 or (size > 1 and hint(x.stride(axis)) != dense):
+            return False
+        dense *= size
+    return not x.is_complex() and not x.is_neg()
 
 
 def _gain_in_product(product: Node, factor: Node, depth_axis: int) -> Gain:
@@ -95,12 +107,6 @@ def _gain_in_product(product: Node, factor: Node, depth_axis: int) -> Gain:
     if rows > few or may_grow or is_computed:
         return Gain.FAIR
     return Gain.NONE if has_dense_depth else Gain.SLIGHT
-
-
-def _least_gain(x: torch.Tensor) -> Gain:
-    if not _native.can_track_pages() or x.is_shared():
-        return Gain.GREAT
-    return Gain.SLIGHT if _native.is_packed(x) else Gain.FAIR
 
 
 def _count(x: torch.Tensor) -> int:

@@ -9,27 +9,30 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/threads/crew.h"
+
 namespace tenon::runtime {
 namespace {
 
 // And whether no two threads had the same number at once.
-bool runs_each_tile_once(int threads, int64_t tiles) {
+bool runs_each_tile_once(int threads, int64_t tiles, Crew* crew = nullptr) {
   std::vector<int> visits(tiles);
   std::vector<std::atomic_flag> is_busy(threads);
-  const int32_t status =
-      parallel_for({threads}, tiles, [&](int64_t begin, int64_t end, int thread) {
-        if (is_busy.at(thread).test_and_set()) return 1;
-        for (int64_t tile = begin; tile < end; ++tile) ++visits.at(tile);
-        is_busy[thread].clear();
-        return 0;
-      });
+  const int32_t status = parallel_for({.threads = threads, .crew = crew}, tiles,
+                                      [&](int64_t begin, int64_t end, int thread) {
+                                        if (is_busy.at(thread).test_and_set()) return 1;
+                                        for (int64_t tile = begin; tile < end; ++tile)
+                                          ++visits.at(tile);
+                                        is_busy[thread].clear();
+                                        return 0;
+                                      });
   return status == 0 && std::ranges::count(visits, 1) == tiles;
 }
 
 // Returns only if a worker takes part.
-void meet_a_worker() {
+void meet_a_worker(Crew* crew = nullptr) {
   std::latch both(2);
-  parallel_for({2}, 2, [&](int64_t, int64_t, int) {
+  parallel_for({.threads = 2, .crew = crew}, 2, [&](int64_t, int64_t, int) {
     both.arrive_and_wait();
     return 0;
   });
@@ -41,6 +44,19 @@ TEST(ThreadPool, RunsEachTileOnce) {
       EXPECT_TRUE(runs_each_tile_once(threads, tiles)) << threads << " threads, " << tiles;
     }
   }
+}
+
+TEST(Crew, WorksInThePlaceOfThePoolWhoeverComes) {
+  Crew crew;
+  EXPECT_FALSE(crew.was_needed());
+  EXPECT_TRUE(runs_each_tile_once(4, 100, &crew));
+  EXPECT_TRUE(crew.was_needed());
+  std::thread first([&] { crew.serve(1); }), third([&] { crew.serve(3); });
+  meet_a_worker(&crew);
+  for (int64_t tiles = 0; tiles < 100; ++tiles) EXPECT_TRUE(runs_each_tile_once(4, tiles, &crew));
+  crew.dismiss();
+  first.join();
+  third.join();
 }
 
 TEST(ThreadPool, AFailureIsReturnedAndSpoilsNoLaterLoop) {
