@@ -3,9 +3,10 @@
 Only a source that is one brings this module in, and PyTorch with it.
 """
 
+import functools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from unittest import mock
 
@@ -31,11 +32,12 @@ def files_of(program: ExportedProgram) -> dict[str, np.ndarray]:
 
 
 def _serialized(program: ExportedProgram) -> bytes:
-    """As torch.export.save does, though that refuses math.ceil, and most classes of containers."""
+    """As torch.export.save does, though that refuses math.ceil, mixed lists and most containers."""
     writer: Any = serialize.GraphModuleSerializer(
         program.graph_signature, program.module_call_graph
     )
     writer.serialize_treespec = lambda tree: json.dumps([1, _described(tree)])
+    writer.serialize_input = functools.partial(_argument, writer.serialize_input)
     try:
         with mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | {math.ceil, math.floor}):
             module = writer.serialize(program.graph_module)
@@ -48,6 +50,15 @@ def _serialized(program: ExportedProgram) -> bytes:
         "schema_version": {"major": serialize.SCHEMA_VERSION[0]},
     }
     return serialize._to_json_bytes(whole)
+
+
+def _argument(write: Callable[..., Any], value: Any, *details: Any) -> Any:
+    try:
+        return write(value, *details)
+    except serialize.SerializeError:
+        if not isinstance(value, list | tuple):
+            raise
+        return {"as_arguments": [write(item) for item in value]}
 
 
 def _described(tree: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@
 
 #include "import/aten/detach.h"
 #include "import/aten/exported/table.h"
+#include "import/aten/ops/table.h"
 #include "import/aten/program.h"
 #include "import/mlir/reader.h"
 #include "import/onnx/model.h"
@@ -68,13 +69,10 @@ bool is_of_pytorch(std::string_view start) {
   return aten::is_archive(start) || aten::syntax::is_program(start);
 }
 
-bool is_model(std::string_view start) {
-  return is_of_pytorch(start) || onnx::syntax::is_model(start);
-}
-
 // An archive that gets here still has its weights, and they become constants.
 void import_pytorch(SourceFile& source, const std::string& name, graph::Module& into) try {
-  const aten::OpTable& ops = aten::exported_op_table();
+  const aten::OpTable& ops =
+      aten::syntax::is_bare_graph(source.contents) ? aten::op_table() : aten::exported_op_table();
   if (aten::is_archive(source.contents))
     source.contents = aten::detach_weights(aten::Archive(source.contents).files(), ops);
   aten::import_program(source, ops, name, into);
@@ -92,6 +90,10 @@ void import_model(SourceFile& source, const std::string& name, graph::Module& in
 }
 
 }  // namespace
+
+bool is_model(std::string_view start) {
+  return is_of_pytorch(start) || onnx::syntax::is_model(start);
+}
 
 void refuse_other_kinds(const std::string& name, std::string_view start) {
   if (aten::syntax::is_program(start)) return;

@@ -9,6 +9,9 @@
 
 namespace tenon {
 
+// Whether it is of ONNX or PyTorch, and not of MLIR.
+bool is_model(std::string_view start);
+
 // Fails if the first bytes of a file show that it is no program, and says what it is.
 void refuse_other_kinds(const std::string& name, std::string_view start);
 

@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "driver/pipeline.h"
+#include "import/import.h"
 #include "import/test_case.h"
 #include "tools/compiler/commands.h"
 #include "tools/compiler/reference_engine.h"
@@ -40,6 +41,12 @@ void run_test(TestCase test, const Options& options, Tally& tally) {
 }
 
 void check_file(const std::shared_ptr<SourceFile>& source, const Options& options, Tally& tally) {
+  if (is_model(source->contents)) {
+    return tally.report(
+        Error(fmt::format("{}: only StableHLO has check ops; `tenon verify` checks a model, and "
+                          "`tenon diff` its results",
+                          source->name)));
+  }
   const size_t before = tally.functions + tally.failed;
   for (const mlir::Part part : mlir::split(*source)) {
     try {

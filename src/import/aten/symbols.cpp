@@ -45,6 +45,11 @@ Dim Symbols::measure(const std::string& name, Expr scalar) {
   return size.symbol;
 }
 
+bool Symbols::is_measured(const Dim& size) const {
+  return !measurements_.empty() && !size.is_constant() &&
+         size.last_atom()->symbol >= measurements_[0][0].symbol;
+}
+
 Dim Symbols::evaluate(const syntax::Size& size) {
   if (const auto* number = std::get_if<int64_t>(&size)) return *number;
   const auto& formula = std::get<std::string>(size);

@@ -31,6 +31,7 @@ class Symbols {
   // Defines the one new symbol of a formula such as 2 * n + 1, by the value of the whole.
   void solve(const syntax::Size& size, const Dim& given, const std::string& subject);
 
+  bool is_measured(const Dim& size) const;
   const std::vector<importing::Measurement>& measurements() const { return measurements_; }
 
  private:

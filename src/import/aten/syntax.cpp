@@ -257,8 +257,10 @@ auto read_json(std::string_view text, auto read) try {
 
 }  // namespace
 
+bool is_bare_graph(std::string_view start) { return start.starts_with(R"({"graph_module":)"); }
+
 bool is_program(std::string_view start) {
-  return start.starts_with(R"({"graph_module":)") || start.starts_with(kWithTensors);
+  return is_bare_graph(start) || start.starts_with(kWithTensors);
 }
 
 // A line of JSON that lists the tensors, their bytes, and then the program.

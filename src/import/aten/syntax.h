@@ -111,6 +111,7 @@ struct Program {
 };
 
 bool is_program(std::string_view start);
+bool is_bare_graph(std::string_view start);  // with no tensors, as torch.compile hands it over
 // Takes the JSON, or what `write_with_tensors` has made of it. The result refers to the text.
 Program read_program(std::string_view text);
 std::string write_with_tensors(std::string_view json, const StoredTensors& tensors);

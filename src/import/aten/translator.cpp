@@ -237,12 +237,18 @@ Expr Translator::as_declared(const Node& node, size_t output, Expr x) {
   return node.conform(x.to(part_type(result.element)), result.shape);
 }
 
-// Where even the type is beyond Tenon there is no value, and the nodes that read it are refused
-// too.
+// So that the nodes after it are not refused too, as they are if even its type is beyond Tenon.
 void Translator::stand_in_for(const syntax::Node& syntax) {
   for (const Argument& output : syntax.outputs) {
     try {
-      const Declared type = declared(output.text);
+      if (const auto found = graph().tensors.find(output.text); found != graph().tensors.end()) {
+        for (const syntax::Size& size : found->second.sizes) {
+          if (const std::optional<std::string> symbol = symbols_.undefined(size))
+            symbols_.define_as_data(*symbol, full(builder_, {}, 0, kI64));
+        }
+      }
+      const Declared type = output.kind == Argument::Tensor ? declared(output.text)
+                                                            : Declared{number_type(output.kind)};
       const Expr zeros = full(builder_, type.shape, 0, part_type(type.element));
       define(output, memory_.add(Exprs(is_complex(output) ? 2 : 1, zeros)));
     } catch (const Error&) {

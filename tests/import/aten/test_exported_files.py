@@ -61,6 +61,7 @@ def test_the_command_line_makes_one_file(model, archive):
     command("compile", "m.pt2", "-o", "m.tenon").succeeds()
     command("compile", "m.pt2", "-o", "m.pt2").fails("overwrite", status=2)
     command("verify", "m.pt2").succeeds()
+    command("check", "m.pt2").fails("`tenon verify`")
     assert "f32[args_0.shape[0], 40]" in command("inspect", "m.pt2").succeeds()
     printed = command("run", "m.pt2", "--input=x.npy").succeeds()
     assert command("run", "-", "--input=x.npy", stdin=archive).succeeds() == printed

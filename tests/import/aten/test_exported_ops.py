@@ -59,6 +59,17 @@ COMPOSITES = {
     "positions": lambda x: (
         x.argsort(descending=True), x.take_along_dim(x.argmax(1, True), 1),
         functional.one_hot(x.argmax(1), 7)),
+    "layers": lambda x: (
+        functional.pixel_shuffle(x.view(4, 2, 3), 2), functional.pixel_unshuffle(x[None, None], 2),
+        functional.channel_shuffle(x[..., None], 2), functional.pairwise_distance(x, x[0]),
+        functional.affine_grid(x.view(4, 2, 3), (4, 1, 3, 5), align_corners=False),
+        functional.affine_grid(x.view(2, 3, 4), (2, 1, 2, 3, 2), align_corners=True),
+        functional.bilinear(x, x[:, :2], x.view(2, 6, 2), x[0, :2]),
+        functional.embedding_bag(x[:, :4].argsort()[:, :3], x)),
+    "others": lambda x: (
+        torch.isin(x.round(), torch.tensor([0, 2])), x.diag(1), x[0].diag(-1), x.diag_embed(1),
+        torch.linalg.cross(x[:, :3], x[:1, 3:]), torch.cdist(x, -x), torch.hann_window(6),
+        torch.hamming_window(5, periodic=False), torch.hann_window(1)),
     "fourier": lambda x: (
         torch.fft.fft(x).real, torch.fft.ifft(x, 8, 0, "ortho").imag, torch.fft.rfft2(x).conj(),
         torch.fft.irfft(torch.fft.rfft(x, 5), 5), torch.fft.irfftn(x, norm="forward"),
@@ -201,6 +212,29 @@ def test_control_flow(backend):
         assert_same(main(x), function(x))
 
 
+@pytest.mark.full
+def test_a_loop_that_counts_in_python_and_indexes_by_its_count():
+    def step(i, rows):
+        torch._check(i >= 0)
+        torch._check(i < 4)
+        rows = rows.clone()
+        rows[i] = rows[0] * i + rows[i]
+        return i + 1, rows
+
+    def function(x):
+        return torch.while_loop(lambda i, _: i < 4, step, (0, x))
+
+    assert_same(tenon.compile(export(plain(function), X)).main(X), function(X))
+
+
+@pytest.mark.parametrize(
+    "attend", [functional.scaled_dot_product_attention, lambda q, k, v: (q @ k.mT).softmax(-1) @ v]
+)
+def test_attention_over_a_symbolic_length_is_fused(attend):
+    program = export(plain(lambda x: attend(x, x, x)), noise(1, 2, 5, 8), dynamic=[{2: BATCH}])
+    assert "= attention" in tenon.emit(program, "graph")
+
+
 def test_arithmetic_on_symbolic_numbers():
     def function(x, n):
         rows = x.shape[0]
@@ -243,6 +277,7 @@ def test_sizes_that_depend_on_data(backend):
         picked = x[x[:, 0] > 0]
         repeated = x.repeat_interleave(x.argmax(1), dim=0)
         parts = x[:count], torch.ones(count), x * x.max().item(), x.masked_select(x < 0)
+        parts += x.round().unique(return_inverse=True, return_counts=True)
         return picked.sum(0) * self.calls, picked, (x > 1).nonzero(), repeated, parts
 
     model = Model(forward, {"calls": torch.tensor(0)})

@@ -1,12 +1,13 @@
 // Arithmetic that PyTorch defines by other ops, and that an exported program keeps whole.
+#include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "import/aten/exported/table.h"
 #include "import/aten/ops/operands.h"
 #include "import/common/einsum.h"
 #include "import/common/indexing.h"
 #include "import/common/products.h"
-#include "import/common/real_math.h"
 #include "import/common/sorting.h"
 
 namespace tenon::aten {
@@ -16,33 +17,6 @@ using enum OpDefinition::Traits;
 
 Exprs square_op(Node& node) {
   return translate_as(node, "mul.Tensor", {{"other", node.argument("self")}});
-}
-
-Exprs relu6_op(Node& node) {
-  return translate_as(node, "hardtanh",
-                      {{"min_val", integer_argument(0)}, {"max_val", integer_argument(6)}});
-}
-
-// The constants are those of Klambauer et al., "Self-normalizing neural networks".
-Exprs selu_op(Node& node) {
-  return translate_as(
-      node, "elu",
-      {{"alpha", real_argument(1.6732632423543772)}, {"scale", real_argument(1.0507009873554805)}});
-}
-
-Exprs plain_log_sigmoid_op(Node& node) { return {-softplus(-node.operand("self"))}; }
-
-Exprs channel_prelu_op(Node& node) {
-  const Expr x = node.operand("self"), slopes = node.tensor("weight").to(x.element());
-  node.require(x.rank() > 1 || element_count(slopes.shape()) == 1, "has no channels");
-  return {select(x > 0, x, x * node.along(slopes, x.shape(), 1))};
-}
-
-Exprs gated_linear_op(Node& node) {
-  const Expr x = widen(node.tensor("self"));
-  const int along = node.axis(node.integer("dim", -1), x.rank());
-  const Dim half = node.divide(x.size(along), 2, "features");
-  return {slice(x, along, 0, half) * logistic(slice(x, along, half, half))};
 }
 
 Exprs is_finite_op(Node& node) {
@@ -160,13 +134,55 @@ Exprs difference_op(Node& node) {
   return {x};
 }
 
+Exprs is_in_op(Node& node) {
+  const Expr x = node.tensor(node.name_of_input(0)),
+             set = ravel(node.tensor(node.name_of_input(1)));
+  const ElementType type = x.element().is_float() || set.element().is_float() ? kF64 : kI64;
+  const Shape pairs = join(x.shape(), set.shape());
+  const Expr matches = unreduce(x.to(type), pairs, {x.rank()}) == broadcast_to(set.to(type), pairs);
+  const Expr found = reduce(ScalarOp::Maximum, matches, {x.rank()});
+  return {node.flag("invert") ? ~found : found};
+}
+
+// A vector becomes a diagonal of zeros, and `diag` of a matrix reads one.
+Exprs embed_diagonal_op(Node& node) {
+  const bool is_plain = node.syntax.op == "diag";
+  const Arguments place = {
+      {"offset", integer_argument(node.integer(is_plain ? "diagonal" : "offset", 0))},
+      {"dim1", integer_argument(node.integer("dim1", -2))},
+      {"dim2", integer_argument(node.integer("dim2", -1))}};
+  if (is_plain && node.tensor("self").rank() == 2) return translate_as(node, "diagonal", place);
+  return translate_as(node, "diagonal_backward",
+                      join(place, {{"grad_output", node.argument("self")}}));
+}
+
+Exprs cross_op(Node& node) {
+  const Shape shape = node.shape();
+  const int64_t first_triple = std::ranges::find(shape, Dim(3)) - shape.begin();
+  const int along = node.axis(node.integer("dim", node.syntax.op == "cross" ? first_triple : -1),
+                              static_cast<int>(shape.size()));
+  node.require_equal(shape[along], 3, "has vectors of {0} elements; expected {1}");
+  const auto turned = [&](Node::Name name, int by) {
+    return view(node.operand(name), shape,
+                replaced(identity_map(shape.size()), along, mod(axis(along) + Dim(by), 3)));
+  };
+  return {turned("self", 1) * turned("other", 2) - turned("self", 2) * turned("other", 1)};
+}
+
+Exprs cosine_window_op(Node& node) {
+  const Shape shape = node.shape();
+  node.require(shape.size() == 1, "makes the shape {}", to_string(shape));
+  const bool is_hann = node.syntax.op.starts_with("hann");
+  const Expr steps = iota(node.builder, shape, axis(0)).to(node.math_type());
+  const Expr period = number(steps, shape[0] - !node.flag("periodic", true));
+  const Expr wave = cos(steps * (2 * std::numbers::pi / period));
+  return {select(number(steps, shape[0]) == 1, 1, is_hann ? 0.5 - 0.5 * wave : 0.54 - 0.46 * wave)};
+}
+
+Exprs as_cdist_op(Node& node) { return translate_as(node, "_cdist_forward"); }
+
 constexpr auto kCompositeOps = std::to_array<OpDefinition>({
     {"square", square_op, WithComplex},
-    {"relu6", relu6_op},
-    {"selu", selu_op},
-    {"log_sigmoid", plain_log_sigmoid_op},
-    {"prelu", channel_prelu_op},
-    {"glu", gated_linear_op},
     {"isfinite", is_finite_op},
     {"var var.dim var_mean var_mean.dim", spread_op<false>, WithComplex},
     {"std std.dim std_mean std_mean.dim", spread_op<true>, WithComplex},
@@ -180,6 +196,11 @@ constexpr auto kCompositeOps = std::to_array<OpDefinition>({
     {"argsort argsort.stable", argsort_op},
     {"take_along_dim", take_along_op, ByParts},
     {"one_hot", one_hot_op},
+    {"isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor", is_in_op},
+    {"diag diag_embed", embed_diagonal_op, ByParts},
+    {"cross linalg_cross", cross_op},
+    {"hann_window hann_window.periodic hamming_window hamming_window.periodic", cosine_window_op},
+    {"cdist", as_cdist_op},
     {"diff", difference_op, ByParts},
 });
 

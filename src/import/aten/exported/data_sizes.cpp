@@ -110,10 +110,44 @@ Exprs measuring_slice_op(Node& node) {
   return translate_as(node, "slice.Tensor");
 }
 
+// In a loop or a branch, an index that is data cannot become a size, and is looked up instead.
+template <bool kWrites>
+Exprs layer_by_data_op(Node& node) {
+  const syntax::Argument& index = node.argument("index");
+  const auto& formulas = node.translator.graph().formulas;
+  if (is_outermost(node.builder) || !formulas.contains(index.text) ||
+      node.translator.symbols().known(formulas.at(index.text)))
+    return translate_as(node, node.syntax.op);
+  const Expr x = node.tensor("self");
+  const int along = node.axis(node.integer("dim"), x.rank());
+  node.require_at_most(1, x.size(along), "takes a layer of an empty axis");
+  const Expr position = checked_positions(node, node.conform(node.scalar("index", kI64), {}),
+                                          x.size(along), Negatives::CountFromEnd);
+  if (!kWrites) return {take(x, along, position)};
+  return {put(x, along, position, node.conform(node.converted("src"), erased(x.shape(), along)))};
+}
+
+// The sorted values, where each element is among them, and how often each occurs.
+Exprs unique_op(Node& node) {
+  const Expr given = node.tensor("self"), x = widen(ravel(given));
+  const Dim length = x.size(0);
+  const Extremes sorted = sort(x, 0);
+  const Expr is_first = (iota(node.builder, {length}, axis(0)) == 0) |
+                        (sorted.values != pad(sorted.values, 0, {length}, {1}));
+  const Expr starts = positions_of_true(node, is_first);
+  const Expr groups = running_total(ScalarOp::Add, is_first.to(kI64), 0) - 1;
+  const Expr ends = pad(starts, number(starts, length), starts.shape(), {-1});
+  const Expr inverse = reshape(scatter_along(groups, 0, sorted.positions, groups), given.shape());
+  const Expr nothing = full(node.builder, {0}, 0, kI64);
+  return {take(sorted.values, 0, starts), node.flag("return_inverse") ? inverse : nothing,
+          node.flag("return_counts") ? ends - starts : nothing};
+}
+
 constexpr auto kDataSizeOps = std::to_array<OpDefinition>({
     {"item _local_scalar_dense is_nonzero", item_op},
     {"nonzero argwhere", nonzero_op, WithComplex},
     {"nonzero_numpy where", nonzero_tuple_op, WithComplex},
+    {"_unique2", unique_op},
     {"masked_select", masked_select_op},
     {"repeat_interleave.self_Tensor", repeat_by_counts_op, ByParts},
 });
@@ -121,6 +155,8 @@ constexpr auto kDataSizeOps = std::to_array<OpDefinition>({
 constexpr auto kMeasuringOps = std::to_array<OpDefinition>({
     {"index.Tensor", index_by_masks_op, ByParts},
     {"repeat_interleave.Tensor", repeat_by_counts_op},
+    {"select.int", layer_by_data_op<false>, Views},
+    {"select_scatter", layer_by_data_op<true>, ByParts},
     {"slice.Tensor", measuring_slice_op, Views},
 });
 

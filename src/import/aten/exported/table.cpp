@@ -6,13 +6,13 @@ namespace tenon::aten {
 
 const OpTable& exported_op_table() {
   static const OpTable table = [] {
-    OpTable all = op_table(), measuring;
+    OpTable all = op_table(), wrappers;
     for (const OpFamily family :
-         {composite_ops(), control_flow_ops(), data_size_ops(), fourier_ops(), number_ops(),
-          random_ops(), recurrent_ops(), view_ops()})
+         {composite_ops(), control_flow_ops(), data_size_ops(), fourier_ops(), layer_ops(),
+          number_ops(), random_ops(), recurrent_ops(), view_ops()})
       add_family(all, family);
-    add_family(measuring, measuring_ops());
-    for (const auto& [name, definition] : measuring) all.at(name) = definition;
+    for (const OpFamily family : {measuring_ops(), softmax_ops()}) add_family(wrappers, family);
+    for (const auto& [name, definition] : wrappers) all.at(name) = definition;
     return all;
   }();
   return table;

@@ -13,12 +13,14 @@ OpFamily composite_ops();
 OpFamily control_flow_ops();
 OpFamily data_size_ops();
 OpFamily fourier_ops();
+OpFamily layer_ops();
 OpFamily number_ops();
 OpFamily random_ops();
 OpFamily recurrent_ops();
 OpFamily view_ops();
-// Of op_table()'s names: they first work out a size that depends on data.
+// These take the place of op_table()'s ops of the same names, and go on to call them.
 OpFamily measuring_ops();
+OpFamily softmax_ops();
 
 // Translates a node as one of op_table()'s ops, with these arguments in the place of its own.
 using Arguments = std::vector<std::pair<std::string, syntax::Argument>>;
