@@ -22,8 +22,8 @@ Formula = Callable[..., Any]
 # Beyond core ATen's, those of PyTorch's formulas that leave only imported ops. Most others end in a
 # `prims` op of the same name.
 _BEYOND_CORE = """
-    _addmm_activation addmv dist ldexp narrow_copy rrelu_with_noise_backward special_xlog1py
-    tril_indices triu_indices xlogy
+    _addmm_activation addmv dist ldexp narrow_copy rrelu_with_noise_backward tril_indices
+    triu_indices
 """.split()
 
 # Tracing decomposes these before it consults any table.

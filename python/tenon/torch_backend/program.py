@@ -13,7 +13,7 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
-from tenon.torch_backend.nodes import SYMBOLIC, example, formula, memory_order
+from tenon.torch_backend.nodes import SYMBOLIC, base_of, example, formula, memory_order
 
 Json = dict[str, Any]
 
@@ -124,7 +124,7 @@ class Program:
         assert isinstance(op, OpOverload)
         names = [argument.name for argument in op._schema.arguments]
         given = {**dict(zip(names, node.args, strict=False)), **node.kwargs}
-        if "as_strided" in op.name():
+        if "as_strided" in op.name() and _knows_offset(node, given):
             self._declare_strides(node.all_input_nodes[0])
         if isinstance(example(node), list | tuple):
             picked = {user.args[1]: user.name for user in node.users}
@@ -211,6 +211,12 @@ class Program:
     def _number(self, term: sympy.Basic, kind: str) -> Json:
         name = f"s{len(self._numbers)}"
         return self._numbers.setdefault(term, {f"as_sym_{kind}": {"as_name": name}})
+
+
+def _knows_offset(node: Node, arguments: Json) -> bool:
+    """An offset counts from the start of the storage, where an input's place has no guard."""
+    is_input = base_of(node.all_input_nodes[0]).op == "placeholder"
+    return arguments.get("storage_offset") is None or not is_input
 
 
 def _port(node: Node) -> Port:

@@ -44,6 +44,8 @@ Expr differences_across(const Node& node, const Shape& pairs) {
 Exprs cdist_op(Node& node) { return {distances_of(node, differences_across(node, node.shape()))}; }
 
 Exprs cdist_backward_op(Node& node) {
+  if (element_count(node.tensor("cdist").shape()) == 0)
+    return {full(node.builder, node.shape(), 0, node.element())};
   const Expr differences = differences_across(node, node.tensor("cdist").shape());
   return {reduce(ScalarOp::Add, gradient_of_differences(node, differences, "cdist"),
                  {differences.rank() - 2})};

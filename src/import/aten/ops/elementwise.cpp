@@ -11,10 +11,13 @@ namespace {
 
 using enum OpDefinition::Traits;
 
-// A float that a narrow integer cannot hold wraps, as it does on its way through a C int.
+// As eager does on x86: a float that is NaN or out of range gives the lowest i32 or i64, and any
+// other integer is the low bits of one of those.
 Expr cast_as_eager(Expr x, ElementType element) {
-  const bool wraps = x.element().is_float() && element.is_integer() && element.bits < 32;
-  return (wraps ? x.to(kI32) : x).to(element);
+  if (!x.element().is_float() || !element.is_integer() || element == kU64) return x.to(element);
+  const ElementType through = element == kI64 || element.is_unsigned() ? kI64 : kI32;
+  const Scalar lowest = Scalar::lowest(through);
+  return select(abs(widen(x)) < -lowest.to_double(), x.to(through), lowest.to_int()).to(element);
 }
 
 Exprs cast_of(const Node& node, Node::Name name) {

@@ -102,12 +102,33 @@ Exprs x_log_y_op(Node& node) {
   return {select((x == 0) & ~is_nan(y), 0, x * kLogarithm(y))};
 }
 
-Exprs polygamma_op(Node& node) {
-  const Expr x = node.operand("self");
-  return {node.integer("n") == 0 ? digamma(x) : polygamma(node.operand("n"), x)};
+// Its gradient is found from its result, and magnifies the few ulps by which f32's formula errs.
+Expr precise_erf_inv(Expr x) { return erf_inv(x.to(kF64)); }
+
+// Where the two sides of a pole disagree, the formulas give NaN. Eager takes a side.
+Expr is_gamma_pole(Expr x) { return (x <= 0) & (x == floor(x)); }
+
+Expr sided_digamma(Expr x) { return select(x == 0, copy_sign(HUGE_VAL, -x), digamma(x)); }
+
+// Eager reflects in the type of x, in which no multiple of pi is a zero of the sine.
+Expr reflected_trigamma(Expr x) {
+  const Expr reflects = x < 0.5, wave = sin(x * std::numbers::pi);
+  const Expr right = zeta(x.like(2), select(reflects, 1 - x, x));
+  return select(reflects, std::numbers::pi * std::numbers::pi / (wave * wave) - right, right);
 }
 
-Exprs zeta_op(Node& node) { return {zeta(node.operand("self"), node.operand("other"))}; }
+Exprs polygamma_op(Node& node) {
+  const Expr x = node.operand("self");
+  const int64_t order = node.integer("n");
+  if (order < 2) return {order == 0 ? sided_digamma(x) : reflected_trigamma(x)};
+  return {select(is_gamma_pole(x), order % 2 == 0 ? -HUGE_VAL : HUGE_VAL,
+                 polygamma(node.operand("n"), x))};
+}
+
+Exprs zeta_op(Node& node) {
+  const Expr s = node.operand("self"), q = node.operand("other");
+  return {select(is_gamma_pole(q) & ~(s < 1), HUGE_VAL, zeta(s, q))};
+}
 
 constexpr auto kFunctionOps = std::to_array<OpDefinition>({
     {"reciprocal", reciprocal_op, WithComplex},
@@ -123,7 +144,7 @@ constexpr auto kFunctionOps = std::to_array<OpDefinition>({
     {"sigmoid", function_op<logistic, logistic>, WithComplex},
     {"logit", logit_op},
     {"xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other", x_log_y_op<log>},
-    {"special_xlog1py", x_log_y_op<log1p>},
+    {"special_xlog1py special_xlog1py.self_scalar special_xlog1py.other_scalar", x_log_y_op<log1p>},
     {"sin", function_op<sin, sin>, WithComplex},
     {"cos", function_op<cos, cos>, WithComplex},
     {"tan", function_op<tan, tan>, WithComplex},
@@ -138,11 +159,11 @@ constexpr auto kFunctionOps = std::to_array<OpDefinition>({
     {"atanh", function_op<atanh, atanh>, WithComplex},
     {"erf", real_function_op<erf>},
     {"erfc", real_function_op<erfc>},
-    {"erfinv", real_function_op<erf_inv>},
+    {"erfinv", real_function_op<precise_erf_inv>},
     {"lgamma", real_function_op<lgamma>},
-    {"digamma", real_function_op<digamma>},
+    {"digamma", real_function_op<sided_digamma>},
     {"polygamma", polygamma_op},
-    {"special_zeta", zeta_op},
+    {"special_zeta special_zeta.self_scalar special_zeta.other_scalar", zeta_op},
     {"special_i1e", real_function_op<bessel_i1e>},
     {"floor", rounding_op<floor>},
     {"ceil", rounding_op<ceil>},

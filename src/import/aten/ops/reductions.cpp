@@ -116,14 +116,12 @@ Exprs logsumexp_op(Node& node) { return reduce_by(node, summands_of(node), log_s
 template <bool kLargest>
 Exprs extremes_op(Node& node) {
   const Expr x = node.tensor("self");
-  const Axes axes = reduced_axes(node, x);
-  const Shape sizes = pick(x.shape(), axes);
+  const Expr rows = node.has("dim") ? with_an_axis(x) : ravel(x);
+  const int along = node.dim("dim", rows.rank(), 0);
   const Expr positions =
-      iota(node.builder, x.shape(), linearize(pick(identity_map(x.rank()), axes), sizes),
-           position_type(element_count(sizes)));
-  if (axes.empty()) return {x, positions};
-  const Extremes best = extremes(widen(x), positions, axes, kLargest);
-  return as_reduced(node, x, axes, {best.values, best.positions});
+      iota(node.builder, rows.shape(), axis(along), position_type(rows.size(along)));
+  const Extremes best = extremes(widen(rows), positions, {along}, kLargest);
+  return as_reduced(node, x, reduced_axes(node, x), {best.values, best.positions});
 }
 
 template <bool kLargest>

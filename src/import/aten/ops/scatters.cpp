@@ -94,6 +94,28 @@ Exprs put_op(Node& node) {
       self.shape())};
 }
 
+// Equal bounds stand for those of the data. What lies outside them is not counted.
+Exprs histc_op(Node& node) {
+  const Expr x = ravel(widen(node.converted("self")));
+  const Dim bins = node.size("bins", 100);
+  node.require_at_most(1, bins, "has {1} bins");
+  Expr low = node.scalar("min", x.element(), 0), high = node.scalar("max", x.element(), 0);
+  if (node.real("min", 0) == node.real("max", 0) && x.size(0) != 0) {
+    low = reduce(ScalarOp::Minimum, x, {0});
+    high = reduce(ScalarOp::Maximum, x, {0});
+  }
+  const Expr margin = (low == high).to(x.element());
+  low = low - margin;
+  high = high + margin;
+  node.require_in_call(
+      (is_finite(low) & is_finite(high) & (low < high)) | (iota(node.builder, {}, x.size(0)) == 0),
+      "has a range that is empty or not finite");
+  const Expr bin = ((x - low) * number(x, bins) / (high - low)).to(kI64);
+  const Expr counted = select((x >= low) & (x <= high), minimum(bin, number(bin, bins - 1)), -1);
+  return {scatter_along(full(node.builder, {bins}, 0, kI64), 0, counted,
+                        full(node.builder, x.shape(), 1, kI64), ScalarOp::Add)};
+}
+
 constexpr auto kScatterOps = std::to_array<OpDefinition>({
     {"scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_reduce.two", scatter_op,
      ByParts},
@@ -102,6 +124,7 @@ constexpr auto kScatterOps = std::to_array<OpDefinition>({
     {"index_copy index_reduce", index_reduce_op, ByParts},
     {"index_fill.int_Scalar index_fill.int_Tensor", index_fill_op, ByParts},
     {"put", put_op, ByParts},
+    {"histc", histc_op},
 });
 
 }  // namespace

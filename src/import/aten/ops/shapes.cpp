@@ -162,7 +162,17 @@ Exprs copying_pad_op(Node& node) {
   IndexMap source;
   for (int a = 0; a < x.rank(); ++a)
     source.push_back(copied_position<kReflects>(node, margins, a, x.size(a)));
-  return {view(x, margins.outer, source)};
+  const Expr padded = view(x, margins.outer, source);
+  const int last = x.rank() - 1;
+  if (last < 0 || !node.facts().proves_nonnegative(min(margins.low[last], margins.high[last])))
+    return {padded};
+  // Cut apart from its margins, the interior of a row is read in vectors.
+  const Dim low = margins.low[last], size = x.size(last);
+  const Expr interior =
+      view(x, replaced(margins.outer, last, size), replaced(source, last, axis(last)));
+  return {concatenate(
+      {slice(padded, last, 0, low), interior, slice(padded, last, low + size, margins.high[last])},
+      last)};
 }
 
 template <bool kReflects>

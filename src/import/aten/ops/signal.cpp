@@ -21,7 +21,7 @@ Exprs polar_op(Node& node) {
 Exprs angle_op(Node& node) {
   if (node.is_complex("self")) return {atan2(node.complex("self").im, node.complex("self").re)};
   const Expr x = node.operand("self");
-  return {select(x < 0, std::numbers::pi, select(is_nan(x), x, 0))};
+  return {select(is_nan(x), x, select(copy_sign(1, x) < 0, x.like(std::numbers::pi), 0))};
 }
 
 Exprs conjugate_op(Node& node) {
