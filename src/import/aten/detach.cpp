@@ -68,6 +68,29 @@ std::string_view bytes_in_storage(const std::string& name, const StoredForm& for
   return storage.substr(form.first_byte, form.bytes);
 }
 
+bool is_read(const syntax::Graph& graph, const std::string& input) {
+  const auto is_it = [&](const syntax::Argument* each) { return each->text == input; };
+  return std::ranges::count(graph.outputs, input, &syntax::Argument::text) > 0 ||
+         std::ranges::any_of(graph.nodes, [&](const syntax::Node& node) {
+           return std::ranges::any_of(syntax::operands(node), is_it);
+         });
+}
+
+// State is a copy, so nothing else may count on seeing it change.
+void require_alone(const std::string& state, const syntax::Program& program,
+                   const syntax::StoredTensors& tensors) {
+  const std::string_view own = tensors.at(state).bytes;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const auto& [kind, name] = program.inputs[i];
+    if (kind != syntax::Role::Stored || name == state) continue;
+    const std::string_view other = tensors.at(name).bytes;
+    if (std::less()(own.data(), other.data() + other.size()) &&
+        std::less()(other.data(), own.data() + own.size()) &&
+        is_read(program.graph, program.graph.inputs[i].text))
+      fail({}, "the program updates '{}', which shares memory with '{}'", state, name);
+  }
+}
+
 bool is_worth_keeping(const StoredForm& form) {
   return form.bytes / form.element.bytes() >=
          (form.element.is_float() ? kFewestWeightFloats : kFewestWeightIntegers);
@@ -83,9 +106,6 @@ std::string detach_weights(const Files& files, const OpTable& ops, const WeightK
   const std::set<std::string> updated = survey(program, ops).updated;
 
   syntax::StoredTensors used;
-  // Tied weights are the same bytes, read in the same way.
-  using Identity = std::tuple<const char*, std::string, std::vector<int64_t>>;
-  std::map<Identity, std::optional<std::string>> kept;
   for (const syntax::Role& role : program.inputs) {
     if (role.kind != syntax::Role::Stored) continue;
     const std::string& name = role.name;
@@ -97,9 +117,16 @@ std::string detach_weights(const Files& files, const OpTable& ops, const WeightK
            "a plain tensor before exporting",
            name);
     }
-    const StoredForm form(name, tensor.type);
-    tensor.bytes = bytes_in_storage(name, form, tensor.bytes);
+    tensor.bytes = bytes_in_storage(name, StoredForm(name, tensor.type), tensor.bytes);
     tensor.is_updated = updated.contains(name);
+  }
+  for (const std::string& name : updated) require_alone(name, program, used);
+
+  // Tied weights are the same bytes, read in the same way.
+  using Identity = std::tuple<const char*, std::string, std::vector<int64_t>>;
+  std::map<Identity, std::optional<std::string>> kept;
+  for (auto& [name, tensor] : used) {
+    const StoredForm form(name, tensor.type);
     if (!keep || tensor.is_updated || !is_worth_keeping(form)) continue;
     const auto [weight, is_new] =
         kept.try_emplace({tensor.bytes.data(), to_string(form.element), form.shape});

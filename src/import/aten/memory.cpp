@@ -39,19 +39,15 @@ Expr overwritten(Expr base, const IndexMap& source, Expr x) {
   return scatter(base, {source, {}, graph::Scatter::Clamp}, x, {});
 }
 
-[[noreturn]] void refuse_opaque_write() {
-  fail({}, "a tensor is updated in place while a view reads its bytes as other numbers");
-}
-
 }  // namespace
 
 Memory::Variable Memory::add(const Exprs& parts) {
   Variable variable;
   for (const Expr& x : parts) {
     variable.push_back(places_.size());
-    places_.push_back({x, writes_.size()});
+    places_.push_back({x, storages_.size()});
   }
-  writes_.push_back(0);
+  storages_.emplace_back();
   return variable;
 }
 
@@ -72,13 +68,13 @@ Memory::Variable Memory::add_view(const Variable& base, const Exprs& parts, size
         std::ranges::find(base, origin, [&](size_t place) { return places_[place].value.value(); });
     if (found == base.end()) {
       variable.push_back(places_.size());
-      places_.push_back({x, storage, writes_[storage], {}, {}, true});
+      places_.push_back({x, storage, storages_[storage].writes, {}, {}, true});
       continue;
     }
     variable.push_back(*found);
     for (const graph::Op* step : std::views::reverse(steps)) {
-      places_.push_back({x.with(step->results[0]), storage, writes_[storage], variable.back(),
-                         step->as<graph::View>()->source});
+      places_.push_back({x.with(step->results[0]), storage, storages_[storage].writes,
+                         variable.back(), step->as<graph::View>()->source});
       variable.back() = places_.size() - 1;
     }
   }
@@ -87,19 +83,21 @@ Memory::Variable Memory::add_view(const Variable& base, const Exprs& parts, size
 
 bool Memory::is_stale(size_t place) const {
   const Place& at = places_[place];
-  return (at.base || at.is_opaque) && at.writes_seen != writes_[at.storage];
+  const Storage& storage = storages_[at.storage];
+  return at.base || at.is_opaque ? at.writes_seen != storage.writes : storage.is_lost;
 }
 
 Expr Memory::read(size_t place) {
   std::vector<size_t> stale;
   for (size_t at = place; is_stale(at); at = places_[at].base.value()) {
-    if (places_[at].is_opaque) refuse_opaque_write();
+    if (!places_[at].base)
+      fail({}, "a tensor is updated in place while a view reads its bytes as other numbers");
     stale.push_back(at);
   }
   for (const size_t each : std::views::reverse(stale)) {
     Place& at = places_[each];
     at.value = view(places_[at.base.value()].value, at.value.shape(), at.source);
-    at.writes_seen = writes_[at.storage];
+    at.writes_seen = storages_[at.storage].writes;
   }
   return places_[place].value;
 }
@@ -124,11 +122,12 @@ void Memory::write(const Variable& variable, const Exprs& parts) {
     read(variable[i]);
     Expr x = parts[i];
     Place* at = &places_[variable[i]];
-    const size_t writes = ++writes_[at->storage];
+    Storage& storage = storages_[at->storage];
+    ++storage.writes;
     while (true) {
-      if (at->is_opaque) refuse_opaque_write();
+      storage.is_lost |= at->is_opaque;
       at->value = x;
-      at->writes_seen = writes;
+      at->writes_seen = storage.writes;
       if (!at->base) break;
       x = overwritten(places_[*at->base].value, at->source, x);
       at = &places_[*at->base];
@@ -137,7 +136,7 @@ void Memory::write(const Variable& variable, const Exprs& parts) {
 }
 
 bool Memory::is_written(const Variable& variable) const {
-  return !variable.empty() && writes_[places_[variable[0]].storage] > 0;
+  return !variable.empty() && storages_[places_[variable[0]].storage].writes > 0;
 }
 
 }  // namespace tenon::aten

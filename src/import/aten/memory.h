@@ -31,11 +31,16 @@ class Memory {
     bool is_opaque = false;  // it shares the storage, but reads its bytes in another way
   };
 
+  struct Storage {
+    size_t writes = 0;
+    bool is_lost = false;  // to its owner, since an opaque view was written
+  };
+
   bool is_stale(size_t place) const;
   importing::Expr read(size_t place);
 
   std::vector<Place> places_;
-  std::vector<size_t> writes_;  // to each storage
+  std::vector<Storage> storages_;
 };
 
 }  // namespace tenon::aten

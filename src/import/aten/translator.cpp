@@ -176,7 +176,7 @@ void Translator::apply_and_store(Node& node, const Spelling& spelling) {
     node.require(node.is_tensor(name), "updates a number in place");
     Exprs parts = results[0];
     for (Expr& x : parts) x = node.conform(x, memory_.read(target)[0].shape());
-    memory_.write(target, parts);
+    if (values_of(parts) != values_of(memory_.read(target))) memory_.write(target, parts);
     return define(syntax.outputs[0], target);
   }
   const auto shares_memory = [&](const Argument& output) {

@@ -142,7 +142,9 @@ def of_shapes_and_modes(x):
     z = torch.complex(x, x)
     z.imag[0] = 5
     z[1] *= 1j
-    return y, view, mask, z
+    bits = (x + 1).view(torch.int32)
+    bits[0] &= 255
+    return y, view, mask, z, bits, functional.dropout(x, training=False, inplace=True)
 
 
 @pytest.mark.parametrize("function", [through_slices, through_copies, of_shapes_and_modes])
@@ -181,6 +183,13 @@ def test_buffers_are_state_and_updated_inputs_are_donated(decomposes):
     for x in (X, X * 2, X + 1, -X):
         assert_same(main(x, ours), (model(x, total), total))
     assert ours.tolist() == [0, 4, 4]
+
+
+def test_state_that_shares_memory_is_refused():
+    whole = noise(4, 6)
+    model = Model(lambda s, x: s.whole.add_(x) + s.row, {"whole": whole, "row": whole[1]})
+    with pytest.raises(tenon.Error, match="updates 'whole', which shares memory with 'row'"):
+        load(model, X)
 
 
 def test_running_statistics_persist():
