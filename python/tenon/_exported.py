@@ -12,7 +12,7 @@ from unittest import mock
 
 import numpy as np
 import torch
-from torch._export.serde import serialize
+from torch._export.serde import schema, serialize
 from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
 
@@ -47,7 +47,7 @@ def _serialized(program: ExportedProgram) -> bytes:
         "graph_module": module,
         "range_constraints": serialize.serialize_range_constraints(program.range_constraints),
         "guards_code": program._guards_code,
-        "schema_version": {"major": serialize.SCHEMA_VERSION[0]},
+        "schema_version": {"major": schema.SCHEMA_VERSION[0]},
     }
     return serialize._to_json_bytes(whole)
 

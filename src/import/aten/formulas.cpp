@@ -87,8 +87,8 @@ class FormulaReader {
     require(std::from_chars(begin, end, real) == std::from_chars_result{end} &&
             std::abs(real) < 1 << kMaxFractionBits);
     int bits = 0;
-    for (; real != std::trunc(real); real *= 2) require(++bits <= kMaxFractionBits);
-    return {static_cast<int64_t>(real), 1 << bits};
+    while (std::fmod(std::ldexp(real, bits), 1) != 0) require(++bits <= kMaxFractionBits);
+    return {static_cast<int64_t>(std::ldexp(real, bits)), 1 << bits};
   }
 
   std::string_view take(size_t length) {
