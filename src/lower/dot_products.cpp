@@ -31,6 +31,9 @@ void multiply_by_dot_products(Kernel& k, const Product& product, const Dim& rows
   const int64_t height = height_of_dot_tile(rows);
   const auto width = static_cast<int64_t>(std::bit_floor(
       static_cast<uint64_t>(std::clamp<int64_t>(registers / height, 1, kMostDotProductsAcross))));
+  // Of the next columns, which the tiles that go down these ask for in turn.
+  const int64_t tiles = std::max<int64_t>(1, ceil_div(rows, height).constant().value_or(1));
+  const int64_t share = ceil_div(width, tiles).offset();
 
   k.loop(0, ceil_div(columns, width), [&](const Dim& across) {
     k.loop(0, ceil_div(rows, height), [&](const Dim& down) {
@@ -46,11 +49,10 @@ void multiply_by_dot_products(Kernel& k, const Product& product, const Dim& rows
         sums.emplace_back(k, ScalarOp::Add, accumulator, lanes, ceil_div(product.depth, lanes));
       for_each_vector(k, product.depth, lanes, [&](const Dim& step) {
         Values right;
-        for (int64_t j = 0; j < width; ++j) {
-          right.push_back(k.load(product.right(step, column(j))));
-          // The streams are too short for the processor to get ahead of by itself.
-          prefetch_vector(k, product.right(step, (across + 1) * width + j));
-        }
+        for (int64_t j = 0; j < width; ++j) right.push_back(k.load(product.right(step, column(j))));
+        // The streams are too short for the processor to get ahead of by itself.
+        for (int64_t j = 0; j < share; ++j)
+          prefetch_vector(k, product.right(step, (across + 1) * width + down * share + j));
         for (int64_t i = 0; i < height; ++i) {
           const Value left = k.load(product.left(row(i), step));
           for (int64_t j = 0; j < width; ++j) sums[i * width + j].add_product(left, right[j]);

@@ -27,6 +27,11 @@ constexpr double kShortestDotProduct = 128;
 // they are about as many as they are long. A single row waits the most.
 constexpr int64_t kShortestRun = 64;
 constexpr int64_t kShortestRunOfOneRow = 32;
+// Few rows read a large row-major matrix in wide, shallow bands, which cross fewer pages than one
+// deep strip does, and stay in cache from one tile to the next.
+constexpr double kLargeMatrix = 1 << 18;
+constexpr double kWidestBand = 24;  // in panels
+constexpr int64_t kBandDepth = 16;
 // Threads share out the work evenly if there are this many blocks.
 constexpr double kEnoughBlocks = 16;
 constexpr double kMostGroups = 4;
@@ -328,6 +333,13 @@ MatmulPlan plan_matmul(Kernel& k, const MatmulOperands& operands, ElementType ac
       std::clamp(estimate(rows) / std::ceil(kFewBlocks / (estimate(operands.batches) * groups)),
                  kFewestBlockRows, tallest);
   plan.block_rows = round_up(even_share(rows, height), plan.tiles[0].rows);
+
+  if (is_plain && has_few_rows && !has_one_row && plan.right == MatmulPlan::InPlace &&
+      !plan.right_has_panels && estimate(operands.depth * operands.columns) >= kLargeMatrix) {
+    plan.block_panels = round_up(std::min(estimate(panels) / kFewBlocks, kWidestBand), group);
+    plan.block_depth = kBandDepth;
+    return plan;
+  }
 
   // Quantized panels are so small for the work in them that any cache keeps up.
   const bool is_one_pass =

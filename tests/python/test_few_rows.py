@@ -26,7 +26,10 @@ def check(function, rows, depth, columns, axis, dtype=np.float32):
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize("sizes", [(1, 515, 517), (2, 128, 3), (5, 131, 70), (16, 256, 129)])
+@pytest.mark.parametrize(
+    "sizes",
+    [(1, 515, 517), (2, 128, 3), (7, 300, 1100), (3, 515, 528), (5, 131, 70), (16, 256, 129)],
+)
 def test_sizes_need_not_fill_tiles(sizes, axis):
     check(tenon.compile(product(*sizes, axis), guard=True).main, *sizes, axis)
 

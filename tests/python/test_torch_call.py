@@ -216,3 +216,10 @@ def test_a_signal_stops_a_long_call():
     finally:
         signal.signal(signal.SIGVTALRM, earlier)
     assert function(torch.arange(4.0)).tolist() == [6, 4, 4, 6]
+
+
+def test_a_call_on_chosen_cpus_leaves_the_caller_its_own():
+    allowed, x = os.sched_getaffinity(0), torch.randn(256, 256)
+    function = traced(lambda x: x @ x, x, cpus=[max(allowed)], threads=2)
+    torch.testing.assert_close(function(x), x @ x, atol=1e-3, rtol=1e-3)
+    assert os.sched_getaffinity(0) == allowed

@@ -13,10 +13,10 @@ from tenon.torch_backend.program import Port
 
 aten = torch.ops.aten
 
-# A product of so few rows reads its matrix once, wherever that lies. The first is for a matrix
-# whose columns lie along the depth, as a Linear layer's do, and the second for any other.
-_FEW_ROWS_OF_DOT_PRODUCTS = 16
+# A product of so few rows mostly waits for memory, wherever its matrix lies.
 _FEW_ROWS = 8
+# With so few, panels are no better than columns that lie along the depth, as a Linear layer's do.
+_ROWS_OF_ONE_TILE = 4
 # Beside a product of so many, reading the matrix once more takes little time.
 _MANY_ROWS = 128
 
@@ -103,10 +103,9 @@ def _gain_in_product(product: Node, factor: Node, depth_axis: int) -> Gain:
     has_dense_depth = hint(matrix.stride(depth_axis)) == 1
     may_grow = not all(isinstance(n, int) for n in result.shape)
     is_computed = base_of(factor).op == "call_function"  # as autocast's narrow copy is
-    few = _FEW_ROWS_OF_DOT_PRODUCTS if has_dense_depth else _FEW_ROWS
-    if rows > few or may_grow or is_computed:
+    if rows > _FEW_ROWS or may_grow or is_computed:
         return Gain.FAIR
-    return Gain.NONE if has_dense_depth else Gain.SLIGHT
+    return Gain.NONE if has_dense_depth and rows <= _ROWS_OF_ONE_TILE else Gain.SLIGHT
 
 
 def _count(x: torch.Tensor) -> int:
