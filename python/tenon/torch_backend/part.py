@@ -82,7 +82,9 @@ class Part:
         names = [program.name_of(port) for port in program.inputs]
         weights = _native.Weights()
         for i, x in examples.items():
-            weights.add_array(names[i], x.detach().resolve_neg().permute(program.inputs[i].order))
+            weights.add_array(
+                names[i], x.detach().resolve_neg().permute([*program.inputs[i].order])
+            )
         weights.lend()
         compiled = tenon.compile(program.json, weights, **options)._executable
         assert isinstance(compiled, Compiled)
