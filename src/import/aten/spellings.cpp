@@ -19,7 +19,6 @@ std::string usual_name(const std::string& name) {
       {"arccosh", "acosh"}, {"arcsinh", "asinh"}, {"arctanh", "atanh"},
       {"special_expit", "sigmoid"}, {"special_gammaln", "lgamma"}, {"special_psi", "digamma"},
       {"concat", "cat"}, {"concatenate", "cat"}, {"linalg_matmul", "matmul"},
-      {"embedding_bag.padding_idx", "_embedding_bag"},
       {"where.Scalar", "where.self"}, {"where.ScalarSelf", "where.self"},
       {"where.ScalarOther", "where.self"},
       // In place, these have other overloads.

@@ -48,6 +48,7 @@ void check_dot(const CheckedNode& node, const graph::Op& op) {
   const bool widens = left == kF32 && right.is_narrow_float();
   node.require(are_bytes || widens || (left == right && !left.is_bool()), "cannot multiply {}",
                element_names(builder, op.operands));
+  node.require(!builder.element(op.results[0]).is_bool(), "cannot give a product as i1");
   const Shape lhs = builder.shape(op.operands[0]);
   const Shape rhs = builder.shape(op.operands[1]);
   const Shape paired = pick(rhs, join(axes.rhs_batch, axes.rhs_contracting));

@@ -234,6 +234,8 @@ Complex rfft(const Facts& facts, Expr x, int along, const Dim& n) {
 }
 
 Expr irfft(const Facts& facts, Complex half, int along, const Dim& n) {
+  half = half.map(
+      [&](Expr x) { return pad(x, 0, replaced(x.shape(), along, half_spectrum_size(n))); });
   const Dim missing = n - half_spectrum_size(n);
   if (missing == 0) return ifft(facts, half.parts(), along, n).re;
   const Complex rest =

@@ -122,7 +122,13 @@ def _exported_in_tenon(backend, usage, calls, inputs):
     results = (made if isinstance(made, tuple) else [made])[
         : len(program.graph_signature.user_outputs)
     ]
-    return [torch.as_tensor(y) for y in results]
+    return [_as_tensor(y) for y in results]
+
+
+def _as_tensor(array):
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 ROUTES = {

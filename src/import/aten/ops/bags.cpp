@@ -11,6 +11,13 @@ namespace {
 
 enum class BagMode : uint8_t { Sum, Mean, Max };
 
+// -1 stands for none, except to the op that users call, which counts it from the end.
+Expr padding_row(const Node& node, const Dim& table_rows) {
+  const Dim given = node.size("padding_idx", -1);
+  const bool wraps = node.syntax.op == "embedding_bag.padding_idx" && node.has("padding_idx");
+  return iota(node.builder, {}, wraps ? from_start(node.facts(), given, table_rows) : given);
+}
+
 // Which row of the table each index names, and which bag that goes to.
 struct Bags {
   Bags(const Node& node, const Dim& table_rows, const Dim& count)
@@ -21,7 +28,7 @@ struct Bags {
         owners(search_sorted(node.tensor("offsets", 1).to(kI64),
                              iota(node.builder, rows.shape(), axis(0)), Side::Right) -
                1),
-        counts((rows != node.scalar("padding_idx", kI64, -1)) & (owners < number(owners, count))) {
+        counts((rows != padding_row(node, table_rows)) & (owners < number(owners, count))) {
     node.require(mode <= BagMode::Max, "has the mode {}", node.integer("mode", 0));
     node.require(table_rows != 0, "has an empty table");
   }
@@ -117,7 +124,7 @@ Exprs sample_weights_backward_op(Node& node) {
 }
 
 constexpr auto kBagOps = std::to_array<OpDefinition>({
-    {"_embedding_bag _embedding_bag_forward_only", embedding_bag_op},
+    {"_embedding_bag _embedding_bag_forward_only embedding_bag.padding_idx", embedding_bag_op},
     {"_embedding_bag_backward", embedding_bag_backward_op},
     {"_embedding_bag_per_sample_weights_backward", sample_weights_backward_op},
 });

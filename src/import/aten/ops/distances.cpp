@@ -53,7 +53,9 @@ Exprs cdist_backward_op(Node& node) {
 
 // The pairs of rows i < j of a matrix, in row-major order.
 struct RowPairs {
-  RowPairs(Expr x, const Dim& count) : first(iota(x.builder(), {count}, axis(0))), second(first) {
+  RowPairs(const Node& node, Expr x, const Dim& count)
+      : first(iota(x.builder(), {count}, axis(0))), second(first) {
+    node.require_at_most(2 * count, x.size(0) * x.size(0), "has more pairs than its rows make");
     // Counted from the end, the pairs of each i start at a triangular number.
     const Expr back = number(first, count - 1) - first, last = number(first, x.size(0) - 1);
     const Expr run = ((sqrt((8 * back + 1).to(kF64)) - 1) / 2).to(kI64);
@@ -70,7 +72,7 @@ Exprs pdist_op(Node& node) {
   const Expr x = widen(node.tensor("self", 2));
   const Dim count = element_count(node.shape());
   if (count == 0) return {full(node.builder, {0}, 0, x.element())};
-  return {distances_of(node, RowPairs(x, count).differences(x))};
+  return {distances_of(node, RowPairs(node, x, count).differences(x))};
 }
 
 Exprs pdist_backward_op(Node& node) {
@@ -78,7 +80,7 @@ Exprs pdist_backward_op(Node& node) {
              zeros = full(node.builder, x.shape(), 0, x.element());
   const Dim count = node.tensor("pdist", 1).size(0);
   if (count == 0) return {zeros};
-  const RowPairs pairs(x, count);
+  const RowPairs pairs(node, x, count);
   const Expr each = gradient_of_differences(node, pairs.differences(x), "pdist");
   const auto added = [&](Expr total, Expr rows, Expr terms) {
     return scatter_along(total, 0, unreduce(rows, terms.shape(), {1}), terms, ScalarOp::Add);

@@ -177,6 +177,7 @@ Expr extreme_number(Expr a, Expr b) {
 }
 
 Exprs next_after_op(Node& node) {
+  node.require(node.element().is_float(), "gives {}; expected floats", to_string(node.element()));
   const auto narrow = [&](Node::Name name) {
     return node.broadcast(node.converted(name), node.shape());
   };

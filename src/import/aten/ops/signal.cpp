@@ -103,7 +103,9 @@ Exprs fft_c2r_op(Node& node) {
   const Dim length = node.shape()[last], half = half_spectrum_size(length);
   const Complex z = node.complex("self").to(node.element());
   node.require_at_most(half, z.re.size(last), "needs {0} frequencies, and has {1}");
-  const Complex used = z.map([&](Expr x) { return slice(x, last, 0, half); });
+  const Complex used = z.map([&](Expr x) {
+    return node.conform(slice(x, last, 0, half), replaced(node.shape(), last, half));
+  });
   return transform.normalized(
       {irfft(node.facts(), transform.apply(node, used, false), last, length)});
 }
