@@ -15,7 +15,7 @@ set_source_files_properties(native/kernel_language.cpp native/kernel_schedules.c
                             PROPERTIES COMPILE_OPTIONS -O0)
 
 # Its loops are to become vector code.
-set_source_files_properties(native/masks.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(native/torch/masks.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # jaxlib and torch bring LLVMs of their own into the process, so ours must export nothing.
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map")

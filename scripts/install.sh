@@ -92,7 +92,8 @@ END
 
 pip_install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
 
-# PyPI's build for Linux needs 4 GB of GPU libraries, which Tenon never uses.
+# PyPI's build for Linux needs 4 GB of GPU libraries, which Tenon never uses. torchvision's
+# build has to match.
 try_torch_for_cpus() {
   local index=${TORCH_INDEX_URL:-https://download.pytorch.org/whl/cpu}
   pip_install --no-deps --retries 1 --timeout 10 --index-url "$index" "$1" &>/dev/null ||
@@ -119,7 +120,7 @@ install_python_packages() {
   [ ${#missing[@]} -gt 0 ] || return 0
   echo "Installing Python packages into .venv: ${missing[*]}"
   for pin in "${missing[@]}"; do
-    [[ $pin != torch==* ]] || try_torch_for_cpus "$pin"
+    [[ $pin != torch*==* ]] || try_torch_for_cpus "$pin"
   done
   pip_install --constraint scripts/requirements.txt $pins
 }

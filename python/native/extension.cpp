@@ -8,7 +8,6 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "aten_survey.h"
 #include "driver/pipeline.h"
 #include "embed/cache_settings.h"
 #include "embed/compiler_memory.h"
@@ -19,7 +18,6 @@
 #include "import/onnx/node.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
-#include "masks.h"
 #include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
@@ -28,6 +26,8 @@
 #include "signals.h"
 #include "support/cancellation.h"
 #include "tenon/compiler.h"
+#include "torch/aten_survey.h"
+#include "torch/masks.h"
 #include "torch/torch_function.h"
 #include "weights.h"
 

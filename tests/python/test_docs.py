@@ -22,7 +22,7 @@ BUILDS_OR_INSTALLS = re.compile(r"\b(make|cmake|pkg-config) ")
 # `make test` has smaller runs of the same programs.
 TAKES_LONG = re.compile(r"build/tests/|-m examples\.")
 # The Python of the other pages is excerpts from examples/kernels, and signatures.
-PAGES_OF_WHOLE_PROGRAMS = ["README.md", "docs/python.md", "docs/onnx.md"]
+PAGES_OF_WHOLE_PROGRAMS = ["README.md", "docs/python.md", "docs/onnx.md", "docs/pytorch.md"]
 
 SOURCES = {".cpp", ".h", ".py"}
 
@@ -52,6 +52,12 @@ def write_language_model():
     np.save("mask.npy", MASK)
 
 
+def write_pytorch_model():
+    sizes = ({0: torch.export.Dim("batch")},)
+    program = torch.export.export(torch.nn.Linear(4, 2), (torch.ones(3, 4),), dynamic_shapes=sizes)
+    torch.export.save(program, "model.pt2")
+
+
 def write_sharded_model():
     program = decoder.program()
     Path("model.jax").write_bytes(program.export(4).serialize())
@@ -71,6 +77,8 @@ def _in_a_checkout_with_a_model(tmp_path, monkeypatch):
 def test_commands(text):
     if "model.jax" in text:
         write_sharded_model()
+    if "model.pt2" in text:
+        write_pytorch_model()
     ranks_share_this_machine = {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -87,8 +95,7 @@ def test_commands(text):
 
 @pytest.mark.parametrize("page", PAGES_OF_WHOLE_PROGRAMS)
 def test_python(page):
-    names = {"tenon": tenon, "torch": torch, "ids": IDS, "mask": MASK}
-    names |= {"model": torch.nn.Linear(4, 2), "x": torch.ones(3, 4)}
+    names = {"tenon": tenon, "ids": IDS, "mask": MASK}
     for text in blocks(ROOT / page, "python"):
         exec(text, names)
     assert list(Path().glob("*.tenon")), "each of these pages saves a module"

@@ -15,7 +15,6 @@ from tenon import torch_backend
 from tenon.torch_backend import draws, part, placement
 
 
-
 @pytest.fixture(autouse=True)
 def _fresh_dynamo():
     torch.manual_seed(0)
@@ -27,7 +26,9 @@ def _fresh_dynamo():
 def parts(monkeypatch):
     """The programs of the parts that are compiled."""
     programs, real = [], part.Part.__init__
-    monkeypatch.setattr(part.Part, "__init__", lambda *given: programs.append(given[1]) or real(*given))
+    monkeypatch.setattr(
+        part.Part, "__init__", lambda *given: programs.append(given[1]) or real(*given)
+    )
     return programs
 
 
@@ -152,7 +153,9 @@ def test_masks_are_eagers_bits(probability):
         for draw in (draws.bernoulli, torch.bernoulli):
             torch.manual_seed(count)
             torch.rand(count % 7)
-            outcomes.append((draw(torch.empty(count, dtype=torch.bool), probability), torch.rand(700)))
+            outcomes.append(
+                (draw(torch.empty(count, dtype=torch.bool), probability), torch.rand(700))
+            )
         assert all(map(torch.equal, *outcomes))
 
 
@@ -191,7 +194,11 @@ def test_what_tenon_lacks_runs_in_pytorch_with_one_warning_each(parts):
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert_same_as_eager(function, *[(torch.randn(n, 3), torch.ones(3)) for n in (4, 5)])
     named = [str(each.message).split()[0] for each in caught if "in PyTorch" in str(each.message)]
-    assert sorted(named) == ["aten._linalg_eigh.default", "tenon_test.bump.default", "tenon_test.twice.default"]
+    assert sorted(named) == [
+        "aten._linalg_eigh.default",
+        "tenon_test.bump.default",
+        "tenon_test.twice.default",
+    ]
     assert len(parts) >= 4
 
 
@@ -217,7 +224,9 @@ def test_sizes_and_numbers_that_depend_on_data():
 def test_branches_and_loops_are_compiled(parts):
     def function(x):
         y = torch.cond(x.sum() > 0, lambda x: x.sin() * 2, lambda x: x - 1, (x,))
-        return torch.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y * y), (torch.tensor(0), y))
+        return torch.while_loop(
+            lambda i, _: i < 3, lambda i, y: (i + 1, y * y), (torch.tensor(0), y)
+        )
 
     assert_same_as_eager(function, (torch.ones(3),), (-torch.ones(3),))
     assert len(parts) >= 5
@@ -237,12 +246,16 @@ def test_pytorchs_own_encoder(mode, norm_first):
     layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True, norm_first=norm_first).eval()
     padding = torch.arange(6) >= torch.tensor([[6], [4]])
     with mode():
-        assert_same_as_eager(lambda x: layer(x, src_key_padding_mask=padding), (torch.randn(2, 6, 16),))
+        assert_same_as_eager(
+            lambda x: layer(x, src_key_padding_mask=padding), (torch.randn(2, 6, 16),)
+        )
         assert_same_as_eager(lambda x: layer.self_attn(x, x, x), (torch.randn(2, 6, 16),))
 
 
 def test_autocast_with_channels_last():
-    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(), nn.LazyLinear(5))
+    model = nn.Sequential(
+        nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(), nn.LazyLinear(5)
+    )
     images = torch.randn(4, 3, 9, 9).to(memory_format=torch.channels_last)
     model(images)
     model.to(memory_format=torch.channels_last)
@@ -261,14 +274,25 @@ def test_autocast_with_channels_last():
     [(7, 7, 4, "causal"), (5, 9, 2, "blind"), (700, 700, 2, "causal"), (530, 1100, 4, "bias")],
 )
 def test_the_gradient_of_attention(queries, keys, key_heads, masking):
-    mask = {"blind": torch.rand(queries, keys) > 0.9, "bias": torch.randn(2, 1, queries, keys)}.get(masking)
+    mask = {"blind": torch.rand(queries, keys) > 0.9, "bias": torch.randn(2, 1, queries, keys)}.get(
+        masking
+    )
 
     def loss_of(_, q, k, v):
         how = {"is_causal": masking == "causal", "enable_gqa": True}
         return functional.scaled_dot_product_attention(q, k, v, mask, **how).sin().sum()
 
     shapes = [(2, 4, queries, 16), *[(2, key_heads, keys, 16)] * 2]
-    assert_same_gradients(nn.Module(), loss_of, [torch.randn(s, requires_grad=True) for s in shapes], tolerance=2e-4)
+    assert_same_gradients(
+        nn.Module(), loss_of, [torch.randn(s, requires_grad=True) for s in shapes], tolerance=2e-4
+    )
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("dim", [0, 2])
+def test_the_gradient_of_weight_norm(dim):
+    model = nn.utils.parametrizations.weight_norm(nn.Conv1d(3, 4, 5), dim=dim)
+    assert_same_gradients(model, lambda model, x: model(x).sin().sum(), (torch.randn(2, 3, 9),))
 
 
 def test_recomputation_draws_the_same_masks():
@@ -282,9 +306,15 @@ def test_recomputation_draws_the_same_masks():
 
 OPTIMIZERS = {
     "adamw": lambda parameters: torch.optim.AdamW(parameters, 0.01),
-    "sgd": lambda parameters: torch.optim.SGD(parameters, 0.1, momentum=0.9, weight_decay=0.01, foreach=True),
-    "adam_foreach": lambda parameters: torch.optim.Adam(parameters, torch.tensor(0.01), amsgrad=True),
-    "rmsprop": lambda parameters: torch.optim.RMSprop(parameters, 0.01, momentum=0.5, centered=True),
+    "sgd": lambda parameters: torch.optim.SGD(
+        parameters, 0.1, momentum=0.9, weight_decay=0.01, foreach=True
+    ),
+    "adam_foreach": lambda parameters: torch.optim.Adam(
+        parameters, torch.tensor(0.01), amsgrad=True
+    ),
+    "rmsprop": lambda parameters: torch.optim.RMSprop(
+        parameters, 0.01, momentum=0.5, centered=True
+    ),
     "adagrad": lambda parameters: torch.optim.Adagrad(parameters, 0.01),
     "nadam": lambda parameters: torch.optim.NAdam(parameters, 0.01, foreach=True),
 }

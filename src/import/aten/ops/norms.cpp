@@ -208,6 +208,16 @@ Exprs batch_norm_backward_op(Node& node) {
   return as_norm_outputs(node, gradients);
 }
 
+// Of w = v * g / norm, where each slice of v along `dim` has its own g and norm.
+Exprs weight_norm_backward_op(Node& node) {
+  const Expr incoming = node.operand("grad_w"), v = node.operand("saved_v");
+  const Expr norm = node.operand("saved_norms");
+  const Axes others = other_axes(v.rank(), {node.dim("dim", v.rank())});
+  const Expr along_v = reduce(ScalarOp::Add, incoming * v / norm, others);
+  const Expr across_v = incoming - v * unreduce(along_v, v.shape(), others) / norm;
+  return {across_v * node.operand("saved_g") / norm, keep_axes(along_v, v.shape(), others)};
+}
+
 constexpr auto kNormOps = std::to_array<OpDefinition>({
     {"native_layer_norm layer_norm", layer_norm_op},
     {"_fused_rms_norm rms_norm", rms_norm_op},
@@ -221,6 +231,7 @@ constexpr auto kNormOps = std::to_array<OpDefinition>({
     {"_batch_norm_with_update_functional", updating_batch_norm_op},
     {"native_batch_norm_backward batch_norm_backward", batch_norm_backward_op},
     {"instance_norm", instance_norm_op},
+    {"_weight_norm_interface_backward", weight_norm_backward_op},
 });
 
 }  // namespace
