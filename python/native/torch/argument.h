@@ -7,7 +7,7 @@ namespace tenon::python {
 
 // A tensor that a call was given.
 struct TorchArgument {
-  TorchTensor given;
+  nb::handle given;    // to hold hundreds of TorchTensors would outrun malloc's cache
   TorchTensor copy;    // if code cannot work where `given` lies
   tenon_tensor dense;  // the one or the other, with its axes in the order of memory
   size_t size;

@@ -150,7 +150,8 @@ LentWeights::Parameters LentWeights::refresh_parameters(Arguments arguments,
   for (const Packed& packed : packed_) {
     for (const size_t i : packed.arguments) {
       const TorchArgument& argument = arguments[i];
-      const nb::object tensor = (argument.copy ? argument.copy : argument.given).to_python();
+      const nb::object tensor =
+          argument.copy ? argument.copy.to_python() : nb::borrow(argument.given);
       parameters[i] = Parameter::of(tensor, argument.bytes());
     }
   }

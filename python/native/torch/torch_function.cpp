@@ -46,8 +46,9 @@ class TorchFunction {
   std::vector<AxisOrder> orders_;  // of the tensors
   size_t total_rank_ = 0;
   size_t number_count_ = 0;
-  std::vector<size_t> inputs_;   // the tensor for each input after the numbers
-  std::vector<size_t> updated_;  // the tensor for each result after the `results_`
+  std::vector<size_t> inputs_;     // the tensor for each input after the numbers
+  std::vector<size_t> updated_;    // the tensor for each result after the `results_`
+  std::vector<bool> are_updated_;  // by tensor
   std::vector<Result> results_;
   bool plan_runs_code_;
   TorchThreads threads_;
@@ -63,6 +64,7 @@ TorchFunction::TorchFunction(std::shared_ptr<LoadedModule> module,
     : module_(std::move(module)),
       orders_(std::move(orders)),
       updated_(signature().result_count - result_orders.size()),
+      are_updated_(names.size()),
       plan_runs_code_(tenon_module_function_has_stages(module_->get(), 0)),
       threads_(module_->get()->team(), has_own_threads),
       weights_(*module_->get(), names, is_frozen) {
@@ -78,6 +80,7 @@ TorchFunction::TorchFunction(std::shared_ptr<LoadedModule> module,
     if (input.donated_to >= 0)
       updated_.at(input.donated_to - result_orders.size()) = inputs_.back();
   }
+  for (const size_t i : updated_) are_updated_[i] = true;
   for (size_t i = 0; i < result_orders.size(); ++i) {
     results_.push_back({std::move(result_orders[i]),
                         &torch_dtype_named(signature().results[i].dtype),
@@ -122,7 +125,7 @@ class TorchFunction::Call {
       run_unless_stale();
     }
     for (const size_t i : function_.updated_) {
-      if (tensors_[i].copy) tensors_[i].given.copy_from(tensors_[i].copy);
+      if (tensors_[i].copy) TorchTensor::from(tensors_[i].given).copy_from(tensors_[i].copy);
     }
     nb::list results;
     for (const TorchTensor& result : results_) results.append(result.to_python());
@@ -151,35 +154,34 @@ class TorchFunction::Call {
   void read_tensor(nb::handle value) {
     const size_t i = tensors_.size();
     const AxisOrder& order = function_.orders_[i];
-    TorchArgument& tensor = tensors_.emplace_back(TorchArgument{TorchTensor::from(value)});
-    const std::span<const int64_t> sizes = tensor.given.sizes();
+    const TorchTensor given = TorchTensor::from(value);
+    const std::span<const int64_t> sizes = given.sizes();
     if (sizes.size() != order.size())
       fail({}, "tensor {} has {} axes, expected {}", i, sizes.size(), order.size());
     const std::span stored(sizes_.data() + used_sizes_, order.size());
     used_sizes_ += order.size();
     std::ranges::transform(order, stored.begin(), [&](size_t axis) { return sizes[axis]; });
 
-    const runtime::Dtype& dtype = *tensor.given.dtype().ours;
-    tensor.dense = {dtype.name, stored.size(), stored.data(), tensor.given.data()};
-    tensor.size = runtime::tensor_bytes(dtype.bytes(), stored);
-    if (tensor.size > 0 && !tensor.given.is_dense(order)) replace_with_copy(i);
+    const runtime::Dtype& dtype = *given.dtype().ours;
+    const bool is_updated = function_.are_updated_[i];
+    std::byte* data = is_updated ? given.mutable_data() : given.data();
+    tensors_.push_back({.given = value,
+                        .dense = {dtype.name, stored.size(), stored.data(), data, is_updated},
+                        .size = runtime::tensor_bytes(dtype.bytes(), stored)});
+    if (tensors_[i].size > 0 && !given.is_dense(order)) replace_with_copy(i);
   }
 
   void replace_with_copy(size_t i) {
     TorchArgument& tensor = tensors_[i];
-    tensor.copy =
-        TorchTensor::uninitialized(tensor.given.dtype(), {tensor.dense.shape, tensor.dense.rank},
-                                   function_.orders_[i], TorchTensor::Recycled);
-    tensor.copy.copy_from(tensor.given);
+    const TorchTensor given = TorchTensor::from(tensor.given);
+    tensor.copy = TorchTensor::uninitialized(given.dtype(), {tensor.dense.shape, tensor.dense.rank},
+                                             function_.orders_[i], TorchTensor::Recycled);
+    tensor.copy.copy_from(given);
     tensor.dense.data = tensor.copy.data();
   }
 
   // The others keep their old values until the call is over.
   void separate_updated_tensors() {
-    for (const size_t i : function_.updated_) {
-      tensors_[i].dense.donate = true;
-      if (!tensors_[i].copy) tensors_[i].dense.data = tensors_[i].given.mutable_data();
-    }
     const std::vector<bool> overlaps = find_overlaps(tensors_, &TorchArgument::bytes);
     for (const size_t i : function_.updated_) {
       if (overlaps[i]) replace_with_copy(i);
