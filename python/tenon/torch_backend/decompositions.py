@@ -29,7 +29,8 @@ _BEYOND_CORE = """
 # Tracing decomposes these before it consults any table.
 _SPELLED_EARLY = """
     _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_bicubic2d
-    upsample_bilinear2d upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    upsample_trilinear3d
 """.split()
 
 # The importer takes only real numbers for these.
@@ -56,7 +57,8 @@ def whole_upsampling(graph: Graph) -> Iterator[None]:
     PyTorch cannot trace their own gradients with symbolic sizes, so such a graph is left to it.
     """
     is_static = not any(free_symbols(_tensors(node)) for node in graph.nodes)
-    ops = [getattr(aten, name).default for name in _SPELLED_EARLY if is_static]
+    packets = [getattr(aten, name) for name in _SPELLED_EARLY if is_static]
+    ops = [op for packet in packets for op in (packet.default, packet.vec)]
     kernels = {op: op.py_kernels for op in ops}
     early = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
     try:

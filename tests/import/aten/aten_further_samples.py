@@ -72,7 +72,6 @@ def _views(make):
         (aten.squeeze_copy.dims, make(1, 4, 1), [0, 2]),
         (aten.unsafe_split_with_sizes.default, make(3, 4), [1, 3], 1),
         (scaled(aten._neg_view.default), make(3, 4)),
-        (scaled(aten.lift_fresh.default), make(3, 4)),
         (scaled(lambda x: x.as_strided([2, 3], [5, 2])), make(3, 4)),
         (lambda x: aten.as_strided_copy(x, [2, 3], [5, 2]), make(3, 4)),
         (from_the_second, make(3, 4)),
@@ -116,16 +115,17 @@ def _images(make):
 
 
 def _layers(make):
-    def normalize(x, weight):
-        y, factor = aten._fused_rms_norm(x, [4], weight, 1e-5)
-        return y, aten._fused_rms_norm_backward(x, x, [4], factor, weight, [True, True])
-
     def standardize(x, weight, bias):
         mean, variance = bias.detach(), weight.detach() ** 2
         return aten._batch_norm_no_update(x, weight, bias, mean, variance, 0.1, 1e-5)[0]
 
     return [
-        (normalize, make(3, 4), make(4)),
+        (aten._fused_rms_norm.default, make(3, 4), [4], make(4), 1e-5),
+        (aten.batch_norm.default, make(4, 3), None, None, None, None, True, 0.1, 1e-5, False),
+        (aten.special_softmax.default, make(3, 4), 1),
+        (aten.special_log_softmax.default, make(3, 4), 0),
+        (aten.nll_loss.default, make(3, 4), torch.arange(3)),
+        (aten.nll_loss2d.default, make(1, 4, 2, 2), torch.arange(4).view(1, 2, 2)),
         (standardize, make(2, 3, 4), make(3), make(3)),
         (torch._int_mm, torch.arange(-60, 60).char().view(5, 24), torch.ones(24, 8).char()),
     ]

@@ -221,7 +221,7 @@ Exprs weight_norm_backward_op(Node& node) {
 constexpr auto kNormOps = std::to_array<OpDefinition>({
     {"native_layer_norm layer_norm", layer_norm_op},
     {"_fused_rms_norm rms_norm", rms_norm_op},
-    {"native_layer_norm_backward _fused_rms_norm_backward", layer_norm_backward_op},
+    {"native_layer_norm_backward", layer_norm_backward_op},
     {"native_group_norm group_norm", group_norm_op},
     {"native_group_norm_backward", group_norm_backward_op},
     {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit.no_stats "

@@ -190,7 +190,7 @@ Exprs copying_pad_backward_op(Node& node) {
 }
 
 constexpr auto kShapeOps = std::to_array<OpDefinition>({
-    {"alias detach lift_fresh", same_op, Views},
+    {"alias detach", same_op, Views},
     {"clone lift_fresh_copy alias_copy", same_op, ByParts},
     {"view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze", reshape_op, Views},
     {"view_copy squeeze_copy squeeze_copy.dim squeeze_copy.dims unsqueeze_copy", reshape_op,
