@@ -24,6 +24,7 @@
 #include "optimize/patterns/expand_top_k.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/patterns/raise_attention.h"
+#include "optimize/patterns/split_reductions.h"
 #include "optimize/simplify/cut_index_chains.h"
 #include "optimize/simplify/inline_calls.h"
 #include "optimize/simplify/simplify.h"
@@ -166,6 +167,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
        derives},
       {"slice_intermediates", [=](graph::Module& module) { slice_intermediates(module, largest); },
        largest > 0},
+      {"split_reductions", split_reductions},
       {"prepare_dots", prepare_dots},
       tidy,
       {"assign_layouts", [=](graph::Module& module) { assign_layouts(module, packs); }},

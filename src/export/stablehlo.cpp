@@ -251,6 +251,9 @@ class FunctionWriter {
   static Ssas write(const graph::Winograd&, const Op&, const Ssas&) {
     TENON_BUG("a Winograd convolution has no StableHLO form");
   }
+  static Ssas write(const graph::WinogradGradient&, const Op&, const Ssas&) {
+    TENON_BUG("a Winograd gradient has no StableHLO form");
+  }
 
   const graph::Module& module_;
   const graph::Function& function_;

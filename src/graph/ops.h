@@ -155,10 +155,18 @@ struct AttentionGradient {
 
 // (x [n, h, w, c], u [t + 2, t + 2, c, o]) -> the convolution [n, rows, columns, o] of x with the
 // 3x3 kernel whose transform is u, a tile of t by t at a time, as winograd.h says. x covers whole
-// tiles.
+// tiles. If u is [3, 3, c, o], it is the kernel itself, and t is 2.
 struct Winograd {
   static constexpr std::string_view kName = "winograd";
   bool operator==(const Winograd&) const = default;
+};
+
+// (x [n, h + 2, w + 2, c], g [n, h, w, o]) -> [parts, o, 3, 3, c], whose sum over the parts is the
+// gradient of a 3x3 kernel over x, given the gradient g of its result. h and w are even. The tiles
+// of 2 by 2 go to the parts in order, as many to each but the last ones.
+struct WinogradGradient {
+  static constexpr std::string_view kName = "winograd_gradient";
+  bool operator==(const WinogradGradient&) const = default;
 };
 
 // (arguments...) -> the callee's results. Calls do not recurse.
@@ -223,8 +231,9 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
-using OpKind = std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather,
-                            Scatter, Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case,
-                            Fusion, Copy, CustomCall, Winograd, Assert, AttentionGradient>;
+using OpKind =
+    std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather, Scatter,
+                 Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case, Fusion, Copy,
+                 CustomCall, Winograd, Assert, AttentionGradient, WinogradGradient>;
 
 }  // namespace tenon::graph

@@ -396,11 +396,23 @@ class FunctionVerifier {
             "a Winograd convolution works on images");
     const Shape& made = result().shape;
     const Dim side = operand(1).shape[0];
-    require(side == 4 || side == 6, "its tiles are 2 or 4 wide");
-    const auto covered = [&](const Dim& size) { return ceil_div(size, side - 2) * (side - 2) + 2; };
+    require(side == 3 || side == 4 || side == 6, "its tiles are 2 or 4 wide");
+    const Dim tile = max(side - 2, 2);
+    const auto covered = [&](const Dim& size) { return ceil_div(size, tile) * tile + 2; };
     require_shape(operand(0),
                   Shape{made[0], covered(made[1]), covered(made[2]), operand(1).shape[2]});
     require_shape(operand(1), Shape{side, side, operand(0).shape[3], made[3]});
+  }
+
+  void verify_kind(const WinogradGradient&) const {
+    require_counts(2, 1, 0);
+    require(operand(0).rank() == 4 && operand(1).rank() == 4 && result().rank() == 5,
+            "a Winograd gradient works on images");
+    const Shape& g = operand(1).shape;
+    const Dim channels = operand(0).shape[3];
+    require(mod(g[1], 2) == 0 && mod(g[2], 2) == 0, "its images are whole tiles");
+    require_shape(operand(0), Shape{g[0], g[1] + 2, g[2] + 2, channels});
+    require_shape(result(), Shape{result().shape[0], g[3], 3, 3, channels});
   }
 
   void verify_kind(const Call& call) const {

@@ -8,7 +8,7 @@
 namespace tenon::graph {
 namespace {
 
-// A row of taps is written out.
+// A wider row of a plain total is better taken in vectors.
 constexpr int64_t kWidestWindow = 32;
 
 // The last of the other axes that a step along one of `within` moves the View along too.
@@ -58,8 +58,8 @@ std::optional<WindowTotal> find_window_total(const Function& function, const Op&
   const Axes& within = reduce.as<Reduce>()->axes;
   const Shape window = reduced_shape(function, reduce);
   const Shape& result = function.type(reduce.results[0]).shape;
-  if (!view || window.empty() || window.back().constant().value_or(INT64_MAX) > kWidestWindow ||
-      within[0] != result.size() || long_axes(result).empty()) {
+  if (!view || window.empty() || within[0] != result.size() || long_axes(result).empty() ||
+      (!is_weighted && window.back().constant().value_or(INT64_MAX) > kWidestWindow)) {
     return std::nullopt;
   }
   const std::optional<int> across = sliding_axis(function, *view, within);

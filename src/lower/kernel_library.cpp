@@ -37,6 +37,7 @@ std::string_view run_generator(Kernel& k) {
                            : op.is<Concatenate>()       ? generate_concatenate
                            : op.is<Copy>()              ? generate_quantize
                            : op.is<Scatter>()           ? generate_scatter
+                           : op.is<WinogradGradient>()  ? generate_winograd_gradient
                            : op.is<Scan>()              ? generate_scan
                            : op.is<Sort>()              ? generate_sort
                            : op.is<TopK>()              ? generate_top_k
@@ -47,6 +48,7 @@ std::string_view run_generator(Kernel& k) {
     return op.is<Dot>() ? "matmul" : op.is<Copy>() ? "quantize" : op.name();
   }
   if (try_to_generate_windows(k)) return "windows";
+  if (try_to_generate_transpose(k)) return "transpose";
   generate_rows(k);
   return k.fusion.inner.empty() ? "map" : "rows";
 }

@@ -22,6 +22,7 @@ using graph::Reduce;
 // Independent totals, in registers, that keep a pass from waiting for its own additions.
 constexpr int kTotalsInFlight = 4;
 constexpr double kLongColumn = 256;
+constexpr double kShortestBand = 32;
 // What it costs to combine the lanes of a total.
 constexpr double kCrossLaneWork = 8;
 // An op that costs this much is kept for later passes, if the row stays in cache.
@@ -78,6 +79,14 @@ class Rows {
 
   bool is_per_row(const Index& index) const { return !graph::depends_on_any(index, inner_); }
 
+  // Whether it sums short columns of a matrix, one band of its rows after another.
+  bool is_band() const {
+    return passes_.size() == 1 && inner_.size() == 1 && rows_.axes().size() > 1 &&
+           row_length_ >= kShortestBand && row_length_ < kLongColumn &&
+           graph::sole_operation(passes_[0][0]->regions[0]).value_or(ScalarOp::Add) ==
+               ScalarOp::Add;
+  }
+
   void find_passes() {
     for (const Op& op : k_.members.ops) {
       size_t ready = 0;
@@ -116,7 +125,8 @@ class Rows {
       row_.vectorize(along->level, lanes);
     } else if (across) {
       // Each step of a long column may miss the cache, so it takes more of the line's neighbours.
-      rows_.vectorize(across->level, is_light && row_length_ >= kLongColumn ? 2 * lanes : lanes);
+      const int wide = is_light && row_length_ >= kLongColumn ? 2 * lanes : lanes;
+      rows_.vectorize(across->level, is_band() ? kTotalsInFlight * accesses_.lanes() : wide);
     }
   }
 
@@ -166,6 +176,8 @@ class Rows {
       Index ahead = point;
       ahead[row_.axes().back()] = ahead[row_.axes().back()] + kStepsAhead;
       prefetch_results(ahead);
+    } else if (rows_.lanes() > 1 && is_band()) {
+      prefetch_reads(k_, accesses_, point, outer[0], 1);
     } else if (row_.lanes() > 1 && pass > 0 && pass + 1 == passes_.size() &&
                row_length_ <= kLongestPrefetchedRow) {
       // This pass works in cache, so memory is free to fetch the next row, and this one's results.

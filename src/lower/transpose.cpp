@@ -4,11 +4,15 @@ namespace tenon::lower {
 
 // Each round has pairs of rows trade runs of lanes, half as long as those of the round before.
 void transpose_square(Kernel& k, const std::function<Value(const Dim&, const Dim&)>& read,
-                      const std::function<void(const Dim&, const Dim&, Value)>& write) {
+                      const std::function<void(const Dim&, const Dim&, Value)>& write,
+                      const Dim& height, const Dim& width) {
   constexpr int kSide = graph::kPanelWidth;
   Values rows(kSide);
-  for (int i = 0; i < kSide; ++i)
-    k.vectorized(kSide, kSide, [&](const Dim& lane) { rows[i] = k.splat(read(i, lane), kSide); });
+  for (int i = 0; i < kSide; ++i) {
+    k.vectorized(kSide, width, [&](const Dim& lane) {
+      rows[i] = k.splat(read(min(i, height - 1), lane), kSide);
+    });
+  }
   for (int run = kSide / 2; run > 0; run /= 2) {
     std::vector<int> upper, lower;
     for (int lane = 0; lane < kSide; ++lane) {
@@ -22,8 +26,11 @@ void transpose_square(Kernel& k, const std::function<Value(const Dim&, const Dim
       rows[i + run] = k.shuffle(pair, lower);
     }
   }
-  for (int i = 0; i < kSide; ++i)
-    k.vectorized(kSide, kSide, [&](const Dim& lane) { write(i, lane, rows[i]); });
+  for (int i = 0; i < kSide; ++i) {
+    k.guard({width - 1 - i}, [&] {
+      k.vectorized(kSide, height, [&](const Dim& lane) { write(i, lane, rows[i]); });
+    });
+  }
 }
 
 }  // namespace tenon::lower

@@ -22,12 +22,18 @@ constexpr int64_t kUsualSideBySide = 4;
 // Rows of taps past this many are a loop.
 constexpr int64_t kMostUnrolledRows = 3;
 
-// A count that divides the row saves the code for what is left over.
-int64_t side_by_side(const Dim& width) {
+// A longer row of taps is a loop over pieces.
+constexpr int64_t kLongestUnrolledRow = 11;
+
+// A count that divides the row saves the code for what is left over. It is a multiple of `period`.
+int64_t side_by_side(const Dim& width, int64_t period = 1) {
   for (int64_t count = kMostSideBySide; width.is_constant() && count >= kUsualSideBySide; --count) {
-    if (width.offset() % count == 0) return count;
+    if (width.offset() % count == 0 && count % period == 0) return count;
   }
-  return std::clamp<int64_t>(width.constant().value_or(kUsualSideBySide), 1, kUsualSideBySide);
+  const int64_t usual = period <= kMostSideBySide
+                            ? ceil_div(kUsualSideBySide, period).offset() * period
+                            : kUsualSideBySide;
+  return std::clamp<int64_t>(width.constant().value_or(usual), 1, usual);
 }
 
 class Windows {
@@ -38,7 +44,7 @@ class Windows {
         found_(found),
         shape_(k.type_of(reduce.results[0]).shape),
         rows_(graph::reduced_shape(k.source, reduce)),
-        row_length_(rows_.back().offset()),
+        row_length_(rows_.back()),
         element_(k.type_of(reduce.results[0]).element),
         combiner_(*graph::sole_operation(reduce.regions[0])) {
     rows_.pop_back();
@@ -46,7 +52,7 @@ class Windows {
 
   void generate() {
     const Dim width = shape_[found_.across];
-    const int64_t count = side_by_side(width);
+    const int64_t count = side_by_side(width, spacing());
     Shape groups = shape_;
     groups[found_.across] = ceil_div(width, count);
     groups[found_.channels] = 1;
@@ -65,12 +71,26 @@ class Windows {
   }
 
  private:
+  // Of the elements of a spaced input. Windows that far apart meet them with the same taps.
+  int64_t spacing() const {
+    const IndexMap& source = found_.windows->as<graph::View>()->source;
+    for (size_t a = 0; found_.pad && a < source.size(); ++a) {
+      if (source[a].depends_on(axis(found_.across)))
+        return found_.pad->as<graph::Pad>()->step[a].constant().value_or(1);
+    }
+    return 1;
+  }
+
+  bool has_short_rows() const {
+    return row_length_.constant().value_or(INT64_MAX) <= kLongestUnrolledRow;
+  }
+
   Index shifted(Index point, int64_t by) const {
     point[found_.across] = point[found_.across] + by;
     return point;
   }
 
-  Index tap(const Index& point, const Dim& row, int64_t column) const {
+  Index tap(const Index& point, const Dim& row, const Dim& column) const {
     return graph::reduced_index(k_.source, reduce_, point, join(delinearize(row, rows_), {column}));
   }
 
@@ -87,7 +107,8 @@ class Windows {
             const auto add_taps = [&] { add(totals, point, row); };
             k_.guard(row_is_inside(point, row), add_taps, add_taps);
           };
-          const int64_t rows = element_count(rows_).constant().value_or(INT64_MAX);
+          const int64_t rows =
+              has_short_rows() ? element_count(rows_).constant().value_or(INT64_MAX) : INT64_MAX;
           for (int64_t row = 0; rows <= kMostUnrolledRows && row < rows; ++row) add_row(row);
           if (rows > kMostUnrolledRows) k_.loop(0, element_count(rows_), add_row);
           for (int64_t i = 0; i < windows; ++i) {
@@ -100,7 +121,7 @@ class Windows {
   // Windows take a little of many cache lines at once, which the processor cannot foresee. This
   // asks for what the next group reads for the first time, and for where it writes.
   void ask_ahead(const Index& point, int64_t windows) {
-    if (windows == 1 || !static_shape(rows_)) return;
+    if (windows == 1 || !static_shape(rows_) || !has_short_rows()) return;
     const IndexMap& source = found_.windows->as<graph::View>()->source;
     const graph::Value stored = (found_.pad ? found_.pad : found_.windows)->operands[0];
     const auto stride_along = [&](const Dim& at) {
@@ -114,8 +135,8 @@ class Windows {
                                                    join(next, Index(k_.fusion.inner.size())))});
       for (int64_t row = std::max<int64_t>(0, rows - stride); row < rows && !k_.definition(stored);
            ++row) {
-        for (int64_t column = std::max<int64_t>(0, row_length_ - stride); column < row_length_;
-             ++column) {
+        for (int64_t column = std::max<int64_t>(0, row_length_.offset() - stride);
+             column < row_length_.offset(); ++column) {
           Index at = apply_map(source, tap(next, row, column));
           for (size_t a = 0; found_.pad && a < at.size(); ++a)
             at[a] = at[a] - found_.pad->as<graph::Pad>()->low[a];
@@ -141,13 +162,23 @@ class Windows {
   }
 
   void add(const std::vector<loops::Variable>& totals, const Index& point, const Dim& row) {
+    if (has_short_rows()) return add(totals, point, row, 0, row_length_.offset());
+    const int64_t piece = side_by_side(row_length_);
+    const Dim whole = floor_div(row_length_, piece);
+    k_.loop(0, whole, [&](const Dim& number) { add(totals, point, row, number * piece, piece); });
+    k_.loop(whole * piece, row_length_,
+            [&](const Dim& column) { add(totals, point, row, column, 1); });
+  }
+
+  void add(const std::vector<loops::Variable>& totals, const Index& point, const Dim& row,
+           const Dim& first, int64_t count) {
     const graph::Op* term = k_.definition(reduce_.operands[0]);
     const bool is_product =
         combiner_ == ScalarOp::Add && term->is(ScalarOp::Multiply) && !element_.is_narrow_float();
     for (int64_t i = 0; i < std::ssize(totals); ++i) {
       Value sum = k_.read(totals[i]);
-      for (int64_t column = 0; column < row_length_; ++column) {
-        const Index at = tap(shifted(point, i), row, column);
+      for (int64_t column = 0; column < count; ++column) {
+        const Index at = tap(shifted(point, i), row, first + column);
         sum = is_product
                   ? k_.compute(ScalarOp::MultiplyAdd, join(k_.elements(term->operands, at), {sum}))
                   : k_.compute(combiner_, {sum, k_.convert(k_.element(reduce_.operands[0], at),
@@ -162,7 +193,7 @@ class Windows {
   graph::WindowTotal found_;
   Shape shape_;
   Shape rows_;  // of taps in a window
-  int64_t row_length_;
+  Dim row_length_;
   ElementType element_;
   ScalarOp combiner_;
 };

@@ -3,17 +3,18 @@
 #include "graph/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/indexing.h"
 #include "lower/generators.h"
 #include "lower/microkernel.h"
 #include "lower/nest.h"
+#include "lower/winograd_transforms.h"
 
 namespace tenon::lower {
 namespace {
 
 using graph::kPanelWidth;
-using Matrix = graph::WinogradMatrices::Matrix;
 
 // The transformed inputs of a block stay in the second-level cache, while the weights stream past.
 constexpr double kBlockBytes = 192 << 10;
@@ -22,6 +23,9 @@ constexpr double kFewestBlockTiles = 18;
 constexpr double kMostBlockTiles = 48;
 // Each block of columns transforms its inputs again, which is then a twentieth of its work.
 constexpr int64_t kBlockPanels = 4;
+constexpr double kFewestTaskTiles = 96;
+constexpr double kMostTaskTiles = 512;
+constexpr double kEnoughTasks = 32;
 
 class WinogradGenerator {
  public:
@@ -29,43 +33,56 @@ class WinogradGenerator {
       : k_(k),
         op_(op),
         shape_(k.type_of(op.results[0]).shape),
-        side_(k.type_of(op.operands[1]).shape[0].offset()),
+        side_(std::max<int64_t>(k.type_of(op.operands[1]).shape[0].offset(), 4)),
         tile_(side_ - 2),
         channels_(k.type_of(op.operands[1]).shape[2].offset()),
         panels_(shape_[3].offset() / kPanelWidth),
-        grid_({ceil_div(shape_[1], tile_), ceil_div(shape_[2], tile_)}),
+        grid_({shape_[0], ceil_div(shape_[1], tile_), ceil_div(shape_[2], tile_)}),
         register_tiles_(choose_register_tiles()),
         block_tiles_(choose_block_tiles()),
-        inputs_(k.scratch("inputs", kF32, {side_, side_, block_tiles_, spread(channels_)})),
+        // An odd count of rows keeps the planes out of each other's sets of the cache.
+        inputs_(k.scratch("inputs", kF32, {side_, side_, block_tiles_ | 1, spread(channels_)})),
         sums_(k.scratch("sums", kF32,
-                        {side_, side_, block_tiles_, spread(kBlockPanels * kPanelWidth)})) {}
+                        {side_, side_, block_tiles_ | 1, spread(kBlockPanels * kPanelWidth)})) {
+    if (k.type_of(op.operands[1]).shape[0] == 3) {
+      weights_ =
+          k.scratch("weights", kF32,
+                    {side_ * side_, std::min(kBlockPanels, panels_), channels_ | 1, kPanelWidth});
+    }
+  }
 
   void generate() {
-    const Dim tiles = element_count(grid_);
-    const Shape blocks = {shape_[0], ceil_div(panels_, kBlockPanels),
-                          ceil_div(tiles, block_tiles_)};
-    Nest(blocks).run_in_parallel(k_, kTileWork, [&](const Index& block) {
-      const Dim first_tile = block[2] * block_tiles_, first_panel = block[1] * kBlockPanels;
-      const Dim count = k_.facts().simplify(min(block_tiles_, tiles - first_tile));
+    const Dim blocks = ceil_div(element_count(grid_), block_tiles_);
+    const int64_t task_blocks = choose_task_blocks();
+    const Shape tasks = {ceil_div(panels_, kBlockPanels), ceil_div(blocks, task_blocks)};
+    Nest(tasks).run_in_parallel(k_, kTileWork, [&](const Index& task) {
+      const Dim first_panel = task[0] * kBlockPanels, first = task[1] * task_blocks;
       const Dim panels = k_.facts().simplify(min(kBlockPanels, panels_ - first_panel));
-      const auto for_each_tile = [&](const std::function<void(const Dim&, const Index&)>& body) {
-        k_.loop(0, count, [&](const Dim& number) {
-          const Index at = delinearize(first_tile + number, grid_);
-          body(number, {block[0], at[0] * tile_, at[1] * tile_});
-        });
-      };
-      for_each_tile(
-          [&](const Dim& number, const Index& corner) { transform_input(number, corner); });
-      k_.loop(0, side_ * side_,
-              [&](const Dim& plane) { multiply_plane(plane, count, first_panel, panels); });
-      for_each_tile([&](const Dim& number, const Index& corner) {
-        finish(number, corner, first_panel, panels);
+      if (weights_) transform_kernel(first_panel, panels);
+      k_.loop(0, k_.facts().simplify(min(task_blocks, blocks - first)), [&](const Dim& block) {
+        convolve_block((first + block) * block_tiles_, first_panel, panels);
       });
     });
   }
 
  private:
   using Line = std::function<Address(const Dim& position)>;
+
+  void convolve_block(const Dim& first_tile, const Dim& first_panel, const Dim& panels) {
+    const Dim count = k_.facts().simplify(min(block_tiles_, element_count(grid_) - first_tile));
+    const auto for_each_tile = [&](const std::function<void(const Dim&, const Index&)>& body) {
+      k_.loop(0, count, [&](const Dim& number) {
+        const Index at = delinearize(first_tile + number, grid_);
+        body(number, {at[0], at[1] * tile_, at[2] * tile_});
+      });
+    };
+    for_each_tile([&](const Dim& number, const Index& corner) { transform_input(number, corner); });
+    k_.loop(0, side_ * side_,
+            [&](const Dim& plane) { multiply_plane(plane, count, first_panel, panels); });
+    for_each_tile([&](const Dim& number, const Index& corner) {
+      finish(number, corner, first_panel, panels);
+    });
+  }
 
   // All have the same width, which divides a block's.
   std::vector<RegisterTile> choose_register_tiles() const {
@@ -80,31 +97,27 @@ class WinogradGenerator {
     const auto tiles =
         static_cast<int64_t>(std::clamp(fitting, kFewestBlockTiles, kMostBlockTiles));
     const int64_t rows = register_tiles_[0].rows;
-    return std::min((tiles + rows - 1) / rows * rows,
-                    element_count(grid_).constant().value_or(INT64_MAX));
+    return std::clamp<int64_t>(element_count(grid_).constant().value_or(INT64_MAX), 1,
+                               (tiles + rows - 1) / rows * rows);
   }
 
-  Values transform(const Matrix& matrix, const std::function<Value(int)>& element) {
-    Values line(side_), transformed;
-    for (int i = 0; i < side_; ++i) line[i] = element(i);
-    for (const std::vector<double>& row : matrix) {
-      // Starting from a coefficient of 1, which every row has, saves a multiplication.
-      const size_t first = std::ranges::find(row, 1.0) - row.begin();
-      Value sum = line.at(first);
-      for (size_t i = 0; i < row.size(); ++i) {
-        if (i == first || row[i] == 0) continue;
-        sum =
-            std::abs(row[i]) == 1
-                ? k_.compute(row[i] > 0 ? ScalarOp::Add : ScalarOp::Subtract, {sum, line[i]})
-                : k_.compute(ScalarOp::MultiplyAdd, {k_.constant_like(sum, row[i]), line[i], sum});
-      }
-      transformed.push_back(sum);
-    }
-    return transformed;
+  // Transforming a kernel costs what a few tiles do, so a task takes many blocks of them.
+  int64_t choose_task_blocks() const {
+    if (!weights_) return 1;
+    const double work = graph::estimate(element_count(grid_) * ceil_div(panels_, kBlockPanels));
+    const double tiles = std::clamp(work / kEnoughTasks, kFewestTaskTiles, kMostTaskTiles);
+    const double blocks = graph::estimate(ceil_div(element_count(grid_), block_tiles_));
+    const double tasks =
+        std::max(1.0, std::floor(blocks * static_cast<double>(block_tiles_) / tiles));
+    return static_cast<int64_t>(std::ceil(element_count(grid_).is_constant()
+                                              ? blocks / tasks
+                                              : tiles / static_cast<double>(block_tiles_)));
   }
 
   Values transform(const Matrix& matrix, const Line& line) {
-    return transform(matrix, std::function([&](int i) { return k_.load(line(i)); }));
+    Values elements;
+    for (int i = 0; i < side_; ++i) elements.push_back(k_.load(line(i)));
+    return transform_line(k_, matrix, elements);
   }
 
   void store(const Line& line, const Values& values) {
@@ -129,35 +142,55 @@ class WinogradGenerator {
   }
 
   void transform_input(const Dim& number, const Index& corner) {
-    const Matrix& matrix = graph::winograd_matrices(tile_).input;
-    for_each_line(side_, channels_, [&](const Dim& column, const Dim& channel) {
-      const std::function element = [&](int row) {
-        return k_.element(op_.operands[0],
-                          {corner[0], corner[1] + row, corner[2] + column, channel});
-      };
-      store(column_of(inputs_, column, number, channel), transform(matrix, element));
+    for_each_vector(k_, channels_, k_.native_lanes(kF32), [&](const Dim& channel) {
+      transform_square(
+          k_, graph::winograd_matrices(tile_).input,
+          [&](int row, int column) {
+            return k_.element(op_.operands[0],
+                              {corner[0], corner[1] + row, corner[2] + column, channel});
+          },
+          [&](int row, int column) { return Address{inputs_, {row, column, number, channel}}; });
     });
-    for_each_line(side_, channels_, [&](const Dim& row, const Dim& channel) {
-      const Line line = row_of(inputs_, row, number, channel);
-      store(line, transform(matrix, line));
+  }
+
+  void transform_kernel(const Dim& first_panel, const Dim& panels) {
+    k_.loop(0, channels_, [&](const Dim& channel) {
+      for_each_vector(k_, panels * kPanelWidth, std::min<int>(k_.native_lanes(kF32), kPanelWidth),
+                      [&](const Dim& output) {
+                        transform_square(
+                            k_, graph::winograd_matrices(tile_).kernel,
+                            [&](int row, int column) {
+                              return k_.element(
+                                  op_.operands[1],
+                                  {row, column, channel, first_panel * kPanelWidth + output});
+                            },
+                            [&](int row, int column) {
+                              return weight(row * side_ + column, channel, 0, output);
+                            });
+                      });
     });
+  }
+
+  Index in_plane(const Dim& plane, const Index& index) const {
+    return join(delinearize(plane, {side_, side_}), index);
+  }
+
+  Address weight(const Dim& plane, const Dim& step, const Dim& first_panel, const Dim& column) {
+    if (!weights_)
+      return k_.address(op_.operands[1],
+                        in_plane(plane, {step, first_panel * kPanelWidth + column}));
+    return {*weights_, {plane, floor_div(column, kPanelWidth), step, mod(column, kPanelWidth)}};
   }
 
   void multiply_plane(const Dim& plane, const Dim& count, const Dim& first_panel,
                       const Dim& panels) {
-    const auto in_plane = [&](const Dim& number, const Dim& a, const Dim& b) {
-      return join(delinearize(number, {side_, side_}), {a, b});
-    };
-    const auto weight = [&](const Dim& number, const Dim& step, const Dim& column) {
-      return k_.address(op_.operands[1],
-                        in_plane(number, step, first_panel * kPanelWidth + column));
-    };
     const Product product = {
         .left = [&](const Dim& row,
-                    const Dim& step) { return Address{inputs_, in_plane(plane, row, step)}; },
-        .right = [&](const Dim& step, const Dim& column) { return weight(plane, step, column); },
+                    const Dim& step) { return Address{inputs_, in_plane(plane, {row, step})}; },
+        .right = [&](const Dim& step,
+                     const Dim& column) { return weight(plane, step, first_panel, column); },
         .sums = [&](const Dim& row,
-                    const Dim& column) { return Address{sums_, in_plane(plane, row, column)}; },
+                    const Dim& column) { return Address{sums_, in_plane(plane, {row, column})}; },
         .depth = channels_,
         .panels = panels,
         .rows = block_tiles_,
@@ -165,7 +198,8 @@ class WinogradGenerator {
             [&](const Dim& panel) {
               const Dim next = panel + register_tiles_[0].panels;
               const Dim wraps = floor_div(next, kBlockPanels);
-              return weight(plane + wraps, 0, (next - wraps * kBlockPanels) * kPanelWidth);
+              return weight(plane + wraps, 0, first_panel,
+                            (next - wraps * kBlockPanels) * kPanelWidth);
             }};
     multiply_down_panels(k_, product, register_tiles_, count);
   }
@@ -193,10 +227,11 @@ class WinogradGenerator {
   const graph::Op& op_;
   Shape shape_;
   int64_t side_, tile_, channels_, panels_;
-  Shape grid_;  // of tiles in an image
+  Shape grid_;  // of tiles
   std::vector<RegisterTile> register_tiles_;
   int64_t block_tiles_;
   loops::BufferId inputs_, sums_;
+  std::optional<loops::BufferId> weights_;  // unless the kernel comes transformed
 };
 
 }  // namespace

@@ -30,9 +30,11 @@ class Counter {
     }
     if (op.is<Winograd>()) {
       const Shape& u = function_.type(op.operands[1]).shape;
-      const double growth = measure_(u[0]) / measure_(u[0] - 2);
+      const double growth = u[0] == 3 ? 2 : measure_(u[0]) / measure_(u[0] - 2);
       return 2 * elements(op.results[0]) * measure_(u[2]) * growth * growth;
     }
+    if (op.is<WinogradGradient>())
+      return 8 * elements(op.operands[1]) * measure_(function_.type(op.operands[0]).shape[3]);
     if (op.is<Reduce, Scan>()) return elements(op.operands[0]);
     const bool is_arithmetic =
         op.is<Elementwise>() && !op.is(ScalarOp::Convert) && !op.is(ScalarOp::Bitcast);

@@ -38,6 +38,7 @@ void apply(const graph::AttentionGradient& gradient, const Operation& operation)
 
 // contractions.cpp
 void apply(const graph::Dot& dot, const Operation& operation);
+void apply(const graph::WinogradGradient& gradient, const Operation& operation);
 void apply(const graph::Winograd&, const Operation& operation);
 
 // The halves of Attention, before and after its region: q k^T, and softmax(scores) v.

@@ -187,4 +187,4 @@ def test_jax_reaches_the_same_kernels(layouts, kept):
     assert_close(found, jax_network(layouts, params, x), 1e-4)
     families = kernel_families(program, params=given)
     assert families.count("windows") == 2
-    assert ("winograd" in families) == (kept != "inputs")
+    assert "winograd" in families

@@ -98,8 +98,8 @@ Location place_of(const graph::Op& op) {
   if (!op.is<graph::Fusion>()) return op.location;
   const auto& members = op.regions[0].ops;
   const auto main = std::ranges::find_if(members, [](const graph::Op& member) {
-    return member.is<graph::Dot, graph::Winograd, graph::Attention, graph::AttentionGradient,
-                     graph::Reduce>();
+    return member.is<graph::Dot, graph::Winograd, graph::WinogradGradient, graph::Attention,
+                     graph::AttentionGradient, graph::Reduce>();
   });
   return main != members.end() ? main->location : op.location;
 }

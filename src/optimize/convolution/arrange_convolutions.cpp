@@ -5,6 +5,9 @@
 #include "graph/indexing.h"
 #include "graph/windows.h"
 #include "optimize/convolution/channels_last.h"
+#include "optimize/convolution/kernel_gradients.h"
+#include "optimize/convolution/patches.h"
+#include "optimize/convolution/phases.h"
 #include "optimize/convolution/winograd.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/simplify/simplify_rules.h"
@@ -19,16 +22,8 @@ using namespace graph;
 constexpr double kWinogradShare = 0.5;
 constexpr double kLeastWinogradBytes = 64 << 20;
 
-// How far a step along each axis moves in the tensor behind a View. 0 if that is not known.
-std::vector<double> strides_of(const Rewriter& r, Value value) {
-  const Op* view = r.definition_as<View>(value);
-  const Shape shape = r.shape(value);
-  const Dim position = view ? linearize(view->as<View>()->source, r.shape(view->operands[0]))
-                            : linearize(identity_map(shape.size()), shape);
-  std::vector<double> strides(shape.size());
-  for (const int a : long_axes(shape)) strides[a] = estimate(position.stride(axis(a)).value_or(0));
-  return strides;
-}
+// A product of more rows would put the same block of its kernel in order several times.
+constexpr double kRowsThatShareABlock = 264;
 
 // Puts the contraction in the order of the left operand's memory, so that it reads long segments.
 Dot by_falling_stride(const Dot& dot, const std::vector<double>& strides) {
@@ -79,15 +74,31 @@ class Arranger {
     const DotGeometry geometry(r.function(), op);
     const std::vector<double> strides = strides_of(r, op.operands[0]);
     const Dot& axes = *op.as<Dot>();
-    if (axes.lhs_batch.size() == 1 && element_count(geometry.columns) == 1 &&
-        strides[axes.lhs_batch[0]] == 1)
-      return depthwise(r, op, by_falling_stride(axes, strides));
-    if (!options_.makes_weights || !is_fixed(r, op.operands[1])) return std::nullopt;
-    if (const auto winograd = options_.uses_winograd
-                                  ? try_winograd(r, op, options_.allows_large_tiles, spare_bytes_)
-                                  : std::nullopt)
-      return winograd;
-    return direct(r, op, by_falling_stride(axes, strides));
+    const bool is_depthwise = axes.lhs_batch.size() == 1 && element_count(geometry.columns) == 1 &&
+                              strides[axes.lhs_batch[0]] == 1;
+    const bool has_fixed_kernel = is_fixed(r, op.operands[1]);
+    if (!has_fixed_kernel && is_kernel_gradient(r, op)) {
+      if (is_depthwise) return marking_dots(r, arrange_depthwise_gradient(r, op));
+      const auto winograd = options_.uses_winograd ? try_winograd_gradient(r, op) : std::nullopt;
+      return winograd ? *winograd : marking_dots(r, arrange_kernel_gradient(r, op));
+    }
+    if (is_depthwise) return depthwise(r, op, by_falling_stride(axes, strides));
+    if (has_fixed_kernel && !options_.makes_weights) return std::nullopt;
+    if (const std::optional<Value> phases = split_into_phases(r, op)) return phases;
+    if (options_.uses_winograd) {
+      const std::optional<Value> winograd =
+          has_fixed_kernel ? try_winograd(r, op, options_.allows_large_tiles, spare_bytes_)
+                           : try_winograd_in_call(r, op);
+      if (winograd) return winograd;
+    }
+    return has_fixed_kernel ? direct(r, op, by_falling_stride(axes, strides))
+                            : direct_in_call(r, op, by_falling_stride(axes, strides));
+  }
+
+  // The Dots that have just been built are left as they are.
+  Value marking_dots(Rewriter& r, Value result) {
+    for (const Op& op : r.block().ops) is_arranged_[op.results[0]] = op.is<Dot>();
+    return result;
   }
 
   Value finish(Rewriter& r, Value patches, Value kernel, Dot axes, ElementType element) {
@@ -95,11 +106,6 @@ class Arranger {
     is_arranged_[result] = true;
     layout_.start_at(result);
     return result;
-  }
-
-  static Value stored_as(Rewriter& r, Value kernel, const Axes& order) {
-    const Value ordered = r.transpose(kernel, order);
-    return r.append_one(Copy{}, {ordered}, {r.element(kernel), r.shape(ordered)});
   }
 
   Value direct(Rewriter& r, const Op& op, Dot axes) {
@@ -112,6 +118,20 @@ class Arranger {
       axes.rhs_batch = axis_range(0, std::ssize(axes.rhs_batch));
       axes.rhs_contracting = axis_range(std::ssize(outer), rank);
     }
+    return finish(r, op.operands[0], kernel, std::move(axes), r.element(op.results[0]));
+  }
+
+  // The product copies blocks of a kernel by itself, which is quick if its columns are dense.
+  Value direct_in_call(Rewriter& r, const Op& op, Dot axes) {
+    const DotGeometry geometry(r.function(), op);
+    Value kernel = op.operands[1];
+    const Axes columns =
+        other_axes(r.type(kernel).rank(), join(axes.rhs_batch, axes.rhs_contracting));
+    const std::optional<int> dense = dense_axis(r, kernel);
+    const bool is_copied_once = estimate_count(geometry.rows) <= kRowsThatShareABlock &&
+                                long_axes(geometry.depth).size() <= 1;
+    if (element_count(geometry.columns) != 1 && dense != columns.back() && !is_copied_once)
+      kernel = in_panels(r, kernel, join(axes.rhs_batch, columns), axes.rhs_contracting);
     return finish(r, op.operands[0], kernel, std::move(axes), r.element(op.results[0]));
   }
 

@@ -24,14 +24,15 @@ Axes moving_last(int moved, int count, int rank) {
 // The same op on operands whose axes are in this order.
 OpKind reordered(OpKind kind, const Axes& order) {
   const Axes place_of = inverse(order);
+  const auto reorder = [&](IndexMap& map, std::vector<Start>& starts) {
+    map = apply_map(pick(map, order), pick(identity_map(order.size()), place_of));
+    for (Start& start : starts) start.axis = place_of[start.axis];
+  };
   std::visit(Overloaded{
                  [&](Pad& pad) { pad = {pick(pad.low, order), pick(pad.step, order)}; },
                  [&](Concatenate& joined) { joined.axis = place_of[joined.axis]; },
-                 [&](Gather& gather) {
-                   gather.source = apply_map(pick(gather.source, order),
-                                             pick(identity_map(order.size()), place_of));
-                   for (Start& start : gather.starts) start.axis = place_of[start.axis];
-                 },
+                 [&](Gather& gather) { reorder(gather.source, gather.starts); },
+                 [&](Scatter& scatter) { reorder(scatter.target, scatter.starts); },
                  [](auto&) {},
              },
              kind);
@@ -44,28 +45,32 @@ std::optional<int> ChannelsLast::channel_axis(const Rewriter& r, Value value) co
   const Op* view = r.definition_as<View>(value);
   const Value base = view ? view->operands[0] : value;
   const Axes stored = long_axes(r.shape(base));
-  if (!is_carried_[base] || stored.empty()) return std::nullopt;
+  if (stored.empty() || (!view && !is_carried_[base])) return std::nullopt;
   if (!view) return stored.back();
   std::optional<int> found;
   for (const int a : long_axes(r.shape(value))) {
     if (view->as<View>()->source[stored.back()].depends_on(axis(a))) found = a;
   }
-  return found;
+  // An image that other ops made, or that the caller gave, may lie so too.
+  const bool is_image = found == 1 && r.type(value).rank() >= 3 &&
+                        stored.size() >= std::min<size_t>(3, long_axes(r.shape(value)).size());
+  return is_carried_[base] || is_image ? found : std::nullopt;
 }
 
 Replacement ChannelsLast::carry(Rewriter& r, Op& op) {
-  if (!op.is<Elementwise, Pad, Concatenate, Gather, Reduce>() || op.results.size() != 1)
+  if (!op.is<Elementwise, Pad, Concatenate, Gather, Scatter, Reduce>() || op.results.size() != 1)
     return std::nullopt;
   const Type made = r.type(op.results[0]);
   const int rank = op.is<Reduce>() ? r.type(op.operands[0]).rank() : made.rank();
   // A total of windows keeps its leading axes. Any other total is small, or fuses with its users.
   if (op.is<Reduce>() && op.as<Reduce>()->axes != axis_range(made.rank(), rank))
     return std::nullopt;
-  if (op.is<Gather>() && r.type(op.operands[0]).rank() != rank) return std::nullopt;
+  const size_t moved = op.is<Scatter>() ? 1 : 0;  // the operand whose elements a map places
+  if (op.is<Gather, Scatter>() && r.type(op.operands[moved]).rank() != rank) return std::nullopt;
 
   std::optional<int> channel;
   for (const Value operand :
-       std::span(op.operands).first(op.is<Gather>() ? 1 : op.operands.size())) {
+       std::span(op.operands).first(op.is<Gather, Scatter>() ? moved + 1 : op.operands.size())) {
     if (!channel) channel = channel_axis(r, operand);
   }
   if (!channel || *channel >= made.rank() || made.shape[*channel] == 1) return std::nullopt;

@@ -1,9 +1,11 @@
 #include "optimize/convolution/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/indexing.h"
 #include "graph/winograd.h"
+#include "optimize/convolution/patches.h"
 
 namespace tenon::optimize {
 namespace {
@@ -12,44 +14,88 @@ using namespace graph;
 
 // With fewer channels, the transforms cost what the products save.
 constexpr int64_t kFewestChannels = 32;
-// With fewer tiles to an image, the time goes to reading the larger weights.
+// With fewer tiles, the time goes to reading or making the larger weights.
 constexpr double kFewestTiles = 12;
+constexpr double kFewestTilesInCall = 24;
+// A gradient's tiles are summed in parts, until there are enough blocks of work for the threads.
+constexpr double kFewestTilesInAPart = 192;
+constexpr double kEnoughGradientBlocks = 16;
+constexpr double kChannelsInAGradientBlock = 64;
 
-// Axes of the patches, and of the kernel for those that it has too.
-struct Roles {
-  Axes images;               // the batch, the rows and the columns
-  Axes depth, kernel_depth;  // the window's rows and columns, and the channels
+// A 3x3 window that moves one element at a time over a batch of images, in f32.
+class SmallWindow {
+ public:
+  // For a kernel's gradient, the window's axes are the places, and the Dot sums over the images.
+  static std::optional<SmallWindow> find(const Rewriter& r, const Op& dot, bool is_gradient) {
+    SmallWindow found(r, dot);
+    const Patches& patches = found.patches;
+    const auto is_f32 = [&](Value value) { return r.element(value) == kF32; };
+    const auto is_even = [](const Patches::Slide& s) { return s.stride == s.dilation; };
+    if (patches.shape.size() != 6 || patches.axes.lhs_contracting.size() != 3 ||
+        !patches.axes.lhs_batch.empty() || r.type(dot.operands[1]).rank() != 4 ||
+        patches.slides.size() != 2 || !std::ranges::all_of(patches.slides, is_even) ||
+        !std::ranges::all_of(join(dot.operands, dot.results), is_f32)) {
+      return std::nullopt;
+    }
+    const int summed = other_axes(6, join(patches.free_axes(), patches.taps))[0];
+    const int kept = other_axes(6, join(patches.axes.lhs_contracting, patches.places))[0];
+    found.images = is_gradient ? join({summed}, patches.taps) : join({kept}, patches.places);
+    found.window = is_gradient ? join(patches.places, {kept}) : join(patches.taps, {summed});
+    found.image = pick(patches.shape, found.images);
+    found.inputs = patches.shape[found.window[2]].constant().value_or(0);
+    found.outputs = r.shape(dot.results[0]).back().constant().value_or(0);
+    const bool suits = pick(patches.shape, found.window) == Shape{3, 3, found.inputs} &&
+                       std::min(found.inputs, found.outputs) >= kFewestChannels &&
+                       (is_gradient ? found.inputs : found.outputs) % kPanelWidth == 0;
+    return suits ? std::optional(found) : std::nullopt;
+  }
+
+  double tiles_in_an_image(int64_t tile) const {
+    return estimate(ceil_div(image[1], tile) * ceil_div(image[2], tile));
+  }
+
+  // [n, h, w, c], with the borders that whole tiles reach.
+  Value input(Rewriter& r, int64_t tile) const {
+    Index corner(patches.shape.size());
+    place(corner, join(images, {window[2]}), identity_map(4));
+    const IndexMap source = apply_map(patches.source, corner);
+    Value x = r.view(patches.image, {image[0], image[1] + 2, image[2] + 2, inputs}, source);
+    if (source.back() != axis(3)) x = stored_as(r, x, {0, 1, 2, 3});
+    return in_whole_tiles(r, x, tile, 2);
+  }
+
+  Value in_whole_tiles(Rewriter& r, Value x, int64_t tile, int64_t border) const {
+    const Shape covered = {image[0], ceil_div(image[1], tile) * tile + border,
+                           ceil_div(image[2], tile) * tile + border, r.shape(x)[3]};
+    return r.append_one(Pad{Index(4, 0), Index(4, 1)}, {x, r.splat({kF32})}, {kF32, covered});
+  }
+
+  // The right operand's axes that go with these three, and then that of its outputs.
+  Axes partners_of(const Axes& summed) const {
+    Axes partners;
+    for (const int a : summed) partners.push_back(patches.partner_of(a));
+    return join(partners, other_axes(4, partners));
+  }
+
+  Value convolve(Rewriter& r, Value kernel, int64_t tile) const {
+    const Value y =
+        r.append_one(Winograd{}, {input(r, tile), kernel}, {kF32, join(image, {outputs})});
+    return sorted_by(r, y, join(images, {6}));
+  }
+
+  Patches patches;
+  Axes images;  // the batch, the rows and the columns
+  Axes window;  // its rows and columns, and the channels
+  Shape image;
+  int64_t inputs = 0, outputs = 0;
+
+ private:
+  SmallWindow(const Rewriter& r, const Op& dot) : patches(r, dot) {}
 };
 
-// A window moves one element at a time if a step within it is the same as a step of it.
-std::optional<Roles> find_roles(const Shape& shape, const IndexMap& source, const Dot& dot) {
-  const Axes free = other_axes(shape.size(), dot.lhs_contracting);
-  if (!dot.lhs_batch.empty() || free.size() != 3 || dot.lhs_contracting.size() != 3)
-    return std::nullopt;
-  Roles roles;
-  Axes taps;
-  for (const int a : free) {
-    for (int k = 0; k < 3; ++k) {
-      const int within = dot.lhs_contracting[k];
-      const auto moves_alike = [&](const Dim& at) {
-        return at.stride(axis(a)) && at.stride(axis(a)) == at.stride(axis(within));
-      };
-      if (shape[within] != 3 || !depends_on_any(source, {a}) ||
-          !std::ranges::all_of(source, moves_alike))
-        continue;
-      roles.images.push_back(a);
-      taps.push_back(k);
-    }
-  }
-  if (taps.size() != 2 || taps[0] == taps[1] || roles.images[0] == roles.images[1])
-    return std::nullopt;
-  roles.images =
-      join(other_axes(shape.size(), join(dot.lhs_contracting, roles.images)), roles.images);
-  for (const int k : join(taps, other_axes(3, taps))) {
-    roles.depth.push_back(dot.lhs_contracting[k]);
-    roles.kernel_depth.push_back(dot.rhs_contracting[k]);
-  }
-  return roles;
+// A tensor with its axes in this order, the last of which is dense.
+Value with_dense_end(Rewriter& r, Value x, const Axes& order) {
+  return dense_axis(r, x) == order.back() ? r.transpose(x, order) : stored_as(r, x, order);
 }
 
 // [side, side, inputs, outputs] from [3, 3, outputs, inputs]. It is made with the inputs last, as
@@ -76,48 +122,50 @@ Value transformed_kernel(Rewriter& r, Value kernel, int64_t tile) {
 
 std::optional<Value> try_winograd(Rewriter& r, const Op& dot, bool allows_large_tiles,
                                   double& spare_bytes) {
-  const Op& view = *r.definition(dot.operands[0]);
-  const Shape patches = r.shape(dot.operands[0]);
-  const std::optional<Roles> roles = find_roles(patches, view.as<View>()->source, *dot.as<Dot>());
-  const auto is_f32 = [&](Value value) { return r.element(value) == kF32; };
-  if (!roles || r.shape(dot.operands[1]).size() != 4 ||
-      !std::ranges::all_of(join(dot.operands, dot.results), is_f32))
-    return std::nullopt;
-
-  const Shape image = pick(patches, roles->images);
-  const int64_t inputs = patches[roles->depth[2]].constant().value_or(0);
-  const int64_t outputs = r.shape(dot.results[0]).back().constant().value_or(0);
-  const auto tiles_of = [&](int64_t size) {
-    return estimate(ceil_div(image[1], size) * ceil_div(image[2], size));
-  };
-  const int64_t tile = allows_large_tiles && tiles_of(4) >= kFewestTiles ? 4 : 2;
-  const auto growth =
-      static_cast<double>(((tile + 2) * (tile + 2) - 9) * inputs * outputs * kF32.bytes());
-  if (std::min(inputs, outputs) < kFewestChannels || outputs % kPanelWidth != 0 ||
-      tiles_of(tile) < kFewestTiles || growth > spare_bytes)
+  const std::optional<SmallWindow> found = SmallWindow::find(r, dot, false);
+  if (!found) return std::nullopt;
+  // A batch of unknown size is often one image.
+  const auto batch = static_cast<double>(found->image[0].constant().value_or(1));
+  const int64_t tile = allows_large_tiles && found->tiles_in_an_image(4) >= kFewestTiles ? 4 : 2;
+  const auto growth = static_cast<double>(((tile + 2) * (tile + 2) - 9) * found->inputs *
+                                          found->outputs * kF32.bytes());
+  if (batch * found->tiles_in_an_image(tile) < kFewestTiles || growth > spare_bytes)
     return std::nullopt;
   spare_bytes -= growth;
+  Axes order = found->partners_of(found->window);
+  std::swap(order[2], order[3]);
+  return found->convolve(r, transformed_kernel(r, r.transpose(dot.operands[1], order), tile), tile);
+}
 
-  Index corner(patches.size());
-  place(corner, join(roles->images, {roles->depth[2]}), identity_map(4));
-  const IndexMap source = apply_map(view.as<View>()->source, corner);
-  Value x = r.view(view.operands[0], {image[0], image[1] + 2, image[2] + 2, inputs}, source);
-  if (source.back() != axis(3)) x = r.append_one(Copy{}, {x}, {kF32, r.shape(x)});
-  const Shape covered = {image[0], ceil_div(image[1], tile) * tile + 2,
-                         ceil_div(image[2], tile) * tile + 2, inputs};
-  x = r.append_one(Pad{Index(4, 0), Index(4, 1)}, {x, r.splat({kF32})}, {kF32, covered});
+std::optional<Value> try_winograd_in_call(Rewriter& r, const Op& dot) {
+  const std::optional<SmallWindow> found = SmallWindow::find(r, dot, false);
+  if (!found || estimate(found->image[0]) * found->tiles_in_an_image(2) < kFewestTilesInCall)
+    return std::nullopt;
+  const Axes order = found->partners_of(found->window);
+  Value kernel = dot.operands[1];
+  if (dense_axis(r, kernel) != order[3])
+    kernel = in_panels(r, kernel, {order[3]}, {order[0], order[1], order[2]});
+  return found->convolve(r, r.transpose(kernel, order), 2);
+}
 
-  const Axes& depth = roles->kernel_depth;
-  const Value kernel =
-      r.transpose(dot.operands[1], {depth[0], depth[1], other_axes(4, depth)[0], depth[2]});
-  const Value y = r.append_one(Winograd{}, {x, transformed_kernel(r, kernel, tile)},
-                               {kF32, join(image, {outputs})});
+std::optional<Value> try_winograd_gradient(Rewriter& r, const Op& dot) {
+  const std::optional<SmallWindow> found = SmallWindow::find(r, dot, true);
+  const double tiles = found ? estimate(found->image[0]) * found->tiles_in_an_image(2) : 0;
+  if (tiles < kFewestTilesInCall) return std::nullopt;
+  const auto blocks_of = [](int64_t channels) {
+    return std::ceil(static_cast<double>(channels) / kChannelsInAGradientBlock);
+  };
+  const double wanted =
+      kEnoughGradientBlocks / blocks_of(found->inputs) / blocks_of(found->outputs);
+  const auto parts = static_cast<int64_t>(std::ceil(std::min(wanted, tiles / kFewestTilesInAPart)));
 
-  // The Dot's result has the patches' free axes in their own order.
-  Axes order;
-  for (const int a : other_axes(patches.size(), roles->depth))
-    order.push_back(static_cast<int>(std::ranges::find(roles->images, a) - roles->images.begin()));
-  return r.transpose(y, join(order, {3}));
+  const Value incoming = with_dense_end(r, dot.operands[1], found->partners_of(found->images));
+  const Values operands = {found->input(r, 2), found->in_whole_tiles(r, incoming, 2, 0)};
+  const Shape kernel = {found->outputs, 3, 3, found->inputs};
+  const Value partial = r.append_one(WinogradGradient{}, operands, {kF32, join({parts}, kernel)});
+  const Value sums = parts == 1 ? r.reshape(partial, kernel)
+                                : r.reduce(ScalarOp::Add, partial, r.splat({kF32}), {0});
+  return sorted_by(r, sums, join({6}, found->window));
 }
 
 }  // namespace tenon::optimize

@@ -1,14 +1,18 @@
-// Turns 3x3 convolutions into Winograd ops, which multiply less and have larger weights.
+// Turns 3x3 convolutions, and the gradients of their kernels, into Winograd ops, which multiply
+// less. Each takes a Dot with its patches on the left, and gives nothing if the op does not suit,
+// or would not pay.
 #pragma once
 
 #include "graph/rewrite.h"
 
 namespace tenon::optimize {
 
-// The Dot has its patches on the left and a fixed kernel. What the transformed kernel takes beyond
-// the plain one comes out of `spare_bytes`. Gives nothing if the op does not suit, or would not
-// pay.
+// A fixed kernel is stored transformed. What that takes beyond the plain one comes out of
+// `spare_bytes`.
 std::optional<graph::Value> try_winograd(graph::Rewriter& r, const graph::Op& dot,
                                          bool allows_large_tiles, double& spare_bytes);
+// A kernel that changes is transformed in each call.
+std::optional<graph::Value> try_winograd_in_call(graph::Rewriter& r, const graph::Op& dot);
+std::optional<graph::Value> try_winograd_gradient(graph::Rewriter& r, const graph::Op& dot);
 
 }  // namespace tenon::optimize

@@ -84,7 +84,7 @@ class Grouper {
   const Shape& shape(Value value) const { return function_.type(value).shape; }
 
   bool has_own_loops(const Op& op) const {
-    return op.is<Concatenate, Scatter, Scan, Sort, TopK, AttentionGradient>() ||
+    return op.is<Concatenate, Scatter, Scan, Sort, TopK, AttentionGradient, WinogradGradient>() ||
            (op.is<Copy>() && function_.type(op.results[0]).is_quantized());
   }
 
@@ -309,7 +309,7 @@ class Grouper {
   Demand demand_for(const Group& group, const Op& op, size_t number, const Demand& wanted) const {
     const Shape& sizes = shape(op.operands[number]);
     if (op.is<Dot>() && traits_[op.operands[number]].decodes_weight) return {Demand::Shared};
-    if (op.is<AttentionGradient>()) return {Demand::Shared};
+    if (op.is<AttentionGradient, WinogradGradient>()) return {Demand::Shared};
     if (op.is<Winograd>() && number == 0) return {Demand::Shared};
     if (is_anchor(op)) return {Demand::Addressed};
     if (op.is<Reduce>() && number < op.results.size()) {

@@ -24,15 +24,18 @@ std::optional<int> generator_cost(const Op& op, const ValueMap<FusionTraits>& tr
   return cost <= kMaxRepeatedCost ? std::optional(cost) : std::nullopt;
 }
 
-// The Pad that an op's generator reads through for less than storing it would cost.
-const Op* border_read_by(const Function& function, const Op& op,
-                         const ValueMap<const Op*>& definitions) {
-  const Op* first = op.is<Winograd>() ? definitions[op.operands[0]] : nullptr;
-  if (first && first->is<Pad>()) return first;
-  if (!op.is<Reduce>()) return nullptr;
-  const std::optional<WindowTotal> total =
-      find_window_total(function, op, [&](Value x) { return definitions[x]; });
-  return total ? total->pad : nullptr;
+// The Pads that an op's generator reads through for less than storing them would cost.
+std::vector<const Op*> borders_read_by(const Function& function, const Op& op,
+                                       const ValueMap<const Op*>& definitions) {
+  std::vector<const Op*> read;
+  if (op.is<Winograd, WinogradGradient>()) read.push_back(definitions[op.operands[0]]);
+  if (op.is<WinogradGradient>()) read.push_back(definitions[op.operands[1]]);
+  if (op.is<Reduce>()) {
+    const auto total = find_window_total(function, op, [&](Value x) { return definitions[x]; });
+    if (total) read.push_back(total->pad);
+  }
+  std::erase_if(read, [](const Op* each) { return !each || !each->is<Pad>(); });
+  return read;
 }
 
 }  // namespace
@@ -73,7 +76,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
         (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
            return traits[x].follows_anchor && uses[x] == 1 && count(x) == count(result);
          }));
-    if (const Op* border = border_read_by(function, op, definitions))
+    for (const Op* border : borders_read_by(function, op, definitions))
       traits[border->results[0]].is_free = true;
     if (op.is<Scatter>()) {
       for (size_t i = 0; i < op.results.size(); ++i) traits[op.operands[i]].overwritten_at = here;

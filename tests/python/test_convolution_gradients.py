@@ -1,0 +1,98 @@
+"""Convolutions whose kernels are inputs, their gradients, and the long sums around them."""
+
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import export, lax
+
+import tenon
+from onnx_graphs import noise
+
+LAYERS = [
+    # batch, image, channels in, out, groups, kernel, stride, padding, dilation
+    (5, (9, 13), 48, 80, 1, 3, 1, 1, 1),
+    (3, (30, 28), 32, 37, 1, 3, 1, 0, 1),
+    (7, (23, 21), 32, 24, 1, 3, 2, 1, 1),
+    (2, (40, 37), 16, 16, 16, 3, 2, 1, 1),
+    (4, (16, 16), 16, 24, 1, 4, 2, 1, 1),
+    (2, (11, 12), 80, 32, 1, 3, 1, 2, 1),
+    (3, (19, 23), 24, 24, 24, 7, 1, 3, 1),
+    (11, (33, 31), 3, 20, 1, 5, 2, 2, 1),
+    (13, (17, 19), 24, 40, 1, 1, 1, 0, 1),
+    (2, (9, 10), 16, 32, 1, 1, 2, 0, 1),
+    (2, (17, 16), 32, 16, 2, 3, 3, 2, 2),
+]
+
+
+def gradients(groups, stride, padding, dilation, formats=("NHWC", "HWIO", "NHWC")):
+    def convolve(x, kernel):
+        borders = [(padding, padding)] * 2
+        return lax.conv_general_dilated(
+            x, kernel, (stride, stride), borders, None, (dilation, dilation), formats, groups
+        )
+
+    def run(x, kernel):
+        y, pull_back = jax.vjp(convolve, x, kernel)
+        return y, *pull_back(jnp.sin(y))
+
+    return jax.jit(run)
+
+
+def check(function, *inputs, source=None, **options):
+    module = tenon.compile(source or function.lower(*inputs).as_text(), **options)
+    for found, expected in zip(module.main(*inputs), function(*inputs), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-5 * np.abs(expected).max())
+
+
+def operands(batch, image, inputs, outputs, groups, side):
+    kernel = noise(side, side, inputs // groups, outputs, seed=1)
+    return noise(batch, *image, inputs), kernel / np.float32(side * np.sqrt(inputs // groups))
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("backend", ["native", "portable"])
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+def test_a_layer_and_its_gradients(layer, backend):
+    check(gradients(layer[4], *layer[6:]), *operands(*layer[:6]), backend=backend)
+
+
+@pytest.mark.sampled(6)
+@pytest.mark.parametrize("layer", LAYERS, ids=str)
+def test_channels_may_come_first_and_the_batch_be_symbolic(layer):
+    x, kernel = operands(*layer[:6])
+    x, kernel = x.transpose(0, 3, 1, 2).copy(), kernel.transpose(3, 2, 0, 1).copy()
+    function = gradients(layer[4], *layer[6:], ("NCHW", "OIHW", "NCHW"))
+    images = jax.ShapeDtypeStruct((*export.symbolic_shape("n"), *x.shape[1:]), x.dtype)
+    check(function, x, kernel, source=export.export(function)(images, kernel).mlir_module())
+
+
+def families(layer, **options):
+    source = gradients(layer[4], *layer[6:]).lower(*operands(*layer[:6])).as_text()
+    return set(re.findall(r"func @([a-z_]+)_\d+", tenon.emit(source, "loops", **options)))
+
+
+def test_each_product_gets_its_own_family_of_kernels():
+    assert {"winograd", "winograd_gradient"} <= families(LAYERS[0])
+    assert not {"winograd", "winograd_gradient"} & families(LAYERS[0], strict=True)
+    assert "matmul" not in families(LAYERS[3])
+
+
+def test_a_dead_channel_has_a_gradient_of_exactly_zero():
+    x, kernel = operands(*LAYERS[0][:6])
+    x[..., 5] = 0
+    module = tenon.compile(gradients(1, 1, 1, 1).lower(x, kernel).as_text())
+    assert not module.main(x, kernel)[2][:, :, 5].any()
+
+
+@pytest.mark.parametrize("rows", [4096, 4099])
+def test_long_sums_are_split_whatever_the_threads(rows):
+    function = jax.jit(lambda x, y: (x.sum(0), (x * y).sum(0), x.T @ y))
+    inputs = noise(rows, 40), noise(rows, 40, seed=1)
+    check(function, *inputs)
+    source = function.lower(*inputs).as_text()
+    assert re.search(r"%\d+: \S+ 40\], %\d+: \S+ 40\] = reduce", tenon.emit(source, "graph"))
+    one, two = (tenon.compile(source, threads=n).main(*inputs) for n in (1, 2))
+    np.testing.assert_equal(one, two)
