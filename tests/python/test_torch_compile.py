@@ -1,5 +1,6 @@
 """torch.compile gives what eager gives: values, types, strides, aliases, updates and gradients."""
 
+import concurrent.futures
 import copy
 import subprocess
 import sys
@@ -136,6 +137,29 @@ def test_inputs_that_trade_values():
     assert_same_as_eager(function, (torch.randn(5, 5), torch.randn(5, 5)))
 
 
+def test_an_input_gets_another_storage_after_it_is_read():
+    def function(weight, new):
+        y, old = weight.sin(), weight.T * 2
+        weight.data = new
+        return y, old, weight + 1
+
+    assert_same_as_eager(function, (torch.randn(3, 3), torch.randn(3, 3)))
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in PyTorch")
+def test_a_storage_is_freed_after_it_is_read():
+    def function(x):
+        y = x.sin()
+        x.untyped_storage().resize_(0)
+        return y
+
+    x = torch.randn(5)
+    expected = x.sin()
+    torch.testing.assert_close(torch.compile(function, backend="tenon")(x), expected)
+    with pytest.raises(RuntimeError, match="storage"):
+        torch.compile(torch.cos, backend="tenon")(x)
+
+
 def test_random_numbers_are_eagers_and_cut_no_part_in_two(parts):
     def function(x):
         y = functional.dropout(x.T.exp(), 0.3)
@@ -157,6 +181,13 @@ def test_masks_are_eagers_bits(probability):
                 (draw(torch.empty(count, dtype=torch.bool), probability), torch.rand(700))
             )
         assert all(map(torch.equal, *outcomes))
+
+
+def test_threads_draw_different_masks():
+    like = torch.empty(200_000, dtype=torch.bool)
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        masks = pool.map(lambda _: draws.bernoulli(like, 0.5).numpy().tobytes(), range(200))
+        assert len(set(masks)) == 200
 
 
 def test_an_assert_fires():
@@ -219,6 +250,24 @@ def test_sizes_and_numbers_that_depend_on_data():
 
     calls = [(torch.randn(9, 3), torch.tensor(n)) for n in (3, 0, 5)]
     assert_same_as_eager(function, *calls, fullgraph=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in PyTorch")
+def test_the_gradient_through_a_mask_that_may_pick_nothing():
+    def loss_of(model, x):
+        mask = x[:, 0] > 0
+        y = model(x)
+        twice = y[torch.where(mask)].sum() + y[torch.where(mask)].square().sum()
+        return twice + y[mask].sin().sum() + x.masked_scatter(mask[:, None], y[mask]).sum()
+
+    calls = (torch.randn(8, 4),), (-torch.ones(8, 4),)
+    assert_same_gradients(nn.Linear(4, 4), loss_of, *calls, fullgraph=True)
+
+
+def test_quantizing_applies_though_gradients_are_on():
+    model, x = nn.Linear(64, 64).eval(), torch.randn(4, 64)
+    error = torch.compile(model, backend="tenon", options={"quantize": "int4"})(x) - model(x)
+    assert 0.005 < error.abs().mean() < 0.1
 
 
 def test_branches_and_loops_are_compiled(parts):
@@ -340,7 +389,7 @@ def test_training_with_a_compiled_optimizer(name):
 def test_edge_values_are_pytorchs():
     def edges(x, large, empty):
         total = large.sum(dtype=torch.int32)
-        return x.clamp_min(0.5), x.clamp_max(2), total, large.prod(), empty.mean(0)
+        return x.clamp_min(0.5), x.clamp_max(2), total, large.prod(), empty.mean(0), x + 2**63
 
     x = torch.tensor([torch.inf, -torch.inf, torch.nan, 1])
     large = torch.tensor([2**31 - 1, 2**31 - 1, 5], dtype=torch.int32)

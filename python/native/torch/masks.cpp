@@ -1,9 +1,8 @@
 #include "masks.h"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <span>
@@ -103,19 +102,33 @@ void draw(Twister& twister, double probability, std::span<uint8_t> mask) {
   }
 }
 
+// Of a dense tensor of bytes or Bools.
+std::span<uint8_t> bytes_of(nb::handle tensor) {
+  return {std::bit_cast<uint8_t*>(nb::cast<uintptr_t>(tensor.attr("data_ptr")())),
+          nb::cast<size_t>(tensor.attr("numel")())};
+}
+
+// No Python code runs in here, so no other thread gets the GIL. One that was already within an op
+// may still draw, and then this starts again.
+void draw_from(nb::handle generator, double probability, nb::handle mask) {
+  for (;;) {
+    const nb::object before = generator.attr("get_state")();
+    Twister::Saved saved;
+    if (bytes_of(before).size() < sizeof saved) fail({}, "the generator's state is too short");
+    std::memcpy(&saved, bytes_of(before).data(), sizeof saved);
+    Twister twister(saved);
+    draw(twister, probability, bytes_of(mask));
+    twister.save(saved);
+    const nb::object state = generator.attr("get_state")();
+    if (!std::ranges::equal(bytes_of(before), bytes_of(state))) continue;
+    std::memcpy(bytes_of(state).data(), &saved, sizeof saved);
+    generator.attr("set_state")(state);
+    return;
+  }
+}
+
 }  // namespace
 
-void define_masks(nb::module_& module) {
-  using Bytes = nb::ndarray<uint8_t, nb::c_contig, nb::device::cpu>;
-  module.def("draw_mask", [](const Bytes& state, double probability, const Bytes& mask) {
-    Twister::Saved saved;
-    if (state.size() < sizeof saved) fail({}, "the state of PyTorch's generator is too short");
-    std::memcpy(&saved, state.data(), sizeof saved);
-    Twister twister(saved);
-    draw(twister, probability, {mask.data(), mask.size()});
-    twister.save(saved);
-    std::memcpy(state.data(), &saved, sizeof saved);
-  });
-}
+void define_masks(nb::module_& module) { module.def("draw_mask", draw_from); }
 
 }  // namespace tenon::python

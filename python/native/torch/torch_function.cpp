@@ -168,6 +168,8 @@ class TorchFunction::Call {
     tensors_.push_back({.given = value,
                         .dense = {dtype.name, stored.size(), stored.data(), data, is_updated},
                         .size = runtime::tensor_bytes(dtype.bytes(), stored)});
+    if (tensors_[i].size > 0 && data == nullptr && !nb::cast<bool>(value.attr("_is_zerotensor")()))
+      fail({}, "tensor {} has elements, but its storage has been freed", i);
     if (tensors_[i].size > 0 && !given.is_dense(order)) replace_with_copy(i);
   }
 

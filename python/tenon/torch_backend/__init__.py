@@ -12,12 +12,14 @@ from typing import Any, cast
 import torch
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 
 from tenon.torch_backend.decompositions import decompositions, whole_upsampling
 from tenon.torch_backend.nodes import base_of
+from tenon.torch_backend.part import freezes
 from tenon.torch_backend.partition import partition
 from tenon.torch_backend.saved import keep_channels_last
 
@@ -37,7 +39,8 @@ def compile_graph(
 
     def compile_forward(aten: GraphModule, inputs: object) -> Any:
         _mark_what_is_only_saved(aten)
-        return compile_aten(_parameters_without_gradients, aten, inputs)
+        find_fixed = _parameters if freezes(options or {}) else _parameters_without_gradients
+        return compile_aten(find_fixed, aten, inputs)
 
     backend = aot_autograd(
         inference_compiler=functools.partial(compile_aten, _parameters),
@@ -58,7 +61,10 @@ def _split(joint: GraphModule, *arguments: Any, **options: Any) -> tuple[GraphMo
     gradient = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward.default
     for node in joint.graph.find_nodes(op="call_function", target=gradient):
         node.args = (*node.args[:4], None, None, *node.args[6:])
-    forward, backward = min_cut_rematerialization_partition(joint, *arguments, **options)
+    # Merging two nodes that each define a size would leave the second size undefined.
+    merges = not any(node.meta.get("unbacked_bindings") for node in joint.graph.nodes)
+    with config.patch(cse=config.cse and merges):
+        forward, backward = min_cut_rematerialization_partition(joint, *arguments, **options)
     keep_channels_last(forward.graph, backward.graph, options["num_fwd_outputs"])
     return forward, backward
 

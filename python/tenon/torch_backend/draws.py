@@ -30,9 +30,8 @@ def bernoulli(like: Tensor, p: float) -> Tensor:
 
 
 def _mask(generator: torch.Generator, shape: Sequence[int], p: float) -> Tensor:
-    state, mask = generator.get_state(), torch.empty(shape, dtype=torch.bool, device="cpu")
-    _native.draw_mask(state, p, mask.view(-1).view(torch.uint8))
-    generator.set_state(state)
+    mask = torch.empty(shape, dtype=torch.bool, device="cpu")
+    _native.draw_mask(generator, p, mask)
     return mask
 
 

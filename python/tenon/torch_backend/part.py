@@ -25,6 +25,10 @@ class IndexOutOfRangeError(tenon.Error, IndexError):
     """Eager PyTorch raises an IndexError for some ops, and a RuntimeError for others."""
 
 
+def freezes(options: Mapping[str, Any]) -> bool:
+    return bool(options.get("freeze") or options.get("quantize"))
+
+
 class Part:
     """Takes a program's numbers and inputs, updates those that it updates, and gives its results.
 
@@ -37,7 +41,7 @@ class Part:
     ) -> None:
         self._program = program
         self._options = {key: value for key, value in options.items() if key != "freeze"}
-        self._is_frozen = bool(options.get("freeze") or options.get("quantize"))
+        self._is_frozen = freezes(options)
         self._gains = find_gains(program.inputs, fixed)
         self._functions: dict[frozenset[int], Any] = {}  # by the inputs that are their weights
         self._function: Any = _no_results

@@ -12,40 +12,45 @@ from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._sympy.printers import PythonPrinter
 
 from tenon.torch_backend.draws import bernoulli
-from tenon.torch_backend.nodes import SYMBOLIC, example, formula, has_gaps_or_repeats
+from tenon.torch_backend.nodes import SYMBOLIC, example, formula, has_gaps_or_repeats, is_view
 from tenon.torch_backend.part import Part
-from tenon.torch_backend.placement import CONTROL_FLOW, Placement, draws_like, is_size, is_update
+from tenon.torch_backend.placement import (
+    CONTROL_FLOW,
+    Placement,
+    draws_like,
+    is_size,
+    is_update,
+    mutates,
+)
 from tenon.torch_backend.program import Program
-
-aten = torch.ops.aten
 
 
 def partition(
-    aten: GraphModule, fixed: Collection[Node], options: Mapping[str, Any]
+    traced: GraphModule, fixed: Collection[Node], options: Mapping[str, Any]
 ) -> GraphModule:
     """The `fixed` inputs are likely to be the same in each call."""
-    for node in aten.graph.nodes:
+    for node in traced.graph.nodes:
         if getattr(node.target, "__name__", "") in CONTROL_FLOW:
             for name in (
                 str(each.target) for each in node.all_input_nodes if each.op == "get_attr"
             ):
-                body = getattr(aten, name)
+                body = getattr(traced, name)
                 if isinstance(body, GraphModule) and not body.meta.get("is_partitioned"):
-                    setattr(aten, name, partition(body, (), options))
-    constants = aten.graph.find_nodes(op="get_attr", sort=False)
-    _supply_examples(aten)
-    outer = GraphModule(aten, _Outer(aten.graph, {*fixed, *constants}, options).graph)
+                    setattr(traced, name, partition(body, (), options))
+    constants = traced.graph.find_nodes(op="get_attr", sort=False)
+    _supply_examples(traced)
+    outer = GraphModule(traced, _Outer(traced.graph, {*fixed, *constants}, options).graph)
     outer.meta["is_partitioned"] = True
     outer.recompile()
     return outer
 
 
-def _supply_examples(aten: GraphModule) -> None:
+def _supply_examples(traced: GraphModule) -> None:
     """AOTAutograd leaves them out for constants, and for the draws that it has a gradient repeat."""
-    for node in aten.graph.find_nodes(op="get_attr", sort=False):
-        node.meta.setdefault("val", operator.attrgetter(node.target)(aten))
+    for node in traced.graph.find_nodes(op="get_attr", sort=False):
+        node.meta.setdefault("val", operator.attrgetter(node.target)(traced))
     replay = torch._prims.rng_prims.run_with_rng_state
-    for node in aten.graph.find_nodes(op="call_function", target=replay):
+    for node in traced.graph.find_nodes(op="call_function", target=replay):
         (_, draw, *arguments), keywords = map_arg((node.args, node.kwargs), example)
         with detect_fake_mode(arguments):
             node.meta["val"] = draw(*arguments, **keywords)
@@ -54,17 +59,16 @@ def _supply_examples(aten: GraphModule) -> None:
 class _Outer:
     """Builds the graph that Python runs."""
 
-    def __init__(self, aten: Graph, fixed: set[Node], options: Mapping[str, Any]) -> None:
+    def __init__(self, traced: Graph, fixed: set[Node], options: Mapping[str, Any]) -> None:
         self.graph = Graph()
         self._fixed, self._options = fixed, options
-        self._placement = Placement(aten)
-        self._positions = {node: i for i, node in enumerate(aten.nodes)}
+        self._placement = Placement(traced)
         self._values: dict[Node, Any] = {}
         self._numbers: dict[sympy.Basic, Node] = {}
         self._finders: dict[sympy.Basic, tuple[Callable[..., Any], tuple[Any, ...]]] = {}
 
         steps = self._placement.steps
-        output = aten.output_node()
+        output = traced.output_node()
         self._leaving = {
             source
             for node in [*steps, output]
@@ -109,11 +113,17 @@ class _Outer:
                 if each not in self._placement.steps and each not in found and not is_size(each):
                     found.add(each)
                     pending.append(each)
-        return sorted(
-            (node for node in found if not is_update(node)), key=self._positions.__getitem__
-        )
+        return sorted(node for node in found if not is_update(node))
+
+    def _take_views_of(self, base: Node, before: Node) -> None:
+        """They are to stay with the storage that the base has now."""
+        for view in filter(is_view, base.users):
+            if view not in self._placement.steps and view < before:
+                self._value(view)
 
     def _run_in_pytorch(self, node: Node) -> None:
+        for operand in node.all_input_nodes if mutates(node) else ():
+            self._take_views_of(operand, before=node)
         if draws_like(node):
             x = example(node.all_input_nodes[0])
             layout = (self._sizes(x.shape), self._sizes(x.stride()))
@@ -124,7 +134,7 @@ class _Outer:
             copy = self.graph.node_copy(
                 node, lambda each: like if each is first else self._value(each)
             )
-            if node.target is aten.bernoulli.p and not node.kwargs:
+            if node.target is torch.ops.aten.bernoulli.p and not node.kwargs:
                 copy.target = bernoulli
         else:
             copy = self.graph.node_copy(node, self._value)

@@ -9,7 +9,15 @@ from torch.fx import Graph, Node
 from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from tenon import _native
-from tenon.torch_backend.nodes import SYMBOLIC, example, formula, is_imported, is_view, producer
+from tenon.torch_backend.nodes import (
+    SYMBOLIC,
+    base_of,
+    example,
+    formula,
+    is_imported,
+    is_view,
+    producer,
+)
 from tenon.torch_backend.program import Program, can_describe
 
 aten = torch.ops.aten
@@ -60,31 +68,34 @@ class Placement:
 
     def _place_pytorch_nodes_early(self, graph: Graph) -> None:
         last = 0  # PyTorch's nodes keep their order, since they may draw numbers or have effects
+        highest = barrier = 0
         for node in graph.nodes:
             if node.op in ("placeholder", "get_attr"):
                 self.steps[node] = 0
             elif node.op == "call_function" and not self._is_made_where_used(node):
-                earliest = max((self.steps[each] for each in self.sources(node)), default=0)
-                if is_update(node):
-                    earliest = max(self.steps.values())
+                earliest = max([barrier, *(self.steps[each] for each in self.sources(node))])
+                if mutates(node):
+                    earliest = highest
                 if producer(node) in self._in_pytorch:
                     last = self.steps[node] = max(last, earliest + earliest % 2)
+                    barrier = last if mutates(node) else barrier
                 else:
                     self.steps[node] = earliest | 1
+                highest = max(highest, self.steps[node])
 
     def _place_compiled_nodes_late(self, graph: Graph) -> None:
         """So that what is cheap to make, such as a mask, is made in the part that needs it."""
         final = max((step for step in self.steps.values() if step % 2), default=1)
         latest: dict[Node, int] = {}
-        for node in reversed(graph.nodes):
-            if node not in self.steps:
+        for node in reversed(self.steps):
+            if self.steps[node] % 2 == 0:
+                final = min(final, self.steps[node] - 1) if mutates(node) else final
+            elif node.target is operator.getitem:
                 continue
-            if self.steps[node] % 2 and node.target is not operator.getitem:
-                results = [node, *(user for user in node.users if producer(user) is node)]
-                step = min(latest.get(each, final) for each in results)
-                self.steps.update({each: step for each in results if each in self.steps})
-            elif self.steps[node] % 2:
-                continue
+            else:
+                results = [each for each in (node, *node.users) if producer(each) is node]
+                step = min(final, *(latest.get(each, final) for each in results))
+                self.steps.update(dict.fromkeys(results, step))
             for source in self.sources(node):
                 latest[source] = min(latest.get(source, final), (self.steps[node] - 1) | 1)
 
@@ -100,8 +111,16 @@ def is_size(node: Node) -> bool:
     return node.op == "call_function" and is_number and not reads_data and producer(node) is node
 
 
+def mutates(node: Node) -> bool:
+    """Whether it may change the values or the storage of an input."""
+    op = node.target
+    if isinstance(op, OpOverload):
+        return bool(op._schema.is_mutable) or not (op._schema.returns or op.namespace == "aten")
+    return getattr(op, "__name__", "") == "with_effects"
+
+
 def is_update(node: Node) -> bool:
-    """AOTAutograd ends a graph with these, for the inputs that it changes."""
+    """A change of an input's values, which a compiled part makes in place."""
     return node.target is aten.copy_.default
 
 
@@ -125,7 +144,7 @@ def _find_pytorch_nodes(graph: Graph) -> set[Node]:
     for name, reason in _native.find_aten_lacks(Program(candidates, [], {}).json):
         reasons[by_name[name]] = reason
     for node, reason in reasons.items():
-        if not (is_view(node) and _is_only_returned(node)) and not is_update(node):
+        if not _cuts_nothing(node):
             _warn_once(node, reason)
     return expected | reasons.keys()
 
@@ -145,7 +164,15 @@ def _belongs_to_pytorch(node: Node) -> bool:
     if op is aten.empty.memory_format:
         return all(map(_belongs_to_pytorch, node.users))
     draws = torch.Tag.nondeterministic_seeded in op.tags and "attention" not in op.name()
-    return draws or op in _CHECKS or op is aten._local_scalar_dense.default
+    moves_storage = mutates(node) and not is_update(node)
+    return draws or moves_storage or op in _CHECKS or op is aten._local_scalar_dense.default
+
+
+def _cuts_nothing(node: Node) -> bool:
+    """It is a view of an input or on its way out, or an update of what is not Tenon's anyway."""
+    if is_view(node):
+        return base_of(node).op == "placeholder" or _is_only_returned(node)
+    return is_update(node)
 
 
 def _is_only_returned(node: Node) -> bool:

@@ -51,7 +51,8 @@ Memory::Variable Memory::add(const Exprs& parts) {
   return variable;
 }
 
-Memory::Variable Memory::add_view(const Variable& base, const Exprs& parts, size_t first_op) {
+Memory::Variable Memory::add_view(const Variable& base, const Exprs& parts, size_t first_op,
+                                  Otherwise otherwise) {
   if (base.empty()) return add(parts);
   const size_t storage = places_[base[0]].storage;
   Variable variable;
@@ -67,6 +68,7 @@ Memory::Variable Memory::add_view(const Variable& base, const Exprs& parts, size
     const auto found =
         std::ranges::find(base, origin, [&](size_t place) { return places_[place].value.value(); });
     if (found == base.end()) {
+      if (otherwise == Copy) return add(parts);
       variable.push_back(places_.size());
       places_.push_back({x, storage, storages_[storage].writes, {}, {}, true});
       continue;

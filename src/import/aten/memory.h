@@ -15,7 +15,10 @@ class Memory {
 
   Variable add(const importing::Exprs& parts);
   // Of what the ops of the builder's block, from `first_op` on, have made from `base`.
-  Variable add_view(const Variable& base, const importing::Exprs& parts, size_t first_op);
+  // If they are not all Views, it reads the base's bytes in another way, or else it is a copy.
+  enum Otherwise : uint8_t { Opaque, Copy };
+  Variable add_view(const Variable& base, const importing::Exprs& parts, size_t first_op,
+                    Otherwise otherwise = Opaque);
 
   importing::Exprs read(const Variable& variable);
   void write(const Variable& variable, const importing::Exprs& parts);

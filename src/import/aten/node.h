@@ -30,7 +30,8 @@ struct OpDefinition {
     WithComplex = 2,  // it reads complex operands itself, and returns a complex result as two parts
     Aliases = 4,      // in PyTorch, its results share the memory of its first input
     Views = ByParts | Aliases,
-    MayAlias = 8,  // they do so if they lie in memory as it does, and are otherwise copies
+    MayAlias = 8,       // they do so if they lie in memory as it does, and are otherwise copies
+    AliasesItems = 16,  // each that is a view of its item of the list `tensors` shares that one's
   };
   std::string_view names;  // between spaces: "add.Tensor add.Scalar"
   // Returns a tensor for each output, with lists spread out. Any literal stands for one that is

@@ -116,6 +116,8 @@ Argument read_argument(std::string_view kind, const Json& json, int depth) {
   if (depth > kMaxNesting) fail({}, "arguments are nested more than {} deep", kMaxNesting);
   if (kind == "as_none") return {None};
   if (kind == "as_tensor") return {Tensor, json.at("name")};
+  if (kind == "as_int" && json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX)
+    return {.kind = Unsigned, .integer = read_integer(json)};
   if (kind == "as_int") return {.kind = Integer, .integer = read_integer(json)};
   if (kind == "as_bool") return {.kind = Bool, .integer = json.get<bool>()};
   if (kind == "as_float") return {.kind = Real, .real = read_real(json)};

@@ -38,7 +38,8 @@ struct Argument {
     SymFloat,
     SymBool,
     Integer,
-    Bool,  // in `integer`
+    Unsigned,  // of 2**63 or more, which `integer` has wrapped
+    Bool,      // in `integer`
     Real,
     Complex,
     Text,

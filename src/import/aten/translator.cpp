@@ -184,13 +184,14 @@ void Translator::apply_and_store(Node& node, const Spelling& spelling) {
     return !node.flag("copy") && !node.flag("train") &&
            syntax::lie_alike(graph(), node.argument(node.name_of_input(0)).text, output.text);
   };
-  for (size_t i = 0; i < results.size(); ++i) {
-    define(
-        syntax.outputs[i],
-        shares_memory(syntax.outputs[i])
-            ? memory_.add_view(variable_of(node.argument(node.name_of_input(0))), results[i], first)
-            : memory_.add(results[i]));
-  }
+  const auto store = [&](size_t i) {
+    if (shares_memory(syntax.outputs[i]))
+      return memory_.add_view(variable_of(node.argument(node.name_of_input(0))), results[i], first);
+    if ((traits & OpDefinition::AliasesItems) == 0 || i >= node.items("tensors").size())
+      return memory_.add(results[i]);
+    return memory_.add_view(variable_of(node.items("tensors")[i]), results[i], first, Memory::Copy);
+  };
+  for (size_t i = 0; i < results.size(); ++i) define(syntax.outputs[i], store(i));
 }
 
 // Gives the parts of each output, with the type and the shape that are declared.
@@ -277,11 +278,12 @@ Exprs Translator::parts_of(const Argument& argument, std::optional<ElementType> 
   using enum Argument::Kind;
   const auto real = [&](double x) { return full(builder_, {}, x, wanted.value_or(kF64)); };
   const auto integer = [&](ElementType natural) {
-    return Expr(builder_,
-                builder_.splat(Scalar::from_int(wanted.value_or(natural), argument.integer)));
+    const ElementType type = argument.kind == Unsigned ? kU64 : wanted.value_or(natural);
+    return Expr(builder_, builder_.splat(Scalar::from_int(type, argument.integer)));
   };
   switch (argument.kind) {
     case Integer: return {integer(kI64)};
+    case Unsigned: return {integer(kU64)};
     case Bool: return {integer(kBool)};
     case Real: return {real(argument.real)};
     case Complex: return {real(argument.real), real(argument.imaginary)};

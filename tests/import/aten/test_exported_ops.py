@@ -115,6 +115,8 @@ def through_slices(x):
     y.t()[0] += 3
     flat[::5].zero_()
     y.diagonal().relu_()
+    torch.einsum("ij->ji", y)[1].add_(2)
+    torch.meshgrid(y[0], y[:, 1], indexing="ij")[1][0].neg_()
     y.chunk(2, 1)[1].clamp_(-1, 1)
     y[y > 2] = 7
     y.index_put_((x.argmax(0),), x[0], accumulate=True)

@@ -190,7 +190,7 @@ constexpr auto kCompositeOps = std::to_array<OpDefinition>({
     {"linalg_norm linalg_norm.ord_str", linalg_norm_op, WithComplex},
     {"_weight_norm", weight_norm_op},
     {"cosine_similarity", cosine_similarity_op},
-    {"einsum", einsum_op},
+    {"einsum", einsum_op, OpDefinition::AliasesItems},
     {"outer ger", outer_op},
     {"tensordot", tensordot_op},
     {"argsort argsort.stable", argsort_op},

@@ -143,6 +143,13 @@ std::pair<Expr, Expr> ranks_among_true(Expr mask) {
           reduce(ScalarOp::Add, ones, {0})};
 }
 
+// Places that a mask does not pick read a value too, so there has to be one.
+Expr take_for_mask(const Node& node, Expr values, int along, Expr ranks) {
+  if (!node.facts().proves_at_most(1, values.size(along)))
+    values = pad(values, values.like(0), replaced(values.shape(), along, values.size(along) + 1));
+  return take(values, along, ranks);
+}
+
 // x[:, mask] = values, which needs no size that depends on data. The mask starts at the axis
 // `first`.
 Expr put_by_mask(const Node& node, Expr x, int first, Expr mask) {
@@ -162,8 +169,7 @@ Expr put_by_mask(const Node& node, Expr x, int first, Expr mask) {
     node.require_in_call(found == number(found, count),
                          "has {} values for the {} places that its mask picks",
                          {iota(node.builder, {}, count), found});
-    if (count == 0) return x;
-    values = take(values, first, ranks);
+    values = take_for_mask(node, values, first, ranks);
   }
   if (node.flag("accumulate"))
     values = Expr::apply(total_for(ScalarOp::Add, x.element()), {x, values});
@@ -196,7 +202,7 @@ Exprs masked_scatter_op(Node& node) {
   const Expr count = iota(node.builder, {}, source.size(0));
   node.require_in_call(found <= count, "has {} values for the {} places that its mask picks",
                        {count, found});
-  return {source.size(0) == 0 ? x : select(mask, take(source, 0, ranks), x)};
+  return {select(mask, take_for_mask(node, source, 0, ranks), x)};
 }
 
 Exprs masked_scatter_backward_op(Node& node) {
