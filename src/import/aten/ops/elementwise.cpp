@@ -80,7 +80,7 @@ Exprs addcdiv_op(Node& node) {
 }
 
 Expr magnitude_of(Expr x) { return x.element().is_signed() || x.element().is_float() ? abs(x) : x; }
-Expr magnitude_of(Complex z) { return hypot(z.re, z.im); }
+Expr magnitude_of(Complex z) { return modulus(z); }
 
 Exprs abs_op(Node& node) {
   return real_or_complex(node, [](auto x) { return magnitude_of(x); }, "self");

@@ -43,6 +43,8 @@ ElementType common_type_of(const Node& node, Node::Name first, Node::Name second
   return signed_integer(std::min(2 * wide.bits, 64));
 }
 
+Expr modulus(Complex z) { return hypot(z.re.to(kF64), z.im.to(kF64)).to(z.re.element()); }
+
 Expr truth_of(const Node& node, Node::Name name) {
   if (!node.is_complex(name)) return node.scalar(name, kBool);
   const Complex z = node.complex(name);

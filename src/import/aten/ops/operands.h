@@ -21,6 +21,9 @@ Exprs real_or_complex(const Node& node, auto formula, auto... names) {
 // The type in which eager compares two operands, or their parts.
 ElementType common_type_of(const Node& node, Node::Name first, Node::Name second);
 
+// Rounded once, as eager's is: the gradient of a norm finds its element by testing for equality.
+Expr modulus(Complex z);
+
 // Whether each element is other than zero.
 Expr truth_of(const Node& node, Node::Name name);
 

@@ -101,12 +101,9 @@ Exprs variance_op(Node& node) {
 
 Exprs vector_norm_op(Node& node) {
   const double order = node.real("ord", 2);
-  const auto sizes = [&] {
-    if (!node.is_complex("self")) return abs(summands_of(node));
-    const Complex z = node.complex("self").to(node.math_type());
-    return hypot(z.re, z.im);
-  };
-  return reduce_by(node, sizes(),
+  const Expr sizes = node.is_complex("self") ? modulus(node.complex("self").to(node.math_type()))
+                                             : abs(summands_of(node));
+  return reduce_by(node, sizes,
                    [&](Expr x, const Axes& axes) { return vector_norm(x, axes, order); });
 }
 

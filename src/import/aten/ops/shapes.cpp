@@ -148,7 +148,7 @@ Exprs constant_pad_op(Node& node) {
 // For each position along an axis of the padded tensor, the one that it is a copy of.
 template <bool kReflects>
 Dim copied_position(const Node& node, const Margins& margins, int along, const Dim& size) {
-  const Dim position = axis(along) - margins.low[along];
+  Dim position = axis(along) - margins.low[along];
   if (margins.low[along] == 0 && margins.high[along] == 0) return position;
   node.require_at_most(kReflects ? max(margins.low[along], margins.high[along]) : 0, size - 1,
                        "needs {0} elements beside the one at the edge, and has {1}");

@@ -35,7 +35,8 @@ IndexMap place_slice(const Node& node, const Shape& whole, const Shape& part) {
   require_part_rank(node, whole, part, 0);
   const Facts& facts = node.facts();
   const int along = node.dim("dim", rank_of(whole), 0);
-  const Dim size = whole[along], count = part[along], step = slice_bound(node, "step", 1);
+  const Dim &size = whole[along], &count = part[along];
+  const Dim step = slice_bound(node, "step", 1);
   node.require_at_most(1, step, "has the step {1}");
   const Dim start = slice_bound(node, "start", 0);
   Dim first = max(from_start(facts, start, size), 0);
