@@ -24,7 +24,7 @@ NEW_TOKENS = 32
 
 _SMOL_LM = {"hidden_size": 576, "intermediate_size": 1536, "num_attention_heads": 9}
 _LLAMA = _SMOL_LM | {"num_key_value_heads": 3, "tie_word_embeddings": True}
-# The class of transformers that builds each, its type of model, and what is not that type's default.
+# For each: the head that it has, its type of model, and what is not that type's default.
 _TRANSFORMERS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "bert": ("SequenceClassification", "bert", {"num_labels": CLASSES}),
     "minilm": (

@@ -4,10 +4,10 @@ import copy
 
 import pytest
 import torch
-import torch_architectures
-from torch_architectures import first_tensor
 
+import torch_architectures
 from tenon.torch_backend import placement
+from torch_architectures import first_tensor
 
 
 @pytest.fixture(autouse=True)

@@ -117,6 +117,7 @@ def test_results_have_eagers_strides_and_aliases():
     assert_same_as_eager(function, (torch.randn(3, 4, 5), images, torch.randn(1, 6).T))
 
 
+@pytest.mark.filterwarnings("ignore:aten.as_strided_scatter")  # no guard fixes an input's offset
 def test_inputs_with_gaps_repeats_and_aliases_are_updated():
     def function(whole, ones):
         rows, columns = whole[::2], whole[:, 1]
@@ -197,7 +198,7 @@ def test_an_assert_fires():
 
     compiled = torch.compile(root, backend="tenon")
     assert compiled(torch.ones(2)).tolist() == [1, 1]
-    with pytest.raises(RuntimeError, match="x must be {positive}"):
+    with pytest.raises(RuntimeError, match=r"x must be \{positive\}"):
         compiled(-torch.ones(2))
 
 

@@ -40,7 +40,9 @@ _IF_COMPLEX = "logaddexp logsumexp nansum".split()
 @functools.cache
 def decompositions() -> dict[Any, Formula]:
     """A random op stays whole, since other draws would give other numbers than eager's."""
-    known = _core_aten_decompositions_post_autograd() | _formulas_of(_BEYOND_CORE)
+    known: dict[Any, Formula] = _core_aten_decompositions_post_autograd() | _formulas_of(
+        _BEYOND_CORE
+    )
     table = {
         op: formula
         for op, formula in known.items()

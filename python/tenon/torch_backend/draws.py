@@ -1,4 +1,4 @@
-"""Random numbers come from PyTorch's generator, in eager's order, so a seed gives eager's numbers."""
+"""Draws from PyTorch's generator in eager's order, so that a seed gives eager's numbers."""
 
 import functools
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def dropout(x: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
 
 
 def bernoulli(like: Tensor, p: float) -> Tensor:
-    """Stands in for `aten.bernoulli.p`, which would take a fifth of a transformer's training step."""
+    """Stands in for `aten.bernoulli.p`, which would take a fifth of a transformer's step."""
     if not (0 <= p <= 1 and like.is_cpu and _draws_as_pytorch_does()):
         return torch.bernoulli(like, p)
     return _mask(torch.default_generator, like.shape, p).to(like.dtype)

@@ -1,6 +1,7 @@
 """What the back end asks about the nodes of an ATen graph."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import sympy
@@ -56,11 +57,15 @@ def hint(size: int | torch.SymInt) -> int:
 
 
 def memory_order(x: torch.Tensor) -> list[int]:
-    """Its axes, from the outermost in memory to the innermost. Those that repeat keep their place."""
+    """Its axes, from the outermost in memory to the innermost. Those that repeat stay put."""
     strides, sizes = [hint(n) for n in x.stride()], [hint(n) for n in x.shape]
     stored = [axis for axis, stride in enumerate(strides) if stride != 0]
     ordered = iter(sorted(stored, key=lambda axis: (-strides[axis], sizes[axis] == 1)))
     return [axis if stride == 0 else next(ordered) for axis, stride in enumerate(strides)]
+
+
+def inverse(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
 
 
 def has_gaps_or_repeats(x: torch.Tensor) -> bool:

@@ -1,5 +1,6 @@
 """Makes of an ATen graph a function that calls compiled parts, and PyTorch between them."""
 
+import contextlib
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping
@@ -46,13 +47,13 @@ def partition(
 
 
 def _supply_examples(traced: GraphModule) -> None:
-    """AOTAutograd leaves them out for constants, and for the draws that it has a gradient repeat."""
+    """AOTAutograd leaves them out for constants, and for the draws that a gradient repeats."""
     for node in traced.graph.find_nodes(op="get_attr", sort=False):
         node.meta.setdefault("val", operator.attrgetter(node.target)(traced))
     replay = torch._prims.rng_prims.run_with_rng_state
     for node in traced.graph.find_nodes(op="call_function", target=replay):
         (_, draw, *arguments), keywords = map_arg((node.args, node.kwargs), example)
-        with detect_fake_mode(arguments):
+        with detect_fake_mode(arguments) or contextlib.nullcontext():
             node.meta["val"] = draw(*arguments, **keywords)
 
 

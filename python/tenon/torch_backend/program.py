@@ -13,7 +13,7 @@ from torch._ops import OpOverload
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
-from tenon.torch_backend.nodes import SYMBOLIC, base_of, example, formula, memory_order
+from tenon.torch_backend.nodes import SYMBOLIC, base_of, example, formula, inverse, memory_order
 
 Json = dict[str, Any]
 
@@ -92,7 +92,7 @@ class Program:
             "tensor_values": self._tensors,
             "sym_int_values": self._integers,
         }
-        roles = [{"user_output": {}}] * len(self.results) + [
+        roles: list[Json] = [{"user_output": {}}] * len(self.results) + [
             {"user_input_mutation": {"user_input_name": self.name_of(port)}}
             for port in self.updated
         ]
@@ -107,8 +107,7 @@ class Program:
     def _take(self, port: Port) -> Json:
         x = example(port.node)
         stored = self._declare(self.name_of(port), x, port.order)
-        inverse = sorted(range(x.dim()), key=port.order.__getitem__)
-        self._permute(stored, inverse, self._declare(port.node.name, x))
+        self._permute(stored, inverse(port.order), self._declare(port.node.name, x))
         return stored
 
     def _give(self, port: Port, number: int) -> Json:

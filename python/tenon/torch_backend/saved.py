@@ -1,12 +1,12 @@
 """Chooses how the tensors lie that the forward graph saves for the backward one."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch.fx import Graph, Node
 
-from tenon.torch_backend.nodes import base_of, example, hint, memory_order
+from tenon.torch_backend.nodes import base_of, example, hint, inverse, memory_order
 
 aten = torch.ops.aten
 
@@ -69,11 +69,10 @@ def _rank(node: Node) -> int:
 
 def _in_order(graph: Graph, node: Node, order: list[int]) -> Node:
     """A copy whose axes lie in memory in this order."""
-    inverse = sorted(range(len(order)), key=order.__getitem__)
-    steps = [
+    steps: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = [
         (aten.permute.default, (order,), {}),
         (aten.clone.default, (), {"memory_format": torch.contiguous_format}),
-        (aten.permute.default, (inverse,), {}),
+        (aten.permute.default, (inverse(order),), {}),
     ]
     for op, arguments, options in steps:
         x = example(node)

@@ -28,14 +28,17 @@ std::optional<IndexMap> inverse_transposition(const Shape& base, const Shape& sh
   return inverse;
 }
 
+bool is_reshape(const Shape& base, const Shape& shape, const IndexMap& source) {
+  return element_count(shape) == element_count(base) && source == reshape_map(base, shape);
+}
+
 // `base`, with x in the place of a view of it.
 Expr overwritten(Expr base, const IndexMap& source, Expr x) {
   const Shape whole = base.shape(), shape = x.shape();
   if (element_count(shape) == 0) return base;
   if (const std::optional<IndexMap> inverse = inverse_transposition(whole, shape, source))
     return view(x, whole, *inverse);
-  if (element_count(shape) == element_count(whole) && source == reshape_map(whole, shape))
-    return reshape(x, whole);
+  if (is_reshape(whole, shape, source)) return reshape(x, whole);
   return scatter(base, {source, {}, graph::Scatter::Clamp}, x, {});
 }
 
@@ -81,6 +84,13 @@ Memory::Variable Memory::add_view(const Variable& base, const Exprs& parts, size
     }
   }
   return variable;
+}
+
+bool Memory::may_repeat(const Place& place) const {
+  if (!place.base) return false;
+  const Shape base = places_[*place.base].value.shape(), shape = place.value.shape();
+  return !inverse_transposition(base, shape, place.source) &&
+         !is_reshape(base, shape, place.source);
 }
 
 bool Memory::is_stale(size_t place) const {
@@ -131,8 +141,11 @@ void Memory::write(const Variable& variable, const Exprs& parts) {
       at->value = x;
       at->writes_seen = storage.writes;
       if (!at->base) break;
-      x = overwritten(places_[*at->base].value, at->source, x);
-      at = &places_[*at->base];
+      // A view that may repeat elements is passed over, since its copies would then disagree.
+      IndexMap source = at->source;
+      for (at = &places_[*at->base]; may_repeat(*at); at = &places_[*at->base])
+        source = apply_map(at->source, source);
+      x = overwritten(at->value, source, x);
     }
   }
 }

@@ -39,6 +39,7 @@ class Memory {
     bool is_lost = false;  // to its owner, since an opaque view was written
   };
 
+  bool may_repeat(const Place& place) const;
   bool is_stale(size_t place) const;
   importing::Expr read(size_t place);
 
