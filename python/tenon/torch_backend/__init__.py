@@ -21,7 +21,7 @@ from tenon.torch_backend.decompositions import decompositions, whole_upsampling
 from tenon.torch_backend.nodes import base_of
 from tenon.torch_backend.part import freezes
 from tenon.torch_backend.partition import partition
-from tenon.torch_backend.saved import keep_channels_last
+from tenon.torch_backend.saved import keep_channels_last, normalize_again
 
 
 def compile_graph(
@@ -65,6 +65,7 @@ def _split(joint: GraphModule, *arguments: Any, **options: Any) -> tuple[GraphMo
     merges = not any(node.meta.get("unbacked_bindings") for node in joint.graph.nodes)
     with config.patch(cse=config.cse and merges):
         forward, backward = min_cut_rematerialization_partition(joint, *arguments, **options)
+    normalize_again(forward.graph, backward.graph, options["num_fwd_outputs"])
     keep_channels_last(forward.graph, backward.graph, options["num_fwd_outputs"])
     return forward, backward
 

@@ -1,17 +1,78 @@
-"""Chooses how the tensors lie that the forward graph saves for the backward one."""
+"""Mends the choice of what the forward graph saves for the backward one, and how that lies."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
-from torch.fx import Graph, Node
+from torch.fx import Graph, Node, map_arg
 
-from tenon.torch_backend.nodes import base_of, example, hint, inverse, memory_order
+from tenon.torch_backend.nodes import base_of, example, hint, inverse, is_view, memory_order
 
 aten = torch.ops.aten
 
 # Their results' axes are not those of their inputs.
 _REGROUPING = {aten.view.default, aten._unsafe_view.default, aten.bmm.default}
+
+
+def normalize_again(forward: Graph, backward: Graph, results: int) -> None:
+    """Saves a batch norm's bias in the place of its result, if only an activation needs that.
+
+    The norm's own gradient saves all else that it takes to make the result, which costs less than
+    writing it and reading it back. The forward graph's outputs after `results` are the saved ones.
+    """
+    output = forward.output_node()
+    outputs = list(cast(Sequence[Node], output.args[0]))
+    placeholders = {x.name: x for x in backward.find_nodes(op="placeholder")}
+    gradients = backward.find_nodes(
+        op="call_function", target=aten.native_batch_norm_backward.default
+    )
+    gradient_of = {cast(Node, node.args[5]).name: node for node in gradients if node.args[7]}
+    for i, saved in enumerate(outputs[results:], results):
+        norm = _batch_norm_behind(saved)
+        means = [user for user in (norm.users if norm else ()) if user.name in gradient_of]
+        if not norm or not means or saved.name not in placeholders:
+            continue
+        taken, bias = placeholders[saved.name], norm.args[2]
+        inputs = [gradient_of[means[0].name].args[n] for n in (1, 5, 6, 2)]
+        if (
+            not any(
+                is_view(x) or x.target is aten.convolution_backward.default for x in taken.users
+            )
+            and all(isinstance(x, Node) and x.op == "placeholder" for x in (*inputs, bias))
+            and example(inputs[0]).dtype == example(inputs[1]).dtype == example(bias).dtype
+        ):
+            outputs[i], users = bias, list(taken.users)
+            taken.meta["val"] = example(bias)
+            with backward.inserting_before(min(users)):
+                made = _normalize(backward, *inputs, taken)
+            for user in users:
+                user.replace_input_with(taken, made)
+    output.args = (tuple(outputs),)
+
+
+def _source(node: Any) -> Any:
+    while getattr(node, "target", None) in (aten.clone.default, aten.alias.default):
+        node = node.args[0]
+    return node
+
+
+def _batch_norm_behind(node: Node) -> Any:
+    """The norm whose result this is, if it is one."""
+    node = _source(node)
+    is_first = getattr(node, "target", None) is operator.getitem and node.args[1] == 0
+    norm = node.all_input_nodes[0] if is_first else None
+    measures = norm and norm.target is aten._native_batch_norm_legit_functional.default
+    return norm if measures else None
+
+
+def _normalize(graph: Graph, x: Node, mean: Node, factor: Node, weight: Node, bias: Node) -> Node:
+    """In the importer's order, so that it is rounded as it was the first time."""
+    scale = _call(graph, aten.mul.Tensor, factor, weight)
+    shape = [-1, *[1] * (example(x).dim() - 2)]
+    for op, vector in ((aten.sub.Tensor, mean), (aten.mul.Tensor, scale), (aten.add.Tensor, bias)):
+        x = _call(graph, op, x, _call(graph, aten.view.default, vector, shape))
+    return x
 
 
 def keep_channels_last(forward: Graph, backward: Graph, results: int) -> None:
@@ -69,14 +130,13 @@ def _rank(node: Node) -> int:
 
 def _in_order(graph: Graph, node: Node, order: list[int]) -> Node:
     """A copy whose axes lie in memory in this order."""
-    steps: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = [
-        (aten.permute.default, (order,), {}),
-        (aten.clone.default, (), {"memory_format": torch.contiguous_format}),
-        (aten.permute.default, (inverse(order),), {}),
-    ]
-    for op, arguments, options in steps:
-        x = example(node)
-        node = graph.call_function(op, (node, *arguments), options)
-        with x.fake_mode:
-            node.meta["val"] = op(x, *arguments, **options)
+    ordered = _call(graph, aten.permute.default, node, order)
+    copy = _call(graph, aten.clone.default, ordered, memory_format=torch.contiguous_format)
+    return _call(graph, aten.permute.default, copy, inverse(order))
+
+
+def _call(graph: Graph, op: Any, *arguments: Any, **options: Any) -> Node:
+    node = graph.call_function(op, arguments, options)
+    with example(arguments[0]).fake_mode:
+        node.meta["val"] = op(*map_arg(arguments, example), **options)
     return node

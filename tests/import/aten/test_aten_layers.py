@@ -115,6 +115,18 @@ def test_sizes_may_be_symbolic(layer):
     assert_trains_as_eager(layer, torch.randn(IMAGE), torch.randn(other), dynamic=True)
 
 
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("activation", [nn.ReLU6(inplace=True), nn.SiLU(), nn.Hardswish()], ids=str)
+def test_only_what_convolutions_read_and_make_is_saved_and_with_the_channels_last(activation):
+    layers = [nn.Conv2d(6, 32, 3), nn.BatchNorm2d(32), activation, nn.Conv2d(32, 32, 3)]
+    block, x, saved = nn.Sequential(*layers), torch.randn(IMAGE), []
+    nn.init.normal_(block[1].bias)
+    assert_trains_as_eager(block, x)
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        torch.compile(block, backend="tenon")(x)
+    assert [x.stride(1) for x in saved if x.shape == (2, 32, 7, 9)] == [1, 1]
+
+
 def test_an_index_is_of_the_last_nan_or_the_first_of_the_largest():
     x = torch.randint(2, IMAGE).float()
     x[0, 0], x[0, 1, 2:4, 2:4] = -math.inf, math.nan
