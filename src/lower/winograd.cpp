@@ -76,7 +76,10 @@ class WinogradGenerator {
         body(number, {at[0], at[1] * tile_, at[2] * tile_});
       });
     };
-    for_each_tile([&](const Dim& number, const Index& corner) { transform_input(number, corner); });
+    for_each_tile([&](const Dim& number, const Index& corner) {
+      transform_patch(k_, graph::winograd_matrices(tile_).input, op_.operands[0], join(corner, {0}),
+                      channels_, inputs_, number);
+    });
     k_.loop(0, side_ * side_,
             [&](const Dim& plane) { multiply_plane(plane, count, first_panel, panels); });
     for_each_tile([&](const Dim& number, const Index& corner) {
@@ -138,18 +141,6 @@ class WinogradGenerator {
     k_.loop(0, lines, [&](const Dim& line) {
       for_each_vector(k_, channels, k_.native_lanes(kF32),
                       [&](const Dim& channel) { body(line, channel); });
-    });
-  }
-
-  void transform_input(const Dim& number, const Index& corner) {
-    for_each_vector(k_, channels_, k_.native_lanes(kF32), [&](const Dim& channel) {
-      transform_square(
-          k_, graph::winograd_matrices(tile_).input,
-          [&](int row, int column) {
-            return k_.element(op_.operands[0],
-                              {corner[0], corner[1] + row, corner[2] + column, channel});
-          },
-          [&](int row, int column) { return Address{inputs_, {row, column, number, channel}}; });
     });
   }
 

@@ -75,17 +75,9 @@ class WinogradGradientGenerator {
 
   void transform_tile(const Channels& channels, const Matrix& matrix, const Dim& number,
                       const Index& tile) {
-    for_each_vector(k_, channels.size, k_.native_lanes(kF32), [&](const Dim& channel) {
-      transform_square(
-          k_, matrix,
-          [&](int row, int column) {
-            return k_.element(channels.image, {tile[0], tile[1] * kTile + row,
-                                               tile[2] * kTile + column, channels.first + channel});
-          },
-          [&](int row, int column) {
-            return Address{channels.planes, {row, column, number, channel}};
-          });
-    });
+    transform_patch(k_, matrix, channels.image,
+                    {tile[0], tile[1] * kTile, tile[2] * kTile, channels.first}, channels.size,
+                    channels.planes, number);
   }
 
   void add_block(const Dim& first_tile, const Dim& count, const Dim& blocks_done) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lower/nest.h"
+
 namespace tenon::lower {
 
 Matrix transposed(const Matrix& matrix) {
@@ -47,6 +49,19 @@ void transform_square(Kernel& k, const Matrix& matrix, const std::function<Value
     const Values line = transform_line(k, matrix, columns[column]);
     for (int row = 0; row < line.size(); ++row) k.store(place(row, column), line[row]);
   }
+}
+
+void transform_patch(Kernel& k, const Matrix& matrix, graph::Value image, const Index& corner,
+                     const Dim& channels, loops::BufferId planes, const Dim& number) {
+  for_each_vector(k, channels, k.native_lanes(kF32), [&](const Dim& channel) {
+    const auto element = [&](int row, int column) {
+      return k.element(image,
+                       {corner[0], corner[1] + row, corner[2] + column, corner[3] + channel});
+    };
+    transform_square(k, matrix, element, [&](int row, int column) {
+      return Address{planes, {row, column, number, channel}};
+    });
+  });
 }
 
 }  // namespace tenon::lower

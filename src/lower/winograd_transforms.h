@@ -17,4 +17,9 @@ Values transform_line(Kernel& k, const Matrix& matrix, const Values& x);
 void transform_square(Kernel& k, const Matrix& matrix, const std::function<Value(int, int)>& x,
                       const std::function<Address(int, int)>& place);
 
+// The same of a patch of an image [n, h, w, c], for so many channels from the corner's on. They go
+// to planes[row, column, number, channel].
+void transform_patch(Kernel& k, const Matrix& matrix, graph::Value image, const Index& corner,
+                     const Dim& channels, loops::BufferId planes, const Dim& number);
+
 }  // namespace tenon::lower

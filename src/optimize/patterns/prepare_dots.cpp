@@ -53,6 +53,13 @@ bool has_input_in_rows(const Rewriter& r, const Op& op, const DotGeometry& dot) 
   return linearize(place, r.shape(stored)).stride(kLane) == 1;
 }
 
+// Windows are read in place on the left, and would be gathered on the right.
+bool overlaps(const Rewriter& r, Value value) {
+  Value stored = value;
+  while (const Op* view = r.definition_as<View>(stored)) stored = view->operands[0];
+  return estimate_count(r.shape(value)) > estimate_count(r.shape(stored));
+}
+
 // The kernel converts as it loads, so a widened copy need never exist.
 Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
   const Op* view = r.definition_as<View>(value);
@@ -98,7 +105,8 @@ Replacement prepare(Rewriter& r, const Op& op) {
   const bool lhs_is_weight = is_weight(r, op.operands[0]);
   const bool rhs_is_weight = is_weight(r, op.operands[1]);
 
-  const bool fills_panels_better = 2 * columns < kPanelWidth && rows > columns;
+  const bool fills_panels_better =
+      2 * columns < kPanelWidth && rows > columns && !overlaps(r, op.operands[0]);
   if (!rhs_is_weight && (lhs_is_weight ? rows > 1 : fills_panels_better && columns > 1)) {
     // The swapped product has a weight on the right, or more columns than rows: it stays.
     return Values{swap_operands(r, op)};
