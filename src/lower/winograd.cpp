@@ -1,9 +1,9 @@
 // A block of tiles is transformed into scratch, multiplied there a plane at a time, and transformed
-// back into the fusion's other ops. Only the input, the weights and the results touch memory.
+// back into the fusion's other ops. Only the input, the weights and the results touch memory. A
+// kernel that comes as it is gets transformed into scratch too, by each task for its own columns.
 #include "graph/winograd.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "graph/indexing.h"
 #include "lower/generators.h"
@@ -23,9 +23,11 @@ constexpr double kFewestBlockTiles = 18;
 constexpr double kMostBlockTiles = 48;
 // Each block of columns transforms its inputs again, which is then a twentieth of its work.
 constexpr int64_t kBlockPanels = 4;
+// Of a kernel that is transformed in the call.
 constexpr double kFewestTaskTiles = 96;
 constexpr double kMostTaskTiles = 512;
 constexpr double kEnoughTasks = 32;
+constexpr double kFewTasks = 8;
 
 class WinogradGenerator {
  public:
@@ -104,17 +106,17 @@ class WinogradGenerator {
                                (tiles + rows - 1) / rows * rows);
   }
 
-  // Transforming a kernel costs what a few tiles do, so a task takes many blocks of them.
+  // Transforming a kernel costs what a few tiles do, so a task takes many blocks of them, unless
+  // that would leave threads idle.
   int64_t choose_task_blocks() const {
     if (!weights_) return 1;
-    const double work = graph::estimate(element_count(grid_) * ceil_div(panels_, kBlockPanels));
-    const double tiles = std::clamp(work / kEnoughTasks, kFewestTaskTiles, kMostTaskTiles);
-    const double blocks = graph::estimate(ceil_div(element_count(grid_), block_tiles_));
-    const double tasks =
-        std::max(1.0, std::floor(blocks * static_cast<double>(block_tiles_) / tiles));
-    return static_cast<int64_t>(std::ceil(element_count(grid_).is_constant()
-                                              ? blocks / tasks
-                                              : tiles / static_cast<double>(block_tiles_)));
+    const Dim tiles = element_count(grid_);
+    const double all = graph::estimate(tiles * ceil_div(panels_, kBlockPanels));
+    const double share =
+        std::clamp(all / kEnoughTasks, std::min(kFewestTaskTiles, all / kFewTasks), kMostTaskTiles);
+    const Dim most = ceil_div(static_cast<int64_t>(share) + 1, block_tiles_);
+    const Dim blocks = max(1, ceil_div(tiles, block_tiles_));
+    return ceil_div(blocks, ceil_div(blocks, most)).constant().value_or(most.offset());
   }
 
   Values transform(const Matrix& matrix, const Line& line) {

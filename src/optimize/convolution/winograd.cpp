@@ -1,6 +1,7 @@
 #include "optimize/convolution/winograd.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "graph/indexing.h"
@@ -157,7 +158,8 @@ std::optional<Value> try_winograd_gradient(Rewriter& r, const Op& dot) {
   };
   const double wanted =
       kEnoughGradientBlocks / blocks_of(found->inputs) / blocks_of(found->outputs);
-  const auto parts = static_cast<int64_t>(std::ceil(std::min(wanted, tiles / kFewestTilesInAPart)));
+  const auto parts = std::bit_ceil(
+      static_cast<uint32_t>(std::ceil(std::min(wanted, tiles / kFewestTilesInAPart))));
 
   const Value incoming = with_dense_end(r, dot.operands[1], found->partners_of(found->images));
   const Values operands = {found->input(r, 2), found->in_whole_tiles(r, incoming, 2, 0)};

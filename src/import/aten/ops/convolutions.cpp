@@ -3,6 +3,7 @@
 
 #include "import/aten/ops/spatial.h"
 #include "import/aten/ops/table.h"
+#include "import/common/indexing.h"
 #include "import/common/products.h"
 #include "import/common/reductions.h"
 
@@ -26,8 +27,7 @@ class ConvolutionLayer {
                        "has {0} channels in each group, and its kernel takes {1}");
     node.require_equal(narrow[1], kernel_.size(0), "has {0} channels, and its kernel {1}");
     node.divide(narrow[1], groups_, "channels");
-    const Axes axes = axis_range(2, rank);
-    window_ = read_window(node, axes, pick(kernel_.shape(), axes));
+    window_ = read_window(node, spatial(), pick(kernel_.shape(), spatial()));
     first_taps_.resize(rank);
     for (WindowAxis& w : window_) {
       drop_idle_taps(w, narrow[w.along]);
@@ -44,11 +44,17 @@ class ConvolutionLayer {
   }
 
   Expr kernel_from(Expr wide, Expr narrow) const {
-    return pad(kernel_gradient(node_.facts(), wide, narrow, window_, groups_), 0, kernel_.shape(),
-               first_taps_);
+    const Expr used = kernel_gradient(node_.facts(), wide, narrow, window_, groups_);
+    if (pick(used.shape(), spatial()) == pick(kernel_.shape(), spatial())) return used;
+    IndexMap target = identity_map(used.rank());
+    for (const int a : spatial()) target[a] = target[a] + first_taps_[a];
+    return scatter(full(node_.builder, kernel_.shape(), 0, used.element()),
+                   {target, {}, graph::Scatter::Clamp}, used, {});
   }
 
  private:
+  Axes spatial() const { return axis_range(2, kernel_.rank()); }
+
   // On a small image, the outer taps may meet nothing but padding.
   void drop_idle_taps(WindowAxis& w, const Dim& places) {
     const Dim first = max(0, ceil_div(w.low - (places - 1) * w.stride, w.dilation));
