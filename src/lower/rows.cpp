@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "graph/analysis.h"
 #include "graph/indexing.h"
 #include "lower/fold.h"
 #include "lower/generators.h"

@@ -85,7 +85,7 @@ bool try_to_generate_transpose(Kernel& k) {
     squares[run->axes[0]] = ceil_div(run->length, kPanelWidth);
   }
   Nest(squares).run_in_parallel(k, 4 * kPanelWidth * kPanelWidth, [&](const Index& square) {
-    const Dim across = square[read.axes[0]], down = square[written.axes[0]];
+    const Dim &across = square[read.axes[0]], &down = square[written.axes[0]];
     const auto index = [&](const Dim& row, const Dim& column) {
       Index point = square;
       written.move_to(point, down * kPanelWidth + row, domain);

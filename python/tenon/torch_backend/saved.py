@@ -34,7 +34,7 @@ def normalize_again(forward: Graph, backward: Graph, results: int) -> None:
         if not norm or not means or saved.name not in placeholders:
             continue
         taken, bias = placeholders[saved.name], norm.args[2]
-        inputs = [gradient_of[means[0].name].args[n] for n in (1, 5, 6, 2)]
+        inputs: list[Any] = [gradient_of[means[0].name].args[n] for n in (1, 5, 6, 2)]
         if (
             not any(
                 is_view(x) or x.target is aten.convolution_backward.default for x in taken.users
@@ -45,7 +45,7 @@ def normalize_again(forward: Graph, backward: Graph, results: int) -> None:
             outputs[i], users = bias, list(taken.users)
             taken.meta["val"] = example(bias)
             with backward.inserting_before(min(users)):
-                made = _normalize(backward, *inputs, taken)
+                made = _normalize(backward, [*inputs, taken])
             for user in users:
                 user.replace_input_with(taken, made)
     output.args = (tuple(outputs),)
@@ -66,8 +66,9 @@ def _batch_norm_behind(node: Node) -> Any:
     return norm if measures else None
 
 
-def _normalize(graph: Graph, x: Node, mean: Node, factor: Node, weight: Node, bias: Node) -> Node:
+def _normalize(graph: Graph, operands: Sequence[Node]) -> Node:
     """In the importer's order, so that it is rounded as it was the first time."""
+    x, mean, factor, weight, bias = operands
     scale = _call(graph, aten.mul.Tensor, factor, weight)
     shape = [-1, *[1] * (example(x).dim() - 2)]
     for op, vector in ((aten.sub.Tensor, mean), (aten.mul.Tensor, scale), (aten.add.Tensor, bias)):
