@@ -127,15 +127,15 @@ class Probe {
   // The windows of a convolution are not a matrix, but their last axes may be evenly spaced.
   std::optional<int64_t> segment_of_left(const MatmulOperands& operands, int64_t most) const {
     if (arithmetic_ != MatmulPlan::Plain || !is_stored(left_) || needs_converting(*left_) ||
-        stride(address(*left_), step_) || !operands.depth.is_constant()) {
+        stride(address(*left_), step_)) {
       return std::nullopt;
     }
     const Dim position = k_.position(address(*left_));
     const Symbol within = axis(4);
-    int64_t length = operands.depth.offset();
-    for (const Dim& size : operands.axes.depth) {
-      length /= std::max<int64_t>(1, size.offset());
-      if (length < 2) break;
+    for (Shape inner = operands.axes.depth; !inner.empty();) {
+      inner.erase(inner.begin());
+      const int64_t length = element_count(inner).constant().value_or(0);
+      if (length < 2) continue;
       Facts facts = k_.facts();
       facts.assume_in_range(within, 0, length);
       if (!facts.simplify(position.substitute(step_, Dim(step_) * length + within)).stride(within))
