@@ -101,7 +101,11 @@ class PhaseSplitter {
       count *= spaced_.back().phases.size();
       if (count > kMostPhases) return false;
     }
-    return !spaced_.empty();
+    // At symbolic sizes, the bounds of a finer interleaving would take minutes to prove.
+    const auto alternates = [](const SpacedAxis& a) { return a.step == 2 && !a.is_merged; };
+    const bool is_simple =
+        count == 1 || (spaced_.size() <= 2 && std::ranges::all_of(spaced_, alternates));
+    return !spaced_.empty() && (is_simple || static_shape(pick(patches_.shape, patches_.places)));
   }
 
   // The input with the borders that any phase needs, so that all share it.
