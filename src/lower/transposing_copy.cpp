@@ -39,7 +39,7 @@ struct DenseRun {
     for (const int a : falling) point[a] = domain[a] - 1 - point[a];
   }
 
-  // The body gets how much of a vector there is, as a constant where the length is one.
+  // The body gets how much of a vector there is, as a constant.
   void with_vector(Kernel& k, const Dim& number, const Kernel::IndexedBody& body) const {
     const Dim left = length - number * kPanelWidth, rest = mod(length, kPanelWidth);
     k.guard(
@@ -74,10 +74,11 @@ bool try_to_generate_transpose(Kernel& k) {
   if (densest.empty()) return false;
   const DenseRun written(k.position({k.result(0), k.fusion.outputs[0]}), domain, {densest.back()});
   const DenseRun read(from, domain, written.axes);
-  const auto is_short = [](const DenseRun& run) {
-    return graph::estimate(run.length) < kShortestTransposedRun;
+  // At a symbolic length, the last vector's accesses would need checks.
+  const auto suits = [](const DenseRun& run) {
+    return run.length.constant().value_or(0) >= kShortestTransposedRun;
   };
-  if (is_short(read) || is_short(written)) return false;
+  if (!suits(read) || !suits(written) || !from.depends_on(axis(written.axes.back()))) return false;
 
   Shape squares = domain;
   for (const DenseRun* run : {&read, &written}) {

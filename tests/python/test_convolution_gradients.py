@@ -75,16 +75,28 @@ def families(layer, **options):
 
 
 def test_each_product_gets_its_own_family_of_kernels():
-    assert {"winograd", "winograd_gradient"} <= families(LAYERS[0])
-    assert not {"winograd", "winograd_gradient"} & families(LAYERS[0], strict=True)
+    both = {"winograd", "winograd_gradient"}
+    assert families(LAYERS[0]) & both == {"winograd"}
+    assert both <= families(LAYERS[0], large_winograd=True)
+    assert not both & families(LAYERS[0], strict=True)
     assert "matmul" not in families(LAYERS[3])
 
 
-def test_a_dead_channel_has_a_gradient_of_exactly_zero():
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("backend", ["native", "portable"])
+@pytest.mark.parametrize("layer", LAYERS[:2], ids=str)
+def test_the_taps_of_a_gradient_may_be_computed_together(layer, backend):
+    function = gradients(layer[4], *layer[6:])
+    check(function, *operands(*layer[:6]), backend=backend, large_winograd=True)
+
+
+def test_a_tap_that_sees_only_zeros_has_a_gradient_of_exactly_zero():
     x, kernel = operands(*LAYERS[0][:6])
-    x[..., 5] = 0
+    x[:, 1:, :, 5] = 0
     module = tenon.compile(gradients(1, 1, 1, 1).lower(x, kernel).as_text())
-    assert not module.main(x, kernel)[2][:, :, 5].any()
+    taps = module.main(x, kernel)[2][:, :, 5]
+    assert taps[:2].all()
+    assert not taps[2].any()
 
 
 @pytest.mark.parametrize("rows", [4096, 4099])

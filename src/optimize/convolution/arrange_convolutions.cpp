@@ -79,7 +79,9 @@ class Arranger {
     const bool has_fixed_kernel = is_fixed(r, op.operands[1]);
     if (!has_fixed_kernel && is_kernel_gradient(r, op)) {
       if (is_depthwise) return marking_dots(r, arrange_depthwise_gradient(r, op));
-      const auto winograd = options_.uses_winograd ? try_winograd_gradient(r, op) : std::nullopt;
+      // Its nine taps are mixed, as the windows of a large tile are.
+      const bool may_mix = options_.uses_winograd && options_.allows_large_tiles;
+      const auto winograd = may_mix ? try_winograd_gradient(r, op) : std::nullopt;
       return winograd ? *winograd : marking_dots(r, arrange_kernel_gradient(r, op));
     }
     if (is_depthwise) return depthwise(r, op, by_falling_stride(axes, strides));

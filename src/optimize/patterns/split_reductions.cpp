@@ -27,6 +27,7 @@ constexpr int kDeepestSource = 6;
 // A product's threads share out blocks of about this shape, and want several each.
 constexpr double kRowsInABlock = 256, kColumnsInABlock = 64, kFewProductBlocks = 8;
 constexpr double kShallowestPart = 512;
+constexpr int64_t kDeepPart = 2048;  // of a symbolic depth
 
 // A divisor of `size` that is near `wanted`, or else that itself.
 int64_t near_divisor(const Dim& size, int64_t wanted) {
@@ -111,7 +112,7 @@ bool reads_weight(Rewriter& r, Value value) {
   return moves ? reads_weight(r, op->operands[0]) : is_fixed(r, value);
 }
 
-std::optional<Value> split_product(Rewriter& r, const Op& op) {
+std::optional<Value> split_product(Rewriter& r, const Op& op, std::set<Value>& parts) {
   const DotGeometry geometry(r.function(), op);
   const double rows = estimate_count(geometry.rows), columns = estimate_count(geometry.columns);
   const double blocks = estimate_count(geometry.batch) * std::ceil(rows / kRowsInABlock) *
@@ -128,7 +129,15 @@ std::optional<Value> split_product(Rewriter& r, const Op& op) {
   Shape outer = geometry.depth;
   if (estimate_count(outer) >= wanted * estimate(outer.back())) outer.pop_back();
   const Dim depth = element_count(outer);
-  const int64_t count = near_divisor(depth, static_cast<int64_t>(wanted));
+  const Dim inner =
+      element_count({geometry.depth.begin() + std::ssize(outer), geometry.depth.end()});
+  if (!inner.is_constant() || !static_shape(made.shape)) return std::nullopt;
+  // The length is a constant either way, so that indices stay linear and can be proved.
+  const int64_t length =
+      depth.is_constant()
+          ? depth.offset() / near_divisor(depth, static_cast<int64_t>(wanted))
+          : near_divisor(depth, ceil_div(kDeepPart, std::max<int64_t>(1, inner.offset())).offset());
+  if (length == 0) return std::nullopt;
 
   const Dot& axes = *op.as<Dot>();
   const auto parts_of = [&](const Runs& runs, Value x, const Axes& batch, const Axes& summed) {
@@ -140,12 +149,13 @@ std::optional<Value> split_product(Rewriter& r, const Op& op) {
   const Axes batch = join({0}, axis_range(end, end + std::ssize(geometry.batch)));
   const ElementType accumulator = accumulator_type(made.element);
   Values partials;
-  for (const Runs& runs : with_rest({0, count, floor_div(depth, count)}, depth)) {
+  for (const Runs& runs : with_rest({0, floor_div(depth, length), length}, depth)) {
     const Values operands = {parts_of(runs, op.operands[0], axes.lhs_batch, axes.lhs_contracting),
                              parts_of(runs, op.operands[1], axes.rhs_batch, axes.rhs_contracting)};
     partials.push_back(r.dot(operands[0], operands[1],
                              {batch, batch, axis_range(1, end), axis_range(1, end)}, accumulator));
   }
+  parts.insert(partials.begin(), partials.end());
   return r.convert(total_of(r, partials, r.splat({accumulator})), made.element);
 }
 
@@ -231,10 +241,11 @@ class SiblingSums {
 
 void split_reductions(Module& module) {
   for (Function& function : module.functions) {
-    std::set<Value> partial_sums;
+    std::set<Value> partial_sums, partial_products;
     rewrite(function, [&](Rewriter& r, const Op& op) -> Replacement {
       if (is_long_column_sum(r, op)) return Values{split_column_sum(r, op, partial_sums)};
-      const std::optional<Value> sum = op.is<Dot>() ? split_product(r, op) : std::nullopt;
+      if (!op.is<Dot>() || partial_products.contains(op.results[0])) return std::nullopt;
+      const std::optional<Value> sum = split_product(r, op, partial_products);
       return sum ? Replacement(Values{*sum}) : std::nullopt;
     });
     SiblingSums(function, partial_sums).join_all();
