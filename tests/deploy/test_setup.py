@@ -111,9 +111,9 @@ def test_a_cross_build_needs_no_llvm(debian):
 
 def test_pytorch_is_first_sought_among_the_builds_for_cpus(debian):
     assert debian.make("examples", TORCH_INDEX_URL="file:///mirror").returncode == 0
-    first, rest = debian.calls("python -m pip")
-    assert first[-2] == "file:///mirror"
-    assert first[-1].startswith("torch==")
+    *first, rest = debian.calls("python -m pip")
+    sought = [(call[-2], call[-1].partition("==")[0]) for call in first]
+    assert sought == [("file:///mirror", "torch"), ("file:///mirror", "torchvision")]
     assert "file:///mirror" not in rest
 
 

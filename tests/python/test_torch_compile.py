@@ -84,6 +84,18 @@ print(torch.compile(lambda x: x.sum() * 2, backend="tenon")(torch.ones(3)).item(
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "6.0\n"
 
 
+@pytest.mark.full
+def test_it_leaves_pytorchs_tables_as_they_were():
+    script = """
+import torch
+resize = lambda x: torch.nn.functional.interpolate(x, scale_factor=2)
+torch.compile(resize, backend="tenon")(torch.ones(1, 1, 2, 2, requires_grad=True))
+torch.export.export(torch.nn.ReLU(), (torch.ones(2),)).run_decompositions()
+assert torch.ops.aten.upsample_nearest2d.default in torch._export.utils._collect_all_valid_cia_ops()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_one_module_serves_every_size(parts):
     def function(x, y):
         blocks = -(-x.shape[0] // 4)

@@ -1,5 +1,6 @@
 """Parameters are packed once, and a change by any route is seen by the next call."""
 
+import mmap
 import concurrent.futures
 import copy
 import ctypes
@@ -234,8 +235,9 @@ def test_one_graph_serves_many_modules_in_turn(compilations):
 
 
 def test_graphs_share_one_copy_which_goes_with_its_parameter():
-    products, w = [Product(rows, 4096) for rows in (128, 129, 130)], torch.ones(4096, 4096)
-    size = w.nbytes
+    products, size = [Product(rows, 4096) for rows in (128, 129, 130)], 4 * 4096**2
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)  # it outlives w, so only the copy can go
+    w = torch.frombuffer(memory, dtype=torch.float32).view(4096, 4096).fill_(1)
     products[0].function(products[0].x, w)
     with_one = resident_bytes()
     for product in products:
@@ -244,7 +246,7 @@ def test_graphs_share_one_copy_which_goes_with_its_parameter():
     with_all, storage = resident_bytes(), weakref.ref(w.untyped_storage())
     del w
     assert storage() is None
-    assert with_all - resident_bytes() > size * 1.75
+    assert with_all - resident_bytes() > size * 0.75
 
 
 def test_nothing_is_packed_for_one_row_or_when_memory_is_short(monkeypatch, compilations):

@@ -2,12 +2,17 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch._C import DispatchKey
-from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
+from torch._decomp import (
+    _core_aten_decompositions_post_autograd,
+    core_aten_decompositions,
+    get_decompositions,
+)
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._pytree import tree_leaves
@@ -58,8 +63,12 @@ def whole_upsampling(graph: Graph) -> Iterator[None]:
 
     PyTorch cannot trace their own gradients with symbolic sizes, so such a graph is left to it.
     """
-    is_static = not any(free_symbols(_tensors(node)) for node in graph.nodes)
-    packets = [getattr(aten, name) for name in _SPELLED_EARLY if is_static]
+    resizes = any(re.search("interpolate|upsample", str(node.target)) for node in graph.nodes)
+    if not resizes or any(free_symbols(_tensors(node)) for node in graph.nodes):
+        yield
+        return
+    core_aten_decompositions()  # PyTorch lists its composite ops once, and must not do so in here
+    packets = [getattr(aten, name) for name in _SPELLED_EARLY]
     ops = [op for packet in packets for op in (packet.default, packet.vec)]
     kernels = {op: op.py_kernels for op in ops}
     early = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
