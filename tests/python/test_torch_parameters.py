@@ -1,11 +1,11 @@
 """Parameters are packed once, and a change by any route is seen by the next call."""
 
-import mmap
 import concurrent.futures
 import copy
 import ctypes
 import gc
 import io
+import mmap
 import os
 import time
 import weakref
