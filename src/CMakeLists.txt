@@ -40,7 +40,7 @@ target_include_directories(tenon_import_stablehlo PRIVATE "${PROJECT_SOURCE_DIR}
 tenon_headers(protozero protozero/pbf_reader.hpp)
 tenon_library(import/onnx tenon_import_common tenon_reference)
 target_link_libraries(tenon_import_onnx PRIVATE tenon_protozero)
-target_include_directories(tenon_import_onnx PRIVATE "${PROJECT_SOURCE_DIR}")
+target_include_directories(tenon_import_onnx PUBLIC "${PROJECT_SOURCE_DIR}/include" PRIVATE "${PROJECT_SOURCE_DIR}")
 tenon_library(import/onnx/ops tenon_import_onnx)
 find_package(ZLIB REQUIRED)
 tenon_library(import/aten tenon_import_common)

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,11 +15,23 @@
 
 namespace tenon {
 
+// A call that an ONNX model allows, and for which the general code is not made: one in which a
+// symbolic size is a broadcast 1, say. The module gets a specialization for all calls like it.
+struct ExampleCall {
+  // By input. One that has a default is listed only if the call overrides that.
+  std::map<std::string, std::vector<int64_t>> shapes;
+  // Those that depend on data, by the names that a refusal gives them.
+  std::map<std::string, int64_t> sizes;
+
+  bool operator==(const ExampleCall&) const = default;
+};
+
 struct ProgramSource {
   std::string file_name;  // for messages, and to find an ONNX model's external data
   std::string contents;
   // What to call the program's main function. If empty, its public functions keep their names.
   std::string function_name;
+  std::vector<ExampleCall> examples;
 };
 
 // A tensor that the user's weight files offer.
@@ -71,6 +84,7 @@ struct CompileOptions {
   // Allows Winograd's tiles of 4x4, which multiply less. A result then depends on inputs near its
   // window too, so an outlier or a NaN spreads, and an exact zero need not stay one.
   bool large_winograd = false;
+  std::map<std::string, int64_t> dims;  // symbolic sizes to fix, by name
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

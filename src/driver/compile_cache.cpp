@@ -41,13 +41,14 @@ Key key_of(const std::vector<ProgramSource>& programs, const CompileOptions& opt
   static const std::string build = build_id();
   const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
                quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes,
-               debug_info, holds_infinity, large_winograd] = options;
+               debug_info, holds_infinity, large_winograd, dims] = options;
   Key key;
   key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, debug_info, large_winograd,
           holds_infinity != nullptr, static_cast<int>(sanitizer), static_cast<int>(quantization),
-          programs.size(), weights.size(), call_targets.size());
+          programs.size(), weights.size(), call_targets.size(), dims);
   for (const ProgramSource& program : programs) {
-    key.add(program.file_name, program.function_name);
+    key.add(program.file_name, program.function_name, program.examples.size());
+    for (const ExampleCall& example : program.examples) key.add(example.shapes, example.sizes);
     key.add_text(program.contents);
   }
   for (const AvailableWeight& weight : weights) key.add(weight.name, weight.dtype, weight.shape);

@@ -132,7 +132,7 @@ graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOp
   for (ProgramSource& program : programs) {
     const auto source =
         std::make_shared<SourceFile>(std::move(program.file_name), std::move(program.contents));
-    import_program(source, program.function_name, module);
+    import_program(source, program.function_name, module, {options.dims, program.examples});
   }
   bind_weights(module, options.weights);
   take_shards(module);

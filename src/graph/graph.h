@@ -93,13 +93,17 @@ struct EntryCheck {
   Dim nonnegative;
   std::string message;
   std::vector<Dim> details;
+  bool is_assumption = false;  // the code needs it, and the program does not
 };
 
 // A function that users call. Its parameters are the inputs and then the globals; its results are
 // the results and then the globals' new values. Its symbols are its own.
 //
-// If sizes depend on data, a call runs in stages, which are the entries just before it. The results
-// of each stage are further inputs of all that follow, and give them sizes.
+// If sizes depend on data, a call runs in stages, which are the entries just before it. They start
+// with the first, may branch and loop, and end with the entry itself. They hand tensors on through
+// slots, which give sizes to the stages that read them.
+//
+// Entries of one name are specializations: a call takes the first whose assumptions it keeps.
 struct Entry {
   std::string name;
   FunctionId function;
@@ -109,6 +113,13 @@ struct Entry {
   std::vector<SizeBinding> sizes;
   std::vector<EntryCheck> checks;
   bool is_stage = false;
+  std::vector<int> reads;   // the slots that are its last inputs, after those of the call
+  std::vector<int> writes;  // of a stage: the slot for each result, which it may also read
+  // Of a stage: what follows, counted from the first stage. Its first result, a Bool scalar,
+  // chooses between two.
+  std::vector<int> next;
+  // Its program may take inputs of other ranks, or in which sizes that it ties together differ.
+  bool assumes_shapes = false;
 };
 
 // Code from outside the graph, which lower/custom_kernel.h turns into loops. Its Size symbols are

@@ -82,11 +82,12 @@ void import_pytorch(SourceFile& source, const std::string& name, graph::Module& 
 }
 
 // A model of ONNX or PyTorch is one function.
-void import_model(SourceFile& source, const std::string& name, graph::Module& into) {
+void import_model(SourceFile& source, const std::string& name, graph::Module& into,
+                  const ExpectedCalls& expected = {}) {
   source.is_text = false;
   require_new_name(into, name, {&source});
   if (is_of_pytorch(source.contents)) return import_pytorch(source, name, into);
-  onnx::import_model(source, onnx::op_table(), name, into);
+  onnx::import_model(source, onnx::op_table(), name, expected.dims, expected.examples, into);
 }
 
 }  // namespace
@@ -103,11 +104,11 @@ void refuse_other_kinds(const std::string& name, std::string_view start) {
 }
 
 void import_program(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
-                    graph::Module& into) {
+                    graph::Module& into, const ExpectedCalls& expected) {
   refuse_other_kinds(source->name, source->contents);
   if (is_model(source->contents)) {
     into.sources.push_back(source);
-    return import_model(*source, function_name.empty() ? "main" : function_name, into);
+    return import_model(*source, function_name.empty() ? "main" : function_name, into, expected);
   }
   const mlir::Module syntax = mlir::read(*source);
   const Program program(syntax, into.call_targets);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "tenon/compiler.h"
 
 namespace tenon {
 
@@ -15,11 +16,17 @@ bool is_model(std::string_view start);
 // Fails if the first bytes of a file show that it is no program, and says what it is.
 void refuse_other_kinds(const std::string& name, std::string_view start);
 
+// The calls that a program is compiled for, if not all. Only ONNX's importer takes notice.
+struct ExpectedCalls {
+  std::map<std::string, int64_t> dims;
+  std::vector<ExampleCall> examples;
+};
+
 // Appends a program's functions, entries and globals to `into`, so that programs can share a
 // module. With no `function_name`, each public function is an entry under its own name. With one,
 // the main (or only public) function is the only entry, and takes that name.
 void import_program(const std::shared_ptr<SourceFile>& source, const std::string& function_name,
-                    graph::Module& into);
+                    graph::Module& into, const ExpectedCalls& expected = {});
 
 // Checks the constraints of every op, and returns the first fault in each part of the file. It
 // needs no entry function, and accepts valid ops whose shapes cannot be worked out.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "support/checked.h"
 #include "support/hash.h"
@@ -154,6 +155,8 @@ Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
   }
   return structural_order(a, b) > 0 ? make_atom(kind, a, b) : make_atom(kind, b, a);
 }
+
+thread_local const SymbolNames* innermost_names = nullptr;
 
 std::string to_string(const Atom* atom) {
   constexpr std::array kNames = {"", "div", "min", "max"};
@@ -387,7 +390,12 @@ Dim combine(Atom::Kind kind, const Dim& a, const Dim& b) {
   return kind == Atom::FloorDiv ? floor_div(a, b) : extreme(kind, a, b);
 }
 
+SymbolNames::SymbolNames() : outer_(std::exchange(innermost_names, this)) {}
+SymbolNames::~SymbolNames() { innermost_names = outer_; }
+
 std::string to_string(Symbol symbol) {
+  if (innermost_names && innermost_names->names.contains(symbol))
+    return innermost_names->names.at(symbol);
   return symbol == kLane ? "lane" : "sdi"[symbol.kind] + std::to_string(symbol.index);
 }
 

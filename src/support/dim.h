@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -154,6 +155,19 @@ Dim combine(Atom::Kind kind, const Dim& a, const Dim& b);
 // For example "2*s0 + div(i1 + 7, 8) - min(lane, s0)".
 std::string to_string(const Dim& dim);
 std::string to_string(Symbol symbol);
+
+// While one lives, its thread prints symbols as a user's program names them.
+class SymbolNames {
+ public:
+  SymbolNames();
+  SymbolNames(const SymbolNames&) = delete;
+  ~SymbolNames();
+
+  std::map<Symbol, std::string> names;
+
+ private:
+  const SymbolNames* outer_;
+};
 
 }  // namespace tenon
 

@@ -109,8 +109,13 @@ class Splitter {
       for (const Value value : results_[earlier]) entry.inputs.push_back(port_of(value));
       parameters = join(std::move(parameters), results_[earlier]);
     }
-    for (size_t i = 0; !is_last && i < results_[stage].size(); ++i)
+    while (whole_.inputs.size() + entry.reads.size() < entry.inputs.size())
+      entry.reads.push_back(static_cast<int>(entry.reads.size()));
+    for (size_t i = 0; !is_last && i < results_[stage].size(); ++i) {
       entry.results.push_back(port_of(results_[stage][i]));
+      entry.writes.push_back(static_cast<int>(entry.reads.size() + i));
+    }
+    if (!is_last) entry.next = {static_cast<int>(stage) + 1};
 
     Function part = {.name = entry.name};
     Cloner cloner(function_, part);

@@ -173,6 +173,7 @@ void import_rounds(SourceFile& file, const OpTable& ops, const std::string& name
 }  // namespace
 
 void import_model(SourceFile& file, const OpTable& ops, const std::string& entry_name,
+                  const std::map<std::string, int64_t>&, const std::vector<ExampleCall>&,
                   graph::Module& module) {
   file.is_text = false;
   try {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "import/onnx/translator.h"
+#include "tenon/compiler.h"
 
 namespace tenon::onnx {
 
 void import_model(SourceFile& file, const OpTable& ops, const std::string& entry_name,
-                  graph::Module& module);
+                  const std::map<std::string, int64_t>& dims,
+                  const std::vector<ExampleCall>& examples, graph::Module& module);
 
 }  // namespace tenon::onnx
