@@ -114,6 +114,11 @@ Draw draw_philox(Expr key, Expr low, Expr high, const Shape& shape, bool is_wide
           carried(next)};
 }
 
+Expr derived_key(Expr key, Expr label) {
+  const auto [low, high] = threefry(key, label);
+  return join_words(low, high);
+}
+
 Expr uniform(Expr bits, Expr low, Expr high) {
   const ElementType type = low.element();
   if (!type.is_float()) return (low.to(kU64) + bits % (high.to(kU64) - low.to(kU64))).to(type);

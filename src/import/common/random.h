@@ -18,6 +18,8 @@ struct Draw {
 // The key, and the counter or each of its halves, are u64 scalars.
 Draw draw_threefry(const Facts& facts, Expr key, Expr counter, const Shape& shape, bool is_wide);
 Draw draw_philox(Expr key, Expr low, Expr high, const Shape& shape, bool is_wide);
+// A key whose words are independent of those of `key`, and of those for any other u64 `label`.
+Expr derived_key(Expr key, Expr label);
 
 // From wide words, numbers of the type of the parameters. `high` itself is never drawn.
 Expr uniform(Expr bits, Expr low, Expr high);

@@ -161,6 +161,7 @@ void import_rounds(SourceFile& file, const OpTable& ops, const std::string& name
       function.body.results = values_of(results);
       entry.results = declare_results(model.graph, results, translator);
       entry.checks = sizes.checks();
+      translator.random().add_globals(entry, module);
       return add_in_stages(std::move(entry), std::move(function), translator.measurements(),
                            module);
     }

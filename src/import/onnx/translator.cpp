@@ -129,6 +129,7 @@ Values Translator::call(const Node& node, const syntax::Function& callee) {
   Node::Attributes attributes = node.attributes;
   for (const syntax::Attribute& fallback : callee.defaults)
     attributes.emplace(fallback.name, &fallback);
+  const auto within = random_.within_call(node.syntax);
   return inline_scope(callee.body, arguments,
                       {.opsets = callee.opsets.empty() ? scope_->opsets : &callee.opsets,
                        .arguments = &attributes});

@@ -7,6 +7,7 @@
 #include "import/onnx/knowledge.h"
 #include "import/onnx/node.h"
 #include "import/onnx/precision.h"
+#include "import/onnx/random_source.h"
 
 namespace tenon::onnx {
 
@@ -30,6 +31,7 @@ class Translator {
   Builder& builder() { return builder_; }
   Sizes& sizes() { return sizes_; }
   Precision& precision() { return precision_; }
+  RandomSource& random() { return random_; }
   Location file() const { return {&file_}; }
   const std::vector<Measurement>& measurements() const { return measurements_; }
 
@@ -82,6 +84,7 @@ class Translator {
   Builder builder_;
   Knowledge knowledge_;
   Precision precision_{knowledge_};
+  RandomSource random_{builder_};
   Scope* scope_ = nullptr;
   std::unordered_map<Value, std::string> input_names_;
   std::unordered_map<Value, Exprs> sequences_;

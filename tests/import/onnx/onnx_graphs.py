@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime
 from onnx import helper, numpy_helper
 
@@ -16,6 +17,12 @@ def noise(*shape, seed=0):
 
 def ints(*numbers):
     return np.array(numbers, np.int64)
+
+
+def parse(text, opset=21):
+    """A model from ONNX's text, without its heading."""
+    opsets = f'"": {opset}, "{MICROSOFT}": 1, "local": 1'
+    return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]>{text}")
 
 
 class Graph:

@@ -26,6 +26,11 @@ def _value(x):
     return numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x
 
 
+def draws_at_random(case):
+    """Then the expected values are one draw of NumPy's, and only their types and shapes count."""
+    return re.match(r"test_(bernoulli|training_dropout(?!_zero_ratio))", case.name) is not None
+
+
 def run_case(case, **options):
     """None if it passes, or why Tenon refuses it. A wrong answer fails as in ONNX's runner."""
     try:
@@ -33,6 +38,8 @@ def run_case(case, **options):
         for inputs, expected in case.data_sets:
             found = prepared.run([_value(x) for x in inputs])
             expected = [np.asarray(_value(x)) for x in expected]
+            if draws_at_random(case):
+                found, expected = ([np.zeros_like(x) for x in xs] for xs in (found, expected))
             Runner.assert_similar_outputs(expected, found, case.rtol, case.atol)
     except AssertionError as error:
         error.add_note(f"in {case.name}")
@@ -63,6 +70,7 @@ def describe(refusals, total):
         f"# ONNX's node tests\n\nOf the {total:,} node tests of onnx {onnx.__version__}, "
         f"{passed:,} ({passed / total:.1%}) pass through `tenon.onnx_backend`.\n"
         "None gives a wrong answer: the others are refused, as below.\n"
+        "The ten tests that draw random numbers are compared in type and shape alone.\n"
         "`.venv/bin/python tests/import/onnx/onnx_nodes.py` writes this page.\n\n"
         f"| Why | Tests |\n| --- | --- |\n{''.join(rows)}"
     )

@@ -17,6 +17,11 @@ from onnx_graphs import Graph, onnx_runtime
 
 BACKENDS = ["native", "portable", "reference"]
 
+# Ops that have tests of their own, since no peer gives their results.
+RANDOM_OPS = {"Bernoulli", "Multinomial"} | {
+    f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
+}
+
 # What ONNX Runtime runs and Tenon refuses, by a part of Tenon's message.
 REFUSALS = [
     # One compilation cannot serve these sizes along with the others.
@@ -117,4 +122,4 @@ def test_every_op_that_tenon_supports_has_a_generator():
     with pytest.raises(tenon.Error, match="ops that Tenon does not support") as refusal:
         tenon.compile(g.model(result))
     lacking = re.findall(r"^  (\S+), in the node", str(refusal.value), re.MULTILINE)
-    assert set(SCHEMAS) - set(lacking) == set(GENERATORS)
+    assert set(SCHEMAS) - set(lacking) == set(GENERATORS) | RANDOM_OPS

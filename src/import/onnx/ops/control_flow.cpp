@@ -99,6 +99,7 @@ struct Recurrence {
   }
 
   Exprs checked_step(Expr counter, const Exprs& state) const {
+    const auto within = node.translator.random().within_step(counter);
     Exprs made = step(counter, state);
     node.require(made.size() >= state.size(), "has a body with too few outputs for its state");
     return made;

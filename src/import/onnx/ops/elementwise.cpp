@@ -147,16 +147,6 @@ Exprs swiglu(Node& node) {
   return {gate * logistic(gate * node.real("alpha", 1)) * node.input_of_shape(1, gate.shape())};
 }
 
-Exprs dropout(Node& node) {
-  const auto is_nonzero = [&](size_t number) {
-    static_cast<void>(node.scalar(number));
-    return node.constant_reals(number)[0] != 0;
-  };
-  node.require(!node.has(2) || !is_nonzero(2) || (node.has(1) && !is_nonzero(1)),
-               "drops elements at random, and Tenon does not train");
-  return {node.input(0), full(node.builder, node.input(0).shape(), 1, kBool)};
-}
-
 constexpr OpDefinition kElementwiseOps[] = {
     {"Abs", unary<Abs>, 1, "", Computes},
     {"Acos", formula<acos>, 1, "", WidenedFloats},
@@ -178,7 +168,6 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"Cos", unary<Cos>, 1, "", Computes},
     {"Cosh", formula<cosh>, 1, "", WidenedFloats},
     {"Div", divide, 2, "", Computes},
-    {"Dropout", dropout, 3, "ratio seed"},
     {"Elu", activation, 1, "alpha", WidenedFloats},
     {"Equal", binary<Equal>, 2, "", Computes},
     {"Erf", unary<Erf>, 1, "", Computes},

@@ -18,6 +18,7 @@ OpFamily microsoft_attention_ops();
 OpFamily norm_ops();
 OpFamily product_ops();
 OpFamily quantization_ops();
+OpFamily random_ops();
 OpFamily recurrent_ops();
 OpFamily reduction_ops();
 OpFamily resize_ops();
