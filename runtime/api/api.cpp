@@ -87,7 +87,7 @@ tenon_status* tenon_weights_read(const tenon_weights* weights, const char* name,
         .release();
   }
   Status status = source->read(0, {static_cast<std::byte*>(data), bytes});
-  if (!status.failed() && source->file.descriptor >= 0)
+  if (!status.failed() && source->file.exists())
     status = source->file.check_unchanged(source->origin());
   return std::move(status).about(source->origin()).release();
 }

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 
 namespace tenon::runtime {
 namespace {
@@ -36,6 +38,8 @@ Status measure(File& file) {
   }
   file.size = facts.st_size;
   file.stamp = stamp_of(facts);
+  file.device = facts.st_dev;
+  file.inode = facts.st_ino;
   return {};
 }
 
@@ -54,6 +58,25 @@ void File::close() {
   if (descriptor >= 0) ::close(std::exchange(descriptor, -1));
 }
 
+Status File::park(const char* path, Heap& heap) {
+  std::array<char, PATH_MAX> resolved{};
+  if (realpath(path, resolved.data()) == nullptr) return system_error("find the file");
+  TENON_TRY(heap.copy(resolved.data(), parked_at));
+  close();
+  return {};
+}
+
+Status File::while_open(FunctionRef<Status(const File&)> use) const {
+  if (parked_at == nullptr) return use(*this);
+  File now;
+  TENON_TRY(now.open(parked_at));
+  Status status = now.device == device && now.inode == inode
+                      ? use({now.descriptor, size, stamp, device, inode})
+                      : error(TENON_INVALID_FILE, "the file was replaced while it was read");
+  now.close();
+  return status;
+}
+
 Status File::read(uint64_t offset, std::span<std::byte> into) const {
   while (!into.empty()) {
     const ssize_t count = pread(descriptor, into.data(), into.size(), offset);
@@ -69,6 +92,8 @@ Status File::read(uint64_t offset, std::span<std::byte> into) const {
 // A writer can put the time of modification back, but not the time of the last touch. That also
 // moves for a new name, mode or owner, which are harmless.
 Status File::check_unchanged(const char* path) const {
+  if (parked_at != nullptr)
+    return while_open([&](const File& open) { return open.check_unchanged(parked_at); });
   File now = {descriptor};
   TENON_TRY(measure(now));
   const bool is_unexplained = now.stamp.touched != stamp.touched && is_at(path) &&

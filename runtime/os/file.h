@@ -5,6 +5,8 @@
 #include <span>
 
 #include "runtime/abi/file_kinds.h"
+#include "runtime/base/function_ref.h"
+#include "runtime/base/heap.h"
 #include "runtime/base/status.h"
 
 namespace tenon::runtime {
@@ -19,9 +21,18 @@ struct File {
     int64_t modified, touched;  // in nanoseconds
     uint64_t links_and_mode, owners;
   } stamp{};
+  uint64_t device = 0, inode = 0;
+  const char* parked_at = nullptr;  // an absolute path
 
   Status open(const char* path);
   void close();
+
+  // Gives up the descriptor, of which a process has few. Each use then opens `path` again, and
+  // fails unless that is still this file.
+  Status park(const char* path, Heap& heap);
+  bool exists() const { return descriptor >= 0 || parked_at != nullptr; }
+  // Gives `use` the file with a descriptor. Reading and mapping need one.
+  Status while_open(FunctionRef<Status(const File&)> use) const;
 
   // Fills `into`, or fails. Several threads may read at once.
   Status read(uint64_t offset, std::span<std::byte> into) const;

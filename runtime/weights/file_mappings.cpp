@@ -5,7 +5,7 @@
 namespace tenon::runtime {
 
 Status FileMappings::add_entry(const WeightSource& source) {
-  TENON_TRY(entries_.append({source.file.descriptor}));
+  TENON_TRY(entries_.append({source.file.device, source.file.inode}));
   Entry& entry = entries_.items().back();
   TENON_TRY(heap_.copy(source.origin(), entry.path));
   return create(entry.snapshot);
@@ -13,12 +13,18 @@ Status FileMappings::add_entry(const WeightSource& source) {
 
 Status FileMappings::share(const WeightSource& source, const std::byte*& address) {
   address = source.array;
-  if (source.file.descriptor < 0) return {};
-  auto known = std::ranges::find(entries_.items(), source.file.descriptor, &Entry::descriptor);
+  if (!source.file.exists()) return {};
+  auto known = std::ranges::find_if(entries_.items(), [&](const Entry& entry) {
+    return entry.device == source.file.device && entry.inode == source.file.inode;
+  });
   if (known == entries_.items().end()) {
     TENON_TRY(add_entry(source));
     known = entries_.items().end() - 1;
-    known->snapshot->share(source.file, 0, source.file.size);
+    const auto share_whole = [&](const File& open) {
+      known->snapshot->share(open, 0, open.size);
+      return Status();
+    };
+    TENON_TRY(source.file.while_open(share_whole).about(source.origin()));
   }
   const std::span<const std::byte> whole = known->snapshot->bytes();
   if (!whole.empty()) address = whole.data() + source.file_offset;
@@ -27,10 +33,13 @@ Status FileMappings::share(const WeightSource& source, const std::byte*& address
 
 Status FileMappings::take(const WeightSource& source, const std::byte*& address) {
   address = source.array;
-  if (source.file.descriptor < 0) return {};
+  if (!source.file.exists()) return {};
   TENON_TRY(add_entry(source));
   Snapshot& snapshot = *entries_.items().back().snapshot;
-  TENON_TRY(snapshot.take(source.file, source.file_offset, source.bytes).about(source.origin()));
+  const auto take_range = [&](const File& open) {
+    return snapshot.take(open, source.file_offset, source.bytes);
+  };
+  TENON_TRY(source.file.while_open(take_range).about(source.origin()));
   address = snapshot.bytes().data();
   return {};
 }

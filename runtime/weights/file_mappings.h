@@ -25,7 +25,7 @@ class FileMappings {
 
  private:
   struct Entry {
-    int descriptor;
+    uint64_t device, inode;
     const char* path;
     Snapshot* snapshot;
   };

@@ -19,7 +19,7 @@ const WeightSource* find_usable(const Weight& weight, const WeightSet& set) {
     if (storage.has_panels() || weight.sources() != nullptr || weight.whole_shape() != nullptr)
       return nullptr;
     source = set.find(weight.name()->c_str());
-    if (source->file.descriptor < 0) return nullptr;
+    if (!source->file.exists()) return nullptr;
   }
   const uint64_t position = source->file_offset + reinterpret_cast<uintptr_t>(source->array);
   return position % storage.alignment() == 0 ? source : nullptr;
@@ -31,7 +31,7 @@ bool is_large_table(const Weight& weight, const WeightSet& set) {
   const Storage storage = storage_of(weight);
   const WeightSource* source = set.find(weight.name()->c_str());
   return weight.is_table() && !storage.has_panels() && storage.bytes() >= kLeastBytes &&
-         source != nullptr && source->file.descriptor >= 0;
+         source != nullptr && source->file.exists();
 }
 
 // Touching one byte makes resident all that was written with it.

@@ -11,6 +11,8 @@ namespace {
 
 // More file names than this in a message hide its point.
 constexpr size_t kMostNamedFiles = 4;
+// A model may have a file for each tensor, and a process may usually have only 1,024 open.
+constexpr size_t kMostOpenFiles = 32;
 
 const WeightSource* find_in(std::span<const WeightSource> sorted, std::string_view name) {
   const auto found = std::ranges::lower_bound(sorted, name, {}, name_of);
@@ -133,7 +135,11 @@ Status WeightSet::add_range(const char* name, const tenon_tensor& tensor, const 
   TENON_TRY(describe(name, tensor, source));
   return transact([&] {
     const auto is_it = [&](const OpenFile& each) { return std::string_view(each.path) == path; };
-    if (std::ranges::none_of(files(), is_it)) TENON_TRY(open(path).about(path));
+    if (std::ranges::none_of(files(), is_it)) {
+      TENON_TRY(open(path).about(path));
+      if (files().size() > kMostOpenFiles)
+        TENON_TRY(files_.items().back().file.park(path, heap_).about(path));
+    }
     const OpenFile& found = *std::ranges::find_if(files(), is_it);
     if (add_bytes(offset, source.bytes) > found.file.size)
       return error(TENON_INVALID_FILE, "{} ends before weight '{}' does", path, name);
@@ -170,7 +176,7 @@ Text WeightSet::origins() const {
   if (files().size() > kMostNamedFiles)
     list << " and " << counted(files().size() - kMostNamedFiles, "more file");
   const auto in_memory = std::ranges::find_if(
-      sources(), [](const WeightSource& source) { return source.file.descriptor < 0; });
+      sources(), [](const WeightSource& source) { return !source.file.exists(); });
   if (in_memory != sources().end()) list.add_item(in_memory->origin());
   return list;
 }

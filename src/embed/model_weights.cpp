@@ -43,13 +43,13 @@ class WatchedFile {
   runtime::Snapshot snapshot_;
 };
 
-// Models in one module share the weights that are alike in name and contents. Exporters number
-// theirs, so a name alone says nothing.
+// Models in one module, and graphs in one model, share the weights that are alike in name and
+// contents. Exporters number theirs, so a name alone says nothing.
 class Keeper {
  public:
   explicit Keeper(tenon_weights& weights) : weights_(weights) {
-    for (AvailableWeight& weight : available_weights(&weights))
-      earlier_.emplace(weight.name, weight);
+    for (const AvailableWeight& weight : available_weights(&weights))
+      earlier_[weight.name] = {weight.dtype, weight.shape};
   }
 
   // Its `form` has an element type, a shape and a count of bytes. They are in a file, or in memory.
@@ -69,21 +69,36 @@ class Keeper {
       return copy;
     };
     std::string name = wanted_name.c_str();  // NOLINT(readability-redundant-string-cstr): to a null
+    Kept kept = {dtype, form.shape};
+    std::string own;
     for (; earlier_.contains(name); name += '\'') {
-      if (earlier_.at(name).dtype != dtype || earlier_.at(name).shape != form.shape) continue;
-      tenon_weights* alone = nullptr;
-      check(tenon_weights_create(&alone));
-      const Owned<tenon_weights> owner(alone);
-      add(alone, name);
-      if (contents(alone, name) == contents(&weights_, name)) return name;
+      const Kept& other = earlier_.at(name);
+      if (other.dtype != dtype || other.shape != form.shape) continue;
+      if (!kept.hash) {
+        tenon_weights* alone = nullptr;
+        check(tenon_weights_create(&alone));
+        const Owned<tenon_weights> owner(alone);
+        add(alone, name);
+        own = contents(alone, name);
+        kept.hash = std::hash<std::string>()(own);
+      }
+      if (other.hash.value_or(*kept.hash) == kept.hash && own == contents(&weights_, name))
+        return name;
     }
     add(&weights_, name);
+    earlier_[name] = std::move(kept);
     return name;
   }
 
  private:
+  struct Kept {
+    std::string dtype;
+    std::vector<int64_t> shape;
+    std::optional<size_t> hash;  // if it was read, so that many of one name are not all read again
+  };
+
   tenon_weights& weights_;
-  std::map<std::string, AvailableWeight> earlier_;
+  std::map<std::string, Kept> earlier_;
 };
 
 // Where a part of a model is in its file, if it has one.

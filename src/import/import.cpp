@@ -8,6 +8,7 @@
 #include "import/aten/ops/table.h"
 #include "import/aten/program.h"
 #include "import/mlir/reader.h"
+#include "import/onnx/detach.h"
 #include "import/onnx/model.h"
 #include "import/onnx/ops/table.h"
 #include "import/stablehlo/entry/entry.h"
@@ -88,6 +89,7 @@ void import_model(SourceFile& source, const std::string& name, graph::Module& in
   require_new_name(into, name, {&source});
   if (is_of_pytorch(source.contents)) return import_pytorch(source, name, into);
   onnx::import_model(source, onnx::op_table(), name, expected.dims, expected.examples, into);
+  onnx::declare_unused_weights(source, into);
 }
 
 }  // namespace

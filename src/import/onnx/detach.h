@@ -19,10 +19,14 @@ struct DetachedWeight {
 // Takes charge of a weight, and returns the name under which it will be found.
 using WeightKeeper = std::function<std::string(const DetachedWeight&)>;
 
-// Returns a small model that refers to no file: large initializers name weights, and other external
-// tensors are brought in. Reads none of the weights.
+// Returns a small model that refers to no file: large initializers and Constants name weights, and
+// other external tensors are brought in. Reads none of the weights.
 std::string detach_weights(std::string_view model, const std::string& path,
                            const WeightKeeper& keep);
+
+// Adds the weights that such a model names and the importer never reached, as in a branch that is
+// never taken. They would otherwise seem to be offered for its inputs.
+void declare_unused_weights(const SourceFile& model, graph::Module& module);
 
 // The paths of all the files in which the model has external data.
 std::set<std::string> external_files(std::string_view model, const std::string& path);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "import/onnx/order.h"
 #include "import/onnx/wire.h"
 
 namespace tenon::onnx::syntax {
@@ -73,6 +74,18 @@ Declaration read_declaration(std::string_view message) {
   return declared;
 }
 
+Tensor read_sparse_tensor(std::string_view message) {
+  Tensor tensor = {.sparse = std::vector<Tensor>(2)};
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == wire::Sparse::Values) tensor.sparse[0] = read_tensor(field.bytes());
+    if (field.number == wire::Sparse::Indices) tensor.sparse[1] = read_tensor(field.bytes());
+    if (field.number == wire::Sparse::Dims) field.append_integers(tensor.dims);
+  });
+  tensor.name = tensor.sparse[1].name = tensor.sparse[0].name;
+  tensor.type = tensor.sparse[0].type;
+  return tensor;
+}
+
 Graph read_graph(std::string_view message, int depth);
 
 Attribute read_attribute(std::string_view message, int depth) {
@@ -91,6 +104,7 @@ Attribute read_attribute(std::string_view message, int depth) {
       case Is::Text:
       case Is::Texts: attribute.texts.push_back(field.bytes()); break;
       case Is::Tensor: attribute.tensor = read_tensor(field.bytes()); break;
+      case Is::Sparse: attribute.tensor = read_sparse_tensor(field.bytes()); break;
       case Is::Graph:
         attribute.graph = std::make_shared<Graph>(read_graph(field.bytes(), depth + 1));
         break;
@@ -133,10 +147,11 @@ Graph read_graph(std::string_view message, int depth) {
       case Is::Initializer: graph.initializers.push_back(read_tensor(field.bytes())); break;
       case Is::Input: graph.inputs.push_back(read_declaration(field.bytes())); break;
       case Is::Output: graph.outputs.push_back(read_declaration(field.bytes())); break;
-      case Is::Sparse: fail({}, "the model has a sparse initializer, which Tenon does not read");
+      case Is::Sparse: graph.initializers.push_back(read_sparse_tensor(field.bytes())); break;
       default: break;
     }
   });
+  put_in_order(graph);
   return graph;
 }
 
@@ -156,6 +171,7 @@ Function read_function(std::string_view message) {
       default: break;
     }
   });
+  put_in_order(function.body);
   return function;
 }
 

@@ -20,6 +20,8 @@ struct Tensor {
   std::vector<std::string_view> bytes;  // in pieces
   std::vector<int64_t> integers;
   std::map<std::string_view, std::string_view> external;
+  // Those that are not zero, and then their positions or coordinates.
+  std::vector<Tensor> sparse;
 };
 
 struct Graph;
@@ -59,7 +61,8 @@ struct Declaration {
 struct Graph {
   std::vector<Declaration> inputs, outputs;
   std::vector<Tensor> initializers;
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;                 // each after those whose outputs it uses
+  std::vector<std::string_view> captures;  // the names that it takes from the graphs around it
 };
 
 using Opsets = std::map<std::string_view, int64_t>;  // by domain; the standard's is ""

@@ -16,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kMaxElements = int64_t{1} << 56;
+// A few bytes of a sparse tensor can stand for any number of zeros.
+constexpr int64_t kMostDenseBytes = int64_t{1} << 31;
 
 // By TensorProto.DataType.
 constexpr std::array<std::string_view, 29> kTypeNames = {
@@ -76,6 +78,39 @@ std::string stored_bytes(const syntax::Tensor& tensor, const std::string& model_
     bytes.append(reinterpret_cast<const char*>(&integer), form.element.bytes());
   require_length(tensor, bytes.size(), form.bytes, "bytes");
   return bytes;
+}
+
+Tensor densify(const syntax::Tensor& tensor, const std::string& model_path) {
+  const std::string subject = subject_of(tensor);
+  if (stored_form(tensor).bytes > kMostDenseBytes)
+    fail({}, "{} is sparse, and would take more than {} bytes with its zeros", subject,
+         kMostDenseBytes);
+  const Tensor values = decode(tensor.sparse[0], model_path);
+  Tensor dense(element_type(tensor.type, subject), tensor.dims);
+  if (values.size() == 0) return dense;
+  const Tensor indices = decode(tensor.sparse[1], model_path);
+  const syntax::Tensor& declared = tensor.sparse[1];
+  const std::vector<int64_t> bounds =
+      declared.dims.size() == 1 ? std::vector{dense.size()} : tensor.dims;
+  if (!element_type(declared.type, subject).is_integer() ||
+      indices.size() != values.size() * std::ssize(bounds)) {
+    fail({},
+         "{} is sparse, and has {} values with indices of shape [{}]; expected integers, a "
+         "position or a row of coordinates for each",
+         subject, values.size(), fmt::join(declared.dims, ", "));
+  }
+  for (int64_t i = 0, next = 0; i < values.size(); ++i) {
+    int64_t position = 0;
+    for (const int64_t bound : bounds) {
+      const int64_t index = indices.at(next++).to_int();
+      if (index < 0 || index >= bound)
+        fail({}, "{} is sparse, and has the index {}, which is out of range for a size of {}",
+             subject, index, bound);
+      position = position * bound + index;
+    }
+    dense.set(position, values.at(i));
+  }
+  return dense;
 }
 
 }  // namespace
@@ -150,6 +185,7 @@ std::string read_external(const syntax::Tensor& tensor, const std::string& model
 }
 
 Tensor decode(const syntax::Tensor& tensor, const std::string& model_path) {
+  if (!tensor.sparse.empty()) return densify(tensor, model_path);
   const ElementType element = element_type(tensor.type, subject_of(tensor));
   // Among integers, and only there, each 6-bit element has an entry to itself.
   if (element.bits == 6 && !tensor.integers.empty()) {

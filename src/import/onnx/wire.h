@@ -14,7 +14,8 @@ struct Opset { enum : uint8_t { Domain = 1, Version = 2 }; };
 struct Graph { enum : uint8_t { Node = 1, Initializer = 5, Input = 11, Output = 12, Sparse = 15 }; };
 struct Node { enum : uint8_t { Input = 1, Output, Name, Op, Attribute, Domain = 7, Overload }; };
 struct Attribute { enum : uint8_t { Name = 1, Real, Integer, Text, Tensor, Graph, Reals, Integers,
-                                    Texts, Kind = 20, Reference }; };
+                                    Texts, Kind = 20, Reference, Sparse }; };
+struct Sparse { enum : uint8_t { Values = 1, Indices, Dims }; };
 struct Tensor { enum : uint8_t { Dims = 1, Type, Floats = 4, Int32s, Int64s = 7, Name, Raw, Doubles,
                                  Uint64s, External = 13, Location }; };
 struct Entry { enum : uint8_t { Key = 1, Value }; };
