@@ -26,7 +26,7 @@ set_source_files_properties(${interpreter} PROPERTIES COMPILE_OPTIONS
                             "-fno-strict-aliasing;-fno-math-errno")
 
 # What runs once for each load is compiled to be small.
-file(GLOB cold api/*.cpp call/footprint.cpp call/stages.cpp host/registry.cpp loader/module_info.cpp
-     loader/validate.cpp weights/*.cpp)
+file(GLOB cold api/*.cpp call/footprint.cpp call/refusal.cpp host/registry.cpp loader/module_info.cpp
+     loader/specializations.cpp loader/validate.cpp weights/*.cpp)
 list(FILTER cold EXCLUDE REGEX "(packer|quantizer|packed_checksums)[.]cpp$")
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -Os)

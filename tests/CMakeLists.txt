@@ -25,7 +25,7 @@ tenon_test(optimize test_programs tenon_driver)
 foreach(test test_graph test_optimize)
   target_compile_definitions(${test} PRIVATE TENON_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
-tenon_test(native test_programs tenon_driver)
+tenon_test(native test_programs tenon_driver tenon_embed)
 tenon_test(export test_programs tenon_export tenon_import)
 tenon_test(kernel tenon::compiler tenon::runtime)
 

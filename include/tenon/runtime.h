@@ -332,6 +332,9 @@ TENON_API TENON_MUST_USE tenon_status* tenon_module_find_function(const tenon_mo
 
 // Whether the function's sizes depend on data, so that planning it runs code.
 TENON_API bool tenon_module_function_has_stages(const tenon_module* module, size_t function);
+// How many specializations follow the function's general code. A call takes the first that fits it.
+// Their inputs and results may have other ranks than the signature shows.
+TENON_API size_t tenon_module_specialization_count(const tenon_module* module, size_t function);
 
 // Calls
 
@@ -381,6 +384,22 @@ TENON_API TENON_MUST_USE tenon_status* tenon_context_plan_symbols(tenon_context*
                                                                   const int64_t* values,
                                                                   size_t value_count,
                                                                   const tenon_plan** plan);
+
+typedef struct tenon_named_size {
+  const char* name;
+  int64_t size;
+} tenon_named_size;
+
+// A call that the program may allow, and that the module has no code for. With the inputs' shapes,
+// the sizes make the ExampleCall from which the compiler adds that code.
+typedef struct tenon_refusal {
+  const char* reason;  // the status's message, without its note
+  size_t size_count;
+  const tenon_named_size* sizes;  // those that depend on data, as far as the call came
+} tenon_refusal;
+
+// NULL unless that is why the last plan or call failed. It lives until the next.
+TENON_API const tenon_refusal* tenon_context_refusal(const tenon_context* context);
 
 typedef struct tenon_memory_item {
   const char* kind;  // "weight", "state", "input", "result", "arena" or "scratch"

@@ -27,6 +27,7 @@ Signature signature_of(const tenon_function_info& function) {
 LoadedModule::Context LoadedModule::new_context() const {
   tenon_context* context = nullptr;
   check(tenon_context_create(module_.get(), &context));
+  context->promise_calls_as_planned();
   if (seed_) tenon_context_set_seed(context, *seed_);
   return Context(context);
 }
@@ -87,8 +88,10 @@ class LoadedModule::Entry final : public Function {
     for (size_t i = 0; i < results.size(); ++i) {
       const tenon_tensor& planned = plan->results[i];
       if (!results[i]) {
-        results[i] = allocate_result(*signature().results[i].dtype, {planned.shape, planned.rank},
-                                     plan->result_bytes[i]);
+        // The signature's may be a placeholder.
+        const Dtype* dtype = signature().results[i].dtype;
+        if (std::string_view(planned.dtype) != dtype->name) dtype = &dtype_named(planned.dtype);
+        results[i] = allocate_result(*dtype, {planned.shape, planned.rank}, plan->result_bytes[i]);
       }
       buffers[i] = {results[i]->data(), results[i]->bytes()};
     }

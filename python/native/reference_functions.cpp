@@ -47,7 +47,8 @@ class ReferenceFunction final : public Function {
     }
     for (size_t i = 0; i < results.size(); ++i) {
       std::optional<Array>& result = results[i];
-      if (!result) result = Array::uninitialized(*signature().results[i].dtype, tensors[i].shape());
+      if (!result)
+        result = Array::uninitialized(dtype_of(tensors[i].element()), tensors[i].shape());
       std::ranges::copy(tensors[i].bytes(), result->data());
     }
   }

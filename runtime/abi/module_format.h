@@ -8,8 +8,9 @@
 namespace tenon::format {
 
 inline constexpr std::array<char, 8> kMagic = {'\x89', 'T', 'E', 'N', 'O', 'N', '\r', '\n'};
-inline constexpr uint32_t kVersion = 2;
-// Version 2 added flags, and quantized and derived weights.
+inline constexpr uint32_t kVersion = 3;
+// Version 2 added flags, and quantized and derived weights. Version 3 added specializations, and
+// stages that branch.
 inline constexpr uint32_t kOldestVersion = 1;
 
 // After the data section come zeros up to the alignment, and then a file of packed weights.

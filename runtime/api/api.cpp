@@ -136,8 +136,12 @@ tenon_status* tenon_module_find_function(const tenon_module* module, const char*
 
 bool tenon_module_function_has_stages(const tenon_module* module, size_t function) {
   if (module == nullptr || function >= module->info().function_count) return false;
-  const auto [first, last] = module->functions().stages[function];
-  return first != last;
+  return module->functions().specializations[function].back().follows_stages;
+}
+
+size_t tenon_module_specialization_count(const tenon_module* module, size_t function) {
+  if (module == nullptr || function >= module->info().function_count) return 0;
+  return module->functions().specializations[function].size() - 1;
 }
 
 tenon_status* tenon_context_create(const tenon_module* module, tenon_context** context) {
@@ -179,6 +183,10 @@ tenon_status* tenon_context_plan_symbols(tenon_context* context, size_t function
                                          const tenon_plan** plan) {
   REQUIRE(context != nullptr && plan != nullptr && (values != nullptr || value_count == 0));
   return context->plan(function, std::span(values, value_count), *plan).release();
+}
+
+const tenon_refusal* tenon_context_refusal(const tenon_context* context) {
+  return context != nullptr ? context->refusal() : nullptr;
 }
 
 bool tenon_context_memory_item(const tenon_context* context, size_t function, size_t index,

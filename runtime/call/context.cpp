@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/abi/float_mode.h"
+#include "runtime/base/byte_count.h"
 #include "runtime/call/footprint.h"
 #include "runtime/loader/validate.h"
 #include "runtime/os/machine.h"
@@ -23,6 +24,29 @@ constexpr uint64_t kCallsCountedAtOnce = 32;
 // A call whose globals cannot be put back may still finish in this time, and so leave them whole.
 constexpr int64_t kGraceNanoseconds = 1'500'000'000;
 
+// Of the shapes, and of the elements of those inputs that `matters` picks.
+uint64_t fingerprint(uint64_t seed, std::span<const tenon_tensor> inputs, const auto& matters) {
+  std::array<uint64_t, 3> parts = {seed};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [dtype, rank, shape, data, donate] = inputs[i];
+    const uint64_t element_bytes = data != nullptr && matters(i) ? tenon_dtype_bytes(dtype) : 0;
+    const uint64_t bytes = element_bytes > 0 ? tensor_bytes(element_bytes, {shape, rank}) : 0;
+    parts[1] = checksum(std::as_bytes(std::span(shape, rank)));
+    parts[2] = checksum({static_cast<const std::byte*>(data), bytes});
+    parts[0] = checksum(std::as_bytes(std::span(parts)));
+  }
+  return parts[0];
+}
+
+uint64_t fingerprint(const Specialization& chosen, std::span<const tenon_tensor> inputs) {
+  return fingerprint(0, inputs.first(chosen.decides_sizes.size()),
+                     [&](size_t i) { return chosen.decides_sizes[i]; });
+}
+
+Status interrupted(const Plan& plan) {
+  return error(TENON_CANCELLED, "the call of '{}' was interrupted", plan.signature().name);
+}
+
 }  // namespace
 
 Context::~Context() {
@@ -37,6 +61,9 @@ Status Context::initialize(int threads) {
 
 Status Context::initialize_plans() {
   TENON_TRY(heap_.allocate(module_.functions().count, plans_));
+  TENON_TRY(heap_.allocate(module_.info().function_count, chosen_));
+  for (size_t i = 0; i < chosen_.size(); ++i)
+    chosen_[i] = module_.functions().specializations[i].data();
   size_t port_count = 0;
   size_t buffer_count = 0;
   for (size_t i = 0; i < plans_.size(); ++i) {
@@ -47,7 +74,7 @@ Status Context::initialize_plans() {
   if (!module_.is_runnable()) return {};
   TENON_TRY(ports_.initialize(port_count));
   if (plans_.size() > module_.info().function_count)
-    TENON_TRY(stage_inputs_.initialize(port_count, heap_));
+    TENON_TRY(slots_.initialize(module_.functions(), port_count, heap_));
   TENON_TRY(heap_.allocate(buffer_count, buffer_table_));
   return heap_.allocate(team_.threads, scratch_);
 }
@@ -59,7 +86,9 @@ void Context::forget_absent_user() {
   new (&heap_) Heap;
   new (&arena_) Slab;
   new (&ports_) Ports(module_.fence(), alignment_);
-  new (&stage_inputs_) StageInputs;
+  new (&slots_) Slots;
+  new (&refusal_) Refusal;
+  paused_ = {};
 }
 
 Status Context::occupy(size_t function, const auto& work) {
@@ -77,51 +106,114 @@ Status Context::occupy(size_t function, const auto& work) {
   // A fork stops this thread as a signal would. Between threads, the order is the caller's to keep.
   users_generation_.store(generation, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
+  refusal_.clear();
   Status status = work();
   arena_.end_loan();
   ports_.end_loan();
-  stage_inputs_.end_loans();
+  if (paused_.specialization == nullptr) drop_paused_call();
   std::atomic_signal_fence(std::memory_order_seq_cst);
   users_generation_.store(0, std::memory_order_relaxed);
   return status;
 }
 
-Status Context::plan_within_limit(size_t function, std::span<const tenon_tensor> inputs) {
-  TENON_TRY(plans_[function].update(inputs));
-  return check_memory_limit(module_, plans_[function]);
+void Context::drop_paused_call() {
+  paused_ = {};
+  slots_.end_loans();
+  globals_.abandon();
 }
 
-Status Context::run_earlier_stages(size_t function, std::span<const tenon_tensor>& inputs) {
-  const auto [first, last] = module_.functions().stages[function];
-  if (first == last) return {};
-  if (!module_.is_runnable()) {
-    return error(TENON_UNSUPPORTED,
-                 "the sizes of '{}' depend on data, so planning it takes a module that can run",
-                 module_.info().functions[function].name);
-  }
-  TENON_TRY(plans_[first].update(inputs));
-  if (!stage_inputs_.were_kept_for(function, inputs, plans_[first])) {
-    stage_inputs_.start(inputs);
-    for (size_t stage = first; stage < last; ++stage) {
-      const std::span<const tenon_tensor> so_far = stage_inputs_.all();
-      std::span<const tenon_buffer> results;
-      TENON_TRY(plan_within_limit(stage, so_far));
-      TENON_TRY(stage_inputs_.add_results(plans_[stage].summary(), results));
-      TENON_TRY(call_one(stage, so_far, results));
+void Context::set_seed(uint64_t seed) {
+  if (paused_.specialization != nullptr && users_generation_ == 0) drop_paused_call();
+  globals_.seed(seed);
+}
+
+Status Context::plan_stage(const Specialization& specialization, size_t stage,
+                           std::span<const tenon_tensor>& inputs) {
+  const Stage& links = specialization.stages[stage];
+  if (!links.reads.empty()) TENON_TRY(slots_.read(links, inputs));
+  Plan& plan = plans_[specialization.first + stage];
+  TENON_TRY(plan.update(inputs, ++updates_));
+  if (plan.is_refused() || module_.memory_limit() == 0) return {};
+  return check_memory_limit(module_, plan, stage > 0 ? slots_.other_bytes(links) : 0);
+}
+
+Status Context::run_earlier_stages(const Specialization& specialization,
+                                   std::span<const tenon_tensor>& inputs, Watch& watch,
+                                   size_t& stage) {
+  const std::span<const tenon_tensor> given = inputs;
+  for (bool is_first = true;; is_first = false) {
+    TENON_TRY(plan_stage(specialization, stage, inputs = given));
+    const Plan& plan = plans_[specialization.first + stage];
+    const Stage& links = specialization.stages[stage];
+    if (plan.is_refused() || links.next.empty()) return {};
+    if (!module_.is_runnable()) {
+      return error(TENON_UNSUPPORTED,
+                   "the sizes of '{}' depend on data, so planning it takes a module that can run",
+                   plan.signature().name);
     }
+    if (is_first) slots_.start(given);
+    std::span<const tenon_buffer> results;
+    TENON_TRY(slots_.reserve(links, plan.summary(), results));
+    TENON_TRY(run_stage(specialization, stage, inputs, results, watch));
+    slots_.write(links, plan.summary());
+    const bool is_true = links.next.size() > 1 && *static_cast<uint8_t*>(results[0].data) != 0;
+    const size_t next = links.next[is_true ? 1 : 0];
+    if (next <= stage && watch.poll() != 0) return interrupted(plan);
+    stage = next;
   }
-  inputs = stage_inputs_.all();
+}
+
+Status Context::choose(size_t function, std::span<const tenon_tensor>& inputs, Watch& watch) {
+  const std::span<const Specialization> all = module_.functions().specializations[function];
+  const std::span<const tenon_tensor> given = inputs;
+  const uint64_t start = updates_;
+  const Plan* furthest = nullptr;
+  uint64_t most_stages = 0;
+  for (const Specialization& specialization : all) {
+    drop_paused_call();
+    const uint64_t before = updates_;
+    size_t stage = 0;
+    TENON_TRY(run_earlier_stages(specialization, inputs = given, watch, stage));
+    const Plan& plan = plans_[specialization.first + stage];
+    if (!plan.is_refused()) {
+      chosen_[function] = &specialization;
+      return {};
+    }
+    if (updates_ - before <= most_stages) continue;
+    most_stages = updates_ - before;
+    furthest = &plan;
+  }
+  const auto plans = plans_.subspan(all[0].first, all.back().last + 1 - all[0].first);
+  return refusal_.explain(*furthest, plans, start, given);
+}
+
+// Planning a call runs its earlier stages. If what they read is unchanged, it need not again.
+Status Context::resume(size_t function, std::span<const tenon_tensor>& inputs, bool& is_resumed) {
+  const Paused paused = std::exchange(paused_, {});
+  if (paused.specialization == nullptr || paused.function != function) return {};
+  const Specialization& specialization = *paused.specialization;
+  Plan& first = plans_[specialization.first];
+  if (first.update(inputs, ++updates_).failed() || first.is_refused()) return {};
+  if (!calls_as_planned_ && paused.fingerprint != fingerprint(specialization, inputs)) return {};
+  const size_t last = specialization.stages.size() - 1;
+  if (last > 0) slots_.resume(inputs);
+  std::span<const tenon_tensor> all = inputs;
+  TENON_TRY(plan_stage(specialization, last, all));
+  is_resumed = !plans_[specialization.last].is_refused();
+  if (is_resumed) inputs = all;
   return {};
 }
 
 Status Context::find_global(size_t global, std::span<std::byte>& bytes) {
-  return occupy(0, [&] { return globals_.find(global, bytes); });
+  return occupy(0, [&] {
+    drop_paused_call();
+    return globals_.find(global, bytes);
+  });
 }
 
 bool Context::find_memory_item(size_t function, size_t index, tenon_memory_item& item) const {
   return function < module_.info().function_count &&
-         runtime::find_memory_item(module_, plans_[module_.functions().stages[function].last],
-                                   index, item);
+         runtime::find_memory_item(module_, plans_[chosen_[function]->last], index, item);
 }
 
 // The caller is about to allocate the results, and the system would only object by killing it.
@@ -138,13 +230,17 @@ Status Context::check_room(const Plan& plan) {
 Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,
                      const tenon_plan*& summary) {
   return occupy(function, [&]() -> Status {
-    const auto [first, last] = module_.functions().stages[function];
-    TENON_TRY(run_earlier_stages(function, inputs));
+    Watch watch(interrupt_);
+    bool is_resumed = false;
+    if (calls_as_planned_) paused_ = {};
+    TENON_TRY(resume(function, inputs, is_resumed));
+    if (!is_resumed) TENON_TRY(choose(function, inputs, watch));
     arena_.end_loan();
-    TENON_TRY(plan_within_limit(last, inputs));
-    TENON_TRY(check_room(plans_[last]));
-    if (first != last) stage_inputs_.keep_for(function, plans_[first]);
-    summary = &plans_[last].summary();
+    const Specialization& chosen = *chosen_[function];
+    TENON_TRY(check_room(plans_[chosen.last]));
+    if (chosen.follows_stages)
+      paused_ = {function, &chosen, calls_as_planned_ ? 0 : fingerprint(chosen, inputs)};
+    summary = &plans_[chosen.last].summary();
     return {};
   });
 }
@@ -152,7 +248,9 @@ Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,
 Status Context::plan(size_t function, std::span<const int64_t> symbols,
                      const tenon_plan*& summary) {
   return occupy(function, [&]() -> Status {
-    Plan& plan = plans_[module_.functions().stages[function].last];
+    chosen_[function] = module_.functions().specializations[function].data();
+    paused_ = {};
+    Plan& plan = plans_[chosen_[function]->last];
     TENON_TRY(plan.update(symbols));
     summary = &plan.summary();
     return {};
@@ -165,32 +263,36 @@ Status Context::call(size_t function, std::span<const tenon_tensor> inputs,
     return error(TENON_UNSUPPORTED, "the module was loaded only to be inspected");
   }
   Status status = occupy(function, [&]() -> Status {
-    TENON_TRY(run_earlier_stages(function, inputs));
-    return call_one(module_.functions().stages[function].last, inputs, results);
+    Watch watch(interrupt_);
+    bool is_resumed = false;
+    TENON_TRY(resume(function, inputs, is_resumed));
+    if (!is_resumed) TENON_TRY(choose(function, inputs, watch));
+    const Specialization& chosen = *chosen_[function];
+    TENON_TRY(run_stage(chosen, chosen.stages.size() - 1, inputs, results, watch));
+    globals_.commit();
+    return {};
   });
   if (++calls_ % kCallsCountedAtOnce == 0) count_calls(kCallsCountedAtOnce);
   return status;
 }
 
-Status Context::call_one(size_t function, std::span<const tenon_tensor> inputs,
-                         std::span<const tenon_buffer> results) {
+Status Context::run_stage(const Specialization& specialization, size_t stage,
+                          std::span<const tenon_tensor> inputs,
+                          std::span<const tenon_buffer> results, Watch& watch) {
   if (module_.weights().are_lent() && lent_weights_ == nullptr)
     return error(TENON_INVALID_ARGUMENT, "the module takes its weights from each caller");
-  TENON_TRY(plan_within_limit(function, inputs));
+  const size_t function = specialization.first + stage;
   const Plan& plan = plans_[function];
   TENON_TRY(arena_.borrow(plan.slot_bytes(), module_.fence()));
   if (module_.fence() == Fence::Page) poison_arena(plan);
   TENON_TRY(ports_.open(plan, inputs, results));
-  TENON_TRY(module_.check_files());
-  TENON_TRY(globals_.begin_update(plan.function()));
-  Status status = module_.rank_identity().is_established() ? run_with_other_ranks(function, inputs)
-                                                           : run(function);
-  if (!status.failed()) status = module_.check_files();
-  if (status.failed()) {
-    globals_.abandon();
-    return status;
-  }
-  globals_.commit();
+  // Lost weights stay lost, so the stages between the first and the last need not ask.
+  if (stage == 0) TENON_TRY(module_.check_files());
+  TENON_TRY(globals_.prepare(plan.function(), specialization));
+  watch.set_grace(globals_.can_undo() ? 0 : kGraceNanoseconds);
+  TENON_TRY(module_.rank_identity().is_established() ? run_with_other_ranks(function, inputs, watch)
+                                                     : run(function, watch));
+  if (function == specialization.last) TENON_TRY(module_.check_files());
   ports_.close(plan);
   return {};
 }
@@ -216,14 +318,16 @@ void* Context::locate(const Plan& plan, const schema::Buffer& buffer) const {
   }
 }
 
-Status Context::run_with_other_ranks(size_t function, std::span<const tenon_tensor> inputs) {
-  const uint64_t hash = fingerprint(history_ + function, inputs, plans_[function]);
-  TENON_TRY(module_.rank_identity().run_matched(function, hash, [&] { return run(function); }));
+Status Context::run_with_other_ranks(size_t function, std::span<const tenon_tensor> inputs,
+                                     Watch& watch) {
+  const uint64_t hash = fingerprint(history_ + function, inputs, [](size_t) { return true; });
+  TENON_TRY(
+      module_.rank_identity().run_matched(function, hash, [&] { return run(function, watch); }));
   if (module_.info().globals_bytes > 0) history_ = hash;
   return {};
 }
 
-Status Context::run(size_t function) {
+Status Context::run(size_t function, Watch& watch) {
   const Plan& plan = plans_[function];
   const auto& buffers = *plan.function().buffers();
   for (size_t i = 0; i < buffers.size(); ++i) buffer_table_[i] = locate(plan, *buffers[i]);
@@ -232,7 +336,6 @@ Status Context::run(size_t function) {
     scratch_[thread] = arena_.place(slot, plan.slot_bytes()[slot]);
   }
 
-  Watch watch(interrupt_, globals_.can_undo() ? 0 : kGraceNanoseconds);
   HostState host(module_.code().host_calls(), watch);
   abi::Env env = {.buffers = buffer_table_.data(),
                   .sizes = plan.symbols(),
@@ -245,9 +348,7 @@ Status Context::run(size_t function) {
   const uint32_t status = module_.code().run(function, env, scratch_[0]);
   if (status == 0) return {};
   TENON_TRY(host.take_failure());
-  if (static_cast<int32_t>(status) == Watch::kStopped) {
-    return error(TENON_CANCELLED, "the call of '{}' was interrupted", plan.signature().name);
-  }
+  if (static_cast<int32_t>(status) == Watch::kStopped) return interrupted(plan);
   const auto& failures = *module_.variant().failures();
   if (status > failures.size()) return damaged("its code reported a failure that it does not list");
   return {TENON_CHECK_FAILED, failures[status - 1]->c_str()};

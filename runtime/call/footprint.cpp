@@ -42,7 +42,7 @@ void suggest_limit_and_quantizing(const Module& module, uint64_t peak, Text& mes
 }
 
 // Looks for the largest value of each symbol that fits, with the others as they are.
-void suggest_sizes(const Module& module, Plan& plan, Text& message) {
+void suggest_sizes(uint64_t limit, Plan& plan, Text& message) {
   const auto& bindings = *plan.function().bindings();
   Heap heap;
   std::span<int64_t> values;
@@ -53,8 +53,7 @@ void suggest_sizes(const Module& module, Plan& plan, Text& message) {
     int64_t fitting = 0;
     for (int64_t too_large = given; too_large - fitting > 1;) {
       values[i] = fitting + (too_large - fitting) / 2;
-      const bool fits =
-          !plan.update(values).failed() && plan.summary().peak_bytes <= module.memory_limit();
+      const bool fits = !plan.update(values).failed() && plan.summary().peak_bytes <= limit;
       (fits ? fitting : too_large) = values[i];
     }
     values[i] = given;
@@ -62,10 +61,11 @@ void suggest_sizes(const Module& module, Plan& plan, Text& message) {
   }
 }
 
-[[gnu::cold]] Status refuse(const Module& module, Plan& plan) {
+[[gnu::cold]] Status refuse(const Module& module, Plan& plan, uint64_t held_bytes) {
   const tenon_module_info& info = module.info();
-  const tenon_plan needs = plan.summary();
-  const uint64_t working = needs.arena_bytes + needs.scratch_bytes;
+  tenon_plan needs = plan.summary();
+  needs.peak_bytes += held_bytes;
+  const uint64_t working = needs.arena_bytes + needs.scratch_bytes + held_bytes;
   Text message(
       "this call needs {} of memory, and the limit is {}: '{}' has {} of weights, {} of arena and "
       "scratch, {} of state, and {} of inputs and results",
@@ -73,7 +73,7 @@ void suggest_sizes(const Module& module, Plan& plan, Text& message) {
       Bytes{info.weights_bytes}, Bytes{working}, Bytes{info.globals_bytes},
       Bytes{needs.peak_bytes - working - info.weights_bytes - info.globals_bytes});
   suggest_limit_and_quantizing(module, needs.peak_bytes, message);
-  suggest_sizes(module, plan, message);
+  suggest_sizes(module.memory_limit() - std::min(module.memory_limit(), held_bytes), plan, message);
   return {TENON_OUT_OF_MEMORY, message.view()};
 }
 
@@ -121,10 +121,10 @@ bool find_memory_item(const Module& module, const Plan& plan, size_t index,
   return true;
 }
 
-Status check_memory_limit(const Module& module, Plan& plan) {
-  const bool fits =
-      module.memory_limit() == 0 || plan.summary().peak_bytes <= module.memory_limit();
-  return fits ? Status() : refuse(module, plan);
+Status check_memory_limit(const Module& module, Plan& plan, uint64_t held_bytes) {
+  const uint64_t peak = add_bytes(plan.summary().peak_bytes, held_bytes);
+  const bool fits = module.memory_limit() == 0 || peak <= module.memory_limit();
+  return fits ? Status() : refuse(module, plan, held_bytes);
 }
 
 Status check_memory_limit(const Module& module) {
@@ -135,9 +135,9 @@ Status check_memory_limit(const Module& module) {
   TENON_TRY(heap.allocate(info.function_count, plans));
   Plan* smallest = nullptr;
   for (size_t i = 0; i < plans.size(); ++i) {
-    TENON_TRY(plans[i].initialize(module, module.functions().stages[i].last, module.info().threads,
-                                  heap));
-    if (info.functions[i].symbol_count > 0 ||
+    const std::span<const Specialization> ways = module.functions().specializations[i];
+    TENON_TRY(plans[i].initialize(module, ways[0].last, module.info().threads, heap));
+    if (info.functions[i].symbol_count > 0 || ways.size() > 1 ||
         plans[i].update(std::span<const int64_t>()).failed()) {
       smallest = nullptr;  // only a call can tell
       break;

@@ -11,7 +11,8 @@ bool find_memory_item(const Module& module, const Plan& plan, size_t index,
 
 // Fails if the plan's peak is above the module's limit, and says what would fit. That takes trying
 // other sizes, so the plan must then be updated before its next use.
-Status check_memory_limit(const Module& module, Plan& plan);
+// `held_bytes` are those that earlier stages have left for later ones.
+Status check_memory_limit(const Module& module, Plan& plan, uint64_t held_bytes = 0);
 
 // Before anything is loaded: fails if no call could be made within the limit.
 Status check_memory_limit(const Module& module);

@@ -66,7 +66,11 @@ void Globals::for_each_used(const schema::Function& function, GlobalUse use,
   }
 }
 
-Status Globals::begin_update(const schema::Function& function) {
+void Globals::for_each_written(const Specialization& call, FunctionRef<void(size_t)> visit) const {
+  for (const Stage& stage : call.stages) for_each_used(*stage.function, GlobalUse::Writes, visit);
+}
+
+Status Globals::prepare(const schema::Function& stage, const Specialization& call) {
   if (bytes_.empty()) return {};
   if (!has_users_seed_ && seeds_generation_ != process_generation()) {
     start_counters(random_seed());
@@ -74,51 +78,57 @@ Status Globals::begin_update(const schema::Function& function) {
   }
 
   std::optional<size_t> torn;
-  for_each_used(function, GlobalUse::Reads, [&](size_t i) { torn = is_torn_[i] ? i : torn; });
+  for_each_used(stage, GlobalUse::Reads, [&](size_t i) { torn = is_torn_[i] ? i : torn; });
   if (torn) {
     return error(TENON_CHECK_FAILED,
                  "'{}' reads the global @{}, which a call left partly written when it failed, was "
                  "interrupted or was cut off by a fork; use a new context or load the module "
                  "again, or call a function "
                  "that replaces the global",
-                 function.name()->c_str(), globals_of(module_)[*torn]->name()->c_str());
+                 stage.name()->c_str(), globals_of(module_)[*torn]->name()->c_str());
   }
 
+  if (updater_.load(std::memory_order_relaxed) != nullptr) return {};
+  bool writes = false;
+  for_each_used(stage, GlobalUse::Writes, [&](size_t) { writes = true; });
+  return writes ? begin_update(call) : Status();
+}
+
+Status Globals::begin_update(const Specialization& call) {
   uint64_t written = 0;
-  for_each_used(function, GlobalUse::Writes, [&](size_t i) { written += bytes_[i]; });
-  is_saved_ = written <= (function.may_loop() ? kMostSavedBytesForLoops : kMostSavedBytes);
+  for_each_written(call, [&](size_t i) { written += bytes_[i]; });
+  is_saved_ = written <= (call.may_loop ? kMostSavedBytesForLoops : kMostSavedBytes);
   if (is_saved_) {
     TENON_TRY(saved_.take(written));
     std::byte* next = saved_.data();
-    for_each_used(function, GlobalUse::Writes,
-                  [&](size_t i) { next = std::copy_n(address(i), bytes_[i], next); });
+    for_each_written(call, [&](size_t i) { next = std::copy_n(address(i), bytes_[i], next); });
   }
-  updater_ = &function;
+  updater_ = &call;
   return {};
 }
 
-void Globals::mark_written(const schema::Function& function, bool is_torn) {
-  for_each_used(function, GlobalUse::Writes, [&](size_t i) { is_torn_[i] = is_torn; });
+void Globals::mark_written(const Specialization& call, bool is_torn) {
+  for_each_written(call, [&](size_t i) { is_torn_[i] = is_torn; });
 }
 
 void Globals::commit() {
-  const schema::Function* function = updater_.load(std::memory_order_relaxed);
-  if (function == nullptr) return;
+  const Specialization* call = updater_.load(std::memory_order_relaxed);
+  if (call == nullptr) return;
   updater_ = nullptr;
-  mark_written(*function, false);
+  mark_written(*call, false);
   saved_.end();
 }
 
 void Globals::abandon() {
-  const schema::Function* function = updater_;
-  if (function == nullptr) return;
+  const Specialization* call = updater_;
+  if (call == nullptr) return;
   if (is_saved_) {
     const std::byte* next = saved_.data();
-    for_each_used(*function, GlobalUse::Writes, [&](size_t i) {
+    for_each_written(*call, [&](size_t i) {
       std::copy_n(std::exchange(next, next + bytes_[i]), bytes_[i], address(i));
     });
   } else {
-    mark_written(*function, true);
+    mark_written(*call, true);
   }
   updater_ = nullptr;
   saved_.end();

@@ -23,8 +23,9 @@ class Globals {
   // Without this, each context has a seed of its own, and so has its copy in the child of a fork.
   void seed(uint64_t seed);
 
-  // Each update that begins is either committed or abandoned.
-  Status begin_update(const schema::Function& function);
+  // Before each stage. The first that writes a global begins an update, which lasts for the whole
+  // call, and is then either committed or abandoned.
+  Status prepare(const schema::Function& stage, const Specialization& call);
   bool can_undo() const { return updater_.load(std::memory_order_relaxed) == nullptr || is_saved_; }
   void commit();
   void abandon();
@@ -35,7 +36,9 @@ class Globals {
   void start_counters(uint64_t seed);
   void for_each_used(const schema::Function& function, schema::GlobalUse use,
                      FunctionRef<void(size_t)> visit) const;
-  void mark_written(const schema::Function& function, bool is_torn);
+  void for_each_written(const Specialization& call, FunctionRef<void(size_t)> visit) const;
+  Status begin_update(const Specialization& call);
+  void mark_written(const Specialization& call, bool is_torn);
 
   const Module& module_;
   Heap heap_;
@@ -47,7 +50,7 @@ class Globals {
   uint32_t seeds_generation_ = 0;
 
   // The child of a fork finds these as they were at any moment.
-  std::atomic<const schema::Function*> updater_ = nullptr;
+  std::atomic<const Specialization*> updater_ = nullptr;
   bool is_saved_ = false;
   Loan saved_;  // what the updater writes, end to end
 };

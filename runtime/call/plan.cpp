@@ -67,7 +67,7 @@ Status Plan::initialize(const Module& module, size_t function, int threads, Heap
   module_ = &module;
   function_ = module.variant().functions()->Get(function);
   signature_ = &module.functions().signatures[function];
-  is_current_ = false;
+  is_current_ = has_current_sizes_ = false;
   arena_slots_ = 0;
   for (const schema::Buffer* buffer : *function_->buffers()) {
     if (buffer->kind() != BufferKind::Arena) continue;
@@ -94,9 +94,16 @@ const schema::Port& Plan::port(size_t number) const {
                          : *function_->results()->Get(number - inputs);
 }
 
-Status Plan::update(std::span<const tenon_tensor> inputs) {
-  TENON_TRY(bind(inputs));
-  return complete(inputs);
+Status Plan::update(std::span<const tenon_tensor> inputs, uint64_t time) {
+  misfit_ = {};
+  TENON_TRY(check_arguments(inputs));
+  misfit_ = find_wrong_type(inputs);
+  if (misfit_.kind == Misfit::None) {
+    TENON_TRY(bind(inputs));
+    bound_at_ = time;
+    TENON_TRY(complete(inputs));
+  }
+  return misfit_.kind == Misfit::None || is_refused() ? Status() : explain_misfit(inputs);
 }
 
 Status Plan::update(std::span<const int64_t> values) {
@@ -107,14 +114,15 @@ Status Plan::update(std::span<const int64_t> values) {
   for (size_t i = 0; i < values.size(); ++i) {
     set_symbol(function_->bindings()->Get(i)->symbol(), values[i]);
   }
-  return complete({});
+  TENON_TRY(complete({}));
+  return misfit_.kind == Misfit::None ? Status() : explain_misfit({});
 }
 
 void Plan::set_symbol(uint32_t symbol, int64_t value) {
-  if (std::exchange(symbols_[symbol], value) != value) is_current_ = false;
+  if (std::exchange(symbols_[symbol], value) != value) is_current_ = has_current_sizes_ = false;
 }
 
-Status Plan::bind(std::span<const tenon_tensor> inputs) {
+Status Plan::check_arguments(std::span<const tenon_tensor> inputs) const {
   if (inputs.size() != signature_->input_count)
     return wrong_input_count(*signature_, inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -122,11 +130,23 @@ Status Plan::bind(std::span<const tenon_tensor> inputs) {
     if (input.dtype == nullptr || (input.rank > 0 && input.shape == nullptr)) {
       return error(TENON_INVALID_ARGUMENT, "{} has no type", name_input(*signature_, i));
     }
-    const tenon_port_info& expected = signature_->inputs[i];
-    if (input.rank != expected.rank || std::strcmp(input.dtype, expected.dtype) != 0) {
-      return mismatch(i, input, Text());
-    }
   }
+  return {};
+}
+
+Plan::Misfit Plan::find_wrong_type(std::span<const tenon_tensor> inputs) const {
+  Misfit first{};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const char* dtype = port_dtypes_[i]->name;
+    if (inputs[i].dtype != dtype && std::strcmp(inputs[i].dtype, dtype) != 0)
+      return {Misfit::Type, false, i};
+    if (inputs[i].rank != signature_->inputs[i].rank && first.kind == Misfit::None)
+      first = {Misfit::Type, function_->assumes_shapes(), i};
+  }
+  return first;
+}
+
+Status Plan::bind(std::span<const tenon_tensor> inputs) {
   for (const schema::SizeBinding* binding : *function_->bindings()) {
     const size_t i = binding->input();
     if (binding->axis() >= 0) {
@@ -141,45 +161,63 @@ Status Plan::bind(std::span<const tenon_tensor> inputs) {
 }
 
 Status Plan::complete(std::span<const tenon_tensor> inputs) {
-  if (is_current_) return check_shapes(inputs);
-  const bool sizes_fit = evaluate_sizes(*function_, symbols_, sizes_);
+  if (!std::exchange(has_current_sizes_, true))
+    sizes_fit_ = evaluate_sizes(*function_, symbols_, sizes_);
   // A wrong input is the likelier cause of an overflow, and the clearer message.
-  TENON_TRY(check_shapes(inputs));
-  TENON_TRY(run_entry_checks());
-  if (!sizes_fit) return too_large(*signature_);
+  misfit_ = find_wrong_dimension(inputs);
+  if (is_current_) return {};
+  if (misfit_.kind == Misfit::None) misfit_ = find_failed_check();
+  if (misfit_.kind != Misfit::None) return {};
+  if (!sizes_fit_) return too_large(*signature_);
   TENON_TRY(measure());
   is_current_ = true;
   return {};
 }
 
-Status Plan::check_shapes(std::span<const tenon_tensor> inputs) const {
+Plan::Misfit Plan::find_wrong_dimension(std::span<const tenon_tensor> inputs) const {
+  Misfit first{};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& shape = *function_->inputs()->Get(i)->shape();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const int64_t size = sizes_[shape[axis]];
-      if (inputs[i].shape[axis] == size) continue;
-      if (signature_->inputs[i].shape[axis] >= 0 || size == kOverflowed) {
-        return mismatch(i, inputs[i], Text());
-      }
-      return mismatch(i, inputs[i], Text(", where dimension {} is {} in this call", axis, size));
+      if (inputs[i].shape[axis] == sizes_[shape[axis]]) continue;
+      // A specialization may have fixed what the program leaves open.
+      const bool may_differ =
+          signature_->inputs[i].shape[axis] < 0 || function_->is_specialization();
+      const Misfit misfit = {Misfit::Dimension, function_->assumes_shapes() && may_differ, i, axis};
+      if (!misfit.is_assumption) return misfit;
+      if (first.kind == Misfit::None) first = misfit;
     }
   }
-  return {};
+  return first;
 }
 
-Status Plan::mismatch(size_t input, const tenon_tensor& found, const Text& detail) const {
-  return error(TENON_INVALID_ARGUMENT, "{} of '{}' is {}, expected {}{}",
-               name_input(*signature_, input), signature_->name,
-               TensorType{found.dtype, {found.shape, found.rank}}, signature_->inputs[input].type,
-               detail);
-}
-
-Status Plan::run_entry_checks() const {
-  for (const schema::Check* check : *function_->checks()) {
-    const int64_t value = sizes_[check->nonnegative()];
-    if (value < 0 && value != kOverflowed) return report_failed(*check, sizes_);
+Plan::Misfit Plan::find_failed_check() const {
+  const auto& checks = *function_->checks();
+  for (size_t i = 0; i < checks.size(); ++i) {
+    const int64_t value = sizes_[checks[i]->nonnegative()];
+    if (value < 0 && value != kOverflowed) return {Misfit::Check, checks[i]->is_assumption(), i};
   }
   return {};
+}
+
+[[gnu::cold]] Status Plan::explain_misfit(std::span<const tenon_tensor> inputs) const {
+  const auto [kind, is_assumption, i, axis] = misfit_;
+  if (kind == Misfit::Check) return report_failed(*function_->checks()->Get(i), sizes_);
+  const tenon_port_info& expected = signature_->inputs[i];
+  if (i >= inputs.size()) {
+    return error(TENON_INVALID_ARGUMENT,
+                 "a tensor that '{}' computes is not {}, as its code assumes", signature_->name,
+                 expected.type);
+  }
+  Text detail;
+  if (kind == Misfit::Dimension && expected.shape[axis] < 0) {
+    const int64_t size = sizes_[port(i).shape()->Get(axis)];
+    if (size != kOverflowed) detail = Text(", where dimension {} is {} in this call", axis, size);
+  }
+  return error(TENON_INVALID_ARGUMENT, "{} of '{}' is {}, expected {}{}",
+               name_input(*signature_, i), signature_->name,
+               TensorType{inputs[i].dtype, {inputs[i].shape, inputs[i].rank}}, expected.type,
+               detail);
 }
 
 Status Plan::measure_ports() {

@@ -28,7 +28,8 @@ Status Ports::initialize(size_t max_port_count) {
 Status Ports::open(const Plan& plan, std::span<const tenon_tensor> inputs,
                    std::span<const tenon_buffer> results) {
   TENON_TRY(collect(plan, inputs, results));
-  TENON_TRY(check_overlap(plan, inputs));
+  // The results of a stage are the runtime's own.
+  if (!plan.function().is_stage()) TENON_TRY(check_overlap(plan, inputs));
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (*plan.signature().inputs[i].format != '\0')
       TENON_TRY(check_format(plan, i, ports_[i].callers));

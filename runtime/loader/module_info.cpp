@@ -1,6 +1,5 @@
 #include "runtime/loader/module_info.h"
 
-#include <utility>
 #include "runtime/base/byte_count.h"
 #include "runtime/weights/matching.h"
 #include "runtime/weights/rank_shard.h"
@@ -160,16 +159,17 @@ Status describe_functions(const Variant& variant, Heap& heap, Functions& all,
     return describe_function(function, heap, into);
   };
   TENON_TRY(describe_each(*variant.functions(), heap, all.signatures, all.count, describe));
+  TENON_TRY(find_specializations(variant, heap, all));
   std::span<tenon_function_info> visible;
-  TENON_TRY(heap.allocate(all.count, visible));
-  TENON_TRY(heap.allocate(all.count, all.stages));
-  info.functions = visible.data();
-  for (size_t first = 0, last = 0; last < all.count; ++last) {
-    if (variant.functions()->Get(last)->is_stage()) continue;
-    visible[info.function_count] = all.signatures[last];
-    visible[info.function_count].input_count = all.signatures[first].input_count;
-    all.stages[info.function_count++] = {std::exchange(first, last + 1), last};
+  TENON_TRY(heap.allocate(all.specializations.size(), visible));
+  for (size_t i = 0; i < visible.size(); ++i) {
+    const Specialization& general = all.specializations[i][0];
+    visible[i] = all.signatures[general.last];
+    visible[i].input_count = all.signatures[general.first].input_count;
+    visible[i].inputs = all.signatures[general.first].inputs;
   }
+  info.functions = visible.data();
+  info.function_count = visible.size();
   return {};
 }
 

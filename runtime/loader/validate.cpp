@@ -161,18 +161,15 @@ Status validate(const schema::Module& module, uint64_t data_bytes) {
     return damaged(Text("global '{}' is outside the data", global->name()->c_str()).view());
   }
   for (const Variant* variant : *module.variants()) {
-    const Function* stage = nullptr;
+    bool ends_in_stage = false;
     for (const Function* function : *variant->functions()) {
-      const bool follows =
-          stage == nullptr ||
-          function->inputs()->size() == stage->inputs()->size() + stage->results()->size();
-      stage = function->is_stage() ? function : nullptr;
-      const char* part = follows ? FunctionValidator(module, *function).fault() : "stages";
+      ends_in_stage = function->is_stage();
+      const char* part = FunctionValidator(module, *function).fault();
       if (part == nullptr) continue;
       return damaged(
           Text("the {} of '{}' are inconsistent", part, function->name()->c_str()).view());
     }
-    if (stage != nullptr) return damaged("its last function is only a stage");
+    if (ends_in_stage) return damaged("its last function is only a stage");
     if (variant->entry_addresses()->size() != variant->functions()->size() ||
         !has_aligned_words(variant->entry_addresses())) {
       return damaged("a function has no entry address");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <mutex>
 
 #include "runtime/base/byte_count.h"
@@ -240,9 +241,14 @@ Loan::~Loan() {
 }
 
 Status Loan::take(uint64_t bytes) {
+  if (use_ == Call && block_ != nullptr && bytes <= block_->size()) {
+    block_->need = std::max(block_->need, bytes);
+    return {};
+  }
   end();
   if (bytes < kLeastSharedBytes) {
-    if (own_.data() == nullptr || own_.size() < bytes) TENON_TRY(own_.allocate(bytes));
+    if (own_.data() == nullptr || own_.size() < bytes)
+      TENON_TRY(own_.allocate(std::bit_ceil(std::max<uint64_t>(bytes, page_size()))));
     data_ = own_.data();
     return {};
   }

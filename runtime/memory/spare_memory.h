@@ -22,7 +22,7 @@ class Loan {
   // Of a Call, the blocks that it was the last to use go back to the system.
   ~Loan();
 
-  // The contents are unspecified. It ends the loan before.
+  // The contents are unspecified. It ends the loan before, unless that has room.
   Status take(uint64_t bytes);
   void end() {
     if (block_ != nullptr) give_back();

@@ -17,9 +17,11 @@ class Watch {
   // Python takes its GIL to answer, which a busy thread gives up only after 5 ms.
   static constexpr int64_t kNanosecondsBetweenAsking = 100'000'000;
 
-  // Made on the calling thread. Once told to stop, the call has `grace_nanoseconds` to finish.
-  Watch(tenon_interrupt interrupt, int64_t grace_nanoseconds)
-      : interrupt_(interrupt), grace_nanoseconds_(grace_nanoseconds) {}
+  // Made on the calling thread.
+  explicit Watch(tenon_interrupt interrupt) : interrupt_(interrupt) {}
+
+  // Once told to stop, the call has this long to finish.
+  void set_grace(int64_t nanoseconds) { grace_nanoseconds_ = nanoseconds; }
 
   // For any thread. Returns 0, or kStopped.
   int32_t poll() { return interrupt_.should_stop != nullptr ? poll_caller() : 0; }
@@ -28,7 +30,7 @@ class Watch {
   int32_t poll_caller();
 
   const tenon_interrupt interrupt_;
-  const int64_t grace_nanoseconds_;
+  int64_t grace_nanoseconds_ = 0;
   const pthread_t caller_ = pthread_self();
   int64_t next_time_ = 0;
   bool was_told_to_stop_ = false;

@@ -46,7 +46,8 @@ class Binder {
     for (size_t i = 0; i < inner.body.parameters.size(); ++i) {
       const Type& type = inner.type(inner.body.parameters[i]);
       const Port* port = i < entry.inputs.size() ? &entry.inputs[i] : nullptr;
-      const AvailableWeight* weight = port ? find(*port) : nullptr;
+      const AvailableWeight* weight =
+          i + entry.reads.size() < entry.inputs.size() ? find(*port) : nullptr;
       new_numbers.push_back(static_cast<int>(inputs.size()));
       if (!weight) {
         arguments.push_back(outer.body.parameters.emplace_back(outer.new_value(type)));

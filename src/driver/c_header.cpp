@@ -3,6 +3,7 @@
 #include <set>
 
 #include "codegen/identifier.h"
+#include "graph/stages.h"
 
 namespace tenon {
 namespace {
@@ -31,8 +32,8 @@ enum {{
 std::string function_enumerators(const graph::Module& module, const std::string& name) {
   std::string lines;
   std::set<std::string> taken;
-  for (const graph::Entry& entry : module.entries) {
-    if (entry.is_stage) continue;
+  for (const auto& function : graph::specializations(module)) {
+    const graph::Entry& entry = function[0].back();
     std::string enumerator = codegen::to_identifier(name + "_function_" + entry.name);
     while (taken.contains(enumerator)) enumerator += '_';
     lines += fmt::format("  {} = {},\n", enumerator, taken.size());

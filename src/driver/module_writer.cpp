@@ -8,6 +8,7 @@
 #include "driver/global_uses.h"
 #include "driver/size_program.h"
 #include "driver/weight_table.h"
+#include "graph/stages.h"
 #include "runtime/abi/module_format.h"
 #include "support/line_index.h"
 
@@ -78,23 +79,31 @@ class Writer {
     return b_.CreateVector(offsets);
   }
 
-  Offset<schema::Function> write(const graph::Entry& entry, const lower::CallFrame& frame) {
+  Offset<flatbuffers::Vector<uint32_t>> numbers(const std::vector<int>& list) {
+    return list.empty() ? 0 : b_.CreateVector(std::vector<uint32_t>(list.begin(), list.end()));
+  }
+
+  Offset<schema::Function> write(const graph::Entry& entry, const lower::CallFrame& frame,
+                                 bool is_specialization) {
     SizeProgram sizes;
-    const auto write_port = [&](const graph::Port& port) {
+    const auto write_port = [&](const graph::Port& port, bool is_unread = false) {
       const auto name = text(port.name);
       const auto dtype = text(to_string(port.element));
       const auto format = port.format.empty() ? 0 : text(port.format);
       return schema::CreatePort(b_, name, dtype, b_.CreateVector(sizes.add(port.shape)),
-                                port.donated_to.value_or(-1), format);
+                                port.donated_to.value_or(-1), format, is_unread);
     };
     // Checks come first: a size that overflows should not hide the reason why it does.
     const auto checks = table_of(entry.checks, [&](const graph::EntryCheck& check) {
       const uint32_t nonnegative = sizes.add(check.nonnegative);
       const auto message = text(check.message);
       return schema::CreateCheck(b_, nonnegative, message,
-                                 b_.CreateVector(sizes.add(check.details)));
+                                 b_.CreateVector(sizes.add(check.details)), check.is_assumption);
     });
-    const auto inputs = table_of(entry.inputs, write_port);
+    const std::vector<bool> is_read = inputs_read(module_, entry);
+    const auto inputs = table_of(entry.inputs, [&](const graph::Port& port) {
+      return write_port(port, entry.is_stage && !is_read[&port - entry.inputs.data()]);
+    });
     const auto results = table_of(entry.results, write_port);
     const auto bindings = table_of(entry.sizes, [&](const graph::SizeBinding& size) {
       return schema::CreateSizeBinding(b_, size.symbol.index, text(size.name), size.input,
@@ -115,9 +124,12 @@ class Writer {
     const auto buffers = b_.CreateVectorOfStructs(table);
     const auto steps = b_.CreateVectorOfStructs(sizes.steps());
     const auto uses = entry.globals.empty() ? 0 : b_.CreateVector(global_uses(module_, entry));
+    const auto reads = numbers(entry.reads), writes = numbers(entry.writes);
+    const auto next = numbers(entry.next);
     return schema::CreateFunction(b_, text(entry.name), inputs, results, steps, bindings, checks,
                                   buffers, scratch_bytes, places, entry.is_stage, uses,
-                                  may_loop(module_, entry));
+                                  may_loop(module_, entry), reads, writes, next, is_specialization,
+                                  entry.assumes_shapes);
   }
 
   Offset<schema::HostCall> write(const codegen::HostCall& call) {
@@ -157,8 +169,14 @@ class Writer {
             ? 0
             : table_of(image.host_calls, [&](const auto& call) { return write(call); });
     auto frame = lowered.frames.begin();
-    const auto functions = table_of(
-        module_.entries, [&](const graph::Entry& entry) { return write(entry, *frame++); });
+    std::vector<Offset<schema::Function>> written;
+    for (const std::vector<graph::Specialization>& function : graph::specializations(module_)) {
+      for (size_t i = 0; i < function.size(); ++i) {
+        for (const graph::Entry& entry : function[i])
+          written.push_back(write(entry, *frame++, i > 0));
+      }
+    }
+    const auto functions = b_.CreateVector(written);
     const auto format = is_portable ? schema::CodeFormat::Bytecode
                         : is_linked ? schema::CodeFormat::Linked
                                     : schema::CodeFormat::Elf;

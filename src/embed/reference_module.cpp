@@ -4,11 +4,16 @@
 #include "embed/host_functions.h"
 #include "embed/random_counters.h"
 #include "embed/weights.h"
+#include "reference/ports.h"
 #include "runtime/abi/float_mode.h"
 #include "runtime/os/process.h"
+#include "support/polling.h"
 
 namespace tenon {
 namespace {
+
+// Even one that computes nothing takes about as long as this many elements.
+constexpr int64_t kStepsOfAStage = 100;
 
 std::vector<size_t> weights_without_data(const graph::Module& module) {
   std::vector<size_t> numbers;
@@ -27,19 +32,35 @@ graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
   return module;
 }
 
+// Puts the globals back, unless the whole call succeeds.
+class GlobalsUpdate {
+ public:
+  GlobalsUpdate(const graph::Module& module, reference::Evaluator& evaluator)
+      : evaluator_(evaluator) {
+    for (size_t i = 0; i < module.globals.size(); ++i) before_.push_back(evaluator.global(i));
+  }
+  GlobalsUpdate(const GlobalsUpdate&) = delete;
+  ~GlobalsUpdate() {
+    for (size_t i = 0; i < before_.size(); ++i) evaluator_.set_global(i, before_[i]);
+  }
+
+  void commit() { before_.clear(); }
+
+ private:
+  reference::Evaluator& evaluator_;
+  std::vector<std::shared_ptr<const Tensor>> before_;
+};
+
 }  // namespace
 
 ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights,
                                  std::optional<uint64_t> seed)
     : supplied_(weights_without_data(module)),
       module_(with_weights(std::move(module), weights)),
+      specializations_(graph::specializations(module_)),
       evaluator_(module_, {}, call_registered),
       seed_(seed) {
-  for (size_t first = 0, last = 0; last < module_.entries.size(); ++last) {
-    if (module_.entries[last].is_stage) continue;
-    entries_.emplace_back(module_.entries[last]).inputs = module_.entries[first].inputs;
-    first_stages_.push_back(std::exchange(first, last + 1));
-  }
+  for (const auto& function : specializations_) entries_.push_back(graph::signature(function[0]));
   start_random_counters();
 }
 
@@ -49,14 +70,57 @@ void ReferenceModule::start_random_counters() {
   seeds_generation_ = runtime::process_generation();
 }
 
+std::vector<Tensor> ReferenceModule::run_stages(graph::Specialization stages,
+                                                std::vector<Tensor> inputs, Progress& progress) {
+  std::map<int, Tensor> slots;
+  for (const graph::Entry* stage = stages.data();; count_steps(kStepsOfAStage)) {
+    std::vector<Tensor> arguments = stage->is_stage ? inputs : std::exchange(inputs, {});
+    const size_t given = arguments.size();
+    for (const int slot : stage->reads) arguments.push_back(slots.at(slot));
+    for (const auto& [symbol, name, input, axis] : stage->sizes) {
+      if (stage->reads.empty() || input < given) continue;
+      const Tensor& slot = arguments[input];
+      if (slot.shape().size() == stage->inputs[input].shape.size())
+        progress.measured[name] = axis ? slot.shape()[*axis] : slot.at(0).to_int();
+    }
+    ++progress.stages;
+    std::vector<Tensor> results = evaluator_.call(*stage, std::move(arguments));
+    if (!stage->is_stage) return results;
+    const int next = stage->next[stage->next.size() > 1 ? results[0].at(0).to_int() & 1 : 0];
+    for (size_t i = 0; i < results.size(); ++i)
+      slots.insert_or_assign(stage->writes[i], std::move(results[i]));
+    stage = &stages[next];
+  }
+}
+
 std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs) {
   const runtime::DefaultFloatMode float_mode;
   if (has_globals() && !seed_ && seeds_generation_ != runtime::process_generation())
     start_random_counters();
-  size_t stage = first_stages_.at(entry);
-  for (; module_.entries[stage].is_stage; ++stage)
-    inputs = join(inputs, evaluator_.call(module_.entries[stage], inputs));
-  return evaluator_.call(module_.entries[stage], std::move(inputs));
+  const std::vector<graph::Specialization>& all = specializations_.at(entry);
+  ExampleCall example;
+  for (size_t i = 0; i < std::min(inputs.size(), all[0][0].inputs.size()); ++i)
+    example.shapes[all[0][0].inputs[i].name] = inputs[i].shape();
+  std::string reason;
+  size_t most_stages = 0;
+  for (const graph::Specialization& stages : all) {
+    GlobalsUpdate update(module_, evaluator_);
+    Progress progress;
+    try {
+      const bool is_last = &stages == &all.back();
+      auto results = run_stages(stages, is_last ? std::exchange(inputs, {}) : inputs, progress);
+      update.commit();
+      return results;
+    } catch (const reference::BrokenAssumption& broken) {
+      if (progress.stages > most_stages) {
+        most_stages = progress.stages;
+        reason = broken.message();
+        std::swap(example.sizes, progress.measured);
+      }
+      example.sizes.merge(progress.measured);
+    }
+  }
+  throw UnexpectedCall(reason, reason, std::move(example));
 }
 
 std::vector<const graph::WeightInfo*> ReferenceModule::supplied_weights() const {

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "embed/unexpected_call.h"
+#include "graph/stages.h"
 #include "reference/evaluator.h"
 #include "tenon/runtime.h"
 
@@ -13,13 +15,14 @@ class ReferenceModule {
   // Copies the weights that the module takes, so the set, which may be null, need not stay.
   ReferenceModule(graph::Module module, const tenon_weights* weights, std::optional<uint64_t> seed);
 
-  // As callers see them: one that runs in stages is listed once, with the inputs of the first.
+  // As callers see them: each name is listed once, without its stages and specializations.
   const std::vector<graph::Entry>& entries() const { return entries_; }
 
   // Calls share the globals. If there are any, threads must take turns.
   bool has_globals() const { return !module_.globals.empty(); }
 
-  // Throws Error if the inputs do not fit. A call that throws leaves the globals as they were.
+  // Throws Error, or UnexpectedCall, if the inputs do not fit. A call that throws leaves the
+  // globals as they were.
   std::vector<Tensor> call(size_t entry, std::vector<Tensor> inputs);
 
   // What a copy needs besides the programs: the weights that came from the set, and the globals.
@@ -28,12 +31,20 @@ class ReferenceModule {
   void set_globals(std::vector<Tensor> values);
 
  private:
+  // How far a specialization has come with a call.
+  struct Progress {
+    size_t stages = 0;
+    std::map<std::string, int64_t> measured;
+  };
+
   void start_random_counters();
+  std::vector<Tensor> run_stages(graph::Specialization stages, std::vector<Tensor> inputs,
+                                 Progress& progress);
 
   std::vector<size_t> supplied_;
   graph::Module module_;
   std::vector<graph::Entry> entries_;
-  std::vector<size_t> first_stages_;
+  std::vector<std::vector<graph::Specialization>> specializations_;
   reference::Evaluator evaluator_;
   std::optional<uint64_t> seed_;
   uint32_t seeds_generation_ = 0;

@@ -9,6 +9,7 @@
 #include "graph/entry_defaults.h"
 #include "graph/printer.h"
 #include "graph/ranks.h"
+#include "graph/stages.h"
 #include "graph/syntax.h"
 #include "graph/verifier.h"
 #include "support/checked.h"
@@ -71,6 +72,8 @@ class Parser {
                  .globals = axis_range(0, std::ssize(module_.globals))},
                 last_function);
     }
+    if (const std::optional<BrokenRule> broken = find_broken_stage_rule(module_))
+      fail(in_.location(), "the entries break the rule that {}", broken->rule);
     return std::move(module_);
   }
 
@@ -133,6 +136,7 @@ class Parser {
   void read_entry(bool is_stage, const Location& start) {
     Entry entry = {.name = in_.quoted(), .is_stage = is_stage};
     field("=", entry.function);
+    syntax::spell(*this, entry);
     in_.expect("{");
     while (!in_.accept("}")) {
       const std::string_view word = in_.word();

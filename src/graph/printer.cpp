@@ -119,6 +119,7 @@ class Printer {
     };
     write("\n{} {} = ", entry.is_stage ? "stage" : "entry", quote(entry.name));
     print(entry.function);
+    spell(entry);
     text_ += " {";
     print_lines("input", entry.inputs, print_port);
     print_lines("result", entry.results, print_port);

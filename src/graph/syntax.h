@@ -120,6 +120,14 @@ void spell(auto& text, Is<EntryCheck> auto& check) {
   text.keyword("0");
   text.optional("else", check.message);
   text.optional("with", check.details);
+  text.flag("assumed", check.is_assumption);
+}
+
+void spell(auto& text, Is<Entry> auto& entry) {
+  text.optional("reads", entry.reads);
+  text.optional("writes", entry.writes);
+  text.optional("next", entry.next);
+  text.flag("assumes_shapes", entry.assumes_shapes);
 }
 
 }  // namespace syntax

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/printer.h"
+#include "graph/stages.h"
 
 namespace tenon::graph {
 namespace {
@@ -580,6 +581,8 @@ void verify(const Module& module) {
     if (const auto broken = find_broken_rule(module, entry))
       TENON_BUG("invalid entry \"{}\": {}", entry.name, broken->rule);
   }
+  if (const auto broken = find_broken_stage_rule(module))
+    TENON_BUG("invalid stages: {}", broken->rule);
 }
 
 }  // namespace tenon::graph

@@ -11,11 +11,30 @@ Tensor reinterpret(const Tensor& tensor, ElementType element, Extents extents) {
   return result;
 }
 
+[[noreturn]] void refuse(const std::string& message, bool is_assumption) {
+  if (is_assumption) throw BrokenAssumption(message);
+  throw Error(message);
+}
+
 [[noreturn]] void refuse(const graph::Entry& entry, size_t number, const Tensor& input,
-                         const std::string& expected) {
+                         const std::string& expected, bool may_differ) {
   const std::string& name = entry.inputs[number].name;
-  fail({}, "input {}{} of {} is {}, expected {}", number, name.empty() ? "" : " (" + name + ")",
-       entry.name, describe(input.element(), input.shape()), expected);
+  refuse(fmt::format("input {}{} of {} is {}, expected {}", number,
+                     name.empty() ? "" : " (" + name + ")", entry.name,
+                     describe(input.element(), input.shape()), expected),
+         may_differ && entry.assumes_shapes);
+}
+
+// A specialization may have fixed what the program leaves open.
+bool may_have_shape(const graph::Module& module, const graph::Entry& entry, const graph::Port& port,
+                    const Extents& extents) {
+  for (const graph::Entry& earlier : module.entries) {
+    if (&earlier == &entry) break;
+    if (!earlier.is_stage && earlier.name == entry.name) return true;
+  }
+  return std::ranges::equal(port.shape, extents, [](const Dim& size, int64_t extent) {
+    return size.constant().value_or(extent) == extent;
+  });
 }
 
 std::string failure_message(const graph::EntryCheck& check, const Sizes& sizes) {
@@ -40,7 +59,8 @@ Sizes admit(const graph::Module& module, const graph::Entry& entry,
   for (size_t k = 0; k < inputs.size(); ++k) {
     const graph::Port& port = entry.inputs[k];
     if (inputs[k].element() != port.element || inputs[k].shape().size() != port.shape.size()) {
-      refuse(entry, k, inputs[k], to_string(port.element) + to_string(port.shape));
+      refuse(entry, k, inputs[k], to_string(port.element) + to_string(port.shape),
+             inputs[k].element() == port.element);
     }
   }
 
@@ -54,11 +74,13 @@ Sizes admit(const graph::Module& module, const graph::Entry& entry,
   for (size_t k = 0; k < inputs.size(); ++k) {
     const Extents expected = sizes(entry.inputs[k].shape);
     if (inputs[k].shape() != expected) {
-      refuse(entry, k, inputs[k], describe(inputs[k].element(), expected));
+      refuse(entry, k, inputs[k], describe(inputs[k].element(), expected),
+             may_have_shape(module, entry, entry.inputs[k], inputs[k].shape()));
     }
   }
   for (const graph::EntryCheck& check : entry.checks) {
-    if (sizes(check.nonnegative) < 0) fail({}, "{}: {}", entry.name, failure_message(check, sizes));
+    if (sizes(check.nonnegative) < 0)
+      refuse(fmt::format("{}: {}", entry.name, failure_message(check, sizes)), check.is_assumption);
   }
   return sizes;
 }

@@ -12,6 +12,12 @@ namespace tenon::reference {
 // "f32[2, 3]"
 std::string describe(ElementType element, const Extents& extents);
 
+// The inputs break only what the entry assumes, so another of its name may take them.
+class BrokenAssumption : public Error {
+ public:
+  using Error::Error;
+};
+
 // Takes the sizes from the inputs. Throws Error if the entry does not accept them.
 Sizes admit(const graph::Module& module, const graph::Entry& entry,
             const std::vector<Tensor>& inputs);

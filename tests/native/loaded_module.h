@@ -18,6 +18,7 @@ class LoadedModule {
   std::vector<Tensor> call(const std::string& function, std::vector<Tensor> inputs);
 
   const tenon_module_info& info() const { return *tenon_module_get_info(module_.get()); }
+  tenon_context* context() const { return context_.get(); }
 
  private:
   Owned<tenon_module> module_;

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -195,3 +196,9 @@ def test_results_do_not_depend_on_the_thread_count():
     program = jax.jit(lambda x: (x @ x.T, x.sum(), x.sum(0))).lower(x)
     one, three = (tenon.compile(program, threads=n).main(x) for n in (1, 3))
     assert_close(one, three, tolerance=0)
+
+
+def test_stages_of_format_version_2_still_run():
+    module = tenon.load(Path(__file__).parents[1] / "runtime/samples/stages-v2.tenon")
+    assert module.main(np.float32([3, 0, 1, 0, 2])).tolist() == [[0, 0], [1, 2]]
+    assert module.main(np.float32([0, 1])).tolist() == [[0], [0]]

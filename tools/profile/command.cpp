@@ -42,16 +42,14 @@ struct MarkedProgram {
   profile::Measure measure_for(const std::string& function,
                                const std::vector<Tensor>& inputs) const {
     std::map<Symbol, int64_t> known;
-    auto entry = std::ranges::find_if(
-        module.entries, [&](auto& each) { return !each.is_stage && each.name == function; });
-    for (;; --entry) {
-      for (const auto& [symbol, name, input, axis] : entry->sizes) {
+    for (const graph::Entry& entry : module.entries) {
+      if (entry.name != function) continue;
+      for (const auto& [symbol, name, input, axis] : entry.sizes) {
         if (input >= std::ssize(inputs) || axis.value_or(-1) >= std::ssize(inputs[input].shape()) ||
             (!axis && inputs[input].size() != 1))
           continue;
         known[symbol] = axis ? inputs[input].shape()[*axis] : inputs[input].at(0).to_int();
       }
-      if (entry == module.entries.begin() || !std::prev(entry)->is_stage) break;
     }
     return [known](const Dim& size) -> double {
       if (!std::ranges::all_of(size.symbols(), [&](Symbol each) { return known.contains(each); }))

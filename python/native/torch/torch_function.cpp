@@ -98,6 +98,7 @@ TorchFunction::Context TorchFunction::take_context(int threads) {
   // there, and so can ours on any processor that PyTorch runs on.
   auto context = std::make_unique<tenon_context>(*module_->get(), runtime::Ports::AnyAlignment);
   check(context->initialize(threads).release());
+  context->promise_calls_as_planned();
   return context;
 }
 
