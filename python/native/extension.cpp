@@ -15,7 +15,6 @@
 #include "embed/model_weights.h"
 #include "embed/weights.h"
 #include "files.h"
-#include "import/onnx/node.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
 #include "pjrt/plugin.h"
@@ -203,19 +202,6 @@ void translate_exception(const std::exception_ptr& exception, void* error_type) 
   }
 }
 
-void translate_needs_values(const std::exception_ptr& exception, void* error_type) {
-  try {
-    std::rethrow_exception(exception);
-  } catch (const onnx::NeedsValues& error) {
-    const nb::handle type(static_cast<PyObject*>(error_type));
-    const nb::object raised = type(to_python(error.what()));
-    nb::list inputs;
-    for (const std::string& name : error.inputs) inputs.append(to_python(name));
-    raised.attr("inputs") = inputs;
-    PyErr_SetObject(type.ptr(), raised.ptr());
-  }
-}
-
 template <std::vector<Signature::Port> Signature::* kPorts>
 nb::list names_of(const Function& function) {
   nb::list names;
@@ -235,7 +221,6 @@ void define_error(nb::module_& module) {
   PyObject* needs_values = PyErr_NewException("tenon._native.NeedsValuesError", type, nullptr);
   if (needs_values == nullptr) throw nb::python_error();
   module.attr("NeedsValuesError") = nb::handle(needs_values);
-  nb::register_exception_translator(translate_needs_values, needs_values);
 }
 
 void define_classes(nb::module_& module) {

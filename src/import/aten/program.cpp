@@ -66,8 +66,7 @@ class ProgramImporter {
       function_.body.results.push_back(counter->value());
     }
     entry_.name = function_.name = name;
-    entry_.checks = sizes_.checks();
-    add_in_stages(std::move(entry_), std::move(function_), symbols_.measurements(), module_);
+    std::move(symbols_.stages()).add_entries(std::move(entry_));
   }
 
  private:

@@ -38,16 +38,7 @@ void Symbols::define_as_data(const std::string& name, Expr scalar) {
 Dim Symbols::measure(const std::string& name, Expr scalar) {
   if (!is_outermost(builder_))
     fail({}, "a size depends on data inside a loop or a branch, where sizes must be known");
-  if (measurements_.size() == kMaxMeasurements)
-    fail({}, "more than {} sizes depend on data", kMaxMeasurements);
-  const MeasuredSize size = measured_size(scalar, name, module_, sizes_);
-  measurements_.push_back({size});
-  return size.symbol;
-}
-
-bool Symbols::is_measured(const Dim& size) const {
-  return !measurements_.empty() && !size.is_constant() &&
-         size.last_atom()->symbol >= measurements_[0][0].symbol;
+  return stages_.measure({scalar}, {name})[0];
 }
 
 Dim Symbols::evaluate(const syntax::Size& size) {

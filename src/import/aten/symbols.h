@@ -13,7 +13,7 @@ class Symbols {
  public:
   Symbols(const std::map<std::string, syntax::Range>& ranges, graph::Module& module,
           graph::Builder& builder, importing::Sizes& sizes)
-      : ranges_(ranges), module_(module), builder_(builder), sizes_(sizes) {}
+      : ranges_(ranges), builder_(builder), sizes_(sizes), stages_(builder, module, sizes) {}
 
   // Also has each call check the symbol's range.
   void define(const std::string& name, const Dim& value);
@@ -31,21 +31,20 @@ class Symbols {
   // Defines the one new symbol of a formula such as 2 * n + 1, by the value of the whole.
   void solve(const syntax::Size& size, const Dim& given, const std::string& subject);
 
-  bool is_measured(const Dim& size) const;
-  const std::vector<importing::Measurement>& measurements() const { return measurements_; }
+  bool is_measured(const Dim& size) const { return stages_.is_measured(size); }
+  importing::Stages& stages() { return stages_; }
 
  private:
   importing::CheckedNode checks_of(const std::string& subject);
   void define(const std::string& name, const Dim& value, const std::string& subject);
 
   const std::map<std::string, syntax::Range>& ranges_;
-  graph::Module& module_;
   graph::Builder& builder_;
   importing::Sizes& sizes_;
   std::map<std::string, Dim> values_;
   std::map<std::string, importing::Expr> data_;
   std::unordered_map<std::string, Dim> formulas_;  // those that have been read
-  std::vector<importing::Measurement> measurements_;
+  importing::Stages stages_;
 };
 
 }  // namespace tenon::aten

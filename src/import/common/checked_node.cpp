@@ -120,6 +120,15 @@ Expr CheckedNode::conform(Expr x, const Shape& shape) const {
   return crop(x, shape);
 }
 
+Dim CheckedNode::common_size(const Dim& a, const Dim& b, std::string_view message) const {
+  return require_equal(a, b, message);
+}
+
+Expr CheckedNode::stretchable(Expr x, int along, const Dim& size, std::string_view message) const {
+  require_equal(x.size(along), size, message);
+  return x;
+}
+
 Shape CheckedNode::common_shape(const Shape& a, const Shape& b) const {
   if (a.size() < b.size()) return common_shape(join(Shape(b.size() - a.size(), 1), a), b);
   Shape common = a;
@@ -129,9 +138,9 @@ Shape CheckedNode::common_shape(const Shape& a, const Shape& b) const {
       *size = other;
     } else if (other != 1 && other != *size) {
       *size =
-          require_equal(*size, other,
-                        fmt::format("cannot broadcast {} with {}: the sizes {{0}} and {{1}} differ",
-                                    to_string(a), to_string(b)));
+          common_size(*size, other,
+                      fmt::format("cannot broadcast {} with {}: the sizes {{0}} and {{1}} differ",
+                                  to_string(a), to_string(b)));
     }
     ++size;
   }
@@ -144,9 +153,9 @@ Expr CheckedNode::broadcastable(Expr x, const Shape& shape) const {
   for (int a = 0; a < x.rank(); ++a) {
     const Dim& wanted = shape[rank - x.rank() + a];
     if (x.size(a) == 1 || x.size(a) == wanted) continue;
-    require_equal(x.size(a), wanted,
-                  fmt::format("cannot broadcast {} to {}: the sizes {{0}} and {{1}} differ",
-                              type_name(x), to_string(shape)));
+    x = stretchable(x, a, wanted,
+                    fmt::format("cannot broadcast {} to {}: the sizes {{0}} and {{1}} differ",
+                                type_name(x), to_string(shape)));
   }
   return x;
 }

@@ -19,6 +19,8 @@ class CheckedNode {
  public:
   CheckedNode(Builder& builder, Sizes& sizes, const Location& file, std::string description)
       : builder(builder), description(std::move(description)), sizes_(sizes), file_(file) {}
+  CheckedNode(const CheckedNode&) = default;
+  virtual ~CheckedNode() = default;
 
   Builder& builder;
   std::string description;
@@ -40,8 +42,8 @@ class CheckedNode {
   // Sizes. What cannot be decided now is checked before each call.
 
   const Facts& facts() const { return sizes_.facts(); }
-  void require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
-                           std::string_view message) const;
+  virtual void require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
+                                   std::string_view message) const;
   void require_at_most(const Dim& a, const Dim& b, std::string_view message) const;
   // Returns the simpler of the two.
   Dim require_equal(const Dim& a, const Dim& b, std::string_view message) const;
@@ -50,9 +52,9 @@ class CheckedNode {
 
   // Requires that `x` has this shape, and gives it that very shape.
   Expr conform(Expr x, const Shape& shape) const;
-  // As NumPy does. Two symbolic sizes are required to be equal, though one might have been 1.
+  // As NumPy does.
   Shape common_shape(const Shape& a, const Shape& b) const;
-  Expr broadcastable(Expr x, const Shape& shape) const;  // only checks, and gives x back
+  Expr broadcastable(Expr x, const Shape& shape) const;  // x, each size being 1 or the one wanted
   Expr broadcast(Expr x, const Shape& shape) const;
   Exprs broadcast(Exprs tensors) const;
   // A vector that runs along one axis. The second also takes a single element.
@@ -71,6 +73,12 @@ class CheckedNode {
   // The rules of an op that the node has built. Formulas leave them unchecked, and so no op has to
   // state them.
   void check(const graph::Op& op) const;
+
+ protected:
+  // Of two sizes that differ, and of which neither is the constant 1. These require them to be
+  // equal, though one might have been 1.
+  virtual Dim common_size(const Dim& a, const Dim& b, std::string_view message) const;
+  virtual Expr stretchable(Expr x, int along, const Dim& size, std::string_view message) const;
 
  private:
   Sizes& sizes_;

@@ -29,10 +29,10 @@ bool Sizes::require_nonnegative(const Dim& dim, const Complain& complain) {
     if (facts_.proves_nonnegative(-b - 1)) return require_nonnegative(a, complain);
   }
 
-  auto [message, details] = complain();
+  auto [message, details, is_assumption] = complain();
   use(dim);
   for (const Dim& detail : details) use(detail);
-  checks_.push_back({dim, std::move(message), std::move(details)});
+  checks_.push_back({dim, std::move(message), std::move(details), is_assumption});
   if (facts_.proves_nonnegative(-dim)) solve(resolve(dim));
   facts_.assume_nonnegative(dim);
   return true;

@@ -21,6 +21,7 @@ class Sizes {
   struct Complaint {
     std::string message;
     std::vector<Dim> details;
+    bool is_assumption = false;
   };
   using Complain = std::function<Complaint()>;
 

@@ -1,190 +1,202 @@
 #include "import/common/stages.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
-
 #include <utility>
-#include "graph/analysis.h"
-#include "graph/clone.h"
-#include "graph/sizes.h"
-#include "support/diagnostics.h"
+
+#include "import/common/split_stages.h"
 
 namespace tenon::importing {
 namespace {
 
-using graph::Cloner;
-using graph::Entry;
-using graph::Function;
-using graph::Module;
-using graph::Op;
-using graph::Port;
-using graph::ValueMap;
+// Each stage takes the sizes of all before it.
+constexpr size_t kMaxStages = 4096;
 
-class Splitter {
- public:
-  Splitter(const Entry& whole, const Function& function,
-           const std::vector<Measurement>& measurements, Module& module)
-      : whole_(whole),
-        function_(function),
-        measurements_(measurements),
-        module_(module),
-        ops_(measurements.size() + 1),
-        results_(ops_.size()) {
-    find_cheap_values();
-    for (size_t stage = 0; stage < measurements.size(); ++stage) {
-      for (const MeasuredSize& size : measurements[stage]) results_[stage].push_back(size.value);
-    }
-    results_.back() = function.body.results;
-    for (size_t stage = 0; stage < ops_.size(); ++stage) choose_ops(stage);
+std::vector<Dim> all_sizes(const Exprs& tensors) {
+  std::vector<Dim> sizes;
+  for (const Expr& x : tensors) sizes = join(std::move(sizes), x.shape());
+  return sizes;
+}
+
+// Axes stay together if they were so already, and are equal in `a` and in `b`.
+Stages::Changes refined(const Stages::Changes& changes, const Exprs& a, const Exprs& b) {
+  const std::vector<Dim> first = all_sizes(a), second = all_sizes(b);
+  Stages::Changes finer(changes.size());
+  for (size_t i = 0; i < changes.size(); ++i) {
+    if (changes[i] == 0 && first[i] == second[i]) continue;
+    size_t alike = 0;
+    while (changes[alike] != changes[i] || first[alike] != first[i] || second[alike] != second[i])
+      ++alike;
+    finer[i] = static_cast<int>(alike) + 1;
   }
-
-  void add_entries() {
-    for (size_t stage = 0; stage < ops_.size(); ++stage) add_entry(stage);
-  }
-
- private:
-  // Each stage makes these for itself, so that a weight stays a weight and a broadcast stays small.
-  void find_cheap_values() {
-    ValueMap<bool> varies;
-    for (const Value parameter : function_.body.parameters) varies[parameter] = true;
-    for (const Op& op : function_.body.ops) {
-      bool reads_inputs = false;
-      for_each_use(op, [&](Value value) { reads_inputs |= varies[value]; });
-      for (const Value result : op.results) {
-        varies[result] = reads_inputs;
-        is_cheap_[result] = !reads_inputs || op.is<graph::View>();
-      }
-    }
-  }
-
-  // Ops are in the order of the model, and a measurement gives sizes only to those that follow it.
-  bool is_ready(const Op& op, size_t stage) const {
-    return stage == measurements_.size() || op.results[0] < measurements_[stage][0].value;
-  }
-
-  // Walks back from the stage's results. What an earlier stage has made becomes a result of that.
-  void choose_ops(size_t stage) {
-    ValueMap<bool> is_needed;
-    for (const Value result : results_[stage]) is_needed[result] = true;
-    for (const Op& op : std::views::reverse(function_.body.ops)) {
-      // A check runs as soon as it can, so that what it refuses gives no size to a later stage.
-      const bool is_due = asserts(op) && !stage_of_.contains(&op) && is_ready(op, stage);
-      if (!is_due &&
-          std::ranges::none_of(op.results, [&](Value result) { return is_needed[result]; }))
-        continue;
-      const auto [made, is_new] = stage_of_.try_emplace(&op, stage);
-      if (is_new || is_cheap_[op.results[0]]) {
-        ops_[stage].push_back(&op);
-        for_each_use(op, [&](Value value) { is_needed[value] = true; });
-        continue;
-      }
-      Values& kept = results_[made->second];
-      for (const Value result : op.results) {
-        if (is_needed[result] && std::ranges::count(kept, result) == 0) kept.push_back(result);
-      }
-    }
-  }
-
-  Port port_of(Value value) const {
-    return {"", function_.type(value).element, function_.type(value).shape};
-  }
-
-  void add_entry(size_t stage) {
-    const bool is_last = stage + 1 == ops_.size();
-    Entry entry = {.name = whole_.name,
-                   .function = static_cast<graph::FunctionId>(module_.functions.size()),
-                   .inputs = whole_.inputs,
-                   .results = is_last ? whole_.results : std::vector<Port>(),
-                   .globals = whole_.globals,
-                   .sizes = whole_.sizes,
-                   .is_stage = !is_last};
-    const auto first_global = function_.body.parameters.end() - std::ssize(whole_.globals);
-    Values parameters(function_.body.parameters.begin(), first_global);
-    const Values globals(first_global, function_.body.parameters.end());
-    for (size_t earlier = 0; earlier < stage; ++earlier) {
-      int input = static_cast<int>(entry.inputs.size());
-      for (const MeasuredSize& size : measurements_[earlier])
-        entry.sizes.push_back({size.symbol, size.name, input++});
-      for (const Value value : results_[earlier]) entry.inputs.push_back(port_of(value));
-      parameters = join(std::move(parameters), results_[earlier]);
-    }
-    while (whole_.inputs.size() + entry.reads.size() < entry.inputs.size())
-      entry.reads.push_back(static_cast<int>(entry.reads.size()));
-    for (size_t i = 0; !is_last && i < results_[stage].size(); ++i) {
-      entry.results.push_back(port_of(results_[stage][i]));
-      entry.writes.push_back(static_cast<int>(entry.reads.size() + i));
-    }
-    if (!is_last) entry.next = {static_cast<int>(stage) + 1};
-
-    Function part = {.name = entry.name};
-    Cloner cloner(function_, part);
-    for (const Value value : join(parameters, globals))
-      cloner.map(value, part.body.parameters.emplace_back(part.new_value(function_.type(value))));
-    for (const Op* op : std::views::reverse(ops_[stage]))
-      part.body.ops.push_back(cloner.clone(*op));
-    part.body.results =
-        cloner.copies_of(is_last ? results_[stage] : join(results_[stage], globals));
-
-    give_own_symbols(entry, part);
-    module_.functions.push_back(std::move(part));
-    module_.entries.push_back(std::move(entry));
-  }
-
-  // The compiler assumes all checks everywhere. One that waits for a later stage must not be taken
-  // to say anything about this one's sizes.
-  void give_own_symbols(Entry& entry, Function& part) {
-    std::map<Symbol, Dim> renamed;
-    for (graph::SizeBinding& size : entry.sizes) {
-      const Symbol own = module_.new_size();
-      renamed[std::exchange(size.symbol, own)] = own;
-    }
-    bool is_bound = true;
-    const auto rename = [&](const Dim& dim) {
-      return dim.substitute([&](Symbol symbol) -> std::optional<Dim> {
-        if (renamed.contains(symbol)) return renamed.at(symbol);
-        is_bound &= symbol.kind != Symbol::Size;
-        return std::nullopt;
-      });
-    };
-    change_dims(part, rename);
-    for (std::vector<Port>* ports : {&entry.inputs, &entry.results}) {
-      for (Port& port : *ports) std::ranges::transform(port.shape, port.shape.begin(), rename);
-    }
-    TENON_ASSERT(is_bound);
-    for (graph::EntryCheck check : whole_.checks) {
-      is_bound = true;
-      check.nonnegative = rename(check.nonnegative);
-      std::ranges::transform(check.details, check.details.begin(), rename);
-      if (is_bound) entry.checks.push_back(std::move(check));
-    }
-  }
-
-  const Entry& whole_;
-  const Function& function_;
-  const std::vector<Measurement>& measurements_;
-  Module& module_;
-  ValueMap<bool> is_cheap_;
-  std::map<const Op*, size_t> stage_of_;
-  std::vector<std::vector<const Op*>> ops_;  // of each stage, last first
-  std::vector<Values> results_;              // of each stage, its sizes first
-};
+  return finer;
+}
 
 }  // namespace
 
-MeasuredSize measured_size(Expr scalar, std::string name, Module& module, Sizes& sizes) {
-  const Expr size = maximum(minimum(scalar, kBeyondAnySize), -kBeyondAnySize);
-  const Symbol symbol = module.new_size();
-  sizes.add_measured(symbol);
-  return {symbol, size.value(), std::move(name)};
+size_t Stages::end_stage() {
+  if (count() == kMaxStages) fail({}, "sizes depend on data in more than {} places", kMaxStages);
+  graph_.stages.push_back({scope_, builder_.function().body.ops.size()});
+  return graph_.stages.size() - 1;
 }
 
-void add_in_stages(Entry whole, Function function, const std::vector<Measurement>& measurements,
-                   Module& module) {
-  if (!measurements.empty()) return Splitter(whole, function, measurements, module).add_entries();
-  whole.function = static_cast<graph::FunctionId>(module.functions.size());
-  module.functions.push_back(std::move(function));
-  module.entries.push_back(std::move(whole));
+Symbol Stages::new_size(const std::string& name, Value source, std::optional<int> axis) {
+  std::set<std::string_view> taken;
+  for (const auto& [symbol, other] : symbols.names) taken.insert(other);
+  std::string unique = name;
+  for (int copy = 2; taken.contains(unique); ++copy) unique = fmt::format("{}.{}", name, copy);
+
+  const Symbol symbol = module_.new_size();
+  sizes_.add_measured(symbol);
+  if (axis) sizes_.assume_nonnegative(symbol);
+  symbols.names[symbol] = unique;
+  graph_.sizes.push_back({symbol, unique, source, axis, scope_, graph_.stages.size()});
+  return symbol;
+}
+
+std::vector<Dim> Stages::measure(const Exprs& scalars, const std::vector<std::string>& names) {
+  Values limited;
+  for (const Expr& x : scalars)
+    limited.push_back(maximum(minimum(x, kBeyondAnySize), -kBeyondAnySize).value());
+  const size_t stage = end_stage();
+  follow(stage);
+  std::vector<Dim> sizes;
+  for (size_t i = 0; i < limited.size(); ++i) {
+    graph_.stages[stage].writes.push_back({graph_.slot_count, limited[i]});
+    graph_.reads.push_back({graph_.slot_count++, limited[i]});
+    sizes.emplace_back(new_size(names[i], limited[i], {}));
+  }
+  return sizes;
+}
+
+size_t Stages::in_scope(size_t opener, const std::function<void()>& build) {
+  Sizes outside = sizes_;
+  graph_.scopes.push_back({scope_, opener});
+  scope_ = graph_.scopes.size() - 1;
+  build();
+  const size_t last = end_stage();
+  StageGraph::Scope& scope = graph_.scopes[scope_];
+  scope.checks.assign(sizes_.checks().begin() + std::ssize(outside.checks()),
+                      sizes_.checks().end());
+  scope_ = scope.outer;
+  sizes_ = std::move(outside);
+  return last;
+}
+
+// Tensors like `models`, but for the sizes that change.
+Exprs Stages::read_slots(int first_slot, const Exprs& models, const Changes& changes,
+                         const std::string& name) {
+  graph::Function& function = builder_.function();
+  std::map<int, Symbol> shared;
+  auto change = changes.begin();
+  Exprs tensors;
+  for (const Expr& model : models) {
+    const Value value = function.new_value({model.element(), model.shape()});
+    for (int a = 0; a < model.rank(); ++a, ++change) {
+      if (*change == 0) continue;
+      if (!shared.contains(*change))
+        shared[*change] = new_size(fmt::format("{}{}", name, *change - 1), value, a);
+      function.type(value).shape[a] = shared[*change];
+    }
+    graph_.reads.push_back({first_slot++, value});
+    tensors.emplace_back(builder_, value);
+  }
+  return tensors;
+}
+
+std::optional<Exprs> Stages::branch(Expr condition, const std::function<Exprs(bool)>& side,
+                                    const std::string& name) {
+  const size_t opener = end_stage();
+  graph_.stages[opener].writes.push_back({graph_.slot_count++, condition.value()});
+  std::array<Exprs, 2> results;
+  std::array<size_t, 2> ends{};
+  for (const int holds : {0, 1}) {
+    follow(opener);
+    ends[holds] = in_scope(opener, [&] { results[holds] = side(holds != 0); });
+  }
+  const auto are_alike = [](Expr a, Expr b) {
+    return a.element() == b.element() && a.rank() == b.rank();
+  };
+  if (!std::ranges::equal(results[0], results[1], are_alike)) return std::nullopt;
+
+  const int first_slot = graph_.slot_count;
+  graph_.slot_count += static_cast<int>(results[0].size());
+  for (const int holds : {0, 1}) {
+    follow(ends[holds]);
+    for (int slot = first_slot; const Expr& x : results[holds])
+      graph_.stages[ends[holds]].writes.push_back({slot++, x.value()});
+  }
+  const Changes none(all_sizes(results[0]).size());
+  return read_slots(first_slot, results[0], refined(none, results[0], results[1]), name + ".shape");
+}
+
+std::optional<Exprs> Stages::loop(const Exprs& initial,
+                                  const std::function<Exprs(const Exprs&)>& step, Changes& changes,
+                                  const std::string& name) {
+  changes.resize(all_sizes(initial).size());
+  const int first_slot = graph_.slot_count;
+  graph_.slot_count += static_cast<int>(initial.size());
+  const size_t opener = end_stage();
+  for (int slot = first_slot; const Expr& x : initial)
+    graph_.stages[opener].writes.push_back({slot++, x.value()});
+
+  Exprs state, next;
+  const std::optional<Symbol> outer_first = first_of_step_;
+  first_of_step_ = outer_first.value_or(Symbol{Symbol::Size, module_.size_count});
+  const size_t last = in_scope(opener, [&] {
+    state = read_slots(first_slot, initial, changes, name + ".state");
+    next = step(state);
+  });
+  first_of_step_ = outer_first;
+  if (const Changes finer = refined(changes, initial, next); finer != changes) {
+    changes = finer;
+    return std::nullopt;
+  }
+  for (int i = 0; i < std::ssize(next); ++i) {
+    if (i == 0 || next[i].value() != state[i].value())
+      graph_.stages[last].writes.push_back({first_slot + i, next[i].value()});
+  }
+  for (const size_t stage : {opener, last})
+    graph_.stages[stage].next = {static_cast<int>(last) + 1, static_cast<int>(opener) + 1};
+  return read_slots(first_slot, initial, changes, name + ".shape");
+}
+
+std::optional<Symbol> Stages::newest_symbol() const {
+  return symbols.names.empty() ? std::nullopt : std::optional(symbols.names.rbegin()->first);
+}
+
+bool Stages::is_measured(const Dim& size) const {
+  return !graph_.sizes.empty() && !size.is_constant() &&
+         size.last_atom()->symbol >= graph_.sizes[0].symbol;
+}
+
+bool Stages::is_of_step(const Dim& size) const {
+  return first_of_step_ && !size.is_constant() && size.last_atom()->symbol >= *first_of_step_;
+}
+
+void Stages::transact(const std::function<void()>& build) {
+  std::vector<graph::Op>& ops = builder_.block().ops;
+  const size_t op_count = ops.size();
+  const Symbol first_new = {Symbol::Size, module_.size_count};
+  auto before = std::tuple(sizes_, graph_, scope_, first_of_step_);
+  try {
+    build();
+  } catch (...) {
+    ops.resize(op_count);
+    symbols.names.erase(symbols.names.lower_bound(first_new), symbols.names.end());
+    std::tie(sizes_, graph_, scope_, first_of_step_) = std::move(before);
+    throw;
+  }
+}
+
+void Stages::empty_open_stage() {
+  builder_.function().body.ops.resize(graph_.stages.empty() ? 0 : graph_.stages.back().end);
+}
+
+void Stages::add_entries(graph::Entry whole) && {
+  graph_.scopes[0].checks = sizes_.checks();
+  graph_.stages.push_back({0, builder_.function().body.ops.size()});
+  split_stages(std::move(whole), std::move(builder_.function()), std::move(graph_), module_);
 }
 
 }  // namespace tenon::importing

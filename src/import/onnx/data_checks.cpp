@@ -30,7 +30,7 @@ void require_all(const Node& node, Expr conditions, std::string_view message) {
 }
 
 void require_in_branch(const Node& node, const Dim& dim, std::string_view message) {
-  if (node.translator.can_measure()) return node.require_nonnegative(dim, 0, 0, message);
+  if (is_outermost(node.builder)) return node.require_nonnegative(dim, 0, 0, message);
   require_all(node, iota(node.builder, {}, dim) >= 0, message);
 }
 

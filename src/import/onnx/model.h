@@ -1,4 +1,5 @@
-// Imports an ONNX model as one entry of a module.
+// Imports an ONNX model as one function of a module, with a specialization for each example that
+// needs one. Each set of defaults that examples override gets a function of its own, "main+a+b".
 #pragma once
 
 #include "import/onnx/translator.h"

@@ -24,9 +24,18 @@ bool Node::wants(size_t output) const {
   return output < syntax.outputs.size() && !syntax.outputs[output].empty();
 }
 
+std::string Node::name() const { return std::string(wants(0) ? syntax.outputs[0] : syntax.op); }
+
 Value Node::value(size_t number) const {
   if (!has(number)) fail("lacks its input {}", number);
   return *given[number];
+}
+
+const Sequence& Node::sequence(size_t number) const {
+  const Sequence* found = translator.sequence(value(number));
+  require(found != nullptr, "takes the tensor '{}'; expected a sequence", syntax.inputs[number]);
+  require(!found->appended_to, "reads a sequence to which its loop appends");
+  return *found;
 }
 
 Expr Node::input(size_t number) const {
@@ -164,6 +173,39 @@ std::optional<std::vector<int64_t>> Node::constant_integers(std::string_view nam
                                                             size_t number) const {
   if (has(name)) return attribute(name).integers;
   return has(number) ? std::optional(constant_integers(number)) : std::nullopt;
+}
+
+void Node::require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
+                               std::string_view message) const {
+  translator.assumptions().require({dim, fmt::format("{} {}", description, message), {a, b}});
+}
+
+size_t Node::choose(const std::vector<Dims>& cases, const Dim& a, const Dim& b,
+                    std::string_view message) const {
+  return translator.assumptions().choose(cases, fmt::format("{} {}", description, message), {a, b});
+}
+
+int64_t Node::pin(const Dim& size, std::string_view what) const {
+  return translator.assumptions().pin(size, fmt::format("{} takes {}", description, what));
+}
+
+Dim Node::common_size(const Dim& a, const Dim& b, std::string_view message) const {
+  if (translator.assumptions().may_waver(a - b) && !facts().proves_equal(a, b))
+    return translator.as_symbol(*this, min(max(a, b), a * b));
+  const std::array sizes = {b.complexity() < a.complexity() ? b : a, b, a};
+  return sizes[choose({equal_sizes(a, b), equal_sizes(a, 1), equal_sizes(b, 1)}, a, b, message)];
+}
+
+Expr Node::stretchable(Expr x, int along, const Dim& size, std::string_view message) const {
+  const Dim own = x.size(along);
+  if (translator.assumptions().may_waver(own - size) && !facts().proves_equal(own, size)) {
+    require_nonnegative(max(zero_if_equal(own, size), zero_if_equal(own, 1)), own, size, message);
+    return view(x, replaced(x.shape(), along, size),
+                replaced(identity_map(x.rank()), along, min(tenon::axis(along), own - 1)));
+  }
+  const bool is_one =
+      choose({equal_sizes(own, size), equal_sizes(own, 1)}, own, size, message) == 1;
+  return is_one ? slice(x, along, 0, 1) : x;
 }
 
 }  // namespace tenon::onnx

@@ -20,6 +20,7 @@ using namespace importing;
 
 class Node;
 class Translator;
+struct Sequence;
 
 inline constexpr size_t kAnyCount = SIZE_MAX;
 
@@ -42,14 +43,6 @@ struct OpDefinition {
 };
 using OpFamily = std::span<const OpDefinition>;
 
-// Tenon cannot compile the model unless these of its inputs are constants.
-class NeedsValues : public Error {
- public:
-  NeedsValues(const std::string& message, const Location& location, std::vector<std::string> inputs)
-      : Error(message, location), inputs(std::move(inputs)) {}
-  std::vector<std::string> inputs;
-};
-
 class Node : public CheckedNode {
  public:
   using Inputs = std::vector<std::optional<Value>>;
@@ -67,7 +60,9 @@ class Node : public CheckedNode {
 
   bool has(size_t number) const { return number < given.size() && given[number]; }
   bool wants(size_t output) const;
+  std::string name() const;  // of its first output, after which the sizes that it makes are named
   Value value(size_t number) const;  // which may be a sequence
+  const Sequence& sequence(size_t number) const;
   Expr input(size_t number) const;
   Expr input(size_t number, int rank) const;
   Expr input_of_rank_at_least(size_t number, int rank) const;
@@ -78,7 +73,8 @@ class Node : public CheckedNode {
   Expr wide_input(
       size_t number) const;  // a narrow float as f32, and not rounded if it was computed
 
-  // The elements of an input. Sizes that depend on data are measured; the others must be constant.
+  // The elements of an input. Those that depend on data are measured, and constants are then
+  // pinned.
   Dims sizes(size_t number) const;
   Dim size(size_t number) const;
   std::vector<int64_t> constant_integers(size_t number) const;
@@ -103,6 +99,21 @@ class Node : public CheckedNode {
   // Later opsets moved many attributes to inputs. These take either, and give nothing for neither.
   std::optional<Dims> sizes(std::string_view name, size_t number) const;
   std::optional<std::vector<int64_t>> constant_integers(std::string_view name, size_t number) const;
+
+  // Sizes, as assumptions.h describes
+
+  void require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
+                           std::string_view message) const override;
+  // Assumes one of the cases, in each of which some Dims are not negative, and gives its number.
+  // The first is the likeliest. A call that fits none is invalid.
+  size_t choose(const std::vector<Dims>& cases, const Dim& a, const Dim& b,
+                std::string_view message) const;
+  // Assumes that a size is what it is in the example.
+  int64_t pin(const Dim& size, std::string_view what) const;
+
+ private:
+  Dim common_size(const Dim& a, const Dim& b, std::string_view message) const override;
+  Expr stretchable(Expr x, int along, const Dim& size, std::string_view message) const override;
 };
 
 }  // namespace tenon::onnx

@@ -7,6 +7,7 @@
 #include "import/onnx/tensors.h"
 #include "import/onnx/wire.h"
 #include "support/checked.h"
+#include "support/override.h"
 
 namespace tenon::onnx {
 namespace {
@@ -17,7 +18,7 @@ constexpr size_t kMaxValues = size_t{1} << 21;
 }  // namespace
 
 Translator::Translator(const syntax::Model& model, const OpTable& ops, SourceFile& file,
-                       graph::Module& module, graph::Function& function, Sizes& sizes)
+                       graph::Module& module, graph::Function& function, Sizes& sizes, Guide& guide)
     : model_(model),
       ops_(ops),
       file_(file),
@@ -25,38 +26,45 @@ Translator::Translator(const syntax::Model& model, const OpTable& ops, SourceFil
       function_(function),
       sizes_(sizes),
       builder_(function, function.body),
-      knowledge_(function, sizes.facts()) {
+      knowledge_(function, sizes.facts()),
+      assumptions_(sizes, stages_, guide, {&file}) {
   builder_.location = {&file};
 }
 
-Exprs Translator::inline_main(const std::vector<graph::Port>& inputs) {
-  Scope outermost = {.opsets = &model_.opsets, .stored = model_.graph.outputs};
+void Translator::declare_main(const std::vector<graph::Port>& inputs) {
+  define_initializers(model_.graph, outermost_);
   for (const graph::Port& port : inputs) {
     const Value parameter = function_.new_value({port.element, port.shape});
     function_.body.parameters.push_back(parameter);
-    input_names_[parameter] = port.name;
-    outermost.values[port.name] = parameter;
+    outermost_.values[port.name] = parameter;
   }
-  return exprs_of(builder_, inline_scope(model_.graph, {}, std::move(outermost)));
+}
+
+Exprs Translator::inline_main() {
+  return exprs_of(builder_, inline_scope(model_.graph, {}, std::move(outermost_)));
+}
+
+void Translator::define_initializers(const syntax::Graph& graph, Scope& scope) {
+  for (const syntax::Tensor& tensor : graph.initializers)
+    scope.values[tensor.name] = constant(tensor).value();
 }
 
 Exprs Translator::inline_graph(const syntax::Graph& graph, const Exprs& arguments) {
   if (graph.inputs.size() != arguments.size())
     fail({}, "its graph takes {} inputs; expected {}", graph.inputs.size(), arguments.size());
   const Values values = values_of(arguments);
-  return exprs_of(builder_,
-                  inline_scope(graph, {values.begin(), values.end()},
-                               {{}, scope_, scope_->opsets, scope_->arguments, graph.outputs}));
+  Scope scope = {{}, scope_, scope_->opsets, scope_->arguments, graph.outputs};
+  define_initializers(graph, scope);
+  return exprs_of(builder_, inline_scope(graph, {values.begin(), values.end()}, std::move(scope)));
 }
 
 Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments,
                                 Scope scope) {
-  if (++depth_ > wire::kMaxNesting)
+  const Override deeper(depth_, depth_ + 1);
+  if (depth_ > wire::kMaxNesting)
     fail({}, "graphs and functions are nested more than {} deep", wire::kMaxNesting);
-  Scope* const enclosing = std::exchange(scope_, &scope);
-  const Location location = builder_.location;
-  for (const syntax::Tensor& tensor : graph.initializers)
-    scope.values[tensor.name] = constant(tensor).value();
+  const Override inside(scope_, &scope);
+  const Override located(builder_.location, builder_.location);
   for (size_t i = 0; i < arguments.size(); ++i) scope.values[graph.inputs[i].name] = arguments[i];
   for (const syntax::Node& node : graph.nodes) translate(node);
   Values results;
@@ -65,9 +73,6 @@ Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& 
     if (!result) fail({}, "the output '{}' is an input that was left out", output.name);
     results.push_back(*result);
   }
-  builder_.location = location;
-  scope_ = enclosing;
-  --depth_;
   return results;
 }
 
@@ -222,7 +227,16 @@ std::optional<Tensor> Translator::known_constant(const Node& node, Expr x) {
 Tensor Translator::constant_of(const Node& node, Expr x) {
   if (element_count(x.shape()) == 0) return {x.element(), {0}};
   if (std::optional<Tensor> tensor = known_constant(node, x)) return std::move(*tensor);
-  needs_value(node, x, "needs a constant");
+  // A float is measured by its bits.
+  const bool is_real = x.element().is_float();
+  const Dims elements = sizes_of(node, (is_real ? x.to(kF32).bits() : x).to(kI64));
+  Tensor tensor(is_real ? kF32 : x.element(), {std::ssize(elements)});
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const int64_t number = node.pin(elements[i], "a constant");
+    tensor.set(i, is_real ? Scalar{kF32, static_cast<uint32_t>(number)}
+                          : Scalar::from_int(x.element(), number));
+  }
+  return tensor;
 }
 
 Dims Translator::sizes_of(const Node& node, Expr x) {
@@ -232,62 +246,73 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
     for (int64_t i = 0; i < tensor->size(); ++i) numbers[i] = tensor->at(i).to_int();
     return numbers;
   }
-  const Expr flat = ravel(x);
-  if (!known_elements(node, flat)) needs_value(node, x, "needs a short list of sizes");
-  if (!can_measure())
-    needs_value(node, x, "is inside a loop or a branch, where sizes must be known");
-  node.require(measurements_.size() < kMaxMeasurements,
-               "is past the limit of {} nodes whose sizes depend on data", kMaxMeasurements);
+  const Expr flat = reshape(x, {node.pin(element_count(x.shape()), "a list of a fixed length")});
+  node.require(known_elements(node, flat), "needs a short list of sizes");
   Dims elements = *knowledge_.elements(flat.value());
-  Measurement& measurement = measurements_.emplace_back();
+  std::vector<size_t> positions;
+  Exprs scalars;
+  std::vector<std::string> names;
   for (size_t i = 0; i < elements.size(); ++i) {
     if (!depends_on_data(elements[i])) continue;
-    const std::string name =
-        fmt::format("{}.size{}", node.wants(0) ? node.syntax.outputs[0] : "", i);
-    measurement.push_back(measured_size(index_along(flat, 0, i), name, module_, sizes_));
-    elements[i] = measurement.back().symbol;
+    positions.push_back(i);
+    scalars.push_back(index_along(flat, 0, i));
+    names.push_back(fmt::format("{}.size{}", node.name(), i));
   }
-  if (measurement.empty()) measurements_.pop_back();
-  knowledge_.set_elements(x.value(), elements);
+  if (positions.empty()) return elements;
+  node.require(can_measure(), "has a size that depends on data, where no stage can end");
+  const Dims symbols = stages_.measure(scalars, names);
+  for (size_t i = 0; i < symbols.size(); ++i) elements[positions[i]] = symbols[i];
+  if (const Dims* data = knowledge_.elements(x.value())) {
+    undo_.emplace_back([this, x, data = *data] { knowledge_.set_elements(x.value(), data); });
+    knowledge_.set_elements(x.value(), elements);
+  }
   return elements;
 }
 
 Dim Translator::as_symbol(const Node& node, const Dim& size) {
-  const auto [named, is_new] = named_sizes_.try_emplace(size);
-  if (is_new) {
-    const Expr value = iota(builder_, {}, size);
-    catch_up(node);
-    knowledge_.forget(value.value());
-    named->second = sizes_of(node, value)[0];
+  if (named_sizes_.contains(size)) return named_sizes_.at(size);
+  const Expr value = iota(builder_, {}, size);
+  catch_up(node);
+  knowledge_.forget(value.value());
+  const Dim symbol = sizes_of(node, value)[0];
+  node.require_at_most(0, symbol, "makes {1} elements");
+  undo_.emplace_back([this, size] { named_sizes_.erase(size); });
+  return named_sizes_[size] = symbol;
+}
+
+bool Translator::is_made_of_little(Expr x) {
+  return std::ranges::all_of(knowledge_.ancestors(x.value()),
+                             [&](Value value) { return knowledge_.elements(value) != nullptr; });
+}
+
+void Translator::undo_since(size_t count) {
+  for (; undo_.size() > count; undo_.pop_back()) undo_.back()();
+}
+
+void Translator::transact(const std::function<void()>& build) {
+  const size_t count = undo_.size();
+  try {
+    stages_.transact([&] { assumptions_.transact(build); });
+  } catch (...) {
+    undo_since(count);
+    throw;
   }
-  return named->second;
 }
 
-bool Translator::is_measured(const Dim& dim) const {
-  if (measurements_.empty() || dim.is_constant()) return false;
-  return dim.last_atom()->symbol >= measurements_[0][0].symbol;
+Exprs Translator::locally(const std::function<Exprs()>& build) {
+  const size_t count = undo_.size();
+  Exprs results = build();
+  undo_since(count);
+  return results;
 }
 
-void Translator::needs_value(const Node& node, Expr x, std::string_view why) {
-  std::vector<std::string> inputs;
-  for (const Value value : knowledge_.ancestors(x.value())) {
-    if (input_names_.contains(value)) inputs.push_back(input_names_.at(value));
-  }
-  const std::string source =
-      inputs.empty() ? "is computed when the model runs"
-                     : fmt::format("depends on the model's input '{}'", fmt::join(inputs, "', '"));
-  throw NeedsValues(
-      fmt::format("{} {}, and what it is given {}", syntax::describe(node.syntax), why, source),
-      file(), std::move(inputs));
-}
-
-Expr Translator::make_sequence(Exprs members) {
+Expr Translator::make_sequence(Sequence sequence) {
   const Value token = function_.new_value({});
-  sequences_[token] = std::move(members);
+  sequences_.emplace(token, std::move(sequence));
   return {builder_, token};
 }
 
-const Exprs* Translator::sequence(Value value) const {
+const Sequence* Translator::sequence(Value value) const {
   return sequences_.contains(value) ? &sequences_.at(value) : nullptr;
 }
 

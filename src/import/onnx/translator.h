@@ -3,11 +3,12 @@
 
 #include <unordered_map>
 
-#include "import/common/stages.h"
+#include "import/onnx/assumptions.h"
 #include "import/onnx/knowledge.h"
 #include "import/onnx/node.h"
 #include "import/onnx/precision.h"
 #include "import/onnx/random_source.h"
+#include "import/onnx/sequence.h"
 
 namespace tenon::onnx {
 
@@ -22,18 +23,27 @@ class Translator {
   };
 
   Translator(const syntax::Model& model, const OpTable& ops, SourceFile& file,
-             graph::Module& module, graph::Function& function, Sizes& sizes);
+             graph::Module& module, graph::Function& function, Sizes& sizes, Guide& guide);
 
   // Builds the graph's ops where the builder stands. It sees the names of the graphs around it.
   Exprs inline_graph(const syntax::Graph& graph, const Exprs& arguments);
-  Exprs inline_main(const std::vector<graph::Port>& inputs);
+  // Inputs override initializers of their names.
+  void declare_main(const std::vector<graph::Port>& inputs);
+  Exprs inline_main();
 
   Builder& builder() { return builder_; }
   Sizes& sizes() { return sizes_; }
   Precision& precision() { return precision_; }
   RandomSource& random() { return random_; }
   Location file() const { return {&file_}; }
-  const std::vector<Measurement>& measurements() const { return measurements_; }
+  Stages& stages() { return stages_; }
+  Assumptions& assumptions() { return assumptions_; }
+  const syntax::Graph& main_graph() const { return model_.graph; }
+
+  // Runs `build`. If that throws, nothing is left of it.
+  void transact(const std::function<void()>& build);
+  // Runs `build` as a branch or a step of a loop, with which the sizes that it measures end.
+  Exprs locally(const std::function<Exprs()>& build);
 
   Expr constant(const syntax::Tensor& tensor);
   Expr tensor_of(const Dims& elements, const Shape& shape, ElementType element = kI64);
@@ -42,17 +52,20 @@ class Translator {
   std::optional<Dims> known_sizes(const Node& node, Expr x);
   const Dims* known_elements(const Node& node, Expr x);
   std::optional<Tensor> known_constant(const Node& node, Expr x);
+  // Elements that depend on data or on sizes are pinned.
   Tensor constant_of(const Node& node, Expr x);
   // Elements that depend on data become new symbols, which a new stage of the call starts with.
   Dims sizes_of(const Node& node, Expr x);
   // A new symbol for a size, which is measured as if it were data.
   Dim as_symbol(const Node& node, const Dim& size);
+  // Whether it and all that it is made from are small tensors of integers.
+  bool is_made_of_little(Expr x);
   bool can_measure() { return is_outermost(builder_); }
-  bool is_measured(const Dim& dim) const;
+  bool is_measured(const Dim& dim) const { return stages_.is_measured(dim); }
 
-  // A sequence exists only while importing. Its value is a token that no op defines.
-  Expr make_sequence(Exprs members);
-  const Exprs* sequence(Value value) const;
+  // The value of a sequence is a token that no op defines.
+  Expr make_sequence(Sequence sequence);
+  const Sequence* sequence(Value value) const;
 
   std::unordered_map<Value, Quantized> quantized;
 
@@ -65,6 +78,7 @@ class Translator {
     std::span<const syntax::Declaration> stored;  // a graph's outputs, but not a function's
   };
 
+  void define_initializers(const syntax::Graph& graph, Scope& scope);
   Values inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments, Scope scope);
   std::optional<Value> look_up(std::string_view name, const std::string& user) const;
   Node prepare(const syntax::Node& syntax);
@@ -73,7 +87,7 @@ class Translator {
   Values apply(Node& node, const OpDefinition& definition);
   void catch_up(const Node& node);
   Expr weight(const syntax::Tensor& tensor);
-  [[noreturn]] void needs_value(const Node& node, Expr x, std::string_view why);
+  void undo_since(size_t count);
 
   const syntax::Model& model_;
   const OpTable& ops_;
@@ -85,11 +99,13 @@ class Translator {
   Knowledge knowledge_;
   Precision precision_{knowledge_};
   RandomSource random_{builder_};
+  Scope outermost_ = {.opsets = &model_.opsets, .stored = model_.graph.outputs};
   Scope* scope_ = nullptr;
-  std::unordered_map<Value, std::string> input_names_;
-  std::unordered_map<Value, Exprs> sequences_;
-  std::vector<Measurement> measurements_;
+  Stages stages_{builder_, module_, sizes_};
+  Assumptions assumptions_;
+  std::unordered_map<Value, Sequence> sequences_;
   std::unordered_map<Dim, Dim> named_sizes_;
+  std::vector<std::function<void()>> undo_;  // each forgets a measurement
   int depth_ = 0;
 };
 

@@ -85,9 +85,7 @@ def test_a_computed_zero_in_a_shape_is_never_taken_for_a_size():
     g = Graph()
     x = g.input("x", noise(3, 4, 2), [3, "m", "n"])
     y = g.op("Reshape", x, g.op("Concat", ints(-1), g.op("Shape", x, start=2), axis=0))
-    g.check(y)
-    with pytest.raises(tenon.Error, match=r"Reshape.* computed 0 as size 1"):
-        tenon.compile(g.model(y)).main(noise(3, 4, 0))
+    g.check(y, feeds=[{"x": noise(3, 4, 0)}])
 
 
 def test_a_given_zero_in_a_shape_needs_a_size_to_copy():

@@ -126,11 +126,8 @@ def test_a_window_in_a_branch_is_never_moved_back_into_its_axis(backend):
         then_branch=branch("a", lambda b: b.op("Slice", x, start, b.op("Add", start, ints(4)))),
         else_branch=branch("b", lambda b: b.op("Identity", TABLE[:4])),
     )
-    g.check(y, feeds=[g.feeds | {"start": ints(first)} for first in (0, -5, -10)], backend=backend)
-    module = tenon.compile(g.model(y), backend=backend)
-    for first in (7, 10, -4, -2, -11):
-        with pytest.raises(tenon.Error, match=f"from {first} to {first + 4} of an axis of size 10"):
-            module.main(TABLE, ints(first), np.array(True))
+    starts = (0, -5, -10, 7, 10, -4, -2, -11)
+    g.check(y, feeds=[g.feeds | {"start": ints(first)} for first in starts], backend=backend)
 
 
 @pytest.mark.parametrize("step", [1, 2, -1, -3])

@@ -90,8 +90,8 @@ Exprs of_rows(Node& node) {
   const Expr x = node.input(0);
   const int first = node.axis(node.integer("axis", node.version < 13 ? 1 : -1), x.rank());
   // Attention is fused only if there is a key.
-  if (const Dim size = x.size(first); !size.is_constant() && !node.translator.is_measured(size))
-    node.require_at_most(1, size, "works on rows of {1} elements; expected at least 1");
+  if (const Dim size = x.size(first); !node.translator.is_measured(size))
+    node.choose({{size - 1}, {-size}}, size, 0, "works on rows of {0} elements");
   return {kFunction(x, axis_range(first, node.version < 13 ? x.rank() : first + 1))};
 }
 

@@ -74,8 +74,8 @@ Dim remaining_size(const Node& node, Shape total, const Shape& others) {
 }
 
 // Works out 0 and -1 in a shape that is data, so that what is measured are plain sizes.
-Shape reshaped_by_data(const Node& node, const Shape& from) {
-  Expr wanted = node.input(1, 1).to(kI64);
+Shape reshaped_by_data(const Node& node, Expr wanted, const Shape& from) {
+  const Dims given = *node.translator.known_elements(node, wanted);
   Shape copied = from;
   copied.resize(wanted.size(0).offset());
   if (!node.flag("allowzero")) {
@@ -91,36 +91,42 @@ Shape reshaped_by_data(const Node& node, const Shape& from) {
   wanted = select(wanted == -1, number(wanted, element_count(from)) / others, wanted);
 
   // A size that was plain all along stays known.
-  const Dims given = *node.translator.known_elements(node, node.input(1));
   Exprs pieces;
   for (size_t i = 0; i < given.size(); ++i) {
-    const bool is_plain = !depends_on_data(given[i]) && given[i] != 0 && given[i] != -1;
+    const bool is_plain = !depends_on_data(given[i]) && (node.facts().proves_at_most(1, given[i]) ||
+                                                         (i < from.size() && given[i] == from[i]));
     pieces.push_back(is_plain ? iota(node.builder, {1}, given[i]) : slice(wanted, 0, i, 1));
   }
   return node.translator.sizes_of(node, concatenate(pieces, 0));
 }
 
-// A size that turns out to be 0 asks for the input's own. One shape serves all calls, so a call in
-// which that would change it is refused.
-void require_no_copy(const Node& node, const Dim& size, const Shape& from, size_t along) {
-  if (along < from.size() && size == from[along]) return;
-  const Dim margin = along < from.size() ? max(size - 1, -from[along]) : size - 1;
-  require_in_branch(node, margin,
-                    fmt::format("is given a computed 0 as size {}, which would copy the size of "
-                                "its input; set allowzero, or give the model fixed sizes",
-                                along));
+// A symbolic size may turn out to be 0, which asks for the input's own, or -1.
+Dim meaning_of_size(const Node& node, const Dim& size, const std::optional<Dim>& copied) {
+  if (size.is_constant() || size == copied) return size;
+  const Dims plain = {size, copied ? max(size - 1, -*copied) : size};
+  const std::array meanings = {size, Dim(0), Dim(-1)};
+  return meanings[node.choose({plain, equal_sizes(size, 0), equal_sizes(size, -1)}, size, 0,
+                              "is given the computed size {0}")];
 }
 
 Shape reshaped(const Node& node, const Shape& from) {
-  const Expr wanted = node.input(1, 1);
-  if (!node.translator.known_sizes(node, wanted) && !node.translator.known_constant(node, wanted) &&
-      node.translator.known_elements(node, wanted) && wanted.size(0) != 0) {
-    return reshaped_by_data(node, from);
-  }
-  Shape shape = node.sizes(1);
-  for (size_t i = 0; i < shape.size() && !node.flag("allowzero"); ++i) {
-    if (!shape[i].is_constant()) require_no_copy(node, shape[i], from, i);
-    if (shape[i] != 0) continue;
+  const Expr given = node.input(1, 1);
+  const Expr wanted = crop(given, {node.pin(given.size(0), "a shape of a fixed length")});
+  const std::optional<Dims> known = node.translator.known_sizes(node, wanted);
+  const auto may_waver = [&](const Dim& size) {
+    return std::ranges::count(from, size) == 0 && node.translator.assumptions().may_waver(size) &&
+           !node.facts().proves_at_most(1, size);
+  };
+  const bool is_data = known ? std::ranges::any_of(*known, may_waver)
+                             : !node.translator.known_constant(node, wanted);
+  if (is_data && node.translator.known_elements(node, wanted) && wanted.size(0) != 0)
+    return reshaped_by_data(node, wanted.to(kI64), from);
+  Shape shape = node.translator.sizes_of(node, wanted.to(kI64));
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const bool copies = !node.flag("allowzero");
+    shape[i] = meaning_of_size(node, shape[i],
+                               copies && i < from.size() ? std::optional(from[i]) : std::nullopt);
+    if (!copies || shape[i] != 0) continue;
     node.require(i < from.size(), "copies size {} of a tensor of rank {}", i, from.size());
     shape[i] = from[i];
   }
@@ -156,12 +162,12 @@ Exprs squeeze(Node& node) {
   for (int64_t& number : named) number = node.axis(number, x.rank());
   Axes dropped(named.begin(), named.end());
   for (int a = 0; named.empty() && a < x.rank(); ++a) {
-    if (x.size(a) == 1) {
+    const Dim size = x.size(a);
+    Assumptions& assumptions = node.translator.assumptions();
+    assumptions.guide().has_guessed_structure |= !assumptions.in_example(size);
+    if (node.choose({{max(size - 2, -size)}, equal_sizes(size, 1)}, size, 0,
+                    "names no axes, so a size of {0} changes its rank") == 1)
       dropped.push_back(a);
-    } else if (!x.size(a).is_constant()) {
-      require_in_branch(node, max(x.size(a) - 2, -x.size(a)),
-                        "names no axes, so a size of 1 would change its rank");
-    }
   }
   for (const int a : dropped) node.require_equal(x.size(a), 1, "removes an axis of size {0}");
   const Axes kept = other_axes(x.rank(), dropped);
@@ -197,10 +203,13 @@ Exprs expand(Node& node) {
   for (int a = 1; a <= std::min<int>(x.rank(), std::ssize(wanted)); ++a) {
     Dim& size = wanted[wanted.size() - a];
     const Dim own = x.size(x.rank() - a);
-    if (own == 1 || !node.translator.is_measured(size)) continue;
-    node.require_nonnegative(max(min(size - own, own - size), min(size - 1, 1 - size)), own, size,
-                             "cannot broadcast {0} elements to {1}");
-    size = own;
+    if (own == 1 || !node.translator.is_measured(size) ||
+        node.translator.assumptions().may_waver(size - own))
+      continue;
+    const Dims keeps = {max(zero_if_equal(size, own), zero_if_equal(size, 1))};
+    if (node.choose({keeps, equal_sizes(own, 1)}, own, size,
+                    "cannot broadcast {0} elements to {1}") == 0)
+      size = own;
   }
   return {node.broadcast(x, node.common_shape(x.shape(), wanted))};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/onnx/data_checks.h"
+#include "import/onnx/ops/recurrence.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -71,12 +72,11 @@ Dim shortened(const Node& node, const Dim& count, const Dim& size) {
   if (size.complexity() < kLongFormula || count.complexity() < 2 * size.complexity() ||
       !node.translator.can_measure())
     return count;
-  Dim symbol = node.translator.as_symbol(node, count);
-  node.require_at_most(0, symbol, "takes {1} elements");
-  return symbol;
+  return node.translator.as_symbol(node, count);
 }
 
-// A window of known size at a start that is data, as in a loop over layers.
+// A window of known size at a start that is data, as in a loop over layers. One that is cut
+// short at an end of the axis would make its loop need stages.
 std::optional<Expr> moving_window(const Node& node, Expr x, const Axes& axes) {
   const Dims* starts = node.translator.known_elements(node, node.input(1));
   const Dims* ends = node.translator.known_elements(node, node.input(2));
@@ -93,11 +93,7 @@ std::optional<Expr> moving_window(const Node& node, Expr x, const Axes& axes) {
   const Expr length = number(start, x.size(axes[0])), count = number(start, size);
   const Expr is_whole =
       select(start < 0, (start >= -length) & (start + count < 0), start <= length - count);
-  node.require_in_call(
-      is_whole | (iota(node.builder, {}, size) == 0),
-      "takes the elements from {} to {} of an axis of size {}, which is fewer than in "
-      "other steps; inside a loop or a branch, a size cannot depend on data",
-      {start, start + count, start.like(0) + length});
+  hope(node, is_whole | (iota(node.builder, {}, size) == 0));
   corner[axes[0]] = select(start < 0, start + length, start);
   return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), shape));
 }
@@ -112,11 +108,13 @@ Dim without_cuts(const Dim& total) {
 
 Exprs slice_op(Node& node) {
   Expr x = node.input(0);
-  const size_t count = node.has("starts") ? node.attribute("starts").integers.size()
-                                          : node.input(1, 1).size(0).offset();
+  const size_t count = node.has("starts")
+                           ? node.attribute("starts").integers.size()
+                           : node.pin(node.input(1, 1).size(0), "a fixed number of starts");
   const Axes axes = chosen_axes(node, 3, x.rank(), count);
   const auto steps = node.has(4) ? node.constant_integers(4) : std::vector<int64_t>(count, 1);
-  if (!node.translator.can_measure() && node.has(1) && steps == std::vector<int64_t>{1}) {
+  const bool is_in_while = node.translator.assumptions().place == Assumptions::InWhile;
+  if (is_in_while && node.has(1) && steps == std::vector<int64_t>{1}) {
     if (const std::optional<Expr> window = moving_window(node, x, axes)) return {*window};
   }
   const Dims starts = node.sizes("starts", 1).value_or(Dims());

@@ -8,11 +8,12 @@ namespace tenon::onnx {
 const OpTable& op_table();
 
 OpFamily attention_ops();
+OpFamily branch_ops();
 OpFamily cast_ops();
-OpFamily control_flow_ops();
 OpFamily elementwise_ops();
 OpFamily grid_sample_ops();
 OpFamily indexing_ops();
+OpFamily loop_ops();
 OpFamily loss_ops();
 OpFamily microsoft_attention_ops();
 OpFamily norm_ops();

@@ -1,0 +1,281 @@
+#include "import/onnx/ops/recurrence.h"
+
+#include <algorithm>
+
+#include "import/onnx/ops/branches.h"
+#include "import/onnx/ops/carrier.h"
+#include "import/onnx/ops/slices.h"
+#include "import/onnx/ops/stacks.h"
+#include "import/onnx/translator.h"
+#include "support/override.h"
+
+namespace tenon::onnx {
+namespace {
+
+// Compiling takes about a second for this many.
+constexpr size_t kMaxUnrolledNodes = 2048;
+
+Expr true_scalar(const Node& node) { return full(node.builder, {}, 1, kBool); }
+
+struct StepResults {
+  Exprs state, layers;
+};
+
+// A step is taken only while the condition holds, so it may take that for granted.
+StepResults take_step(const Node& node, const Recurrence& loop, Expr counter, Exprs state) {
+  const auto within = node.translator.random().within_step(counter);
+  state[0] = true_scalar(node);
+  Exprs made = loop.step(counter, state);
+  node.require(made.size() == state.size() + loop.layer_count,
+               "has a body with too few outputs for its state");
+  made[0] = truth(node, made[0]);
+  const auto layers = made.begin() + std::ssize(state);
+  node.require(!has_sequence(node, {layers, made.end()}), "makes a sequence in each step");
+  return {{made.begin(), layers}, {layers, made.end()}};
+}
+
+void require_same_kind(const Node& node, Expr before, Expr after) {
+  node.require(before.element() == after.element() && before.rank() == after.rank(),
+               "has a state that changes from {} to {}", type_name(before), type_name(after));
+}
+
+Exprs finished(const Node& node, const Recurrence& loop, Exprs state,
+               const std::vector<Stack>& all) {
+  state.erase(state.begin());
+  for (const Stack& layers : all) {
+    state.push_back(loop.are_stacked ? even_layers(node, layers)
+                                     : node.translator.make_sequence({.stack = layers}));
+  }
+  return state;
+}
+
+// Its state is the recurrence's tensors, and then whether all hopes have held, if there are any.
+// What a step appends to a sequence is one more layer.
+class WhileLoop {
+ public:
+  WhileLoop(const Node& node, const Recurrence& loop) : node_(node), loop_(loop) {
+    for (const Expr& x : loop.initial) {
+      const Sequence* sequence = node.translator.sequence(x.value());
+      if (!sequence) initial_.push_back(x);
+      node.require(!sequence || !sequence->appended_to, "appends to a sequence in nested loops");
+    }
+  }
+
+  Exprs results() {
+    may_stop_ = known_truth(node_, initial_[0]) != true;
+    Exprs example;
+    node_.builder.region(join({{kI64}}, types_of(initial_)), [&](const Values& values) {
+      const Exprs all = exprs_of(node_.builder, values);
+      example = step(all[0], {all.begin() + 1, all.end()}).layers;
+      return Values();
+    });
+    if (has_hopes_) initial_.push_back(true_scalar(node_));
+    const StepResults last = example.empty() ? StepResults{until_it_stops()} : gather(example);
+    if (has_hopes_) hope(node_, last.state[initial_.size() - 1]);
+    return with_sequences(last);
+  }
+
+ private:
+  StepResults step(Expr counter, const Exprs& tensors) {
+    Assumptions& assumptions = node_.translator.assumptions();
+    const Override inside(assumptions.place, assumptions.place == Assumptions::Open
+                                                 ? Assumptions::InWhile
+                                                 : assumptions.place);
+    const Override own_hopes(assumptions.hopes, {});
+    Exprs state = loop_.initial;
+    for (auto tensor = tensors.begin(); Expr& x : state) {
+      x = has_sequence(node_, {x}) ? node_.translator.make_sequence({Exprs(), {}, x.value()})
+                                   : *tensor++;
+    }
+    const StepResults made = take_step(node_, loop_, counter, state);
+    may_stop_ |= known_truth(node_, made.state[0]) != true;
+
+    StepResults next = {{}, made.layers};
+    appends_.clear();
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (!has_sequence(node_, {state[i], made.state[i]})) {
+        next.state.push_back(kept_in_shape(state[i], made.state[i]));
+        continue;
+      }
+      const Sequence* grown = node_.translator.sequence(made.state[i].value());
+      node_.require(grown && grown->appended_to == loop_.initial[i].value(), "replaces a sequence");
+      appends_.push_back(!grown->list->empty());
+      if (appends_.back()) next.layers.push_back(even_layers(node_, stack_of(node_, *grown->list)));
+    }
+    has_hopes_ |= !assumptions.hopes.empty();
+    if (has_hopes_) {
+      next.state.push_back(tensors.size() > next.state.size() ? tensors.back() : tensors[0]);
+      for (const Expr& holds : assumptions.hopes) next.state.back() = next.state.back() & holds;
+    }
+    return next;
+  }
+
+  // Sizes that only have different names are likely to be equal. One that grows or shrinks is not.
+  Expr kept_in_shape(Expr before, Expr after) const {
+    require_same_kind(node_, before, after);
+    for (int a = 0; a < before.rank(); ++a) {
+      node_.require(node_.facts().proves_at_most(before.size(a), after.size(a)) ==
+                        node_.facts().proves_at_most(after.size(a), before.size(a)),
+                    "has a state that changes shape");
+    }
+    return node_.conform(after, before.shape());
+  }
+
+  // Ends with the count of steps.
+  Exprs until_it_stops() {
+    const auto goes_on = [&](Expr counter, const Exprs& state) {
+      return (has_hopes_ ? state[0] & state.back() : state[0]) & (counter < loop_.limit);
+    };
+    return iterate(node_.builder, initial_, goes_on,
+                   [&](Expr counter, const Exprs& state) { return step(counter, state).state; });
+  }
+
+  // Layers need room before the first step, so a loop that may stop early runs once to count.
+  StepResults gather(const Exprs& example) {
+    const Dim count = node_.translator.sizes_of(
+        node_, may_stop_ ? until_it_stops().back() : maximum(loop_.limit, 0))[0];
+    node_.require_at_most(0, count, "takes {1} steps");
+    Exprs start = initial_;
+    for (const Expr& x : example)
+      start.push_back(full(node_.builder, join({count}, x.shape()), 0, x.element()));
+    const auto split = [&](const Exprs& all) -> StepResults {
+      const auto layers = all.begin() + std::ssize(initial_);
+      return {{all.begin(), layers}, {layers, all.end()}};
+    };
+    return split(repeat(node_.builder, count, start, [&](Expr counter, const Exprs& all) {
+      const auto [state, stacks] = split(all);
+      StepResults next = step(counter, state);
+      for (size_t i = 0; i < stacks.size(); ++i) {
+        next.state.push_back(
+            put(stacks[i], 0, counter, node_.conform(next.layers[i], example[i].shape())));
+      }
+      return next.state;
+    }));
+  }
+
+  Exprs with_sequences(const StepResults& last) const {
+    auto tensor = last.state.begin();
+    auto layers = last.layers.begin();
+    std::vector<Stack> gathered;
+    while (gathered.size() < loop_.layer_count) gathered.push_back(Stack::even(*layers++));
+    Exprs state = loop_.initial;
+    for (auto appends = appends_.begin(); Expr& x : state) {
+      const Sequence* front = node_.translator.sequence(x.value());
+      if (!front) x = *tensor++;
+      if (!front || !*appends++) continue;
+      const Expr steps = *layers++;
+      const Shape members = replaced(erased(steps.shape(), 0), 0, steps.size(0) * steps.size(1));
+      x = node_.translator.make_sequence(
+          joined(node_, *front, Stack::even(reshape(steps, members))));
+    }
+    return finished(node_, loop_, state, gathered);
+  }
+
+  const Node& node_;
+  const Recurrence& loop_;
+  Exprs initial_;
+  std::vector<bool> appends_;  // by sequence
+  bool may_stop_ = false, has_hopes_ = false;
+};
+
+Exprs unrolled(const Node& node, const Recurrence& loop) {
+  const Dim limit = node.translator.known_sizes(node, loop.limit).value_or(Dims{0})[0];
+  const int64_t count = limit.constant().value_or(0);
+  node.require(count > 0 && count <= kMaxUnrolledNodes / std::max<size_t>(loop.node_count, 1),
+               "has too many steps to write out");
+  const size_t stage_count = node.translator.stages().count();
+  Exprs state = loop.initial;
+  std::vector<Exprs> layers(loop.layer_count);
+  for (int64_t i = 0; i < count; ++i) {
+    node.require(known_truth(node, state[0]) == true, "may stop early");
+    StepResults made = take_step(node, loop, iota(node.builder, {}, i), state);
+    node.require(node.translator.stages().count() == stage_count, "measures in each step");
+    state = std::move(made.state);
+    for (size_t j = 0; j < layers.size(); ++j) layers[j].push_back(made.layers[j]);
+  }
+  state.erase(state.begin());
+  for (Exprs& pieces : layers) {
+    const Expr sequence = node.translator.make_sequence({pieces});
+    for (Expr& piece : pieces) piece = insert_axis(piece, 0);
+    state.push_back(loop.are_stacked ? join_pieces(node, pieces, 0) : sequence);
+  }
+  return state;
+}
+
+// The layers are sequences in its state, and the counter comes last.
+Exprs in_stages(const Node& node, const Recurrence& loop) {
+  Translator& translator = node.translator;
+  const auto with_counter = [&](Exprs state, Expr counter) {
+    state[0] = state[0] & (counter < loop.limit);
+    return join(std::move(state), {counter});
+  };
+  const auto step = [&](const Exprs& all) {
+    const auto layers = all.begin() + std::ssize(loop.initial);
+    StepResults made = take_step(node, loop, all.back(), {all.begin(), layers});
+    for (auto so_far = layers; const Expr& layer : made.layers) {
+      const Sequence& front = *translator.sequence(so_far++->value());
+      made.state.push_back(
+          translator.make_sequence(joined(node, front, stack_of(node, Exprs{layer}))));
+    }
+    return with_counter(made.state, all.back() + 1);
+  };
+
+  Carrier carrier(node);
+  Stages::Changes changes;
+  std::vector<graph::Type> types;
+  const auto packed_step = [&](const Exprs& state) {
+    Exprs next = translator.locally([&] { return carrier.pack(step(carrier.unpack(state))); });
+    for (size_t i = 0; i < next.size(); ++i) {
+      require_same_kind(node, state[i], next[i]);
+      Shape shape = next[i].shape();
+      for (int a = 0; a < state[i].rank(); ++a) {
+        if (node.facts().proves_equal(shape[a], state[i].size(a))) shape[a] = state[i].size(a);
+      }
+      next[i] = crop(next[i], shape);
+    }
+    return next;
+  };
+  Exprs start = loop.initial;
+  for (size_t i = 0; i < loop.layer_count; ++i)
+    start.push_back(translator.make_sequence({Exprs()}));
+  start = with_counter(start, iota(node.builder, {}, 0));
+  Exprs last = carrier.settle([&] {
+    const Exprs tensors = carrier.pack(start);
+    if (std::exchange(types, types_of(tensors)) != types_of(tensors)) changes.clear();
+    return translator.stages().loop(tensors, packed_step, changes, node.name());
+  });
+
+  std::vector<Stack> layers;
+  for (const Expr& x : std::span(last).subspan(loop.initial.size(), loop.layer_count))
+    layers.push_back(stack_of(node, *translator.sequence(x.value())));
+  last.erase(last.begin() + std::ssize(loop.initial), last.end());
+  return finished(node, loop, last, layers);
+}
+
+}  // namespace
+
+Exprs run(const Node& node, const Recurrence& loop) {
+  if (auto made = attempt(node, [&] { return WhileLoop(node, loop).results(); })) return *made;
+  if (auto made = attempt(node, [&] { return unrolled(node, loop); })) return *made;
+  node.require(node.translator.can_measure(), "needs stages, and is where none can end");
+  try {
+    return in_stages(node, loop);
+  } catch (const Error&) {
+    // A first step on its own runs into the same trouble, where a call can be asked for what lacks.
+    take_step(node, loop, iota(node.builder, {}, 0), loop.initial);
+    throw;
+  }
+}
+
+void hope(const Node& node, Expr holds) {
+  Assumptions& assumptions = node.translator.assumptions();
+  if (assumptions.place == Assumptions::InWhile) return assumptions.hopes.push_back(holds);
+  constexpr std::string_view kBroken = "has steps in which a Slice takes fewer elements";
+  node.require(node.translator.can_measure(), kBroken);
+  const Dim held =
+      node.translator.stages().measure({holds.to(kI64)}, {node.name() + ".is_even"})[0];
+  node.require(assumptions.in_example(held) != 0, kBroken);
+  assumptions.require({held - 1, fmt::format("{} {}", node.description, kBroken), {}, true});
+}
+
+}  // namespace tenon::onnx
