@@ -36,6 +36,7 @@ struct Guide {
   // Imports that make the same choices make the same entry.
   std::vector<int64_t> choices;
   bool has_forked = false;
+  std::set<std::string_view> unread_inputs;
   // If the import fails, a guess may be at fault.
   bool has_guessed = false, has_guessed_structure = false;
 };

@@ -20,6 +20,26 @@ Node::Node(Translator& translator, const syntax::Node& syntax, int64_t version)
       syntax(syntax),
       version(version) {}
 
+std::optional<std::string> Node::identity() const {
+  constexpr size_t kLongestList = 256;
+  std::string text = fmt::format("{:?} {}", syntax::qualified_op(syntax), version);
+  for (const std::optional<Value>& input : given)
+    text += input ? fmt::format(" {}", fmt::underlying(*input)) : " -";
+  for (size_t i = 0; i < syntax.outputs.size(); ++i) text += wants(i) ? '+' : '-';
+  for (const auto& [key, value] : attributes) {
+    if (value->graph || value->integers.size() + value->reals.size() + value->texts.size() > kLongestList)
+      return std::nullopt;
+    text += fmt::format("{:?}{}{}{}", key, value->integers, value->reals, value->texts);
+    if (const std::optional<syntax::Tensor>& x = value->tensor) {
+      size_t size = x->integers.size();
+      for (const std::string_view piece : x->bytes) size += piece.size();
+      if (size > kLongestList || !x->sparse.empty()) return std::nullopt;
+      text += fmt::format("{}{}{}{}{}", x->type, x->dims, x->integers, x->bytes, x->external);
+    }
+  }
+  return text;
+}
+
 bool Node::wants(size_t output) const {
   return output < syntax.outputs.size() && !syntax.outputs[output].empty();
 }

@@ -56,6 +56,10 @@ class Node : public CheckedNode {
   Inputs given;
   Attributes attributes;
 
+  // A text that is equal for nodes which apply the same op to the same values. Nothing if it would
+  // be long.
+  std::optional<std::string> identity() const;
+
   // Inputs and outputs
 
   bool has(size_t number) const { return number < given.size() && given[number]; }

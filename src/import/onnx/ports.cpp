@@ -55,6 +55,7 @@ class InputDeclarer {
       fail({}, "the input '{}' has rank {}; the limit is {}", port.name, shape.size(), kMaxRank);
     entry.assumes_shapes |= !declared.shape;
     guide_.choices.push_back(std::ssize(shape));
+    guide_.unread_inputs.insert(declared.name);
 
     for (const syntax::Dimension& dimension : shape) {
       const auto value = given ? std::optional(given->at(port.shape.size())) : std::nullopt;
@@ -71,6 +72,11 @@ class InputDeclarer {
     const int along = static_cast<int>(port.shape.size());
     const std::string own_name = fmt::format("{}.shape[{}]", port.name, along);
     const std::string name = is_anonymous(declared) ? own_name : std::string(declared);
+    const bool is_fixed = calls_.dims.contains(name);
+    if (calls_.ignored.contains(port.name) && !is_fixed) {
+      entry.sizes.push_back({module_.new_size(), own_name, static_cast<int>(entry.inputs.size()), along});
+      return entry.sizes.back().symbol;
+    }
     std::vector<Namesake>& namesakes = namesakes_[name];
     auto same = std::ranges::find_if(namesakes, [&](const Namesake& other) {
       return !value || !other.value || other.value == value;
@@ -85,7 +91,7 @@ class InputDeclarer {
       guide_.has_guessed |= !value || !same->value;
     }
     if (value) guide_.example[same->binding.name] = same->value.emplace(*value);
-    return calls_.dims.contains(name) ? Dim(calls_.dims.at(name)) : same->binding.symbol;
+    return is_fixed ? Dim(calls_.dims.at(name)) : same->binding.symbol;
   }
 
   struct Namesake {

@@ -11,6 +11,7 @@ struct Calls {
   const std::map<std::string, int64_t>& dims;
   const std::vector<std::string>& overridden;  // inputs that are given, though they have a default
   const ExampleCall& example;                  // may be empty
+  std::set<std::string_view> ignored;          // inputs whose sizes are tied to no others
 };
 
 // Those that the example overrides, in the model's order.

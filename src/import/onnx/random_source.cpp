@@ -15,6 +15,7 @@ constexpr const char* kCallCounter = "rng.calls";
 }  // namespace
 
 Expr RandomSource::key(const syntax::Node& node, std::optional<double> seed) {
+  ++draw_count_;
   const uint64_t stream =
       seed ? std::bit_cast<uint64_t>(*seed)
            : numbers_.try_emplace(join(callers_, {&node}), numbers_.size()).first->second;

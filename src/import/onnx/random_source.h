@@ -41,6 +41,8 @@ class RandomSource {
   // and on the number of calls so far, so they are the same in every process.
   Expr key(const syntax::Node& node, std::optional<double> seed);
 
+  size_t draw_count() const { return draw_count_; }
+
   // Makes globals of the counts that were read. The function has all of its other results.
   void add_globals(graph::Entry& entry, graph::Module& module);
 
@@ -48,6 +50,7 @@ class RandomSource {
   Expr count(const std::string& global);
 
   Builder& builder_;
+  size_t draw_count_ = 0;
   Exprs steps_;
   std::vector<const syntax::Node*> callers_;
   std::map<std::vector<const syntax::Node*>, uint64_t> numbers_;  // of nodes, after their callers

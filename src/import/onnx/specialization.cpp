@@ -88,7 +88,7 @@ bool is_avoidable(const Error& error, const Guide& guide) {
 }  // namespace
 
 Specialization specialize(const syntax::Model& model, const OpTable& ops, const std::string& name,
-                          const Calls& calls, bool side, SourceFile& file, graph::Module& module) {
+                          Calls calls, bool side, SourceFile& file, graph::Module& module) {
   Guide guide = {calls.example.sizes, side};
   graph::Entry entry = declare_inputs(model.graph, calls, {&file}, module, guide);
   entry.name = name;
@@ -111,6 +111,11 @@ Specialization specialize(const syntax::Model& model, const OpTable& ops, const 
       if (!is_avoidable(error, guide)) throw;
       round.finish_as_stub(error.message());
       return made(Specialization::Stub);
+    }
+    // What only the other branch of a merged decoder reads is given as a dummy.
+    if (guide.has_forked && calls.ignored.empty() && !guide.unread_inputs.empty()) {
+      calls.ignored = guide.unread_inputs;
+      return specialize(model, ops, name, calls, side, file, module);
     }
     if (count == kMaxRounds || !round.teach()) {
       round.finish(results);

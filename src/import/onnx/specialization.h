@@ -20,6 +20,6 @@ struct Specialization {
 
 // Appends an entry, with its stages. Fails if no call like the example is valid.
 Specialization specialize(const syntax::Model& model, const OpTable& ops, const std::string& name,
-                          const Calls& calls, bool side, SourceFile& file, graph::Module& module);
+                          Calls calls, bool side, SourceFile& file, graph::Module& module);
 
 }  // namespace tenon::onnx

@@ -76,10 +76,12 @@ Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& 
   return results;
 }
 
-std::optional<Value> Translator::look_up(std::string_view name, const std::string& user) const {
+std::optional<Value> Translator::look_up(std::string_view name, const std::string& user) {
   for (const Scope* scope = scope_; scope != nullptr; scope = scope->outer) {
-    if (const auto found = scope->values.find(name); found != scope->values.end())
-      return found->second;
+    const auto found = scope->values.find(name);
+    if (found == scope->values.end()) continue;
+    assumptions_.guide().unread_inputs.erase(name);
+    return found->second;
   }
   fail(file(), "{} names '{}', which is no input, initializer or earlier output", user, name);
 }
@@ -111,7 +113,7 @@ void Translator::translate(const syntax::Node& syntax) {
     catch_up(node);
     const auto definition = ops_.find(syntax::qualified_op(syntax));
     const syntax::Function* callee = model_.callee(syntax);
-    results = callee ? call(node, *callee) : apply(node, *definition->second);
+    results = callee ? call(node, *callee) : apply_once(node, *definition->second);
   } catch (const Error& error) {
     if (error.has_location()) throw;
     node.fail("is refused: {}", error.message());
@@ -140,6 +142,24 @@ Values Translator::call(const Node& node, const syntax::Function& callee) {
                        .arguments = &attributes});
 }
 
+bool Translator::is_stored(const Node& node) const {
+  return std::ranges::any_of(scope_->stored, [&](const auto& output) {
+    return std::ranges::count(node.syntax.outputs, output.name) > 0;
+  });
+}
+
+// Exporters repeat themselves. Two counts of one mask would be two stages, and two unequal symbols.
+Values Translator::apply_once(Node& node, const OpDefinition& definition) {
+  const std::optional<std::string> identity = is_stored(node) ? std::nullopt : node.identity();
+  for (const Scope* scope = scope_; identity && scope != nullptr; scope = scope->outer) {
+    if (scope->results.contains(*identity)) return scope->results.at(*identity);
+  }
+  const size_t draws = random_.draw_count();
+  Values results = apply(node, definition);
+  if (identity && random_.draw_count() == draws) scope_->results[*identity] = results;
+  return results;
+}
+
 Values Translator::apply(Node& node, const OpDefinition& definition) {
   node.require(node.given.size() <= definition.most_inputs, "has {} inputs; expected at most {}",
                node.given.size(), definition.most_inputs);
@@ -147,11 +167,8 @@ Values Translator::apply(Node& node, const OpDefinition& definition) {
     const ElementType first = node.input(0).element();
     node.require(first.is_float(), "takes elements of type {}; expected floats", to_string(first));
   }
-  const bool is_stored = std::ranges::any_of(scope_->stored, [&](const auto& output) {
-    return std::ranges::count(node.syntax.outputs, output.name) > 0;
-  });
   const std::optional<ElementType> narrow =
-      precision_.widen_inputs(node, definition.elements, is_stored);
+      precision_.widen_inputs(node, definition.elements, is_stored(node));
 
   Exprs results = definition.translate(node);
   for (Expr& result : results) {

@@ -76,15 +76,18 @@ class Translator {
     const syntax::Opsets* opsets;
     const Node::Attributes* arguments;            // of the function that it is in
     std::span<const syntax::Declaration> stored;  // a graph's outputs, but not a function's
+    std::unordered_map<std::string, Values> results;  // by the identities of nodes
   };
 
   void define_initializers(const syntax::Graph& graph, Scope& scope);
   Values inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments, Scope scope);
-  std::optional<Value> look_up(std::string_view name, const std::string& user) const;
+  std::optional<Value> look_up(std::string_view name, const std::string& user);
   Node prepare(const syntax::Node& syntax);
   void translate(const syntax::Node& syntax);
   Values call(const Node& node, const syntax::Function& callee);
+  Values apply_once(Node& node, const OpDefinition& definition);
   Values apply(Node& node, const OpDefinition& definition);
+  bool is_stored(const Node& node) const;
   void catch_up(const Node& node);
   Expr weight(const syntax::Tensor& tensor);
   void undo_since(size_t count);
