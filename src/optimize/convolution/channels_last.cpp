@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/indexing.h"
+#include "optimize/weights/weight_reads.h"
 #include "support/overloaded.h"
 
 namespace tenon::optimize {
@@ -60,6 +61,8 @@ std::optional<int> ChannelsLast::channel_axis(const Rewriter& r, Value value) co
 Replacement ChannelsLast::carry(Rewriter& r, Op& op) {
   if (!op.is<Elementwise, Pad, Concatenate, Gather, Scatter, Reduce>() || op.results.size() != 1)
     return std::nullopt;
+  // Simplifying moves a weight's Views back before its widening, so the two would never finish.
+  if (op.is(ScalarOp::Convert) && is_fixed(r, op.operands[0])) return std::nullopt;
   const Type made = r.type(op.results[0]);
   const int rank = op.is<Reduce>() ? r.type(op.operands[0]).rank() : made.rank();
   // A total of windows keeps its leading axes. Any other total is small, or fuses with its users.
