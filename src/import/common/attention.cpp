@@ -43,7 +43,9 @@ void Attention::hide_unless(Expr is_visible, double penalty) {
 }
 
 Expr Attention::weights() const { return softmax(logits(), {3}); }
-Expr Attention::result() const { return dot(weights(), values_, {{0, 1}, {0, 1}, {3}, {2}}); }
+Expr Attention::blend_values(Expr weights) const {
+  return dot(weights, values_, {{0, 1}, {0, 1}, {3}, {2}});
+}
 
 Expr Attention::is_blind(const Shape& shape) const {
   if (!bias_) return full(scores_.builder(), shape, 0, kBool);

@@ -31,7 +31,8 @@ class Attention {
   Expr capped_scores() const { return cap_ > 0 ? tanh(scores_ / cap_) * cap_ : scores_; }
   Expr logits() const { return bias_ ? capped_scores() + *bias_ : capped_scores(); }
   Expr weights() const;
-  Expr result() const;
+  Expr result() const { return blend_values(weights()); }
+  Expr blend_values(Expr weights) const;
   // Whether no key is visible, for each query, in a tensor of this shape.
   Expr is_blind(const Shape& shape) const;
   // Those of the queries, the keys and the values, from that of the result. There is no cap, and a

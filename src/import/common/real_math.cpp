@@ -95,6 +95,8 @@ Expr total_order_key(Expr x) {
   return select(bits < 0, bits ^ Scalar::highest(type).to_int(), bits);
 }
 
+Expr round_away(Expr x) { return Expr::apply(ScalarOp::RoundAway, {x}); }
+
 Expr trunc(Expr x) { return copy_sign(floor(abs(x)), x); }
 
 Expr hypot(Expr a, Expr b) {

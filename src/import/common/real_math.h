@@ -18,6 +18,7 @@ Expr total_order_key(Expr x);  // an integer that orders as IEEE's totalOrder do
 
 // Of f32 and f64.
 Expr trunc(Expr x);
+Expr round_away(Expr x);  // to the nearest whole number, and halves away from 0
 Expr hypot(Expr a, Expr b);
 Expr sinh(Expr x);
 Expr cosh(Expr x);

@@ -110,6 +110,22 @@ Expr reflected(Expr at, const Dim& size, bool aligns) {
   return select(span > 0, minimum(phase, 2 * span - phase) - margin, 0);
 }
 
+Expr affine_grid(Expr matrices, const Shape& grid, bool aligns) {
+  const int count = static_cast<int>(grid.size());
+  const Shape shape = join(join({matrices.size(0)}, grid), {count});
+  const auto column = [&](int i) {
+    return broadcast(index_along(matrices, 2, i), shape, {0, count + 1});
+  };
+  Expr sum = column(count);
+  for (int a = 0; a < count; ++a) {
+    const Expr offsets =
+        iota(sum.builder(), {grid[a]}, 2 * Dim(axis(0)) + 1 - grid[a], sum.element());
+    const Expr unit = offsets / number(sum, max(grid[a] - aligns, 1));
+    sum = sum + column(count - 1 - a) * broadcast(unit, shape, {1 + a});
+  }
+  return sum;
+}
+
 Taps point_taps(Expr at, const Filter& filter) {
   const Expr fraction = select(is_infinite(at), 0, at - floor(at));
   Taps taps;
@@ -136,6 +152,32 @@ Expr sample_points(Expr x, const std::vector<Taps>& taps, bool is_zero_outside) 
     return *sum;
   };
   return sample({});
+}
+
+Expr pixels_at(Expr pixels, const Exprs& positions) {
+  const int rank = positions[0].rank();
+  const Shape shape = join(positions[0].shape(), {pixels.shape().back()});
+  graph::Gather pixel = {join(IndexMap(positions.size()), {axis(rank)})};
+  Exprs starts;
+  for (int a = 0; a < std::ssize(positions); ++a) {
+    pixel.starts.push_back({a, pixels.size(a) - 1});
+    starts.push_back(unreduce(positions[a].to(kI32), shape, {rank}));
+  }
+  return gather(pixels, pixel, starts, shape);
+}
+
+Exprs weighted_pixels(Expr pixels, Expr images, const std::vector<Taps>& taps) {
+  Exprs terms;
+  const std::function<void(const Exprs&, Expr)> choose = [&](const Exprs& positions, Expr weight) {
+    if (positions.size() > taps.size()) {
+      const Expr values = pixels_at(pixels, positions);
+      return terms.push_back(values * unreduce(stored(weight), values.shape(), {images.rank()}));
+    }
+    for (const Tap& tap : taps[positions.size() - 1])
+      choose(join(positions, {tap.position}), weight * tap.weight);
+  };
+  choose({images}, 1);
+  return terms;
 }
 
 }  // namespace tenon::importing

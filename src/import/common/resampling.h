@@ -41,11 +41,20 @@ Expr spread(Expr samples, int along, const Taps& taps, const Dim& size);
 // from their outer edges. Those are also the mirrors of a reflection.
 Expr grid_coordinates(Expr unit, const Dim& size, bool aligns);
 Expr reflected(Expr at, const Dim& size, bool aligns);
+// Maps the points of such a grid by matrices, which are [batch, axes, axes + 1]. The result is
+// [batch, grid..., axes]. A point's coordinates go from the last axis to the first.
+Expr affine_grid(Expr matrices, const Shape& grid, bool aligns);
 // The taps around a point, which may lie anywhere.
 Taps point_taps(Expr at, const Filter& filter);
 
 // Samples x, which is [batch, channels, spatial...], at points. There are taps for each spatial
 // axis, all [batch, points...], and the result is [batch, channels, points...].
 Expr sample_points(Expr x, const std::vector<Taps>& taps, bool is_zero_outside);
+
+// With many channels it is quicker to read whole pixels, from a tensor that has the channels last.
+// There are positions for each axis but the channels', all of one shape. The channels follow that.
+Expr pixels_at(Expr pixels, const Exprs& positions);
+// For each way to choose a tap along every spatial axis, the pixels there times the taps' weights.
+Exprs weighted_pixels(Expr pixels, Expr images, const std::vector<Taps>& taps);
 
 }  // namespace tenon::importing

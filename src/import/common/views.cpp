@@ -76,6 +76,10 @@ Expr pad(Expr x, Expr fill, const Shape& shape, Index low, Index step) {
                                        values_of({x, x.like(fill)}), {x.element(), shape}));
 }
 
+Expr stored(Expr x) {
+  return x.with(x.builder().append_one(graph::Copy{}, {x.value()}, {x.element(), x.shape()}));
+}
+
 Dim reflected(const Dim& position, const Dim& size) {
   return min(max(position, -position), 2 * size - 2 - position);
 }

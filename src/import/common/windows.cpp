@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "import/common/creation.h"
+#include "import/common/reductions.h"
 #include "import/common/views.h"
 
 namespace tenon::importing {
@@ -18,6 +19,22 @@ Dim clamped(const Dim& size, const std::function<Dim(const Dim&)>& rising) {
     if (least.is_constant()) return max(rising(atom->lhs + size.offset()), max(least, 0));
   }
   return max(rising(size), 0);
+}
+
+// Over the axes from `rank` on. A few taps are written out, so that their padding is known.
+Expr sum_of_taps(Expr x, int rank) {
+  constexpr int64_t kMostUnrolledTaps = 16;
+  const ScalarOp op = x.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add;
+  const Axes within = axis_range(rank, x.rank());
+  const Shape taps = pick(x.shape(), within), shape = pick(x.shape(), axis_range(0, rank));
+  const int64_t count = element_count(taps).constant().value_or(0);
+  if (count == 0 || count > kMostUnrolledTaps) return reduce(op, x, within);
+  const auto tap = [&](int64_t i) {
+    return view(x, shape, join(identity_map(rank), delinearize(i, taps)));
+  };
+  Expr sum = tap(0);
+  for (int64_t i = 1; i < count; ++i) sum = Expr::apply(op, {sum, tap(i)});
+  return sum;
 }
 
 }  // namespace
@@ -62,6 +79,34 @@ Expr slide(Expr x, Expr fill, const Window& window) {
     shape.push_back(w.size);
   }
   return view(pad(x, fill, padded, low, step), shape, source);
+}
+
+// Without dilation, an element meets only every stride-th tap. So each phase of the stride is
+// summed on its own, as [other axes..., phases..., positions...], and the phases are then
+// interleaved.
+Expr overlap_add(const Facts& facts, Expr planes, const Window& window, const Shape& image) {
+  const int count = static_cast<int>(window.size()), rank = planes.rank();
+  Shape spaced = planes.shape(), laid = join(planes.shape(), Shape(count));
+  Index low(rank, 0), step(rank, 1);
+  IndexMap source = identity_map(rank), interleaved = identity_map(rank);
+  for (int i = 0; i < count; ++i) {
+    const WindowAxis& w = window[i];
+    const int phase = w.along, position = phase + count, tap = rank + i;
+    const Dim phases = w.dilation == 1 ? w.stride : 1, at = axis(w.along) + w.low;
+    laid[phase] = phases;
+    laid[position] = facts.simplify(ceil_div(image[w.along] + w.low, phases));
+    laid[tap] = facts.simplify(ceil_div(w.size, phases));
+    low[position] = (laid[tap] - 1) * w.dilation;
+    step[position] = w.dilation == 1 ? 1 : w.stride;
+    spaced[phase] = laid[tap] * phases;
+    spaced[position] = laid[position] + low[position];
+    source[phase] = phases * axis(tap) + axis(phase);
+    source[position] = axis(position) + low[position] - w.dilation * axis(tap);
+    interleaved[phase] = mod(at, phases);
+    interleaved[position] = floor_div(at, phases);
+  }
+  return view(sum_of_taps(view(pad(planes, 0, spaced, low, step), laid, source), rank), image,
+              interleaved);
 }
 
 Expr slide(Expr x, Expr fill, const Ragged& windows) {

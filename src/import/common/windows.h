@@ -32,6 +32,10 @@ using Window = std::vector<WindowAxis>;
 // In the result, the window's axes count its places, and as many new ones at the end run within it.
 Expr slide(Expr x, Expr fill, const Window& window);
 
+// The transpose of `slide`: each element of the image sums what the window's places lay on it.
+// The window runs along the image's last axes, and `planes` is [other axes..., taps..., places...].
+Expr overlap_add(const Facts& facts, Expr planes, const Window& window, const Shape& image);
+
 // Windows that are not evenly spaced, or not all as long. There are `count` along an axis, each
 // from `first` up to `end`, which are in terms of axis(along).
 struct RaggedAxis {

@@ -165,7 +165,7 @@ std::string_view Node::choice(std::string_view name,
 }
 
 Dims Node::integers(std::string_view name, size_t count, int64_t least) const {
-  if (!has(name)) return Dims(count, least);
+  if (!has(name) || attribute(name).integers.empty()) return Dims(count, least);
   const std::vector<int64_t>& numbers = attribute(name).integers;
   const auto fits = [&](int64_t number) { return number >= least && number <= kLargestCount; };
   require(numbers.size() == count && std::ranges::all_of(numbers, fits),

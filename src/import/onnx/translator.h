@@ -52,6 +52,7 @@ class Translator {
   std::optional<Dims> known_sizes(const Node& node, Expr x);
   const Dims* known_elements(const Node& node, Expr x);
   std::optional<Tensor> known_constant(const Node& node, Expr x);
+  const graph::Op* maker(Expr x) const { return knowledge_.maker(x.value()); }
   // Elements that depend on data or on sizes are pinned.
   Tensor constant_of(const Node& node, Expr x);
   // Elements that depend on data become new symbols, which a new stage of the call starts with.

@@ -31,6 +31,11 @@ def draws_at_random(case):
     return re.match(r"test_(bernoulli|training_dropout(?!_zero_ratio))", case.name) is not None
 
 
+def absolute_tolerance(case):
+    """Where an inverse DFT is exactly 0, two tests expect NumPy's rounding error of 1.9e-7."""
+    return 2e-7 if case.name.startswith("test_dft_inverse") else case.atol
+
+
 def run_case(case, **options):
     """None if it passes, or why Tenon refuses it. A wrong answer fails as in ONNX's runner."""
     try:
@@ -40,7 +45,7 @@ def run_case(case, **options):
             expected = [np.asarray(_value(x)) for x in expected]
             if draws_at_random(case):
                 found, expected = ([np.zeros_like(x) for x in xs] for xs in (found, expected))
-            Runner.assert_similar_outputs(expected, found, case.rtol, case.atol)
+            Runner.assert_similar_outputs(expected, found, case.rtol, absolute_tolerance(case))
     except AssertionError as error:
         error.add_note(f"in {case.name}")
         raise
@@ -71,6 +76,8 @@ def describe(refusals, total):
         f"{passed:,} ({passed / total:.1%}) pass through `tenon.onnx_backend`.\n"
         "None gives a wrong answer: the others are refused, as below.\n"
         "The ten tests that draw random numbers are compared in type and shape alone.\n"
+        "The two of the inverse DFT get an absolute tolerance of 2e-7, since they expect NumPy's\n"
+        "rounding error where the result is 0.\n"
         "`.venv/bin/python tests/import/onnx/onnx_nodes.py` writes this page.\n\n"
         f"| Why | Tests |\n| --- | --- |\n{''.join(rows)}"
     )

@@ -12,7 +12,7 @@ import onnx.reference
 import pytest
 
 import tenon
-from onnx_cases import GENERATORS, SCHEMAS, Case
+from onnx_cases import GENERATORS, OLDEST_OPSET, RUNTIME_VERSIONS, SCHEMAS, Case
 from onnx_graphs import Graph, onnx_runtime
 
 BACKENDS = ["native", "portable", "reference"]
@@ -30,7 +30,6 @@ REFUSALS = [
     "(Softmax|Hardmax) .* works on rows of 0 elements",
     "indexes an axis of size 0",
     "Loop .* may stop early, and has a state that changes shape",
-    "Resize .* (keeps the aspect ratio of sizes that are not fixed|needs a constant)",
     # ONNX Runtime lays one anyway, or none, against the specification's formula.
     "Pool .* has a window of .* and only .* to lay it on",
 ]
@@ -96,22 +95,43 @@ def compare(case, backend):
     return True
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(150, marks=pytest.mark.full)])
-@pytest.mark.parametrize("op", GENERATORS)
-def test_an_op_means_what_it_does_in_onnx_runtime(op, count):
+def compare_cases(op, count, version=None):
     compared = 0
     for seed in range(20 * count):
-        case = Case(op, seed)
+        case = Case(op, seed, version)
         try:
             compared += compare(case, BACKENDS[compared % len(BACKENDS)])
         except NoVerdictError:
             continue
         except AssertionError as error:
-            error.add_note(f"in Case({op!r}, {seed}):\n{onnx.printer.to_text(case.proto):.3000}")
+            text = onnx.printer.to_text(case.proto)
+            error.add_note(f"in Case({op!r}, {seed}, {version}):\n{text:.3000}")
             raise
         if compared == count:
             return
     pytest.fail(f"only {compared} cases gave results to compare")
+
+
+@pytest.mark.parametrize("count", [6, pytest.param(150, marks=pytest.mark.full)])
+@pytest.mark.parametrize("op", GENERATORS)
+def test_an_op_means_what_it_does_in_onnx_runtime(op, count):
+    compare_cases(op, count)
+
+
+# The versions that the test above does not reach.
+OLD_VERSIONS = [
+    (op, version)
+    for op, version in sorted(RUNTIME_VERSIONS)
+    # Old If and Scan have other rules for their graphs.
+    if op in set(GENERATORS) - {"If", "Scan"}
+    and any(version < later <= OLDEST_OPSET for later in SCHEMAS[op])
+]
+
+
+@pytest.mark.parametrize("count", [1, pytest.param(40, marks=pytest.mark.full)])
+@pytest.mark.parametrize(("op", "version"), OLD_VERSIONS)
+def test_an_old_version_means_what_it_does_in_onnx_runtime(op, version, count):
+    compare_cases(op, count, version)
 
 
 def test_every_op_that_tenon_supports_has_a_generator():

@@ -5,6 +5,7 @@
 #include "import/common/einsum.h"
 #include "import/common/real_math.h"
 #include "import/common/reductions.h"
+#include "import/common/resampling.h"
 
 namespace tenon::aten {
 namespace {
@@ -68,20 +69,13 @@ Exprs channel_shuffle_op(Node& node) {
                         mod(axis(1), groups) * each + floor_div(axis(1), groups)))};
 }
 
-// Of each point of the grid: its coordinates from -1 to 1, innermost first, and then a 1.
 Exprs affine_grid_op(Node& node) {
   const Expr theta = widen(node.tensor("theta", 3));
   const Shape shape = node.shape();
   node.require(shape.size() > 2, "makes the shape {}", to_string(shape));
   const Shape grid(shape.begin() + 1, shape.end() - 1);
-  const bool aligns = node.flag("align_corners");
-  Exprs coordinates = {full(node.builder, grid, 1, theta.element())};
-  for (size_t a = 0; a < grid.size(); ++a) {
-    const Expr offsets =
-        iota(node.builder, grid, 2 * Dim(axis(a)) + 1 - grid[a]).to(theta.element());
-    coordinates.insert(coordinates.begin(), offsets / number(theta, max(grid[a] - aligns, 1)));
-  }
-  return {einsum(node, "nij,j...->n...i", {theta, stack(coordinates, 0)})};
+  return {affine_grid(node.conform(theta, {shape[0], grid.size(), grid.size() + 1}), grid,
+                      node.flag("align_corners"))};
 }
 
 Exprs bilinear_op(Node& node) {

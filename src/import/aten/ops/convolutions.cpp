@@ -132,7 +132,6 @@ Exprs im2col_op(Node& node) {
   return {as_columns(node, transpose(patches, order), node.shape())};
 }
 
-// Each tap's plane is spaced out as its places are, and an element sums what the taps lay on it.
 Exprs col2im_op(Node& node) {
   const Shape image = node.shape();
   const Window window = patch_window(node, image);
@@ -141,18 +140,7 @@ Exprs col2im_op(Node& node) {
   const Shape outer = join(pick(image, axis_range(0, rank - 2)), taps);
   const Expr planes = as_columns(node, widen(node.tensor("self")),
                                  join(outer, {window[0].output_size, window[1].output_size}));
-  Shape spaced = outer;
-  Index low(rank, 0), step(rank, 1);
-  IndexMap source = join(identity_map(rank - 2), {axis(rank), axis(rank + 1)});
-  for (const WindowAxis& w : window) {
-    spaced.push_back(image[w.along] + w.span() - 1);
-    low.push_back(w.span() - 1 - w.low);
-    step.push_back(w.stride);
-    source.push_back(axis(w.along) + w.span() - 1 - w.dilation * axis(w.along + 2));
-  }
-  const Expr laid = view(pad(planes, 0, spaced, low, step), join(image, taps), source);
-  return {
-      reduce(laid.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add, laid, {rank, rank + 1})};
+  return {overlap_add(node.facts(), planes, window, image)};
 }
 
 constexpr auto kConvolutionOps = std::to_array<OpDefinition>({

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/common/real_math.h"
+#include "import/onnx/ops/spellings.h"
 
 namespace tenon::onnx {
 namespace {
@@ -17,6 +18,7 @@ constexpr Activation kActivations[] = {
     {"HardSwish", [](Expr x, double, double) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }},
     {"LeakyRelu", [](Expr x, double a, double) { return select(x < 0, x * a, x); }, 0.01},
     {"Mish", [](Expr x, double, double) { return x * tanh(softplus(x)); }},
+    {"ParametricSoftplus", [](Expr x, double a, double b) { return a * softplus(x * b); }, 1, 1},
     {"QuickGelu", [](Expr x, double a, double) { return x * logistic(x * a); }, 1.702},
     {"Relu", [](Expr x, double, double) { return maximum(x, 0); }},
     {"ScaledTanh", [](Expr x, double a, double b) { return a * tanh(x * b); }, 1, 1},
@@ -31,7 +33,8 @@ constexpr Activation kActivations[] = {
 }  // namespace
 
 const Activation* find_activation(std::string_view name) {
-  const auto* found = std::ranges::find(kActivations, name, &Activation::name);
+  const auto* found = std::ranges::find_if(
+      kActivations, [&](const Activation& each) { return is_same_word(each.name, name); });
   return found == std::end(kActivations) ? nullptr : found;
 }
 

@@ -11,7 +11,7 @@ struct Activation {
   std::optional<double> alpha, beta;  // the defaults of those that it takes
 };
 
-// Null if there is none of that name.
+// Null if there is none of that name, in any case.
 const Activation* find_activation(std::string_view name);
 
 }  // namespace tenon::onnx

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "import/common/real_math.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -18,6 +19,15 @@ Expr to_exponent(const Node& node, Expr x, ElementType type) {
   return select(is_nan(wide), 255, minimum(exponent, 255)).to(kU8).bitcast(type);
 }
 
+// It rounds as ONNX Runtime does. The specification leaves a number that is out of range undefined,
+// and ONNX's tests expect 0.
+Expr to_narrow_integer(Expr x, ElementType type) {
+  const Expr whole = round_away(widen(x));
+  const Expr fits =
+      (whole >= Scalar::lowest(type).to_int()) & (whole <= Scalar::highest(type).to_int());
+  return convert_as_c(select(fits, whole, 0), type);
+}
+
 Expr cast(const Node& node, Expr x, ElementType type) {
   if (x.element() == type) return x;
   Precision& precision = node.translator.precision();
@@ -30,10 +40,8 @@ Expr cast(const Node& node, Expr x, ElementType type) {
   if (type.kind == ElementType::F8E8M0FNU) return to_exponent(node, x, type);
   if (type.is_float() && type.bits == 8 && node.flag("saturate", true))
     x = saturate(x.element() == kF64 ? x : x.to(kF32), type);
-  node.require(
-      !type.is_integer() || type.bits >= 8 || !x.element().is_float(),
-      "casts floats to {}, on whose overflow releases of ONNX disagree; use QuantizeLinear",
-      to_string(type));
+  if (type.is_integer() && type.bits < 8 && x.element().is_float())
+    return to_narrow_integer(x, type);
   return convert_as_c(x, type);
 }
 

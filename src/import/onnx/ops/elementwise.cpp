@@ -23,7 +23,18 @@ Exprs formula(Node& node) {
   return {kFunction(node.input(0))};
 }
 
-Exprs pair(const Node& node) { return node.broadcast({node.input(0), node.input(1)}); }
+// Gives x axes of size 1 at the end, so that its first lines up with that axis of a tensor.
+Expr lined_up(const Node& node, Expr x, int64_t first, int rank) {
+  const int after = rank - x.rank() - node.axis(first, rank);
+  return reshape(x, join(x.shape(), Shape(std::max(after, 0), 1)));
+}
+
+// Before opset 7, an attribute could say where the second operand's axes start.
+Exprs pair(const Node& node) {
+  const Expr a = node.input(0), b = node.input(1);
+  const bool has_axis = node.version < 7 && node.flag("broadcast") && node.has("axis");
+  return node.broadcast({a, has_axis ? lined_up(node, b, node.integer("axis"), a.rank()) : b});
+}
 
 template <ScalarOp kOp, bool kIsSwapped = false>
 Exprs binary(Node& node) {
@@ -117,7 +128,10 @@ Exprs is_inf(Node& node) {
 
 Exprs prelu(Node& node) {
   const Expr x = node.input(0);
-  return {select(x < 0, x * node.broadcast(node.input(1), x.shape()), x)};
+  const bool is_by_channel = node.version < 7 && node.input(1).rank() == 1 && x.rank() > 1;
+  const Exprs both = node.broadcast(
+      {x, is_by_channel ? lined_up(node, node.input(1), 1, x.rank()) : node.input(1)});
+  return {select(both[0] < 0, both[0] * both[1], both[0])};
 }
 
 Exprs selu(Node& node) {
@@ -147,12 +161,15 @@ Exprs swiglu(Node& node) {
   return {gate * logistic(gate * node.real("alpha", 1)) * node.input_of_shape(1, gate.shape())};
 }
 
+constexpr std::string_view kOldBroadcast = "axis broadcast";
+
 constexpr OpDefinition kElementwiseOps[] = {
     {"Abs", unary<Abs>, 1, "", Computes},
     {"Acos", formula<acos>, 1, "", WidenedFloats},
     {"Acosh", formula<acosh>, 1, "", WidenedFloats},
-    {"Add", binary<Add>, 2, "", Computes},
-    {"And", binary<And>, 2},
+    {"Add", binary<Add>, 2, kOldBroadcast, Computes},
+    {"Affine", activation, 1, "alpha beta", WidenedFloats},
+    {"And", binary<And>, 2, kOldBroadcast},
     {"Asin", formula<asin>, 1, "", WidenedFloats},
     {"Asinh", formula<asinh>, 1, "", WidenedFloats},
     {"Atan", formula<atan>, 1, "", WidenedFloats},
@@ -167,21 +184,21 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"Clip", clip, 3, "min max", Moves},
     {"Cos", unary<Cos>, 1, "", Computes},
     {"Cosh", formula<cosh>, 1, "", WidenedFloats},
-    {"Div", divide, 2, "", Computes},
+    {"Div", divide, 2, kOldBroadcast, Computes},
     {"Elu", activation, 1, "alpha", WidenedFloats},
-    {"Equal", binary<Equal>, 2, "", Computes},
+    {"Equal", binary<Equal>, 2, kOldBroadcast, Computes},
     {"Erf", unary<Erf>, 1, "", Computes},
     {"Exp", unary<Exp>, 1, "", Computes},
     {"Floor", unary<Floor>, 1, "", Computes},
     {"Gelu", gelu_op, 1, "approximate", WidenedFloats},
-    {"Greater", binary<Less, true>, 2, "", Computes},
+    {"Greater", binary<Less, true>, 2, kOldBroadcast, Computes},
     {"GreaterOrEqual", binary<LessEqual, true>, 2, "", Computes},
     {"HardSigmoid", activation, 1, "alpha beta", WidenedFloats},
     {"HardSwish", activation, 1, "", WidenedFloats},
     {"IsInf", is_inf, 1, "detect_negative detect_positive", Floats},
     {"IsNaN", formula<is_nan>, 1, "", Computes},
     {"LeakyRelu", activation, 1, "alpha", WidenedFloats},
-    {"Less", binary<Less>, 2, "", Computes},
+    {"Less", binary<Less>, 2, kOldBroadcast, Computes},
     {"LessOrEqual", binary<LessEqual>, 2, "", Computes},
     {"Log", unary<Log>, 1, "", Computes},
     {"Max", fold<Maximum>, kAnyCount, "", Computes},
@@ -190,15 +207,17 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"Min", fold<Minimum>, kAnyCount, "", Computes},
     {"Mish", activation, 1, "", WidenedFloats},
     {"Mod", modulo, 2, "fmod", Computes},
-    {"Mul", binary<Multiply>, 2, "", Computes},
+    {"Mul", binary<Multiply>, 2, kOldBroadcast, Computes},
     {"Neg", unary<Negate>, 1, "", Computes},
     {"Not", unary<Not>, 1},
-    {"Or", binary<Or>, 2},
+    {"Or", binary<Or>, 2, kOldBroadcast},
     {"PRelu", prelu, 2, "", Computes},
-    {"Pow", power_op, 2, "", Widened},
+    {"ParametricSoftplus", activation, 1, "alpha beta", WidenedFloats},
+    {"Pow", power_op, 2, kOldBroadcast, Widened},
     {"Reciprocal", [](Node& node) { return Exprs{1 / node.input(0)}; }, 1, "", Floats | Computes},
     {"Relu", activation, 1, "", Computes},
     {"Round", unary<RoundEven>, 1, "", Computes},
+    {"ScaledTanh", activation, 1, "alpha beta", WidenedFloats},
     {"Selu", selu, 1, "alpha gamma", WidenedFloats},
     {"Shrink", shrink, 1, "bias lambd", Computes},
     {"Sigmoid", unary<Logistic>, 1, "", Computes},
@@ -213,7 +232,7 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"Softplus", activation, 1, "", WidenedFloats},
     {"Softsign", activation, 1, "", WidenedFloats},
     {"Sqrt", unary<Sqrt>, 1, "", Computes},
-    {"Sub", binary<Subtract>, 2, "", Computes},
+    {"Sub", binary<Subtract>, 2, kOldBroadcast, Computes},
     {"Sum", fold<Add>, kAnyCount, "", Computes},
     {"SwiGLU", swiglu, 2, "alpha", WidenedFloats},
     {"Swish", activation, 1, "alpha", WidenedFloats},
@@ -221,7 +240,7 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"Tanh", unary<Tanh>, 1, "", Computes},
     {"ThresholdedRelu", activation, 1, "alpha", WidenedFloats},
     {"Where", where, 3, "", Computes},
-    {"Xor", binary<Xor>, 2},
+    {"Xor", binary<Xor>, 2, kOldBroadcast},
     {"com.microsoft.BiasGelu", gelu_op, 2, "", WidenedFloats},
     {"com.microsoft.FastGelu", gelu_op, 2, "", WidenedFloats},
     {"com.microsoft.Gelu", gelu_op, 1, "", WidenedFloats},

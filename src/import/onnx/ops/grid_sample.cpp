@@ -1,4 +1,4 @@
-// GridSample, which reads a tensor at points that are data.
+// GridSample, which reads a tensor at points that are data, and AffineGrid, which makes them.
 
 #include "import/common/resampling.h"
 #include "import/onnx/ops/table.h"
@@ -41,7 +41,18 @@ Exprs grid_sample(Node& node) {
   return {sample_points(x, taps, padding_of(node) == "zeros")};
 }
 
+Exprs affine_grid_op(Node& node) {
+  const Dims sizes = node.sizes(1);
+  node.require(sizes.size() == 4 || sizes.size() == 5, "has {} sizes; expected 4 or 5",
+               sizes.size());
+  const Shape grid(sizes.begin() + 2, sizes.end());
+  for (const Dim& size : grid) node.require_at_most(0, size, "is given the size {1}");
+  const Expr matrices = node.input_of_shape(0, {sizes[0], grid.size(), grid.size() + 1});
+  return {affine_grid(matrices, grid, node.flag("align_corners"))};
+}
+
 constexpr OpDefinition kGridSampleOps[] = {
+    {"AffineGrid", affine_grid_op, 2, "align_corners", OpDefinition::WidenedFloats},
     {"GridSample", grid_sample, 2, "align_corners mode padding_mode", OpDefinition::WidenedFloats},
 };
 

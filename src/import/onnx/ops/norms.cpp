@@ -89,7 +89,15 @@ Exprs batch_norm_op(Node& node) {
     return node.input_of_shape(input, {x.size(1)}).to(x.element());
   };
   const double epsilon = node.real("epsilon", kUsualEpsilon);
-  node.require(node.flag("spatial", true), "normalizes each position on its own");
+  if (!node.flag("spatial", true)) {
+    const auto each = [&](size_t input) {
+      return ravel(node.input_of_shape(input, erased(x.shape(), 0)).to(x.element()));
+    };
+    const Expr rows = reshape(x, {x.size(0), each(1).size(0)});
+    return {reshape(batch_norm(rows, 1, each(1), each(2), each(3), each(4), epsilon,
+                               Centering::FoldedIntoShift),
+                    x.shape())};
+  }
   if (!node.flag("training_mode"))
     return {batch_norm(x, 1, vector(1), vector(2), vector(3), vector(4), epsilon,
                        Centering::FoldedIntoShift)};
@@ -122,12 +130,14 @@ Exprs group_norm(Node& node) {
 
 Exprs mean_variance_norm(Node& node) {
   const Expr x = node.input(0);
-  Axes axes = node.axes(node.constant_integers("axes", 1).value_or(std::vector<int64_t>{0, 2, 3}),
-                        x.rank());
+  std::vector<int64_t> usual = {0, 2, 3};
+  if (node.flag("across_channels")) usual.push_back(1);
+  Axes axes = node.axes(node.constant_integers("axes", 1).value_or(usual), x.rank());
   std::ranges::sort(axes);
   const Standardized made(x, axes, 0);
-  return {(x - unreduce(made.center, x.shape(), axes)) /
-          unreduce(sqrt(made.variance) + 1e-9, x.shape(), axes)};
+  const Expr centered = x - unreduce(made.center, x.shape(), axes);
+  if (!node.flag("normalize_variance", true)) return {centered};
+  return {centered / unreduce(sqrt(made.variance) + 1e-9, x.shape(), axes)};
 }
 
 Exprs lp_norm(Node& node) {
@@ -151,14 +161,15 @@ Exprs local_response_norm(Node& node) {
 }
 
 constexpr OpDefinition kNormOps[] = {
-    {"BatchNormalization", batch_norm_op, 5, "epsilon momentum spatial training_mode",
+    {"BatchNormalization", batch_norm_op, 5, "epsilon is_test momentum spatial training_mode",
      WidenedFloats},
     {"GroupNormalization", group_norm, 3, "epsilon num_groups stash_type", WidenedFloats},
     {"InstanceNormalization", instance_norm, 3, "epsilon", WidenedFloats},
     {"LRN", local_response_norm, 1, "alpha beta bias size", WidenedFloats},
     {"LayerNormalization", layer_norm<true>, 3, "axis epsilon stash_type", Floats},
     {"LpNormalization", lp_norm, 1, "axis p", WidenedFloats},
-    {"MeanVarianceNormalization", mean_variance_norm, 1, "axes", WidenedFloats},
+    {"MeanVarianceNormalization", mean_variance_norm, 1, "across_channels axes normalize_variance",
+     WidenedFloats},
     {"RMSNormalization", layer_norm<false>, 2, "axis epsilon stash_type", Floats},
     {"SimplifiedLayerNormalization", layer_norm<false>, 2, "axis epsilon stash_type", Floats},
     {"com.microsoft.EmbedLayerNormalization", embed_layer_norm, 9, "epsilon mask_index_type"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "import/common/determinant.h"
 #include "import/common/einsum.h"
 #include "import/onnx/ops/table.h"
 
@@ -64,9 +65,15 @@ Exprs einsum_op(Node& node) {
   return {einsum(node, node.attribute("equation").texts[0], node.inputs())};
 }
 
+Exprs determinant_op(Node& node) {
+  const Expr x = node.input_of_rank_at_least(0, 2);
+  return {determinant(node.conform(x, replaced(x.shape(), x.rank() - 1, x.size(x.rank() - 2))))};
+}
+
 constexpr OpDefinition kProductOps[] = {
+    {"Det", determinant_op, 1, "", WidenedFloats},
     {"Einsum", einsum_op, kAnyCount, "equation", Computes},
-    {"Gemm", gemm, 3, "alpha beta transA transB", Multiplies},
+    {"Gemm", gemm, 3, "alpha beta broadcast transA transB", Multiplies},
     {"MatMul", matmul, 2, "", Multiplies},
     {"com.microsoft.FusedMatMul", matmul, 2, "alpha transA transB transBatchA transBatchB",
      Floats | Multiplies},

@@ -99,7 +99,7 @@ Exprs dropout(Node& node) {
 
 constexpr OpDefinition kRandomOps[] = {
     {"Bernoulli", bernoulli, 1, "dtype seed", OpDefinition::Floats},
-    {"Dropout", dropout, 3, "ratio seed"},
+    {"Dropout", dropout, 3, "is_test ratio seed"},
     {"Multinomial", multinomial, 1, "dtype sample_size seed", OpDefinition::Floats},
     {"RandomNormal", random_normal, 0, "dtype mean scale seed shape"},
     {"RandomNormalLike", random_normal, 1, "dtype mean scale seed"},

@@ -1,5 +1,5 @@
 // Ops that total an axis, or pick from one.
-#include <algorithm>
+#include <set>
 
 #include "import/common/norms.h"
 #include "import/onnx/data_checks.h"
@@ -26,10 +26,11 @@ Expr average(Expr x, const Axes& axes) {
 template <Expr (*kTotal)(Expr, const Axes&), bool kGrows = false>
 Exprs reduction(Node& node) {
   const Expr x = node.input(0);
-  Axes axes =
-      node.axes(node.constant_integers("axes", 1).value_or(std::vector<int64_t>()), x.rank());
-  if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
-  std::ranges::sort(axes);
+  std::set<int> named;  // which may name an axis twice
+  for (const int64_t number : node.constant_integers("axes", 1).value_or(std::vector<int64_t>()))
+    named.insert(node.axis(number, x.rank()));
+  const bool takes_all = named.empty() && !node.flag("noop_with_empty_axes");
+  const Axes axes = takes_all ? axis_range(0, x.rank()) : Axes(named.begin(), named.end());
   const bool is_shape = x.element() == kI64 && node.translator.known_sizes(node, x);
   Expr total = kTotal(x, axes);
   if (kGrows && x.element().is_integer() && !is_shape) {

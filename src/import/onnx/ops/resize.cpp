@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
 
+#include "import/common/control_flow.h"
 #include "import/common/resampling.h"
+#include "import/onnx/ops/resize_requests.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -26,33 +27,20 @@ std::string_view transform_of(const Node& node) {
                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
-// How one axis is resized.
-struct Request {
-  int along;
-  Dim from, to;
-  std::optional<double> scale;  // if it is not the ratio of the sizes
-  double begin = 0, end = 1;    // of the part that is cropped
-
-  bool changes_nothing() const {
-    return from == to && scale.value_or(1) == 1 && begin == 0 && end == 1;
-  }
-};
-
 // Where each element of a resized axis comes from. Its tensors run along that axis alone.
 class AxisSampler {
  public:
-  AxisSampler(const Node& node, const Request& request)
+  AxisSampler(const Node& node, const ResizeRequest& request)
       : node_(node), request_(request), transform_(transform_of(node)) {}
 
   // From sizes, a coordinate is one quotient of integers, which in f64 is whole or halfway exactly
   // when it should be.
   Expr nearest() const {
-    const std::string_view rounding =
-        node_.version < 11 ? (request_.scale.value_or(1) < 1 ? "ceil" : "floor")
-                           : node_.choice("nearest_mode", {"round_prefer_floor",
-                                                           "round_prefer_ceil", "floor", "ceil"});
     const bool is_exact = !request_.scale && transform_ != "tf_crop_and_resize";
     const Expr at = is_exact ? exact_coordinates() : coordinates();
+    if (node_.version < 11) return select(scale_like(at) < 1, ceil(at), floor(at));
+    const std::string_view rounding =
+        node_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
     if (!rounding.starts_with("round")) return rounding == "floor" ? floor(at) : ceil(at);
     const Expr excess = at - floor(at) - 0.5;
     const double margin = is_exact ? 0 : kTieMargin;
@@ -76,21 +64,27 @@ class AxisSampler {
     if (!node_.flag("antialias"))
       return blend(x, along, is_cubic ? filter_taps(coordinates(), from, filter) : two_taps(false));
     const int64_t radius = filter.radius();
-    const Dim reach = scale ? static_cast<int64_t>(std::ceil(radius / std::min(1.0, *scale)))
-                            : max(radius, ceil_div(radius * from, max(to, 1)));
+    const Dim reach =
+        scale && scale->known
+            ? static_cast<int64_t>(std::ceil(radius / std::clamp(*scale->known, 0x1p-30, 1.0)))
+            : max(radius, ceil_div(radius * from, max(to, 1))) + (scale ? 1 : 0);
     const Expr at = coordinates();
-    return blend(x, along, antialiased_taps(at, from, filter, scale_like(at), reach));
+    const Taps taps = antialiased_taps(at, from, filter, scale_like(at), reach);
+    if (along == 0 || along < x.rank() - 1) return blend(x, along, taps);
+    // With so many taps, it pays to turn the tensor so that each reads a whole row.
+    const Expr turned = stored(move_axis(x, along, 0));
+    return move_axis(stored(blend(turned, 0, taps)), 0, along);
   }
 
   Expr extrapolated(Expr y) const {
-    if (transform_ != "tf_crop_and_resize") return y;
+    if (!request_.begin) return y;
     return select(broadcast(is_outside(coordinates(), request_.from), y.shape(), {request_.along}),
                   node_.real("extrapolation_value", 0), y);
   }
 
  private:
   Expr scale_like(Expr x) const {
-    return request_.scale ? x.like(*request_.scale)
+    return request_.scale ? request_.scale->value
                           : number(x, request_.to) / number(x, request_.from);
   }
 
@@ -120,108 +114,22 @@ class AxisSampler {
     if (transform_ == "asymmetric") return i / scale;
     if (transform_ == "tf_half_pixel_for_nn") return select(scale == 1, i, (i + 0.5) / scale);
     if (transform_ == "align_corners") return select(to > 1, i * (from - 1) / (length - 1), 0);
-    const double begin = request_.begin, end = request_.end;
+    if (!request_.begin) return i;
+    const Expr begin = request_.begin->value, end = request_.end->value;
     return select(to > 1, begin * (from - 1) + i * (end - begin) * (from - 1) / (to - 1),
                   (begin + end) / 2 * (from - 1));
   }
 
   const Node& node_;
-  Request request_;
+  ResizeRequest request_;
   std::string_view transform_;
 };
 
-using Requests = std::vector<Request>;
-
-// Scales are f32, and so is their product with a size. Whole numbers and their inverses stay exact.
-Dim scaled_size(const Node& node, const Dim& size, double scale) {
-  node.require(scale > 0 && scale < 1 << 30 && (scale >= 1 || node.syntax.op == "Resize"),
-               "has the scale {}", scale);
-  if (scale == std::floor(scale)) return size * static_cast<int64_t>(scale);
-  if (int exponent = 0; std::frexp(scale, &exponent) == 0.5 && exponent > -30)
-    return floor_div(size, int64_t{1} << (1 - exponent));
-  const Expr real = size.is_constant()
-                        ? full(node.builder, {}, static_cast<double>(size.offset()), kF32)
-                        : iota(node.builder, {}, size).to(kF32);
-  Dim scaled = node.translator.sizes_of(node, floor(real * scale).to(kI64))[0];
-  node.require_at_most(0, scaled, "makes an axis of size {1}");
-  return scaled;
-}
-
-Requests by_scales(const Node& node, const Axes& axes) {
-  const std::vector<double> scales = node.has("scales")
-                                         ? node.attribute("scales").reals
-                                         : node.constant_reals(node.version < 11 ? 1 : 2);
-  node.require(scales.size() == axes.size(), "has {} scales for {} axes", scales.size(),
-               axes.size());
-  Requests requests;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const Dim from = node.input(0).size(axes[i]);
-    requests.push_back({axes[i], from, scaled_size(node, from, scales[i]), scales[i]});
-  }
-  return requests;
-}
-
-void keep_aspect_ratio(const Node& node, Requests& requests, bool fits_within) {
-  std::vector<float> ratios;
-  for (const Request& request : requests) {
-    node.require(request.from.constant().value_or(0) > 0,
-                 "keeps the aspect ratio of sizes that are not fixed");
-    ratios.push_back(static_cast<float>(request.to.offset()) /
-                     static_cast<float>(request.from.offset()));
-  }
-  const float scale = fits_within ? std::ranges::min(ratios) : std::ranges::max(ratios);
-  for (Request& request : requests) {
-    request.to = std::llround(scale * static_cast<float>(request.from.offset()));
-    request.scale = scale;
-  }
-}
-
-Requests by_sizes(const Node& node, const Axes& axes) {
-  const std::string_view policy =
-      node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  Dims sizes;
-  if (policy == "stretch") {
-    sizes = node.sizes(3);
-  } else {
-    for (const int64_t size : node.constant_integers(3)) sizes.emplace_back(size);
-  }
-  node.require(sizes.size() == axes.size(), "has {} sizes for {} axes", sizes.size(), axes.size());
-  Requests requests;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    node.require_at_most(0, sizes[i], "is given the size {1}");
-    requests.push_back({axes[i], node.input(0).size(axes[i]), sizes[i]});
-  }
-  if (policy != "stretch" && !requests.empty())
-    keep_aspect_ratio(node, requests, policy == "not_larger");
-  return requests;
-}
-
-// Of the axes that change, from the first to the last.
-Requests requests_of(const Node& node) {
-  const int rank = node.input(0).rank();
-  const Axes axes =
-      node.has("axes") ? node.axes(node.attribute("axes").integers, rank) : axis_range(0, rank);
-  const bool has_sizes = node.has(3) && element_count(node.input(3).shape()) != 0;
-  node.require(!has_sizes || !node.has(2) || element_count(node.input(2).shape()) == 0,
-               "has both scales and sizes");
-  Requests requests = has_sizes ? by_sizes(node, axes) : by_scales(node, axes);
-  if (transform_of(node) == "tf_crop_and_resize") {
-    const std::vector<double> region = node.constant_reals(1);
-    node.require(region.size() == 2 * axes.size(), "has {} bounds for {} axes", region.size(),
-                 axes.size());
-    for (size_t i = 0; i < axes.size(); ++i)
-      requests[i].begin = region[i], requests[i].end = region[axes.size() + i];
-  }
-  std::erase_if(requests, std::mem_fn(&Request::changes_nothing));
-  std::ranges::sort(requests, {}, &Request::along);
-  for (const Request& request : requests)
-    node.require_at_most(min(request.to, 1), request.from, "resizes an axis of size {1}");
-  return requests;
-}
-
 // One axis at a time. Integers are rounded after each, as in Pillow.
-Expr filtered(const Node& node, Expr x, const Requests& requests) {
-  for (const Request& request : std::views::reverse(requests)) {
+Expr filtered(const Node& node, Expr x, ResizeRequests requests) {
+  // Where the order does not show, whole rows are shrunk first.
+  if (!x.element().is_float() || !node.flag("antialias")) std::ranges::reverse(requests);
+  for (const ResizeRequest& request : requests) {
     const Expr real = AxisSampler(node, request).blended(x);
     x = x.element().is_float() ? real : floor(real + 0.5).to(x.element());
   }
@@ -230,13 +138,13 @@ Expr filtered(const Node& node, Expr x, const Requests& requests) {
 
 // ONNX Runtime truncates a linear blend of integers. That shows each rounding error before it, so
 // this makes the same ones: it sums over the corners, whose weights are products.
-Expr truncated_blend(const Node& node, Expr x, const Requests& requests, bool is_coarse) {
+Expr truncated_blend(const Node& node, Expr x, const ResizeRequests& requests, bool is_coarse) {
   struct Corner {
     Expr elements;
     Exprs weights;
   };
   std::vector<Corner> corners = {{x}};
-  for (const Request& request : requests) {
+  for (const ResizeRequest& request : requests) {
     const Taps taps = AxisSampler(node, request).two_taps(is_coarse);
     for (const Corner& corner : std::exchange(corners, {})) {
       for (const auto& [position, weight] : taps)
@@ -255,17 +163,20 @@ Expr truncated_blend(const Node& node, Expr x, const Requests& requests, bool is
 }
 
 // The axes of the image are blended at once, whether or not each changes.
-Expr linear_of_integers(const Node& node, Expr x, const Requests& requests) {
-  const auto find = [&](int along) { return std::ranges::find(requests, along, &Request::along); };
+Expr linear_of_integers(const Node& node, Expr x, const ResizeRequests& requests) {
+  const auto find = [&](int along) {
+    return std::ranges::find(requests, along, &ResizeRequest::along);
+  };
   const int rank = x.rank();
   const bool has_channels_last =
       rank == 4 && find(1) != requests.end() && find(3) == requests.end();
   const Axes image =
       has_channels_last ? Axes{1, 2} : axis_range(std::max(0, rank - 2 - rank % 2), rank);
-  Requests together;
+  ResizeRequests together;
   for (const int along : axis_range(0, rank)) {
     const bool changes = find(along) != requests.end();
-    const Request request = changes ? *find(along) : Request{along, x.size(along), x.size(along)};
+    const ResizeRequest request =
+        changes ? *find(along) : ResizeRequest{along, x.size(along), x.size(along)};
     if (std::ranges::count(image, along) > 0) {
       together.push_back(request);
     } else if (changes) {
@@ -275,21 +186,58 @@ Expr linear_of_integers(const Node& node, Expr x, const Requests& requests) {
   return truncated_blend(node, x, together, has_channels_last && x.element().bits == 8);
 }
 
-Exprs resize(Node& node) {
-  const Requests requests = requests_of(node);
-  const ElementType element = node.input(0).element();
-  if (requests.empty()) return {node.input(0)};
-  Expr y = node.wide_input(0);
+Expr resampled(const Node& node, Expr x, const ResizeRequests& requests) {
+  if (requests.empty()) return x;
+  Expr y = x;
   if (mode_of(node) == "nearest") {
-    for (const Request& request : requests)
+    // The last axis is picked element by element, so it goes when the others are at their least.
+    ResizeRequests ordered = requests;
+    if (!node.facts().proves_at_most(requests[0].to, requests[0].from))
+      std::ranges::reverse(ordered);
+    for (const ResizeRequest& request : ordered)
       y = take(y, request.along, AxisSampler(node, request).nearest().to(kI32));
-  } else if (element.is_integer() && mode_of(node) == "linear" && !node.flag("antialias")) {
+  } else if (x.element().is_integer() && mode_of(node) == "linear" && !node.flag("antialias")) {
     y = linear_of_integers(node, y, requests);
   } else {
     y = filtered(node, y, requests);
   }
-  for (const Request& request : requests) y = AxisSampler(node, request).extrapolated(y);
-  return {y.to(element)};
+  for (const ResizeRequest& request : requests) y = AxisSampler(node, request).extrapolated(y);
+  return y.to(x.element());
+}
+
+// Scales that are data most often leave the batch and the channels alone. There is a branch that
+// skips those for each of the `layouts`, which say where they are.
+Expr resampled(const Node& node, Expr x, const ResizeRequests& requests,
+               std::span<const Axes> layouts) {
+  if (layouts.empty()) return resampled(node, x, requests);
+  std::optional<Expr> fits;
+  ResizeRequests others;
+  Shape shape = x.shape();
+  for (const ResizeRequest& request : requests) {
+    const bool is_outer = std::ranges::count(layouts[0], request.along) > 0;
+    if (const std::optional<Expr> is_idle = is_outer ? request.turns_out_idle() : std::nullopt) {
+      fits = fits ? *fits & *is_idle : *is_idle;
+      shape[request.along] = request.to;
+    } else {
+      others.push_back(request);
+    }
+  }
+  if (std::ssize(requests) - std::ssize(others) < std::ssize(layouts[0]))
+    return resampled(node, x, requests, layouts.subspan(1));
+  return branch(*fits, [&](bool holds) -> Exprs {
+    return {holds ? resampled(node, pad(x, 0, shape), others)
+                  : resampled(node, x, requests, layouts.subspan(1))};
+  })[0];
+}
+
+Exprs resize(Node& node) {
+  const Expr x = node.input(0);
+  const ResizeRequests requests = resize_requests(node, transform_of(node) == "tf_crop_and_resize");
+  if (requests.empty()) return {x};
+  const std::vector<Axes> layouts = {{0, 1}, {0, x.rank() - 1}};
+  return {
+      resampled(node, node.wide_input(0), requests, std::span(layouts).first(x.rank() > 2 ? 2 : 0))
+          .to(x.element())};
 }
 
 constexpr OpDefinition kResizeOps[] = {

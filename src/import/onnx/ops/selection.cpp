@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "import/common/control_flow.h"
+#include "import/common/sorting.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/table.h"
@@ -49,16 +50,29 @@ Exprs top_k_op(Node& node) {
   return {gather_along(x, along, positions), positions.to(kI64)};
 }
 
-// Equal elements are neighbours once sorted, and the first of each run is the earliest.
+// The positions of the rows in lexicographic order, by a stable sort of each column from the last.
+Expr order_of_rows(Expr rows) {
+  const Dim width = rows.size(1);
+  const Expr unsorted = iota(rows.builder(), {rows.size(0)}, axis(0));
+  if (width == 1) return sort(index_along(rows, 1, 0), 0).positions.to(kI64);
+  return repeat(rows.builder(), width, {unsorted}, [&](Expr step, const Exprs& order) {
+    const Expr column = take(take(rows, 1, number(step, width - 1) - step), 0, order[0]);
+    return Exprs{take(order[0], 0, sort(column, 0).positions)};
+  })[0];
+}
+
+// Equal slices are neighbours once sorted, and the first of each run is the earliest.
 Exprs unique(Node& node) {
-  node.require(!node.has("axis") || node.input(0).rank() == 1,
-               "compares slices along an axis, which Tenon does not support");
-  const Expr x = ravel(node.input(0));
-  const Dim size = x.size(0);
-  const Expr order = best_positions(x, 0, size, false).to(kI64);
-  const Expr sorted = gather_along(x, 0, order);
+  const Expr x = node.has("axis") ? node.input(0) : ravel(node.input(0));
+  const int along = node.axis(node.integer("axis", 0), x.rank());
+  const Dim size = x.size(along);
+  const Expr rows =
+      reshape(move_axis(x, along, 0), {size, element_count(erased(x.shape(), along))});
+  const Expr order = order_of_rows(rows);
+  const Expr sorted = take(rows, 0, order);
   const Expr starts_run =
-      (sorted != pad(sorted, 0, {size}, {1})) | (iota(node.builder, {size}, axis(0)) == 0);
+      reduce(ScalarOp::Maximum, sorted != pad(sorted, 0, sorted.shape(), {1}), {1}) |
+      (iota(node.builder, {size}, axis(0)) == 0);
   const Expr starts = true_positions(node, starts_run);
   const Shape runs = starts.shape();
   Expr firsts = gather_along(order, 0, starts);
@@ -66,13 +80,13 @@ Exprs unique(Node& node) {
   Expr inverse =
       scatter_along(order, 0, order, running_total(ScalarOp::Add, starts_run.to(kI64), 0) - 1);
   if (!node.flag("sorted", true)) {
-    const Expr by_arrival = best_positions(firsts, 0, runs[0], false).to(kI64);
+    const Expr by_arrival = sort(firsts, 0).positions.to(kI64);
     firsts = gather_along(firsts, 0, by_arrival);
     counts = gather_along(counts, 0, by_arrival);
     inverse = gather_along(
         scatter_along(by_arrival, 0, by_arrival, iota(node.builder, runs, axis(0))), 0, inverse);
   }
-  return {gather_along(x, 0, firsts), firsts, inverse, counts};
+  return {take(x, along, firsts), firsts, inverse, counts};
 }
 
 // The sides of boxes along one axis, each [batch, classes, boxes].

@@ -141,6 +141,8 @@ Shape reshaped(const Node& node, const Shape& from) {
 
 Exprs reshape_op(Node& node) {
   const Expr x = node.input(0);
+  if (const std::optional<Dims> old = node.has("shape") ? node.sizes("shape", 1) : std::nullopt)
+    node.given = {x.value(), node.translator.tensor_of(*old, {old->size()}).value()};
   const Shape shape = reshaped(node, x.shape());
   for (const Dim& size : shape) node.require_at_most(0, size, "is given the size {1}");
   node.require_equal(element_count(x.shape()), element_count(shape),
@@ -306,7 +308,7 @@ constexpr OpDefinition kShapeOps[] = {
     {"Flatten", flatten, 1, "axis", Moves},
     {"Identity", [](Node& node) { return Exprs{{node.builder, node.value(0)}}; }, 1},
     {"Range", range, 3, "stash_type"},
-    {"Reshape", reshape_op, 2, "allowzero", Moves},
+    {"Reshape", reshape_op, 2, "allowzero consumed_inputs shape", Moves},
     {"Shape", shape_of, 1, "start end"},
     {"Size",
      [](Node& node) { return Exprs{iota(node.builder, {}, element_count(node.input(0).shape()))}; },

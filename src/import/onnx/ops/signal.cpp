@@ -1,8 +1,9 @@
-// Windows and Fourier transforms.
+// Windows, Fourier transforms and filter banks.
 #include <numbers>
 
 #include "import/common/fft.h"
 #include "import/common/windows.h"
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -21,18 +22,31 @@ Exprs cosine_window(const Node& node, double level, double first, double second)
               .to(node.element_type("output_datatype", kF32))};
 }
 
-// Along one axis of x, whose last axis holds the real parts and perhaps the imaginary ones. It
-// works in f64, so that what should cancel does, to the precision of the result.
-Expr fourier_transform(const Node& node, Expr x, int along, const Dim& length, bool is_one_sided) {
+// Those on the last axis of x: the real parts, and perhaps the imaginary ones. Transforms work in
+// f64, so that what should cancel does, to the precision of the result.
+Exprs parts_to_transform(const Node& node, Expr x, const Dim& length) {
   const int last = x.rank() - 1;
   node.require(x.size(last) == 1 || x.size(last) == 2, "has to have 1 or 2 parts on its last axis");
   node.require_at_most(1, length, "has the length {1}");
   node.require_at_most(length, kFftLengthLimit - 1, "has the length {0}; the limit is {1}");
   Exprs parts;
   for (int i = 0; i < x.size(last).offset(); ++i) parts.push_back(index_along(x, last, i).to(kF64));
+  return parts;
+}
+
+Expr inverse_transform(const Node& node, Expr x, int along, const Dim& length, bool is_one_sided) {
+  const Exprs given = parts_to_transform(node, x, length);
+  Exprs parts = is_one_sided ? Exprs{irfft(node.facts(), Complex(given), along, length)}
+                             : ifft(node.facts(), given, along, length).parts();
+  for (Expr& part : parts) part = (part / number(part, length)).to(x.element());
+  return stack(parts, x.rank() - 1);
+}
+
+Expr fourier_transform(const Node& node, Expr x, int along, const Dim& length, bool is_one_sided) {
+  const Exprs parts = parts_to_transform(node, x, length);
   const Complex z = is_one_sided && parts.size() == 1 ? rfft(node.facts(), parts[0], along, length)
                                                       : fft(node.facts(), parts, along, length);
-  const Expr y = stack(z.to(x.element()).parts(), last);
+  const Expr y = stack(z.to(x.element()).parts(), x.rank() - 1);
   return is_one_sided ? slice(y, along, 0, half_spectrum_size(length)) : y;
 }
 
@@ -42,11 +56,13 @@ Exprs dft(Node& node) {
       node.constant_integers("axis", 2).value_or(std::vector<int64_t>{node.version < 20 ? 1 : -2});
   const int along = node.axis(named.size() == 1 ? named[0] : -1, x.rank());
   node.require(along < x.rank() - 1, "has to transform one axis, and not that of the parts");
-  node.require(!node.flag("inverse"), "is an inverse transform, which Tenon does not support");
-  node.require(!node.flag("onesided") || x.shape().back() == 1,
-               "is one-sided, so its input has to be real");
-  const Dim length = node.has(1) ? node.size(1) : x.size(along);
-  return {fourier_transform(node, x, along, length, node.flag("onesided"))};
+  const bool is_inverse = node.flag("inverse"), is_one_sided = node.flag("onesided");
+  node.require(!is_one_sided || x.shape().back() == (is_inverse ? 2 : 1),
+               "is one-sided, so its input has to be {}", is_inverse ? "complex" : "real");
+  const Dim whole = is_inverse && is_one_sided ? 2 * (x.size(along) - 1) : x.size(along);
+  const Dim length = node.has(1) ? node.size(1) : whole;
+  return {
+      (is_inverse ? inverse_transform : fourier_transform)(node, x, along, length, is_one_sided)};
 }
 
 Exprs stft(Node& node) {
@@ -64,6 +80,31 @@ Exprs stft(Node& node) {
   return {fourier_transform(node, frames, 2, length, node.flag("onesided", true))};
 }
 
+// Each band is a triangle over the bins of a spectrum, whose corners are evenly spaced in mels.
+Exprs mel_weight_matrix(Node& node) {
+  const Dim bands = node.size(0), length = node.size(1), bins = floor_div(length, 2) + 1;
+  node.require_at_most(0, bands, "makes {1} bands");
+  node.require_at_most(0, length, "has the length {1}");
+  const auto bin_of = [&](Expr hertz) {
+    return floor(number(hertz, length + 1) * hertz / node.scalar(2).to(hertz.element()));
+  };
+  const auto mels = [&](size_t input) {
+    const Expr hertz = node.scalar(input).to(kF32), bin = bin_of(hertz);
+    require_all(node, (bin >= 0) & (bin < number(bin, bins)), "has an edge outside its spectrum");
+    return log(1 + hertz.to(kF64) / 700);  // in any unit, since only their spacing counts
+  };
+  const Expr lowest = mels(3), spacing = (mels(4) - lowest) / number(lowest, bands + 2);
+  const Expr steps = iota(node.builder, {bands + 2}, axis(0), kF64);
+  const Expr hertz =
+      select(steps == 0, node.scalar(3).to(kF64), 700 * expm1(lowest + spacing * steps));
+  const Shape shape = {bins, bands};
+  const auto corner = [&](int i) { return broadcast_to(slice(bin_of(hertz), 0, i, bands), shape); };
+  const Expr bin = iota(node.builder, shape, axis(0), kF64), peak = corner(1);
+  const Expr foot = select(bin < peak, corner(0), corner(2));
+  const Expr slope = select(foot == peak, 0, maximum((bin - foot) / (peak - foot), 0));
+  return {select(bin == peak, 1, slope).to(node.element_type("output_datatype", kF32))};
+}
+
 constexpr OpDefinition kSignalOps[] = {
     {"BlackmanWindow", [](Node& node) { return cosine_window(node, 0.42, 0.5, 0.08); }, 1,
      "output_datatype periodic"},
@@ -72,6 +113,7 @@ constexpr OpDefinition kSignalOps[] = {
      "output_datatype periodic"},
     {"HannWindow", [](Node& node) { return cosine_window(node, 0.5, 0.5, 0); }, 1,
      "output_datatype periodic"},
+    {"MelWeightMatrix", mel_weight_matrix, 5, "output_datatype"},
     {"STFT", stft, 4, "onesided", Floats | Computes},
 };
 

@@ -214,6 +214,7 @@ Exprs center_crop_pad(Node& node) {
 constexpr OpDefinition kSliceOps[] = {
     {"CenterCropPad", center_crop_pad, 2, "axes", Moves},
     {"Concat", concat, kAnyCount, "axis", Moves},
+    {"DynamicSlice", slice_op, 4, "", Moves},
     {"Pad", pad_op, 4, "mode pads value", Moves},
     {"Slice", slice_op, 5, "axes ends starts", Moves},
     {"Split", split, 2, "axis num_outputs split", Moves},

@@ -5,14 +5,20 @@ namespace tenon::onnx {
 const OpTable& op_table() {
   static const OpTable table = [] {
     OpTable all;
-    for (const OpFamily family : {attention_ops(), cast_ops(),        branch_ops(),
-                                  loop_ops(),      elementwise_ops(), grid_sample_ops(),
-                                  indexing_ops(),  loss_ops(),        microsoft_attention_ops(),
-                                  norm_ops(),      product_ops(),     quantization_ops(),
-                                  random_ops(),    recurrent_ops(),   reduction_ops(),
-                                  resize_ops(),    selection_ops(),   sequence_ops(),
-                                  shape_ops(),     signal_ops(),      slice_ops(),
-                                  window_ops()}) {
+    for (const OpFamily family : {attention_ops(),   attention_variant_ops(),
+                                  branch_ops(),      cast_ops(),
+                                  elementwise_ops(), grid_sample_ops(),
+                                  indexing_ops(),    loop_ops(),
+                                  loss_ops(),        microsoft_attention_ops(),
+                                  ngram_ops(),       norm_ops(),
+                                  optimizer_ops(),   patch_ops(),
+                                  product_ops(),     quantization_ops(),
+                                  random_ops(),      recurrent_ops(),
+                                  reduction_ops(),   region_ops(),
+                                  resize_ops(),      retired_ops(),
+                                  selection_ops(),   sequence_ops(),
+                                  shape_ops(),       signal_ops(),
+                                  slice_ops(),       window_ops()}) {
       for (const OpDefinition& op : family) all.emplace(op.name, &op);
     }
     return all;

@@ -8,6 +8,7 @@ namespace tenon::onnx {
 const OpTable& op_table();
 
 OpFamily attention_ops();
+OpFamily attention_variant_ops();
 OpFamily branch_ops();
 OpFamily cast_ops();
 OpFamily elementwise_ops();
@@ -16,13 +17,18 @@ OpFamily indexing_ops();
 OpFamily loop_ops();
 OpFamily loss_ops();
 OpFamily microsoft_attention_ops();
+OpFamily ngram_ops();
 OpFamily norm_ops();
+OpFamily optimizer_ops();
+OpFamily patch_ops();
 OpFamily product_ops();
 OpFamily quantization_ops();
 OpFamily random_ops();
 OpFamily recurrent_ops();
 OpFamily reduction_ops();
+OpFamily region_ops();
 OpFamily resize_ops();
+OpFamily retired_ops();
 OpFamily selection_ops();
 OpFamily sequence_ops();
 OpFamily shape_ops();

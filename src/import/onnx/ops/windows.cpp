@@ -10,7 +10,7 @@ namespace {
 using enum OpDefinition::Elements;
 
 std::string_view auto_pad(const Node& node) {
-  return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
 }
 
 bool keeps_size(const Node& node) { return auto_pad(node).starts_with("SAME"); }
@@ -21,48 +21,10 @@ void share_padding(const Node& node, WindowAxis& w, const Dim& wanted) {
   w.high = total - w.low;
 }
 
-// It slides along the axes after the batch and the channels.
-Window read_window(const Node& node, const Dims& sizes) {
-  const size_t count = sizes.size();
-  const Dims strides = node.integers("strides", count, 1);
-  const Dims dilations = node.integers("dilations", count, 1);
-  const Dims pads = node.integers("pads", 2 * count, 0);
-  Window window;
-  for (int i = 0; i < count; ++i) {
-    node.require_at_most(1, sizes[i], "has a window of size {1}");
-    window.push_back({i + 2, sizes[i], strides[i], dilations[i], pads[i], pads[count + i]});
-  }
-  return window;
-}
-
-// Works out the padding and the output size for this input.
-Window fit_window(const Node& node, Window window, Expr x) {
-  const bool rounds_up = node.flag("ceil_mode");
-  for (WindowAxis& w : window) {
-    const Dim size = x.size(w.along), same = ceil_div(size, w.stride);
-    if (keeps_size(node)) share_padding(node, w, (same - 1) * w.stride + w.span() - size);
-    node.require_at_most(w.span(), w.padded_size(size) + (rounds_up ? w.stride - 1 : 0),
-                         "has a window of {0} elements, and only {1} to lay it on");
-    w.set_output_size(
-        node.facts().simplify(keeps_size(node) ? same : w.output_size_for(size, rounds_up)));
-  }
-  return window;
-}
-
 // Of the windows over x.
 Axes axes_within(Expr x) { return axis_range(x.rank(), 2 * x.rank() - 2); }
 
 Shape spatial(Expr x) { return pick(x.shape(), axis_range(2, x.rank())); }
-
-Window kernel_window(const Node& node, Expr x, Expr kernel) {
-  node.require(x.rank() >= 3 && kernel.rank() == x.rank(),
-               "has an input of rank {} and a kernel of rank {}", x.rank(), kernel.rank());
-  node.require(!node.has("kernel_shape") ||
-                   node.integers("kernel_shape", x.rank() - 2, 1) == spatial(kernel),
-               "has a kernel_shape that is not the shape of its kernel, {}",
-               to_string(kernel.shape()));
-  return read_window(node, spatial(kernel));
-}
 
 Product correlate(const Node& node, Expr x, Expr fill, Expr kernel, const Window& window,
                   int64_t groups) {
@@ -133,7 +95,8 @@ Exprs causal_conv(Node& node) {
 
 Window pooling_window(const Node& node, Expr x) {
   static_cast<void>(node.attribute("kernel_shape"));
-  return fit_window(node, read_window(node, node.integers("kernel_shape", x.rank() - 2, 1)), x);
+  return fit_window(node, read_window(node, node.integers("kernel_shape", x.rank() - 2, 1)),
+                    x.shape());
 }
 
 Exprs max_pool(Node& node) {
@@ -207,8 +170,44 @@ constexpr OpDefinition kWindowOps[] = {
 
 }  // namespace
 
+Window read_window(const Node& node, const Dims& sizes) {
+  const size_t count = sizes.size();
+  const Dims strides = node.integers("strides", count, 1);
+  const Dims dilations = node.integers("dilations", count, 1);
+  const Dims pads = node.integers("pads", 2 * count, 0);
+  Window window;
+  for (int i = 0; i < count; ++i) {
+    node.require_at_most(1, sizes[i], "has a window of size {1}");
+    window.push_back({i + 2, sizes[i], strides[i], dilations[i], pads[i], pads[count + i]});
+  }
+  return window;
+}
+
+Window fit_window(const Node& node, Window window, const Shape& image) {
+  const bool rounds_up = node.flag("ceil_mode");
+  for (WindowAxis& w : window) {
+    const Dim size = image[w.along], same = ceil_div(size, w.stride);
+    if (keeps_size(node)) share_padding(node, w, (same - 1) * w.stride + w.span() - size);
+    node.require_at_most(w.span(), w.padded_size(size) + (rounds_up ? w.stride - 1 : 0),
+                         "has a window of {0} elements, and only {1} to lay it on");
+    w.set_output_size(
+        node.facts().simplify(keeps_size(node) ? same : w.output_size_for(size, rounds_up)));
+  }
+  return window;
+}
+
+Window kernel_window(const Node& node, Expr x, Expr kernel) {
+  node.require(x.rank() >= 3 && kernel.rank() == x.rank(),
+               "has an input of rank {} and a kernel of rank {}", x.rank(), kernel.rank());
+  node.require(!node.has("kernel_shape") ||
+                   node.integers("kernel_shape", x.rank() - 2, 1) == spatial(kernel),
+               "has a kernel_shape that is not the shape of its kernel, {}",
+               to_string(kernel.shape()));
+  return read_window(node, spatial(kernel));
+}
+
 Product convolution(const Node& node, Expr x, Expr kernel, Expr fill) {
-  const Window window = fit_window(node, kernel_window(node, x, kernel), x);
+  const Window window = fit_window(node, kernel_window(node, x, kernel), x.shape());
   return correlate(node, x, fill, kernel, window, node.positive("group", 1));
 }
 

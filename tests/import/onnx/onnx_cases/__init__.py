@@ -1,10 +1,22 @@
 """Random cases of each ONNX op. A module has the generators of some families of ops."""
 
-from . import attention, control_flow, elementwise, indexing, layers, quantization, sampling, shapes
-from .case import GENERATORS, SCHEMAS, Case
+from . import (
+    attention,
+    control_flow,
+    elementwise,
+    indexing,
+    layers,
+    patches,
+    quantization,
+    sampling,
+    shapes,
+)
+from .case import GENERATORS, OLDEST_OPSET, RUNTIME_VERSIONS, SCHEMAS, Case
 
 __all__ = [
     "GENERATORS",
+    "OLDEST_OPSET",
+    "RUNTIME_VERSIONS",
     "SCHEMAS",
     "Case",
     "attention",
@@ -12,6 +24,7 @@ __all__ = [
     "elementwise",
     "indexing",
     "layers",
+    "patches",
     "quantization",
     "sampling",
     "shapes",

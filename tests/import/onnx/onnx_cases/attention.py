@@ -138,6 +138,30 @@ def group_query_attention(c):
     )
 
 
+@generates("LinearAttention")
+def linear_attention(c):
+    batch, length, heads, group = c.size(1, 2), c.size(1), c.between(1, 3), c.between(1, 2)
+    width, value_width = c.between(1, 19), c.between(1, 19)
+    rule = c.pick("linear", "gated", "delta", "gated_delta")
+
+    def packed(count):
+        return c.plain([batch, length, count], scale=0.3)
+
+    return c.apply(
+        packed(heads * group * width),
+        packed(heads * width),
+        packed(heads * value_width),
+        past_state=c.maybe(c.plain([batch, heads, width, value_width])),
+        decay=packed(heads * c.pick(1, width)) if "gated" in rule else None,
+        beta=packed(c.pick(1, heads)) if "delta" in rule else None,
+        q_num_heads=heads * group,
+        kv_num_heads=heads,
+        scale=c.maybe(0.0, 0.5),
+        update_rule=rule,
+        outputs=2,
+    )
+
+
 @generates("RotaryEmbedding", microsoft="RotaryEmbedding")
 def rotary_embedding(c):
     batch, length, heads, half = c.size(1, 3), c.size(1), c.between(1, 3), c.between(1, 9)

@@ -7,7 +7,10 @@ import random
 import numpy as np
 import onnx.defs
 from onnx import TensorProto, helper
-from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+from onnxruntime.capi.onnxruntime_pybind11_state import (
+    get_all_operator_schema,
+    get_all_opkernel_def,
+)
 
 from onnx_graphs import MICROSOFT, Graph
 
@@ -24,6 +27,15 @@ for schema in [*onnx.defs.get_all_schemas_with_history(), *get_all_operator_sche
         SCHEMAS[f"{schema.domain}.{schema.name}".lstrip(".")].setdefault(
             schema.since_version, schema
         )
+
+# Each op of the standard's domain, with each version for which ONNX Runtime has a kernel.
+RUNTIME_VERSIONS = {
+    (kernel.op_name, version)
+    for kernel in get_all_opkernel_def()
+    if kernel.provider == "CPUExecutionProvider" and not kernel.domain
+    for version, schema in SCHEMAS.get(kernel.op_name, {}).items()
+    if kernel.version_range[0] <= version <= kernel.version_range[1] and not schema.deprecated
+}
 
 
 def generates(ops="", microsoft=""):
@@ -44,14 +56,14 @@ class Symbolic(int):
 
 
 class Case(Graph):
-    """All of its choices follow from the op and the seed.
+    """All of its choices follow from the op and the seed, but an old version may be asked for.
 
     A generator may set `tolerance`, which at 0 also tells the zeros apart, and `peer`. That is
     "reference", for onnx.reference, where ONNX Runtime contradicts the specification, and None
     where neither can be trusted.
     """
 
-    def __init__(self, op, seed):
+    def __init__(self, op, seed, version=None):
         self.random = random.Random(f"{op} {seed}")
         self.numbers = np.random.default_rng(self.random.getrandbits(64))
         self.domain, _, self.kind = op.rpartition(".")
@@ -59,11 +71,12 @@ class Case(Graph):
         # An op that is newer than ONNX Runtime is compared with onnx.reference.
         first = max((v for v in self.versions if v <= OLDEST_OPSET), default=0)
         usual = [v for v in self.versions if first <= v <= NEWEST_OPSET]
-        version = self.pick(*usual or self.versions)
+        is_old = version is not None or max(SCHEMAS[op]) not in self.versions
+        version = version or self.pick(*usual or self.versions)
         self.schema = self.versions[version]
-        is_retired = max(SCHEMAS[op]) not in self.versions
+        last_opset = min((v - 1 for v in SCHEMAS[op] if v > version), default=OLDEST_OPSET)
         super().__init__(
-            21 if self.domain else version if is_retired else max(version, OLDEST_OPSET)
+            21 if self.domain else last_opset if is_old else max(version, OLDEST_OPSET)
         )
         self.tolerance = 1e-4
         self.peer = "runtime" if self.opset <= NEWEST_OPSET else "reference"

@@ -46,6 +46,12 @@ def function_with_attributes(c):
     )
 
 
+@generates("Affine ParametricSoftplus Scale ScaledTanh")
+def retired_function(c):
+    numbers = {name: c.pick(0.5, 2.5, -0.5) for name in ("alpha", "beta", "scale")}
+    return c.apply(*operands(c, 1), **numbers)
+
+
 @generates(
     "Add And BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less LessOrEqual Mul Or"
     " Sub Xor"
@@ -57,6 +63,8 @@ def binary(c):
 
 @generates("Max Mean Min Sum")
 def variadic(c):
+    if c.opset < 8:  # They did not yet broadcast.
+        return c.apply(*map(c.tensor, [c.shape()] * c.between(1, 4)))
     return c.apply(*operands(c, c.between(1, 4), FLOAT_EDGES))
 
 
@@ -97,7 +105,8 @@ def shift(c):
 @generates("Clip")
 def clip(c):
     c.has_edges &= c.dtype != np.float16 or c.opset > 11  # There it takes the limits of f32.
-    return c.apply(c.tensor(c.shape()), min=c.maybe(c.tensor([])), max=c.maybe(c.tensor([])))
+    low, high = (c.tensor([]) if c.opset >= 11 else bound for bound in (c.pick(-1.0, 0.5), 2.0))
+    return c.apply(c.tensor(c.shape()), min=c.maybe(low), max=c.maybe(high))
 
 
 @generates("PRelu")
@@ -130,7 +139,7 @@ def dropout(c):
     c.tolerance = 0
     return c.apply(
         c.tensor(c.shape()),
-        ratio=c.maybe(np.float32(0.3)),
+        ratio=c.maybe(np.float32(0.3) if c.opset >= 12 else 0.3),
         training_mode=c.maybe(np.False_),
         outputs=c.between(1, 2) if c.opset >= 12 else 1,
     )

@@ -114,15 +114,43 @@ def compress(c):
 def top_k(c):
     shape = c.shape(1)
     axis = c.axis(len(shape))
-    k = c.sizes([c.spoiled(c.between(0, shape[axis]), -1, shape[axis] + 1)])
-    return c.apply(c.tensor(shape, edges=ORDERED_EDGES), k, axis=axis, largest=c.flag(), outputs=2)
+    k = c.spoiled(c.between(0, shape[axis]), -1, shape[axis] + 1)
+    count = {"K": c.sizes([k])} if c.opset >= 10 else {"k": k or -1}
+    return c.apply(
+        c.tensor(shape, edges=ORDERED_EDGES), **count, axis=axis, largest=c.flag(), outputs=2
+    )
 
 
 @generates("Unique")
 def unique(c):
     shape = c.shape(1, 3)
-    axis = c.maybe(0) if len(shape) == 1 else None
-    return c.apply(c.tensor(shape, edges=ORDERED_EDGES), axis=axis, sorted=c.flag(), outputs=4)
+    axis = c.maybe(c.axis(len(shape)))
+    x = c.tensor(shape, edges=ORDERED_EDGES)
+    if c.chance():  # so that slices repeat
+        x = c.given(c.numbers.integers(0, 2, shape).astype(c.dtype), shape)
+    return c.apply(x, axis=axis, sorted=c.flag(), outputs=4)
+
+
+@generates("TfIdfVectorizer")
+def tf_idf_vectorizer(c):
+    longest, words = c.between(1, 3), c.pick([-7, 0, 3, 2**31 - 1], [0, 1, 3, 4])
+    pools = [
+        sorted({tuple(c.random.choices(words, k=n)) for _ in range(c.between(n == 1, 9))})
+        for n in range(1, longest + 1)
+    ]
+    tokens = [[token for gram in pool for token in gram] for pool in pools]
+    count, shape = sum(map(len, pools)), [*c.shape(0, 1, least=1), c.size()]
+    return c.apply(
+        c.given(c.numbers.choice([*words, 5], shape).astype(c.dtype), shape),
+        pool_int64s=[token for some in tokens for token in some],
+        ngram_counts=[sum(map(len, tokens[:n])) for n in range(longest)],
+        ngram_indexes=c.random.sample(range(count), count),
+        min_gram_length=c.between(1, longest),
+        max_gram_length=c.between(1, longest),
+        max_skip_count=c.pick(0, 1, 5),
+        mode=c.pick("TF", "IDF", "TFIDF"),
+        weights=c.maybe(c.numbers.random(count).tolist()),
+    )
 
 
 @generates("NonMaxSuppression")

@@ -36,12 +36,21 @@ def gemm(c):
     return c.apply(
         c.tensor(flipped([rows, depth], flips[0])),
         c.tensor(flipped([depth, columns], flips[1])),
-        c.maybe(c.tensor(c.broadcast_to([rows, columns]))),
+        c.tensor(c.broadcast_to([rows, columns])) if c.opset < 11 or c.chance() else None,
         transA=flips[0],
         transB=flips[1],
         alpha=c.maybe(*factors[1:]),
         beta=c.maybe(*factors),
     )
+
+
+@generates("Det")
+def determinant(c):
+    c.tolerance, size = 1e-3, c.size(1, 12)
+    shape = [*c.shape(0, 2), size, size]
+    # Small whole numbers make pivots that tie, and matrices that are singular.
+    whole = c.numbers.integers(-1, 2, shape).astype(c.dtype)
+    return c.apply(c.given(whole, shape) if c.chance() else c.plain(shape))
 
 
 @generates("Einsum")
@@ -60,7 +69,7 @@ def einsum(c):
 
 def window(c, kernel):
     """The attributes that lay a window over an image."""
-    rank, padding = len(kernel), c.pick(None, None, None, "VALID", "SAME_UPPER", "SAME_LOWER")
+    rank, padding = len(kernel), c.pick(None, None, "", "VALID", "SAME_UPPER", "SAME_LOWER")
     # With SAME, ONNX Runtime overlooks dilations, and crops if a stride is longer than the window.
     is_same = "SAME" in (padding or "")
     return {
@@ -127,7 +136,7 @@ def pool(c):
         count_include_pad=c.flag(),
         p=c.maybe(1, 2, 3),
         storage_order=c.flag(),
-        outputs=c.between(1, 2) if c.kind == "MaxPool" else 1,
+        outputs=c.between(1, len(c.schema.outputs)),
         **window(c, kernel),
     )
 
@@ -148,13 +157,16 @@ def epsilon(c):
 def batch_norm(c):
     shape = c.shape(2, least=1)
     trains = c.opset >= 14 and c.chance(0.3)
-    variance = c.given(np.abs(c.values(shape[1:2], edges=None)), shape[1:2])
+    spatial = c.flag() if c.opset < 9 else None
+    each = shape[1:] if spatial == 0 else shape[1:2]
+    variance = c.given(np.abs(c.values(each, edges=None)), each)
     return c.apply(
         c.tensor(shape),
-        *(c.plain(shape[1:2]) for _ in range(3)),
+        *(c.plain(each) for _ in range(3)),
         variance,
         epsilon=0.01 if trains else epsilon(c),
         momentum=c.maybe(0.5),
+        spatial=spatial,
         training_mode=int(trains),
         outputs=3 if trains else 1,
     )
@@ -228,7 +240,12 @@ def lp_norm(c):
 def mean_variance_norm(c):
     c.dtype = np.float32  # Its definition has a constant of this type.
     c.tolerance = 1e-2  # The specification's variance is a difference of squares.
-    return c.apply(c.plain(c.shape(4, 4, least=4)), axes=c.maybe(c.axes(4, least=1)))
+    return c.apply(
+        c.plain(c.shape(4, 4, least=4)),
+        axes=c.maybe(c.axes(4, least=1)),
+        across_channels=c.between(0, 1),
+        normalize_variance=c.between(0, 1),
+    )
 
 
 @generates("LRN")
@@ -262,7 +279,7 @@ def recurrent(c):
         P=c.maybe(c.plain([ways, 3 * width])),
         hidden_size=width,
         direction=direction,
-        activations=activations,
+        activations=activations and [c.pick(name, name.lower()) for name in activations],
         activation_alpha=activations and [c.pick(0.3, 0.7) for _ in activations],
         activation_beta=activations and [c.pick(0.2, 0.6) for _ in activations],
         clip=c.maybe(0.7),

@@ -21,7 +21,11 @@ def image(c, mode):
 def upsample(c):
     mode = c.pick("nearest", "linear")
     scales = np.float32([1, 1, c.pick(1, 1.2, 2), c.pick(1.5, 1.7, 2, 3)])
-    return c.apply(image(c, mode)[0], mode=mode, scales=scales)
+    return c.apply(
+        image(c, mode)[0],
+        mode=mode,
+        scales=c.given(scales) if c.takes_input("scales") else scales.tolist(),
+    )
 
 
 def rounds_to_another_pixel(before, after):
@@ -61,8 +65,8 @@ def resize(c):
     nothing = np.zeros(0, np.float32) if c.opset < 13 or c.chance(0.2) else None
     return c.apply(
         x,
-        roi=np.float32(bounds).T.ravel() if crops else nothing,
-        scales=nothing if sizes else np.float32(scales),
+        roi=c.given(np.float32(bounds).T.ravel()) if crops else nothing,
+        scales=nothing if sizes else c.given(np.float32(scales)),
         sizes=sizes and c.sizes(sizes),
         mode=mode,
         axes=axes,

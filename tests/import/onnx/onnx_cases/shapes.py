@@ -67,13 +67,15 @@ def reshape(c):
     wanted = c.spoiled(wanted, [*wanted, -1], [*wanted, 2], [*wanted, 0], [-2, *wanted])
     x, allowzero = c.tensor(shape), None if {0, -1} <= set(wanted) else c.maybe(0, 1)
     c.has_symbols &= 0 in shape or 0 not in wanted  # Else a named size may be inferred not to be 0.
-    return c.apply(x, c.sizes(wanted), allowzero=allowzero)
+    return c.apply(x, shape=c.sizes(wanted) if c.opset >= 5 else wanted, allowzero=allowzero)
 
 
 @generates("Flatten")
 def flatten(c):
     shape = c.shape()
-    return c.apply(c.tensor(shape), axis=c.maybe(*range(-len(shape), len(shape) + 1)))
+    return c.apply(
+        c.tensor(shape), axis=c.maybe(*range(-len(shape) * (c.opset >= 11), len(shape) + 1))
+    )
 
 
 @generates("Squeeze")
@@ -141,15 +143,17 @@ def split(c):
     return c.apply(c.tensor(shape), axis=axis, split=parts, outputs=count)
 
 
-@generates("Slice")
+@generates("DynamicSlice Slice")
 def slice_(c):
-    shape, dtype = c.shape(1), c.type_of("starts")
+    shape, dtype = c.shape(1), c.type_of("starts") if c.takes_input("starts") else np.int64
     axes = c.axes(len(shape), least=1)
     far = [np.iinfo(dtype).min, np.iinfo(dtype).max] * c.has_edges
     starts, ends = ([c.pick(*c.several(4, -8, 8), *far) for _ in axes] for _ in range(2))
     steps = [c.spoiled(c.pick(1, 1, 2, 3, -1, -2, *far), 0) for _ in axes]
     # Going backward, ONNX Runtime takes the largest end for the least.
     ends = [min(end, 99) if step < 0 else end for end, step in zip(ends, steps, strict=True)]
+    if not c.takes_input("starts"):
+        return c.apply(c.tensor(shape), starts=starts, ends=ends, axes=c.maybe(axes))
     return c.apply(
         c.tensor(shape),
         c.sizes(starts, dtype),
@@ -164,9 +168,11 @@ def pad(c):
     mode = c.pick(None, "constant", "edge", "reflect", *["wrap"] * (c.opset >= 19))
     shape = c.shape(1, least=0 if mode in (None, "constant") else 1)
     axes = c.maybe(c.axes(len(shape), least=1)) if c.takes_input("axes") else None
+    pads = c.several(2 * len(axes or shape), c.pick(0, 0, -2), c.pick(1, 2, 5))
     return c.apply(
         c.tensor(shape),
-        c.sizes(c.several(2 * len(axes or shape), c.pick(0, 0, -2), c.pick(1, 2, 5))),
+        pads=c.sizes(pads) if c.takes_input("pads") else pads,
+        value=c.maybe(1.5),
         constant_value=c.maybe(c.tensor([])),
         axes=axes,
         mode=mode,
@@ -195,12 +201,29 @@ def window(c):
 def dft(c):
     c.tolerance = 1e-3
     shape, parts = c.shape(2, 3, least=1), c.between(1, 2)
-    axis = c.maybe(*range(len(shape)), -2)
+    axis, inverse = c.maybe(*range(len(shape)), -2), c.flag()
+    length = c.maybe(c.sizes(c.size()))
+    onesided = c.flag() if parts == (2 if inverse else 1) else c.spoiled(0, 1)
+    if inverse and onesided and parts == 2 and length is not None:
+        c.peer = (
+            "reference"  # ONNX Runtime does not mirror the last bin of a spectrum that it pads.
+        )
     return c.apply(
         c.plain([*shape, parts]),
-        dft_length=c.maybe(c.sizes(c.size())),
+        dft_length=length,
         axis=np.array(axis) if axis is not None and c.takes_input("axis") else axis,
-        onesided=c.flag() if parts == 1 else c.spoiled(0, 1),
+        inverse=inverse,
+        onesided=onesided,
+    )
+
+
+@generates("MelWeightMatrix")
+def mel_weight_matrix(c):
+    edges = [c.pick(0, 20, 125), c.spoiled(c.pick(3800, 7600, 8000), 9000)]
+    return c.apply(
+        *(c.sizes(n, c.dtype) for n in (c.pick(1, 8, 80), c.pick(16, 400, 511), 16000)),
+        *(c.given(np.float32(edge)) for edge in edges),
+        output_datatype=c.maybe(1, 11),
     )
 
 
