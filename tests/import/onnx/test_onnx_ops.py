@@ -51,6 +51,8 @@ def expect(case):
     """The peer's results, or its error."""
     if case.peer is None:
         raise NoVerdictError
+    if isinstance(case.peer, list):
+        return case.peer
     if case.peer == "reference":
         with warnings.catch_warnings(action="ignore"):
             try:

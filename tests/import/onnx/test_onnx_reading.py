@@ -11,13 +11,9 @@ from commands import tenon as command
 from onnx import helper, numpy_helper
 
 import tenon
-from onnx_graphs import Graph, assert_same, check, ints, noise
+from onnx_graphs import Graph, assert_same, check, ints, noise, parse
 
 X = noise(3, 40)
-
-
-def parse(text):
-    return onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 18, "own": 1]>' + text)
 
 
 def shuffle(nodes, seed):
@@ -35,7 +31,7 @@ def test_nodes_may_be_in_any_order_in_graphs_and_functions(seed):
     model = parse("""
         g (float[3,40] x, bool c) => (float[3,40] y) {
           a = Neg(x)
-          b = own.Twice(a)
+          b = local.Twice(a)
           e = Exp(x)
           y = If(c) <
             then_branch = t () => (float[3,40] r) { p = Abs(a)  q = Sqrt(p)  r = Add(q, x) },
@@ -44,7 +40,7 @@ def test_nodes_may_be_in_any_order_in_graphs_and_functions(seed):
               s = If(n) <then_branch = tt () => (float[3,40] u) { u = Mul(b, x) },
                          else_branch = ff () => (float[3,40] v) { v = Identity(e) }> }>
         }
-        <domain: "own", opset_import: ["": 18]>
+        <domain: "local", opset_import: ["": 21]>
         Twice (i) => (o) { j = Sin(i)  k = Cos(j)  o = Add(k, k) }""")
     shuffle(model.graph.node, seed)
     shuffle(model.functions[0].node, seed)

@@ -134,10 +134,8 @@ Exprs prelu(Node& node) {
   return {select(both[0] < 0, both[0] * both[1], both[0])};
 }
 
-Exprs selu(Node& node) {
-  const Expr x = node.input(0);
-  const double alpha = node.real("alpha", 1.6732632423543772);
-  return {node.real("gamma", 1.0507009873554805) * select(x > 0, x, alpha * expm1(x))};
+Exprs selu_op(Node& node) {
+  return {selu(node.input(0), node.real("alpha", kSeluAlpha), node.real("gamma", kSeluGamma))};
 }
 
 Exprs shrink(Node& node) {
@@ -218,7 +216,7 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"Relu", activation, 1, "", Computes},
     {"Round", unary<RoundEven>, 1, "", Computes},
     {"ScaledTanh", activation, 1, "alpha beta", WidenedFloats},
-    {"Selu", selu, 1, "alpha gamma", WidenedFloats},
+    {"Selu", selu_op, 1, "alpha gamma", WidenedFloats},
     {"Shrink", shrink, 1, "bias lambd", Computes},
     {"Sigmoid", unary<Logistic>, 1, "", Computes},
     {"Sign",

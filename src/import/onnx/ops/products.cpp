@@ -55,7 +55,6 @@ Exprs gemm(Node& node) {
 }
 
 Exprs matmul(Node& node) {
-  node.require(!node.flag("transBatchA") && !node.flag("transBatchB"), "transposes its batch axes");
   const Expr product = transposed_product(node) * node.real("alpha", 1);
   return {product.to(node.input(0).element())};
 }
@@ -75,8 +74,7 @@ constexpr OpDefinition kProductOps[] = {
     {"Einsum", einsum_op, kAnyCount, "equation", Computes},
     {"Gemm", gemm, 3, "alpha beta broadcast transA transB", Multiplies},
     {"MatMul", matmul, 2, "", Multiplies},
-    {"com.microsoft.FusedMatMul", matmul, 2, "alpha transA transB transBatchA transBatchB",
-     Floats | Multiplies},
+    {"com.microsoft.TransposeMatMul", matmul, 2, "alpha transA transB", Floats | Multiplies},
 };
 
 }  // namespace

@@ -113,9 +113,11 @@ Expr scaled(const Node& node, Expr exact, Expr left_scale, Expr right_scale) {
   return exact.to(kF32) * node.broadcast(joint_scale(node, left_scale, right_scale), exact.shape());
 }
 
-Expr requantized(const Node& node, Expr exact, Expr left_scale, Expr right_scale) {
-  const Expr factor = joint_scale(node, left_scale, right_scale) / widen(node.scalar(6));
-  return round_to(exact.to(kF32) * node.broadcast(factor, exact.shape()), node.scalar(7));
+// Input `scale` is that of the result, and the next is its zero point.
+Expr requantized(const Node& node, Expr exact, Expr left_scale, Expr right_scale,
+                 size_t scale = 6) {
+  const Expr factor = joint_scale(node, left_scale, right_scale) / widen(node.scalar(scale));
+  return round_to(exact.to(kF32) * node.broadcast(factor, exact.shape()), node.scalar(scale + 1));
 }
 
 Expr with_bias(const Node& node, Expr y, size_t bias) {
@@ -154,35 +156,17 @@ Exprs dynamic_quantize_matmul(Node& node) {
       4)};
 }
 
-// The weight stays packed in memory. The product decodes a block of it at a time.
-Exprs matmul_n_bits(Node& node) {
-  const Expr a = node.input_of_rank_at_least(0, 1);
-  const int64_t columns = node.positive("N"), depth = node.positive("K"),
-                block = node.positive("block_size");
-  const int bits = static_cast<int>(node.positive("bits", 4));
-  node.require((bits == 2 || bits == 4 || bits == 8) && block * bits % 8 == 0,
-               "has blocks of {} elements of {} bits; expected whole bytes of 2, 4 or 8 bits",
-               block, bits);
-  node.require(!node.has(4), "reorders its groups with g_idx, which Tenon does not support");
-  const Dim blocks = ceil_div(depth, block);
-  const auto matrix = [&](size_t input, const Dim& width) {
-    node.require_equal(
-        element_count(node.input(input).shape()), columns * width,
-        fmt::format("has {{0}} elements in '{}'; expected {{1}}", node.syntax.inputs[input]));
-    return reshape(node.input(input), {columns, width});
+// Its bias is in steps of the product, and its result is real unless it has a scale.
+Exprs quantized_gemm(Node& node) {
+  const auto matrix = [&](size_t input, std::string_view flips) {
+    return node.flag(flips) ? swap_axes(node.input(input, 2), 0, 1) : node.input(input, 2);
   };
-  const auto unpacked = [&](size_t input, const Dim& count) {
-    node.require(node.input(input).element() == kU8, "has to have bytes as '{}'",
-                 node.syntax.inputs[input]);
-    return unpack(matrix(input, ceil_div(count * bits, 8)), unsigned_integer(bits), count).to(kF32);
-  };
-  const auto by_block = [&](Expr x) { return repeat_each(x, 1, block, blocks * block); };
-  const Expr zero = !node.has(3)                         ? Expr(1 << (bits - 1))
-                    : node.input(3).element().is_float() ? by_block(matrix(3, blocks).to(kF32))
-                                                         : by_block(unpacked(3, blocks));
-  const Expr weight = (unpacked(1, blocks * block) - zero) * by_block(matrix(2, blocks).to(kF32));
-  return {with_bias(
-      node, dot(a, slice(weight, 1, 0, depth).to(a.element()), {{}, {}, {a.rank() - 1}, {1}}), 5)};
+  const Expr a = matrix(0, "transA");
+  const Expr exact = with_bias(
+      node, exact_matmul(node, a, zero_point(node, 2, a.element()), matrix(3, "transB"), 5), 6);
+  const Expr scale = node.scalar(1) * node.real("alpha", 1);
+  return {node.has(7) ? requantized(node, exact, scale, node.input(4), 7)
+                      : scaled(node, exact, scale, node.input(4))};
 }
 
 constexpr OpDefinition kQuantizationOps[] = {
@@ -198,8 +182,7 @@ constexpr OpDefinition kQuantizationOps[] = {
     {"com.microsoft.DequantizeLinear", dequantize_linear, 3, "axis"},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul, 5, "", WidenedFloats},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float, 7},
-    {"com.microsoft.MatMulNBits", matmul_n_bits, 6, "K N accuracy_level bits block_size",
-     WidenedFloats},
+    {"com.microsoft.QGemm", quantized_gemm, 9, "alpha transA transB"},
     {"com.microsoft.QuantizeLinear", quantize_linear, 3, "axis"},
 };
 

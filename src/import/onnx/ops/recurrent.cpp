@@ -4,6 +4,7 @@
 #include "import/common/products.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/activations.h"
+#include "import/onnx/ops/delegation.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -12,6 +13,8 @@ namespace {
 using enum OpDefinition::Elements;
 
 enum Input : uint8_t { kX, kWeights, kRecurrence, kBias, kLengths, kHidden, kCell, kPeepholes };
+// DynamicQuantizeLSTM goes on with a scale and a zero point for kWeights, and for kRecurrence.
+constexpr size_t kFirstWeightScale = 8;
 
 // One direction of a layer. Each tensor of its state is [batch, width].
 class Cell {
@@ -21,11 +24,12 @@ class Cell {
     size_t states;
     std::vector<std::string_view> activations;
     Exprs (*step)(const Cell&, Expr projected, const Exprs& state);
+    bool is_quantized = false;  // Its matrices are then bytes, and transposed.
   };
 
   Cell(const Node& node, const Kind& kind, int direction, int directions)
       : node(node),
-        width(node.input(kRecurrence, 3).size(2)),
+        width(node.input(kRecurrence, 3).size(kind.is_quantized ? 1 : 2)),
         kind_(kind),
         direction_(direction),
         directions_(directions) {
@@ -35,7 +39,7 @@ class Cell {
   }
 
   // This direction's part of an input.
-  Expr parameter(Input input, const Shape& shape) const {
+  Expr parameter(size_t input, const Shape& shape) const {
     if (!node.has(input)) return full(node.builder, shape, 0, node.input(kX).element());
     return index_along(node.input_of_shape(input, join({directions_}, shape)), 0, direction_);
   }
@@ -46,9 +50,8 @@ class Cell {
 
   // x times the weights of some gates, plus their bias.
   Expr project(Expr x, Input weights, int64_t first, int64_t count) const {
-    const Expr matrix = parameter(weights, {kind_.gates * width, x.shape().back()});
     const Expr product =
-        dot(x, slice(matrix, 0, first * width, count * width), {{}, {}, {x.rank() - 1}, {1}});
+        kind_.is_quantized ? multiply_bytes(x, weights) : multiply(x, weights, first, count);
     const Expr bias = parameter(kBias, {2 * kind_.gates * width});
     return product +
            node.broadcast(gate(bias, first + (weights == kRecurrence ? kind_.gates : 0), count),
@@ -66,6 +69,23 @@ class Cell {
   const Dim width;
 
  private:
+  Expr multiply(Expr x, Input weights, int64_t first, int64_t count) const {
+    const Expr matrix = parameter(weights, {kind_.gates * width, x.shape().back()});
+    return dot(x, slice(matrix, 0, first * width, count * width), {{}, {}, {x.rank() - 1}, {1}});
+  }
+
+  // By all the gates' weights. x is quantized by its own range.
+  Expr multiply_bytes(Expr x, Input weights) const {
+    const Dim columns = kind_.gates * width;
+    const auto by_column = [&](size_t input) {
+      return parameter(input, node.input(input).rank() == 1 ? Shape() : Shape{columns});
+    };
+    const size_t scale = kFirstWeightScale + (weights == kRecurrence ? 2 : 0);
+    return as_op(node, "com.microsoft.DynamicQuantizeMatMul",
+                 {x, parameter(weights, {x.shape().back(), columns}), by_column(scale),
+                  by_column(scale + 1)});
+  }
+
   // Each function that has a parameter takes the next of the list.
   void choose_activations() {
     std::vector<std::string_view> names =
@@ -191,6 +211,10 @@ constexpr OpDefinition kRecurrentOps[] = {
      WidenedFloats},
     {"RNN", [](Node& node) { return recur(node, {1, 1, {"Tanh"}, plain_step}); }, 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout",
+     WidenedFloats},
+    {"com.microsoft.DynamicQuantizeLSTM",
+     [](Node& node) { return recur(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step, true}); },
+     12, "activation_alpha activation_beta activations clip direction hidden_size input_forget",
      WidenedFloats},
 };
 

@@ -82,7 +82,7 @@ Exprs conv_transpose(Node& node) {
 Exprs causal_conv(Node& node) {
   const Expr x = node.input(0, 3), kernel = node.input(1, 3);
   Window window = read_window(node, {kernel.size(2)});
-  const Shape kept = {x.size(0), x.size(1), kernel.size(2) - 1};
+  const Shape kept = {x.size(0), x.size(1), window[0].span() - 1};
   const Expr history = concatenate(
       {node.has(3) ? node.input_of_shape(3, kept) : full(node.builder, kept, 0, x.element()), x},
       2);

@@ -49,6 +49,7 @@ def padding_mask(c, batch, queries, keys):
     return c.maybe(
         c.indices([batch], keys + 1, np.int32, least=0),
         c.given(np.int32([*c.several(batch, 1, keys), *c.several(batch, 0, 1)])),
+        c.integers([c.symbolic(c.pick(batch, 2 * batch, 3 * batch + 2))], 0, keys + 1, np.int32),
         c.integers([batch, keys], 0, 2, np.int32),
         c.integers([batch, queries, keys], 0, 2, np.int32),
     )
@@ -84,24 +85,72 @@ def packed_attention(c):
     )
 
 
+def with_scores(c, results):
+    """ONNX Runtime does not infer the type of a fourth output."""
+    if isinstance(results, list) and len(results) == 4:
+        c.declared[results[3]] = c.dtype
+    return results
+
+
 @generates(microsoft="MultiHeadAttention")
 def multi_head_attention(c):
     batch, queries, heads, width = c.size(1, 3), c.size(1), c.between(1, 3), c.between(1, 9)
     keys, past = c.pick(queries, c.size(1)), c.maybe(c.size())
     is_split = past is None and c.chance(0.3)
     shape = [batch, heads, keys, width] if is_split else [batch, keys, heads * width]
-    total = keys + (past or 0)
-    return c.apply(
+    total, is_buffer = keys + (past or 0), past is not None and c.chance(0.4)
+    room = total + c.between(0, 3) if is_buffer else past
+    results = c.apply(
         c.plain([batch, queries, heads * width]),
         c.plain(shape),
         c.plain(shape),
         c.maybe(c.plain([3 * heads * width])),
         padding_mask(c, batch, queries, total),
         None,
-        *(c.plain([batch, heads, past, width]) for _ in range(2 * (past is not None))),
-        outputs=1 if is_split else c.pick(1, 3) if past is None else 3,
+        *(c.plain([batch, heads, room, width]) for _ in range(2 * (past is not None))),
+        past_sequence_length=c.sizes([past], np.int32) if is_buffer else None,
+        outputs=c.pick(1, 3, 4) if past is None else c.pick(3, 4),
         **masking(c, batch, heads, queries, total),
     )
+    return with_scores(c, results)
+
+
+@generates(microsoft="DecoderMaskedMultiHeadAttention")
+def decoder_masked_attention(c):
+    c.dtype, c.tolerance = np.dtype(np.float32), 5e-3
+    groups, beams, heads, width = c.between(1, 2), c.between(1, 3), c.between(1, 3), 32
+    batch, past, shows = groups * beams, c.between(1, 9), c.between(0, 1)
+    room = past + c.between(1, 3)
+    tokens = [c.plain([batch, 1, heads * width]) for _ in range(3)]
+    caches = [c.plain([batch, heads, room, width]) for _ in range(2)]
+    shared = {"bias": c.maybe(c.plain([3 * heads * width])), "num_heads": heads}
+    if c.chance(0.3):
+        return c.apply(tokens[0], *caches, c.maybe(c.integers([batch, room], 0, 2, "i")), **shared)
+    results = c.apply(
+        *tokens,
+        c.maybe(c.integers([batch, past + 1], 0, 2, np.int32)),
+        c.maybe(c.plain([1 if beams > 1 else batch, heads, 1, past + 1])),  # or it mixes beams up
+        *caches,
+        c.sizes([past], np.int32),
+        np.int32([beams]),
+        c.integers([groups, beams, room], 0, beams, np.int32) if beams > 1 else None,
+        past_present_share_buffer=1,
+        output_qk=shows,
+        outputs=3 + shows,
+        **shared,
+    )
+    return with_scores(c, results)
+
+
+def quantized_cache(c, shared, width, bits):
+    """The inputs and attributes that say how it is quantized."""
+    kind = c.pick("PER_TENSOR", "PER_CHANNEL")
+    each = [1] if kind == "PER_TENSOR" else [1, shared, 1, width]
+    settings = {"kv_cache_bit_width": bits}
+    for side in "kv":
+        scale = np.float32(2.0 ** (c.numbers.integers(1, 3, each) - bits))
+        settings |= {f"{side}_scale": scale, f"{side}_quant_type": kind}
+    return settings
 
 
 @generates(microsoft="GroupQueryAttention")
@@ -109,31 +158,90 @@ def group_query_attention(c):
     shared, width, rotates = c.between(1, 2), 16, c.flag()
     heads, length, past = shared * c.between(1, 2), c.size(1), c.pick(0, c.between(1, 9))
     batch = 1 if past and length > 1 else c.size(1, 3)
-    total = past + length
-    room = c.symbolic(c.pick(past, total, total + 3))
+    total, is_borrowed, bits = past + length, c.chance(0.1), c.pick(0, 0, 0, 4, 8)
+    room = c.symbolic(c.pick(total if is_borrowed else past, total, total + 3))
     is_ragged = c.chance() and (past == 0 or length == 1)
-    # What a query in the padding gets from a window of nothing else is undefined.
     used = np.int32([c.between(1, total) if is_ragged else total for _ in range(batch)])
-    caches = [c.values([batch, shared, room, width], edges=None) for _ in range(2)]
+    # What a query in the padding gets from a window of nothing else is undefined.
+    window, shown = None if is_ragged and length > 1 else c.maybe(1, 3), c.pick(0, 0, 1, 2)
+    slides = window and not is_borrowed and bits != 4 and c.chance()
+    if slides:
+        room, shown = c.symbolic(window + c.between(0, 3)), 0
+    shape = [batch, shared, room, width // 2 if bits == 4 else width]
+    dtype = {0: c.dtype, 4: np.uint8, 8: np.int8}[bits]
+    c.dtype = np.dtype(np.float32) if bits else c.dtype
+    caches = [c.values(shape, dtype, edges=None) for _ in range(2)]
     for cache in caches:  # What lies beyond a sequence's end is no part of it.
         for row, count in zip(cache, used, strict=True):
-            row[:, max(count - length, 0) :] = np.nan if c.has_edges else 7
-    counts = c.pick([heads, shared, shared], [heads + 2 * shared, 0, 0])
+            end = count if is_borrowed else max(count - length, 0)
+            row[:, end:] = 0 if is_borrowed else np.nan if c.has_edges and not bits else 7
+    counts = [heads, shared, shared] if is_borrowed or c.chance() else [heads + 2 * shared, 0, 0]
+    lengths = [length, *[0 if is_borrowed else length] * 2]
     angles = [total + c.spoiled(3, -1), width // 2]
-    return c.apply(
-        *(c.plain([batch, length, count * width]) if count else None for count in counts),
-        *(c.given(cache, [batch, shared, room, width]) for cache in caches),
-        c.given(c.spoiled(used - 1, used + 30, -used - 1), [batch]),
+    results = c.apply(
+        *(
+            c.plain([batch, tokens, count * width]) if count else None
+            for tokens, count in zip(lengths, counts, strict=True)
+        ),
+        *(c.given(cache, shape) for cache in caches),
+        c.given(c.spoiled(used - 1, used - 1 if slides else used + 30, -used - 1), [batch]),
         c.sizes(total, np.int32),
         *(c.plain(angles) for _ in range(2 * bool(rotates))),
+        position_ids=c.maybe(c.integers([batch, length], 0, 3)),
         attention_bias=c.maybe(c.plain([c.pick(1, batch), c.pick(1, heads), length, total])),
+        head_sink=c.pick(None, None, c.plain([heads])),
         num_heads=heads,
         kv_num_heads=shared,
+        causal=None if window else c.flag(),
         do_rotary=rotates,
         rotary_interleaved=c.flag(),
-        local_window_size=None if is_ragged and length > 1 else c.maybe(1, 3),
+        local_window_size=window,
+        sliding_window_cache=1 if slides else None,
         scale=c.maybe(0.3),
         softcap=c.maybe(1.5),
+        smooth_softmax=c.pick(None, None, 0, 1),
+        qk_output=shown,
+        outputs=4 if shown else 3,
+        **(quantized_cache(c, shared, width, bits) if bits else {}),
+    )
+    if not slides:
+        return with_scores(c, results)
+    # The rows after those that it keeps are undefined.
+    run = room - window + 1
+    kept = used - run * -(-np.maximum(used - room, 0) // run)
+    is_kept = np.arange(room)[:, None] < kept[:, None, None, None]
+    c.tolerance = 2e-3  # The cache of an f16 model is rounded.
+    wide = [c.cast(cache, np.float32) for cache in results[1:]]
+    return [results[0], *(c.op("Where", is_kept, cache, np.float32(0)) for cache in wide)]
+
+
+@generates(microsoft="SparseAttention")
+def sparse_attention(c):
+    """ONNX Runtime's wants its caches bound in place, so the peer is attention with that mask."""
+    heads, width, block, blocks = 4, 8, 16, 3
+    past, length = c.pick((0, c.between(1, 48)), (c.between(1, 47), 1))
+    batch, total = c.between(1, 2), past + length
+    layouts = np.tril(c.numbers.random([2, blocks, blocks]) < 0.5) | np.eye(blocks, dtype=bool)
+    starts = np.pad(layouts.sum(2).cumsum(1), [(0, 0), (1, 0)])
+    columns = [np.append(each.nonzero()[1], [-1] * 6)[: starts.max()] for each in layouts]
+    q, k, v = (c.values([batch, length, heads, width], "f", edges=None, scale=1) for _ in range(3))
+    caches = [np.zeros([batch, heads, block * blocks, width], "f") for _ in range(2)]
+    for cache in caches:
+        cache[:, :, :past] = c.values([batch, heads, past, width], edges=None)
+    keys, values = (cache.copy() for cache in caches)
+    keys[:, :, past:total], values[:, :, past:total] = k.swapaxes(1, 2), v.swapaxes(1, 2)
+    visible = np.tril(layouts.repeat(block, 1).repeat(block, 2))[[0, 1, 0, 1], past:total]
+    weights = np.exp(np.einsum("bqhd,bhkd->bhqk", q, keys) / width**0.5) * visible
+    y = np.einsum("bhqk,bhkd->bqhd", weights / weights.sum(-1, keepdims=True), values)
+    c.peer = [y.reshape(batch, length, -1), keys, values]
+    return c.apply(
+        *(c.given(x.reshape(batch, length, -1)) for x in (q, k, v)),
+        *map(c.given, [*caches, np.int32(starts), np.int32(columns)]),
+        c.sizes(total, np.int32),
+        c.given(np.full(batch, total, np.int32)),
+        num_heads=heads,
+        kv_num_heads=heads,
+        sparse_block_size=block,
         outputs=3,
     )
 
@@ -162,6 +270,25 @@ def linear_attention(c):
     )
 
 
+@generates(microsoft="MRotaryEmbedding")
+def multimodal_rotary_embedding(c):
+    batch, length, heads = c.size(1, 3), c.size(1), c.between(1, 3)
+    sections = [c.between(1, 4), *c.several(2, 0, 3)]
+    pairs, rest = sum(sections), c.pick(0, 0, 2)
+    width = 2 * pairs + rest
+    return c.apply(
+        c.plain(c.pick([batch, length, heads * width], [batch, heads, length, width])),
+        c.indices([3, batch, length], 30, least=0),
+        *(c.plain([30, pairs]) for _ in range(2)),
+        mrope_section=sections,
+        mrope_layout=c.flag(),
+        interleaved=c.flag(),
+        num_heads=heads,
+        rotary_embedding_dim=2 * pairs if rest else None,
+        scale=c.maybe(0.5),
+    )
+
+
 @generates("RotaryEmbedding", microsoft="RotaryEmbedding")
 def rotary_embedding(c):
     batch, length, heads, half = c.size(1, 3), c.size(1), c.between(1, 3), c.between(1, 9)
@@ -178,4 +305,6 @@ def rotary_embedding(c):
         interleaved=c.flag(),
         num_heads=heads,
         rotary_embedding_dim=turned and 2 * turned,
+        is_packed_batching=c.flag(),
+        scale=c.maybe(0.5),
     )

@@ -12,7 +12,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import (
     get_all_opkernel_def,
 )
 
-from onnx_graphs import MICROSOFT, Graph
+from onnx_graphs import MICROSOFT, Graph, onnx_runtime
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 26
 NUMBERS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float double bool".split()
@@ -60,7 +60,7 @@ class Case(Graph):
 
     A generator may set `tolerance`, which at 0 also tells the zeros apart, and `peer`. That is
     "reference", for onnx.reference, where ONNX Runtime contradicts the specification, and None
-    where neither can be trusted.
+    where neither can be trusted. For an op that neither runs, it is the list of results.
     """
 
     def __init__(self, op, seed, version=None):
@@ -79,11 +79,16 @@ class Case(Graph):
             21 if self.domain else last_opset if is_old else max(version, OLDEST_OPSET)
         )
         self.tolerance = 1e-4
+        self.declared = {}  # the types of some results, by name
         self.peer = "runtime" if self.opset <= NEWEST_OPSET else "reference"
         self.has_edges, self.has_symbols = self.chance(0.4), self.chance(0.5)
         self.dtype = self.type_of(self.schema.inputs[0].name) if self.schema.inputs else None
         results = GENERATORS[op](self)
         self.proto = self.model(*([results] if isinstance(results, str) else results))
+        for output in self.proto.graph.output:
+            if output.name in self.declared:
+                element = helper.np_dtype_to_tensor_dtype(self.declared[output.name])
+                output.type.tensor_type.elem_type = element
 
     # Choices
 
@@ -176,6 +181,15 @@ class Case(Graph):
 
     def tensor(self, shape, dtype=None, **how):
         return self.given(self.values(shape, dtype, **how), shape)
+
+    def array(self, operand):
+        return self.feeds[operand] if isinstance(operand, str) else np.asarray(operand)
+
+    def evaluate(self, op, *operands, **attributes):
+        """What ONNX Runtime makes of another op."""
+        g = Graph()
+        y = g.op(op, *map(self.array, operands), **attributes)
+        return onnx_runtime(g.model(y)).run(None, {})[0]
 
     def plain(self, shape, dtype=None, scale=1):
         return self.tensor(shape, dtype, edges=None, scale=scale)

@@ -19,7 +19,7 @@ def flipped(shape, flag):
     return [*shape[:-2], *shape[-2:][::-1]] if flag else shape
 
 
-@generates("MatMul", microsoft="FusedMatMul")
+@generates("MatMul", microsoft="TransposeMatMul")
 def matmul(c):
     shapes = matrix_shapes(c)
     flips = [c.flag() if c.domain and min(map(len, shapes)) > 1 else None for _ in shapes]

@@ -110,23 +110,3 @@ def integer_convolution(c):
         B=c.maybe(c.plain(kernel[:1], np.int32)),
         **attributes,
     )
-
-
-@generates(microsoft="MatMulNBits")
-def matmul_n_bits(c):
-    c.tolerance = 1e-3
-    bits, block = c.pick(2, 4, 4, 8), c.pick(16, 32, 64)
-    depth, columns = c.between(1, 100), c.between(1, 20)
-    blocks = -(-depth // block)
-    packed = c.integers([columns, -(-blocks * bits // 8)], 0, 256, np.uint8)
-    return c.apply(
-        c.plain([*c.shape(1, 2), depth]),
-        c.integers([columns, blocks, block * bits // 8], 0, 256, np.uint8),
-        c.plain([columns, blocks], scale=0.1),
-        zero_points=c.pick(None, packed, c.plain([columns, blocks]) if bits == 4 else None),
-        bias=c.maybe(c.plain([columns])),
-        K=depth,
-        N=columns,
-        bits=bits,
-        block_size=block,
-    )
