@@ -120,6 +120,7 @@ class Detacher {
  private:
   std::string copy_tensor(Message kind, std::string_view message, std::string_view constant) const {
     const syntax::Tensor tensor = syntax::read_tensor(message);
+    if (tensor.external.contains(kWeightKey)) return std::string(message);
     const bool detaches =
         (kind != Message::Tensor || !constant.empty()) && is_worth_detaching(tensor, kind);
     if (!detaches && tensor.external.empty()) return std::string(message);

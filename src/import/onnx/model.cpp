@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "import/onnx/containers.h"
+#include "import/onnx/encoding.h"
 #include "import/onnx/specialization.h"
 
 namespace tenon::onnx {
@@ -88,8 +90,10 @@ void import_model(SourceFile& file, const OpTable& ops, const std::string& entry
                   const std::map<std::string, int64_t>& dims,
                   const std::vector<ExampleCall>& examples, graph::Module& module) try {
   file.is_text = false;
-  const syntax::Model model = syntax::read_model(file);
+  syntax::Model model = syntax::read_model(file);
   Survey(model, ops).report();
+  open_containers(model);
+  encode_as_numbers(model);
   if (model.graph.outputs.empty()) fail({}, "the model has no outputs");
 
   std::map<std::vector<std::string>, std::vector<const ExampleCall*>> by_overridden = {{}};

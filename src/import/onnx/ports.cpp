@@ -11,7 +11,7 @@ namespace {
 ElementType declared_element(const syntax::Declaration& declared, std::string_view role) {
   const std::string subject = fmt::format("the {} '{}'", role, declared.name);
   if (declared.kind != "tensor")
-    fail({}, "{} has the type {}; Tenon's {}s are tensors", subject, declared.kind, role);
+    fail({}, "{} is a {} of a kind that Tenon does not support", subject, declared.kind);
   return element_type(declared.type, subject);
 }
 
@@ -48,6 +48,7 @@ class InputDeclarer {
   void add(const syntax::Declaration& declared, const Location& location) {
     graph::Port port = {
         std::string(declared.name), declared_element(declared, "input"), {}, location};
+    port.format = declared.format;
     const std::vector<int64_t>* given = example_shape(calls_, declared);
     const std::vector<syntax::Dimension> shape =
         declared.shape.value_or(std::vector<syntax::Dimension>(given ? given->size() : 0));
@@ -155,12 +156,13 @@ std::vector<graph::Port> declare_results(const syntax::Graph& graph, const Exprs
     const syntax::Declaration& declared = graph.outputs[i];
     const ElementType made = results[i].element();
     if (translator.sequence(results[i].value()))
-      fail({}, "the output '{}' is a sequence; Tenon's outputs are tensors", declared.name);
+      fail({}, "the output '{}' is a sequence, and is not declared as one", declared.name);
     if (declared.type != 0 && declared_element(declared, "output") != made) {
       fail({}, "the output '{}' is declared as {}, and computed as {}", declared.name,
            to_string(declared_element(declared, "output")), to_string(made));
     }
     ports.push_back({std::string(declared.name), made, results[i].shape(), translator.file()});
+    ports.back().format = declared.format;
   }
   return ports;
 }

@@ -44,6 +44,7 @@ std::vector<Dimension> read_shape(std::string_view message) {
     Dimension& dimension = shape.emplace_back();
     for_each_field(entry.bytes(), [&](const Field& field) {
       if (field.number == wire::Dimension::Name) dimension.name = field.bytes();
+      if (field.number == wire::Dimension::Denotation) dimension.denotation = field.bytes();
       if (field.number == wire::Dimension::Size && field.integer() >= 0)
         dimension.size = field.integer();
     });
@@ -52,26 +53,29 @@ std::vector<Dimension> read_shape(std::string_view message) {
 }
 
 void read_type(std::string_view message, Declaration& declared) {
+  if (declared.containers.size() > wire::kMaxNesting)
+    fail({}, "types are nested more than {} deep", wire::kMaxNesting);
+  const auto enter = [&](std::string_view kind, std::string_view container, uint32_t member) {
+    const size_t level = declared.containers.size();
+    declared.containers.push_back({kind});
+    for_each_field(container, [&](const Field& field) {
+      if (field.number == member) return read_type(field.bytes(), declared);
+      if (field.number == wire::MapType::Key) declared.containers[level].key_type = field.integer();
+    });
+    declared.kind = kind;
+  };
   for_each_field(message, [&](const Field& choice) {
-    if (choice.number == wire::Type::Sequence) declared.kind = "sequence";
-    if (choice.number == wire::Type::Map) declared.kind = "map";
-    if (choice.number == wire::Type::Sparse) declared.kind = "sparse tensor";
-    if (choice.number == wire::Type::Optional) declared.kind = "optional";
+    using Is = wire::Type;
+    if (choice.number == Is::Sequence) enter("sequence", choice.bytes(), wire::ListType::Member);
+    if (choice.number == Is::Optional) enter("optional", choice.bytes(), wire::ListType::Member);
+    if (choice.number == Is::Map) enter("map", choice.bytes(), wire::MapType::Value);
+    if (choice.number == Is::Sparse) declared.kind = "sparse tensor";
     if (choice.number != wire::Type::Tensor) return;
     for_each_field(choice.bytes(), [&](const Field& field) {
       if (field.number == wire::TensorType::Element) declared.type = field.integer();
       if (field.number == wire::TensorType::Shape) declared.shape = read_shape(field.bytes());
     });
   });
-}
-
-Declaration read_declaration(std::string_view message) {
-  Declaration declared;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number == wire::Declaration::Name) declared.name = field.bytes();
-    if (field.number == wire::Declaration::Type) read_type(field.bytes(), declared);
-  });
-  return declared;
 }
 
 Tensor read_sparse_tensor(std::string_view message) {
@@ -105,6 +109,12 @@ Attribute read_attribute(std::string_view message, int depth) {
       case Is::Texts: attribute.texts.push_back(field.bytes()); break;
       case Is::Tensor: attribute.tensor = read_tensor(field.bytes()); break;
       case Is::Sparse: attribute.tensor = read_sparse_tensor(field.bytes()); break;
+      case Is::Type: {
+        Declaration declared;
+        read_type(field.bytes(), declared);
+        attribute.type = std::make_shared<Declaration>(std::move(declared));
+        break;
+      }
       case Is::Graph:
         attribute.graph = std::make_shared<Graph>(read_graph(field.bytes(), depth + 1));
         break;
@@ -190,18 +200,29 @@ bool is_model(std::string_view start) {
   return start.starts_with('\x08') && start.substr(0, 3).find('\0') == std::string_view::npos;
 }
 
+Declaration read_declaration(std::string_view message) {
+  Declaration declared;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == wire::Declaration::Name) declared.name = field.bytes();
+    if (field.number == wire::Declaration::Type) read_type(field.bytes(), declared);
+  });
+  return declared;
+}
+
+std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
+  std::string_view key, value;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == wire::Entry::Key) key = field.bytes();
+    if (field.number == wire::Entry::Value) value = field.bytes();
+  });
+  return {key, value};
+}
+
 Tensor read_tensor(std::string_view message) {
   using Is = wire::Tensor;
   Tensor tensor;
   bool is_external = false;
-  const auto read_entry = [&](std::string_view entry) {
-    std::string_view key, value;
-    for_each_field(entry, [&](const Field& field) {
-      if (field.number == wire::Entry::Key) key = field.bytes();
-      if (field.number == wire::Entry::Value) value = field.bytes();
-    });
-    tensor.external[key] = value;
-  };
+  const auto note = [&](const auto& entry) { tensor.external[entry.first] = entry.second; };
   for_each_field(message, [&](const Field& field) {
     switch (field.number) {
       case Is::Name: tensor.name = field.bytes(); break;
@@ -213,7 +234,8 @@ Tensor read_tensor(std::string_view message) {
       case Is::Int32s:
       case Is::Int64s:
       case Is::Uint64s: field.append_integers(tensor.integers); break;
-      case Is::External: read_entry(field.bytes()); break;
+      case Is::Texts: tensor.texts.push_back(field.bytes()); break;
+      case Is::External: note(read_entry(field.bytes())); break;
       case Is::Location: is_external = field.integer() == 1; break;
       default: break;
     }

@@ -1,6 +1,7 @@
 // An ONNX model as its file states it. Every string is a view of the file's contents.
 #pragma once
 
+#include <forward_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,6 +12,9 @@
 
 namespace tenon::onnx::syntax {
 
+// Among TensorProto's types.
+inline constexpr int64_t kInt64Type = 7, kStringType = 8, kBoolType = 9;
+
 struct Tensor {
   std::string_view name;
   int64_t type = 0;
@@ -19,11 +23,13 @@ struct Tensor {
   // The elements are in one of these.
   std::vector<std::string_view> bytes;  // in pieces
   std::vector<int64_t> integers;
+  std::vector<std::string_view> texts;
   std::map<std::string_view, std::string_view> external;
   // Those that are not zero, and then their positions or coordinates.
   std::vector<Tensor> sparse;
 };
 
+struct Declaration;
 struct Graph;
 
 // A single number or text is a list of one.
@@ -36,6 +42,7 @@ struct Attribute {
   std::vector<std::string_view> texts;
   std::optional<Tensor> tensor;
   std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const Declaration> type;
 };
 
 // An empty name stands for an input or an output that is left out.
@@ -47,15 +54,22 @@ struct Node {
 
 struct Dimension {
   std::optional<int64_t> size;
-  std::string_view name;
+  std::string_view name, denotation;
+};
+
+struct Container {
+  std::string_view kind;  // "sequence", "optional" or "map"
+  int64_t key_type = 0;   // of a map
 };
 
 // An input or an output of a graph.
 struct Declaration {
   std::string_view name;
   std::string_view kind = "tensor";  // or "sequence", "map"...
-  int64_t type = 0;
+  int64_t type = 0;                  // of the tensors in it
   std::optional<std::vector<Dimension>> shape;
+  std::vector<Container> containers;  // around those, from the outermost
+  std::string format;                 // see encoding.h and containers.h
 };
 
 struct Graph {
@@ -78,8 +92,12 @@ struct Model {
   Opsets opsets;
   Graph graph;
   std::vector<Function> functions;
+  std::shared_ptr<std::forward_list<std::string>> made_names =
+      std::make_shared<std::forward_list<std::string>>();
 
   const Function* callee(const Node& node) const;
+  // A name that is not in the file, for as long as the model lives.
+  std::string_view keep(std::string name) { return made_names->emplace_front(std::move(name)); }
 };
 
 // Whether a file that starts with these bytes claims to be a model. Three are enough.
@@ -87,6 +105,8 @@ bool is_model(std::string_view start);
 
 Model read_model(const SourceFile& file);
 Tensor read_tensor(std::string_view message);
+Declaration read_declaration(std::string_view message);
+std::pair<std::string_view, std::string_view> read_entry(std::string_view message);
 
 // "Conv", or "com.microsoft.Gelu"
 std::string qualified_op(const Node& node);

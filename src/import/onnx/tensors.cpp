@@ -145,7 +145,8 @@ FileRange locate_external(const syntax::Tensor& tensor, const std::string& model
   if (!tensor.external.contains("location")) fail({}, "{} has external data in no file", subject);
   const std::string_view location = tensor.external.at("location");
   std::error_code problem;
-  if (!fs::is_regular_file(model_path, problem)) {
+  // Bytes that were given with a folder are named as if they were a file in it.
+  if (!fs::is_regular_file(model_path, problem) && !model_path.ends_with("/<program>")) {
     fail({}, "{} is in the file {}, which can be found only if the model is given by its path",
          subject, location);
   }

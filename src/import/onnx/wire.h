@@ -9,14 +9,16 @@
 namespace tenon::onnx::wire {
 
 // clang-format off
-struct Model { enum : uint8_t { Graph = 7, Opset = 8, Function = 25 }; };
+struct Model { enum : uint8_t { IrVersion = 1, Producer, Domain = 4, Version, Description, Graph,
+                                Opset, Metadata = 14, Function = 25 }; };
 struct Opset { enum : uint8_t { Domain = 1, Version = 2 }; };
-struct Graph { enum : uint8_t { Node = 1, Initializer = 5, Input = 11, Output = 12, Sparse = 15 }; };
+struct Graph { enum : uint8_t { Node = 1, Name, Initializer = 5, Description = 10, Input, Output,
+                                Sparse = 15 }; };
 struct Node { enum : uint8_t { Input = 1, Output, Name, Op, Attribute, Domain = 7, Overload }; };
 struct Attribute { enum : uint8_t { Name = 1, Real, Integer, Text, Tensor, Graph, Reals, Integers,
-                                    Texts, Kind = 20, Reference, Sparse }; };
+                                    Texts, Type = 14, Kind = 20, Reference, Sparse }; };
 struct Sparse { enum : uint8_t { Values = 1, Indices, Dims }; };
-struct Tensor { enum : uint8_t { Dims = 1, Type, Floats = 4, Int32s, Int64s = 7, Name, Raw, Doubles,
+struct Tensor { enum : uint8_t { Dims = 1, Type, Floats = 4, Int32s, Texts, Int64s, Name, Raw, Doubles,
                                  Uint64s, External = 13, Location }; };
 struct Entry { enum : uint8_t { Key = 1, Value }; };
 struct Function { enum : uint8_t { Name = 1, Input = 4, Output, Node = 7, Opset = 9, Domain, Default,
@@ -24,8 +26,10 @@ struct Function { enum : uint8_t { Name = 1, Input = 4, Output, Node = 7, Opset 
 struct Declaration { enum : uint8_t { Name = 1, Type }; };
 struct Type { enum : uint8_t { Tensor = 1, Sequence = 4, Map, Sparse = 8, Optional }; };
 struct TensorType { enum : uint8_t { Element = 1, Shape }; };
+struct ListType { enum : uint8_t { Member = 1 }; };  // of a sequence or an optional
+struct MapType { enum : uint8_t { Key = 1, Value }; };
 struct Shape { enum : uint8_t { Dimension = 1 }; };
-struct Dimension { enum : uint8_t { Size = 1, Name }; };
+struct Dimension { enum : uint8_t { Size = 1, Name, Denotation }; };
 // clang-format on
 
 // Of graphs within graphs, and of functions that call functions. It bounds every recursive walk.

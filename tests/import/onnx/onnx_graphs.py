@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 import tenon
@@ -62,6 +63,14 @@ class Graph:
         return check(self.model(*results), [self.feeds, *feeds], **options)
 
 
+def parse_graph(text, **initializers):
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": 19, "ai.onnx.ml": 3]> g {text}'
+    )
+    model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in initializers.items())
+    return model
+
+
 def onnx_runtime(model):
     """Unoptimized, so that it runs the ops as they are written."""
     options = onnxruntime.SessionOptions()
@@ -82,6 +91,18 @@ def assert_same(found, expected, tolerance=1e-5):
             continue
         scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * scale)
+
+
+def assert_same_values(found, expected, tolerance=1e-5):
+    """The same, of values that may also be lists, dicts or None."""
+    for ours, theirs in zip(found, expected, strict=True):
+        assert type(ours) is type(theirs)
+        if isinstance(ours, list):
+            assert_same_values(ours, theirs, tolerance)
+        elif isinstance(ours, dict):
+            assert ours == pytest.approx(theirs, abs=tolerance)
+        elif ours is not None:
+            assert_same(ours, [theirs], tolerance)
 
 
 def check(model, feeds, tolerance=1e-5, **options):

@@ -1,4 +1,4 @@
-// Sequences and optionals. Whether an optional has a value is known while importing.
+// Sequences and optionals.
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/slices.h"
 #include "import/onnx/ops/stacks.h"
@@ -109,16 +109,19 @@ Exprs concat_from_sequence(Node& node) {
   return {join_pieces(node, pieces, along)};
 }
 
-// An optional that has a value is that value. One that has none is an input that was left out.
+// An optional that has a value is that value. One that has none is an input that was left out, or
+// else containers.h has given it a flag.
 Exprs optional_value(Node& node) {
   node.require(node.has(0), "takes the value of an optional that has none");
+  if (node.has(1))
+    node.require_in_call(node.scalar(1), "takes the value of an optional that has none");
   return {{node.builder, node.value(0)}};
 }
 
 constexpr OpDefinition kSequenceOps[] = {
     {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"Optional", optional_value, 1, "type"},
-    {"OptionalGetElement", optional_value, 1},
+    {"OptionalGetElement", optional_value, 2},
     {"OptionalHasElement",
      [](Node& node) { return Exprs{full(node.builder, {}, node.has(0) ? 1 : 0, kBool)}; }, 1},
     {"SequenceAt", sequence_at, 2},

@@ -300,7 +300,8 @@ Exprs space_to_depth(Node& node) {
 }
 
 constexpr OpDefinition kShapeOps[] = {
-    {"Constant", constant, 0, "sparse_value value value_float value_floats value_int value_ints"},
+    {"Constant", constant, 0,
+     "sparse_value value value_float value_floats value_int value_ints value_string value_strings"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
     {"DepthToSpace", depth_to_space, 1, "blocksize mode", Moves},
     {"Expand", expand, 2, "", Moves},
