@@ -17,6 +17,7 @@
 #include "files.h"
 #include "kernel_bindings.h"
 #include "loaded_module.h"
+#include "onnx_models.h"
 #include "pjrt/plugin.h"
 #include "reference_functions.h"
 #include "registry.h"
@@ -202,12 +203,12 @@ void translate_exception(const std::exception_ptr& exception, void* error_type) 
   }
 }
 
-template <std::vector<Signature::Port> Signature::* kPorts>
-nb::list names_of(const Function& function) {
-  nb::list names;
+template <auto kPorts, auto kText = &Signature::Port::name>
+nb::list texts_of(const Function& function) {
+  nb::list texts;
   for (const Signature::Port& port : function.signature().*kPorts)
-    names.append(to_python(port.name));
-  return names;
+    texts.append(to_python(port.*kText));
+  return texts;
 }
 
 void define_error(nb::module_& module) {
@@ -269,13 +270,12 @@ void define_classes(nb::module_& module) {
              return "<tenon.Function " + to_string(self.signature()) + ">";
            })
       .def_prop_ro("name", [](const Function& self) { return self.signature().name; })
-      .def_prop_ro("input_names", names_of<&Signature::inputs>)
-      .def_prop_ro("result_names", names_of<&Signature::results>)
+      .def_prop_ro("input_names", texts_of<&Signature::inputs>)
+      .def_prop_ro("result_names", texts_of<&Signature::results>)
+      .def_prop_ro("result_types", texts_of<&Signature::results, &Signature::Port::type>)
       .def("formats", [](const Function& self) {
-        std::pair<std::vector<std::string>, std::vector<std::string>> formats;
-        for (const auto& port : self.signature().inputs) formats.first.push_back(port.format);
-        for (const auto& port : self.signature().results) formats.second.push_back(port.format);
-        return formats;
+        return std::pair(texts_of<&Signature::inputs, &Signature::Port::format>(self),
+                         texts_of<&Signature::results, &Signature::Port::format>(self));
       });
 
   nb::class_<Interpreter>(module, "Interpreter")
@@ -311,6 +311,8 @@ NB_MODULE(_native, module) {
   define_classes(module);
   define_files(module);
   define_registry(module);
+  define_onnx_models(module);
+  define_polling(module);
   define_masks(module);
   define_aten_survey(module);
   define_torch_function(module);

@@ -12,7 +12,7 @@ const Dtype& dtype_of(ElementType element) { return dtype_named(to_string(elemen
 Signature signature_of(const graph::Entry& entry) {
   const auto port_of = [](const graph::Port& port) -> Signature::Port {
     return {port.name, to_string(port.element) + to_string(port.shape), &dtype_of(port.element),
-            port.donated_to.value_or(-1)};
+            port.donated_to.value_or(-1), port.format};
   };
   Signature signature{.name = entry.name};
   std::ranges::transform(entry.inputs, std::back_inserter(signature.inputs), port_of);

@@ -1,10 +1,10 @@
 #include "signals.h"
 
-#include <nanobind/nanobind.h>
 #include <pthread.h>
 
 #include <chrono>
 #include <memory>
+#include <utility>
 
 namespace tenon::python {
 namespace {
@@ -16,14 +16,16 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kTimeBetweenChecks{80};
 
 unsigned long main_thread = 0;
+thread_local PyObject* own_poll = nullptr;
 
 bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
 void run_handlers() {
-  static Clock::time_point last_check;
+  thread_local Clock::time_point last_check;
   if (Clock::now() - last_check < kTimeBetweenChecks) return;
   const nb::gil_scoped_acquire acquire;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  if (own_poll != nullptr) nb::handle{own_poll}();
   last_check = Clock::now();
 }
 
@@ -40,7 +42,18 @@ void initialize_signals() {
   pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
 }
 
-Poll signal_poll() { return is_main_thread() ? run_handlers : nullptr; }
+Poll signal_poll() { return is_main_thread() || own_poll != nullptr ? run_handlers : nullptr; }
+
+void define_polling(nb::module_& module) {
+  module.def("call_polling",
+             [](const nb::callable& poll, const nb::callable& function, const nb::args& arguments) {
+               struct Restorer {
+                 PyObject* outer;
+                 ~Restorer() { own_poll = outer; }
+               } const restorer = {std::exchange(own_poll, poll.ptr())};
+               return function(*arguments);
+             });
+}
 
 bool raise_later(const std::exception_ptr& exception, bool is_from_handler) {
   if (!is_main_thread()) return false;

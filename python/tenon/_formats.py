@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tenon._encodings import Encoded, is_encoding
 from tenon._native import Error, Function, in_default_float_mode
 
 _EXACT_IN_FLOAT64 = 53
@@ -148,4 +149,7 @@ class _Formatted:
 
 
 def with_formats(function: Function) -> Callable[..., Any]:
-    return _Formatted(function) if any(map(any, function.formats())) else function
+    inputs, results = function.formats()
+    if any(map(is_encoding, inputs + results)):
+        return Encoded(function)
+    return _Formatted(function) if any(inputs + results) else function

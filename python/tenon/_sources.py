@@ -43,10 +43,16 @@ class ExportedProgram(Protocol):
     def run_decompositions(self) -> Any: ...
 
 
+class PlacedModel(NamedTuple):
+    """The bytes of an ONNX model, and the path beside which its external data lies."""
+
+    contents: bytes
+    path: str
+
+
 Path: TypeAlias = str | os.PathLike[str]
-OneSource: TypeAlias = (
-    Path | bytes | bytearray | memoryview | Lowered | Exported | OnnxModel | ExportedProgram
-)
+_Bytes: TypeAlias = bytes | bytearray | memoryview | PlacedModel
+OneSource: TypeAlias = Path | _Bytes | Lowered | Exported | OnnxModel | ExportedProgram
 Source: TypeAlias = OneSource | Mapping[str, OneSource]
 Params: TypeAlias = Path | Iterable[Path] | Mapping[str, object] | Weights | None
 
@@ -80,6 +86,8 @@ def _read_program(source: object, function_name: str, weights: Weights | None) -
         except OSError as error:
             raise Error(f"cannot read {os.fsdecode(source)}: {error.strerror}") from error
     name = _encode(f"<{function_name or 'program'}>")
+    if isinstance(source, PlacedModel):
+        source, name = source.contents, encode_path(source.path)
     if isinstance(source, ExportedProgram):
         from tenon._exported import files_of
 

@@ -160,6 +160,14 @@ bool carries_weights(std::string_view start) {
   return aten::is_archive(start) || onnx::syntax::is_model(start);
 }
 
+void skim_model_file(const std::string& path, const std::function<void(std::string_view)>& read) {
+  WatchedFile file(path);
+  const std::string_view contents = file.map();
+  file.snapshot().expect_sparse_reads();
+  read(contents);
+  file.require_unchanged();
+}
+
 std::string move_weights_from_file(const std::string& path, tenon_weights& weights) {
   WatchedFile file(path);
   std::string rest = move_weights(file.map(), path, &file, weights);

@@ -5,6 +5,7 @@
 // Each returns what is left of the model, which is what to compile.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,6 +15,9 @@
 namespace tenon {
 
 bool carries_weights(std::string_view start);
+
+// Lends `read` the contents of a file. Only the pages that it touches are read.
+void skim_model_file(const std::string& path, const std::function<void(std::string_view)>& read);
 
 std::string move_weights_from_file(const std::string& path, tenon_weights& weights);
 

@@ -1,0 +1,24 @@
+// A model as ONNX Runtime's sessions present it, and as their options change it.
+#pragma once
+
+#include "import/onnx/syntax.h"
+
+namespace tenon::onnx {
+
+// Every string is a view of the model.
+struct Description {
+  syntax::Graph graph;  // with no nodes
+  std::string_view producer, domain, text, graph_name, graph_text;
+  std::optional<int64_t> version;
+  int64_t ir_version = 0;
+  std::vector<std::pair<std::string_view, std::string_view>> metadata;
+};
+
+// Touches none of the weights. `name` is for messages.
+Description describe_model(std::string_view model, const std::string& name);
+
+// A copy, in which the main graph's initializers of these names are these TensorProtos.
+std::string replace_initializers(
+    std::string_view model, const std::map<std::string, std::string_view, std::less<>>& tensors);
+
+}  // namespace tenon::onnx
