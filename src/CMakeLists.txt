@@ -53,7 +53,7 @@ tenon_library(import tenon_import_stablehlo tenon_import_onnx_ops tenon_import_a
 target_include_directories(tenon_import PRIVATE "${PROJECT_SOURCE_DIR}")
 
 # What the command line and the Python package share.
-tenon_library(embed tenon_import_onnx tenon_import_aten_exported tenon_runtime tenon_schema)
+tenon_library(embed tenon_driver tenon_import_onnx tenon_import_aten_exported tenon_runtime tenon_schema)
 
 tenon_library(optimize WITH_SUBFOLDERS tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)

@@ -85,6 +85,9 @@ struct CompileOptions {
   // window too, so an outlier or a NaN spreads, and an exact zero need not stay one.
   bool large_winograd = false;
   std::map<std::string, int64_t> dims;  // symbolic sizes to fix, by name
+  // Accepts a function that refuses every call because it needs an example. Its refusals then tell
+  // the sizes that the example must have.
+  bool allow_stubs = false;
 };
 
 enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };

@@ -24,6 +24,7 @@
 #include "runtime/abi/float_mode.h"
 #include "runtime/loader/module.h"
 #include "signals.h"
+#include "sources.h"
 #include "support/cancellation.h"
 #include "tenon/compiler.h"
 #include "torch/aten_survey.h"
@@ -36,34 +37,11 @@ namespace {
 
 using namespace nb::literals;
 
-// The name of the file, its contents, and the name of its function.
-using Program = std::tuple<nb::bytes, nb::bytes, std::string>;
-
-std::vector<ProgramSource> sources_of(const std::vector<Program>& programs) {
-  std::vector<ProgramSource> sources;
-  for (const auto& [file_name, contents, function_name] : programs) {
-    sources.push_back({std::string(view(file_name)), std::string(view(contents)), function_name});
-  }
-  return sources;
-}
-
 nb::bytes compile_programs(const std::vector<Program>& programs, const Weights& weights,
-                           Artifact artifact, std::vector<std::string> targets, bool strict,
-                           std::string max_isa, Quantization quantization, uint64_t memory_limit,
-                           bool runs_here, std::vector<CallTarget> call_targets, bool debug_info,
-                           bool large_winograd, std::string after, bool whole_constants) {
+                           CompileOptions options, Artifact artifact, std::string after,
+                           bool whole_constants) {
   const Listing listing = {artifact, std::move(after), whole_constants};
   std::vector<ProgramSource> sources = sources_of(programs);
-  CompileOptions options{.targets = std::move(targets),
-                         .weights = available_weights(weights.get()),
-                         .strict = strict,
-                         .max_isa = std::move(max_isa),
-                         .quantization = quantization,
-                         .memory_limit = memory_limit,
-                         .call_targets = std::move(call_targets),
-                         .debug_info = debug_info,
-                         .large_winograd = large_winograd};
-  if (runs_here) fit_to_this_machine(options, weights.get());
   use_the_users_cache(options);
   const InfinityFinder finder(weights.get(), options);
   std::string output;
@@ -116,9 +94,9 @@ class Progress {
 void pack(const LoadedModule& module, const Weights& weights, const nb::bytes& path,
           bool with_module, nb::handle report) {
   const std::string target(view(path));
-  Progress(report).during([&](tenon_progress progress) {
+  Progress(report).during([&, edition = module.handle()](tenon_progress progress) {
     const tenon_pack_options options = {with_module, progress};
-    check(tenon_module_pack(module.get(), weights.get(), target.c_str(), &options));
+    check(tenon_module_pack(edition.get(), weights.get(), target.c_str(), &options));
   });
 }
 
@@ -140,24 +118,37 @@ nb::bytes image_with_weights(const LoadedModule& module, const Weights& weights)
     std::memcpy(start + offset, bytes.data(), bytes.size());
     return runtime::Status();
   };
-  Progress(nb::none()).during([&](tenon_progress progress) {
-    check(module.get()->pack(weights.get(), {reserve, write}, {true, progress}).release());
+  Progress(nb::none()).during([&, edition = module.handle()](tenon_progress progress) {
+    check(edition->pack(weights.get(), {reserve, write}, {true, progress}).release());
   });
   return image;
 }
 
 std::shared_ptr<Interpreter> interpret(const std::vector<Program>& programs, const Weights& weights,
-                                       const std::vector<CallTarget>& call_targets,
+                                       const CompileOptions& options,
                                        std::optional<uint64_t> seed) {
   std::vector<ProgramSource> sources = sources_of(programs);
-  const PollScope polling(signal_poll());
-  nb::gil_scoped_release release;
-  const CompileOptions options{.weights = available_weights(weights.get()),
-                               .call_targets = call_targets};
-  graph::Module read = interruptibly([=, sources = std::move(sources)]() mutable {
-    return read_programs(std::move(sources), options);
-  });
-  return std::make_shared<Interpreter>(std::move(read), weights.get(), seed);
+  std::shared_ptr<ReferenceModule> module;
+  {
+    const PollScope polling(signal_poll());
+    const nb::gil_scoped_release release;
+    graph::Module read = interruptibly([=, sources = std::move(sources)]() mutable {
+      return read_programs(std::move(sources), options);
+    });
+    module = std::make_shared<ReferenceModule>(std::move(read), weights.get(), seed);
+  }
+  return std::make_shared<Interpreter>(
+      std::move(module), sources_of(can_specialize(programs) ? programs : std::vector<Program>()),
+      options);
+}
+
+// Calls `copy` with what a copy needs to compile on demand as the original does, or with None.
+nb::object while_unchanged(Backend& backend, const nb::callable& copy) {
+  const CallLock::Guard guard(backend.edition_lock());
+  const Specializer* specializer = backend.specializer();
+  if (specializer == nullptr) return copy(nb::none());
+  return copy(
+      nb::make_tuple(programs_of(specializer->programs()), CompileOptions(specializer->options())));
 }
 
 std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const Weights& weights,
@@ -166,24 +157,23 @@ std::shared_ptr<LoadedModule> load(const nb::bytes& source, bool is_path, const 
                                    const std::string& max_isa,
                                    const std::optional<std::string>& cpus, uint64_t memory_limit,
                                    std::optional<uint64_t> seed) {
-  tenon_load_options options{.weights = weights.get(),
-                             .threads = threads,
-                             .variant = variant ? variant->c_str() : nullptr,
-                             .memory_limit = memory_limit,
-                             .guard = guard,
-                             .inspect_only = inspect_only,
-                             .loader = loader,
-                             .max_isa = max_isa.c_str(),
-                             .cpus = cpus ? cpus->c_str() : nullptr};
-  std::string_view bytes = view(source);
-  std::shared_ptr<LoadedModule> module;
+  const LoadSettings settings = {{.threads = threads,
+                                  .memory_limit = memory_limit,
+                                  .guard = guard,
+                                  .inspect_only = inspect_only,
+                                  .loader = loader},
+                                 variant,
+                                 cpus,
+                                 max_isa,
+                                 seed};
+  const std::string_view bytes = view(source);
+  tenon_module* module = nullptr;
   Progress(nb::none()).during([&](tenon_progress progress) {
-    options.progress = progress;
-    module = is_path ? LoadedModule::from_file(std::string(bytes).c_str(), options)
-                     : LoadedModule::from_memory(bytes, options);
+    const tenon_load_options options = settings.for_runtime(weights.get(), progress);
+    check(is_path ? tenon_module_load_file(std::string(bytes).c_str(), &options, &module)
+                  : tenon_module_load_memory(bytes.data(), bytes.size(), &options, &module));
   });
-  module->set_seed(seed);
-  return module;
+  return std::make_shared<LoadedModule>(Owned<tenon_module>(module), settings);
 }
 
 void set_error(void* type, const std::string& message) {
@@ -218,10 +208,6 @@ void define_error(nb::module_& module) {
   if (type == nullptr) throw nb::python_error();
   module.attr("Error") = nb::handle(type);
   nb::register_exception_translator(translate_exception, type);
-
-  PyObject* needs_values = PyErr_NewException("tenon._native.NeedsValuesError", type, nullptr);
-  if (needs_values == nullptr) throw nb::python_error();
-  module.attr("NeedsValuesError") = nb::handle(needs_values);
 }
 
 void define_classes(nb::module_& module) {
@@ -278,17 +264,27 @@ void define_classes(nb::module_& module) {
                          texts_of<&Signature::results, &Signature::Port::format>(self));
       });
 
-  nb::class_<Interpreter>(module, "Interpreter")
-      .def("functions", &Interpreter::functions)
+  nb::class_<Backend>(module, "Backend")
+      .def("functions", &Backend::functions)
+      .def("rehearse", &Backend::rehearse)
+      .def("while_unchanged", while_unchanged);
+
+  nb::class_<Interpreter, Backend>(module, "Interpreter")
       .def("weights", &Interpreter::weights)
       .def("globals", &Interpreter::globals)
       .def("set_globals", &Interpreter::set_globals);
 
-  nb::class_<LoadedModule>(module, "LoadedModule")
+  nb::class_<LoadedModule, Backend>(module, "LoadedModule")
       .def("globals", &LoadedModule::globals)
       .def("set_globals", &LoadedModule::set_globals)
       .def("image_with_weights", image_with_weights)
-      .def("functions", &LoadedModule::functions)
+      .def("compile_on_demand",
+           [](LoadedModule& self, const std::vector<Program>& programs,
+              const CompileOptions& options, const Weights& weights) {
+             if (can_specialize(programs))
+               self.compile_on_demand(sources_of(programs), options, *weights.get());
+           })
+      .def("kept_weights", &LoadedModule::kept_weights)
       .def("is_runnable",
            [](const LoadedModule& self) { return self.info().selected_variant >= 0; })
       .def("has_weights", [](const LoadedModule& self) { return self.info().has_weights; })
@@ -320,10 +316,9 @@ NB_MODULE(_native, module) {
   define_kernel_language(kernel);
   define_schedules(kernel);
   module.attr("version") = TENON_VERSION;
-  module.def("compile", compile_programs, "programs"_a, "weights"_a, "artifact"_a, "targets"_a,
-             "strict"_a, "max_isa"_a, "quantization"_a, "memory_limit"_a = 0, "runs_here"_a = false,
-             "call_targets"_a = std::vector<CallTarget>(), "debug_info"_a = false,
-             "large_winograd"_a = false, "after"_a = "", "whole_constants"_a = false);
+  define_options(module);
+  module.def("compile", compile_programs, "programs"_a, "weights"_a, "options"_a,
+             "artifact"_a = Artifact::Module, "after"_a = "", "whole_constants"_a = false);
   module.def("load", load, "source"_a, "is_path"_a, "weights"_a, "threads"_a = 0,
              "variant"_a = nb::none(), "guard"_a = false, "inspect_only"_a = false,
              "loader"_a = TENON_LOADER_EMBEDDED, "max_isa"_a = "", "cpus"_a = nb::none(),
@@ -342,7 +337,7 @@ NB_MODULE(_native, module) {
         return to_bytes(Weights::add_model_parts(weights, files, std::string(view(name))));
       },
       "files"_a, "name"_a, "weights"_a.none());
-  module.def("interpret", interpret, "programs"_a, "weights"_a, "call_targets"_a, "seed"_a.none());
+  module.def("interpret", interpret, "programs"_a, "weights"_a, "options"_a, "seed"_a.none());
   module.def("pjrt_api",
              [] { return nb::capsule(pjrt::api({signal_poll, raise_later}), "pjrt_c_api"); });
   shed_compiler_memory();  // LLVM's constructors have touched half of it

@@ -49,16 +49,17 @@ void write_file(const nb::bytes& path, const nb::bytes& contents) {
 }
 
 void write_module(const nb::bytes& path, const LoadedModule& module, bool with_its_weights) {
-  const runtime::ModuleFile& file = module.get()->file();
+  const auto edition = module.handle();
+  const runtime::ModuleFile& file = edition->file();
   Output output(path);
-  if (with_its_weights || !module.info().has_weights) {
+  if (with_its_weights || !edition->info().has_weights) {
     output.append(file.bytes());
   } else {
     const format::Header header = file.header_with(0);
     output.append(std::as_bytes(std::span(&header, 1)));
     output.append(file.body());
   }
-  check(module.get()->check_files().release());
+  check(edition->check_files().release());
   output.publish();
 }
 

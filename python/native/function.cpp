@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend.h"
 #include "overlaps.h"
 #include "support/diagnostics.h"
 
@@ -47,50 +48,83 @@ std::string to_string(const Signature& signature) {
                      fmt::join(results, ", "));
 }
 
-Function::Function(Signature signature) : signature_(std::move(signature)) {
+Function::Function(std::shared_ptr<Backend> backend, Signature own)
+    : backend_(std::move(backend)), site_{std::move(own)} {
+  for (size_t i = signature().inputs.size(); i-- > 0;)
+    positions_[to_python(signature().inputs[i].name)] = i;
   // JAX calls its results "result[0]" and so on, and takes only a plain tuple for one.
   const auto is_unnamed = [](const Signature::Port& port) {
     return port.name.empty() || port.name.starts_with("result[");
   };
-  if (signature_.results.size() < 2 || std::ranges::all_of(signature_.results, is_unnamed)) return;
+  if (signature().results.size() < 2 || std::ranges::all_of(signature().results, is_unnamed))
+    return;
   nb::list names;
-  for (const Signature::Port& port : signature_.results) names.append(to_python(port.name));
+  for (const Signature::Port& port : signature().results) names.append(to_python(port.name));
   results_type_ = nb::module_::import_("tenon._results").attr("results_type")(names);
 }
 
-std::vector<nb::handle> Function::in_order(const nb::args& arguments,
-                                           const nb::kwargs& keywords) const {
-  std::vector<nb::handle> all(std::max(arguments.size(), signature_.inputs.size()));
+std::vector<nb::handle> Function::in_order(const nb::args& arguments, const nb::kwargs& keywords,
+                                           std::map<std::string, nb::handle>& overrides) const {
+  std::vector<nb::handle> all(std::max(arguments.size(), signature().inputs.size()));
   for (size_t i = 0; i < arguments.size(); ++i) all[i] = arguments[i];
   if (keywords.empty()) return all;
   for (const auto& [key, value] : keywords) {
+    if (PyObject* position = PyDict_GetItem(positions_.ptr(), key.ptr())) {
+      const size_t i = PyLong_AsSize_t(position);
+      if (std::exchange(all[i], value))
+        fail({}, "{} is given twice", describe_input(signature(), i));
+      continue;
+    }
     const std::string name = nb::str(key).c_str();
-    const size_t i = std::ranges::find(signature_.inputs, name, &Signature::Port::name) -
-                     signature_.inputs.begin();
-    if (i == signature_.inputs.size())
-      fail({}, "{} has no input named {}: {}", signature_.name, name, to_string(signature_));
-    if (std::exchange(all[i], value)) fail({}, "{} is given twice", describe_input(signature_, i));
+    if (!backend_->may_override(signature().name, name))
+      fail({}, "{} has no input named {}: {}", signature().name, name, to_string(signature()));
+    overrides[name] = value;
   }
   return all;
 }
 
-nb::object Function::call(const nb::args& positional, const nb::kwargs& keywords) {
-  const std::vector<nb::handle> arguments = in_order(positional, keywords);
-  const size_t count = signature_.inputs.size();
-  if (const size_t given = positional.size() + keywords.size(); given != count) {
-    fail({}, "{} was given {} input{}, expected {}: {}", signature_.name, given,
-         given == 1 ? "" : "s", count, to_string(signature_));
+Function& Function::overriding(std::span<const nb::handle> arguments,
+                               const std::map<std::string, nb::handle>& overrides) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : overrides) names.push_back(name);
+  if (const auto known = overriders_.find(names); known != overriders_.end()) return *known->second;
+  ExampleCall example;
+  const auto add = [&](const std::string& name, const Array& array) {
+    example.shapes[name].assign(array.shape().begin(), array.shape().end());
+  };
+  for (size_t i = 0; i < arguments.size(); ++i)
+    add(signature().inputs[i].name, read_input(i, arguments[i]));
+  for (const auto& [name, value] : overrides) {
+    try {
+      add(name, Array::from(value));
+    } catch (const Error& error) {
+      fail({}, "input {} of {}: {}", name, signature().name, error.message());
+    }
   }
+  auto function =
+      std::make_unique<Function>(backend_, backend_->find_override(signature(), example));
+  return *overriders_.try_emplace(std::move(names), std::move(function)).first->second;
+}
+
+nb::object Function::call(const nb::args& positional, const nb::kwargs& keywords) {
+  std::map<std::string, nb::handle> overrides;
+  const std::vector<nb::handle> arguments = in_order(positional, keywords, overrides);
+  const size_t count = signature().inputs.size();
+  if (const size_t given = positional.size() + keywords.size() - overrides.size(); given != count) {
+    fail({}, "{} was given {} input{}, expected {}: {}", signature().name, given,
+         given == 1 ? "" : "s", count, to_string(signature()));
+  }
+  if (!overrides.empty()) return overriding(arguments, overrides).call(positional, keywords);
   std::vector<Array> inputs;
   inputs.reserve(count);
   for (size_t i = 0; i < count; ++i) inputs.push_back(read_input(i, arguments[i]));
 
-  std::vector<std::optional<Array>> results(signature_.results.size());
+  std::vector<std::optional<Array>> results(signature().results.size());
   donate(inputs, results);
   for (Array& input : inputs) {
     if (!input.is_dense()) input = input.dense_copy();
   }
-  run(inputs, results);
+  backend_->call(site_, inputs, results);
 
   if (results.size() == 1) return results[0]->object();
   nb::list list;
@@ -99,11 +133,11 @@ nb::object Function::call(const nb::args& positional, const nb::kwargs& keywords
 }
 
 Array Function::read_input(size_t index, nb::handle value) const {
-  const Signature::Port& input = signature_.inputs[index];
+  const Signature::Port& input = signature().inputs[index];
   try {
     return Array::from(value, input.dtype);
   } catch (const Error& error) {
-    fail({}, "{}: {}", describe_input(signature_, index), error.message());
+    fail({}, "{}: {}", describe_input(signature(), index), error.message());
   }
 }
 
@@ -111,7 +145,7 @@ void Function::donate(std::span<const Array> inputs, std::span<std::optional<Arr
   std::vector<bool> overlaps;
   bool has_warned = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Signature::Port& input = signature_.inputs[i];
+    const Signature::Port& input = signature().inputs[i];
     if (input.donated_to < 0) continue;
     if (overlaps.empty()) overlaps = find_overlaps(inputs, &Array::extent);
     const char* reason = reason_to_copy(inputs[i], overlaps[i]);
@@ -121,7 +155,7 @@ void Function::donate(std::span<const Array> inputs, std::span<std::optional<Arr
       has_warned = true;
       reasons_warned_of_.push_back(reason);
       std::string message = fmt::format("{} is donated, but {}, so it is copied and not updated",
-                                        describe_input(signature_, i), reason);
+                                        describe_input(signature(), i), reason);
       if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1) < 0) throw nb::python_error();
     }
   }

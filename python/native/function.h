@@ -1,6 +1,8 @@
 // A module's function as Python calls it: what is the same for every back end.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,28 +35,40 @@ void copy_exactly(const nb::bytes& from, std::span<std::byte> into);
 // "main(x: f32[n, 4]) -> (f32[n])"
 std::string to_string(const Signature& signature);
 
+// A function, and where a back end last found it.
+struct CallSite {
+  Signature signature;
+  uint64_t edition = 0;
+  size_t number = 0;
+};
+
+class Backend;
+
 class Function {
  public:
-  explicit Function(Signature signature);
-  virtual ~Function() = default;
+  Function(std::shared_ptr<Backend> backend, Signature signature);
+  Function(const Function&) = delete;
 
-  const Signature& signature() const { return signature_; }
+  const Signature& signature() const { return site_.signature; }
 
-  // Returns the one result, or a tuple of them.
+  // Returns the one result, or a tuple of them. Keywords may override the defaults of a model.
   nb::object call(const nb::args& positional, const nb::kwargs& keywords);
 
  private:
-  // Fills in `results`, without the GIL where it can. The inputs are dense, and not yet checked.
-  // A result that is already there is the input that is donated to it, to be updated in place.
-  virtual void run(std::span<const Array> inputs, std::span<std::optional<Array>> results) = 0;
-
-  std::vector<nb::handle> in_order(const nb::args& arguments, const nb::kwargs& keywords) const;
+  // Returns the other keywords in `overrides`.
+  std::vector<nb::handle> in_order(const nb::args& arguments, const nb::kwargs& keywords,
+                                   std::map<std::string, nb::handle>& overrides) const;
+  Function& overriding(std::span<const nb::handle> arguments,
+                       const std::map<std::string, nb::handle>& overrides);
   Array read_input(size_t index, nb::handle value) const;
   void donate(std::span<const Array> inputs, std::span<std::optional<Array>> results);
 
-  Signature signature_;
+  std::shared_ptr<Backend> backend_;
+  CallSite site_;
+  nb::dict positions_;       // of the inputs, by name
   nb::object results_type_;  // a kind of tuple, if the results have names
   std::vector<const char*> reasons_warned_of_;
+  std::map<std::vector<std::string>, std::unique_ptr<Function>> overriders_;
 };
 
 }  // namespace tenon::python

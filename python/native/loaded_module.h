@@ -7,29 +7,39 @@
 #include <string_view>
 #include <vector>
 
-#include "call_lock.h"
+#include "backend.h"
 #include "embed/c_api.h"
-#include "function.h"
+
+namespace tenon {
+class WeightLender;
+}
 
 namespace tenon::python {
 
-class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
+// How each edition is loaded.
+struct LoadSettings {
+  tenon_load_options options;  // without the strings, the weights and the progress
+  std::optional<std::string> variant, cpus;
+  std::string max_isa;
+  std::optional<uint64_t> seed;
+
+  tenon_load_options for_runtime(const tenon_weights* weights, tenon_progress progress) const;
+};
+
+class LoadedModule final : public Backend {
  public:
-  // These two need no GIL.
-  static std::shared_ptr<LoadedModule> from_file(const char* path, const tenon_load_options&);
-  static std::shared_ptr<LoadedModule> from_memory(std::string_view bytes,
-                                                   const tenon_load_options&);
+  LoadedModule(Owned<tenon_module> module, LoadSettings settings);
 
-  explicit LoadedModule(tenon_module* module) : module_(module) {}
+  // The current edition. Work that lets go of the GIL needs the handle.
+  const std::shared_ptr<const tenon_module>& handle() const { return edition_->module; }
+  const tenon_module* get() const { return handle().get(); }
+  const tenon_module_info& info() const { return *tenon_module_get_info(get()); }
 
-  const tenon_module* get() const { return module_.get(); }
-  const tenon_module_info& info() const { return *tenon_module_get_info(module_.get()); }
-
-  // Before the first call.
-  void set_seed(std::optional<uint64_t> seed) { seed_ = seed; }
-
-  // Each keeps the module alive.
-  std::vector<std::unique_ptr<Function>> functions();
+  // From what it was compiled from. It keeps only what a later call may need.
+  void compile_on_demand(std::vector<ProgramSource> programs, CompileOptions options,
+                         const tenon_weights& weights);
+  // The weights among that, as arrays by name.
+  nb::dict kept_weights() const;
 
   // As the last call left them, for a copy of the module. It must be able to run.
   std::vector<nb::bytes> globals();
@@ -37,18 +47,25 @@ class LoadedModule : public std::enable_shared_from_this<LoadedModule> {
 
  private:
   class Lease;
-  class Entry;
   using Context = Owned<tenon_context>;
 
-  Context new_context() const;
+  struct Edition {
+    std::shared_ptr<const tenon_module> module;
+    std::vector<Context> idle_contexts;
+    Context state;  // globals live in a context, so a module that has any keeps to one
+  };
+
+  void run(CallSite& site, std::span<const Array> inputs,
+           std::span<std::optional<Array>> results) override;
+  void install(Specializer::Edition next) override;
+  void reset_state() override { edition_->state.reset(); }
+
+  Context new_context(const tenon_module& module) const;
   void for_each_global(const std::function<void(size_t, std::span<std::byte>)>& visit);
 
-  Owned<tenon_module> module_;
-  std::optional<uint64_t> seed_;
-  std::vector<Context> idle_contexts_;  // guarded by the GIL
-  // Globals live in a context, so a module that has any keeps to one, and calls take turns.
-  Context state_;
-  CallLock call_lock_;
+  LoadSettings settings_;
+  std::shared_ptr<Edition> edition_;
+  std::shared_ptr<const WeightLender> lender_;
 };
 
 }  // namespace tenon::python

@@ -27,50 +27,56 @@ Tensor tensor_of(const Array& array) {
   return tensor;
 }
 
-class ReferenceFunction final : public Function {
- public:
-  ReferenceFunction(std::shared_ptr<Interpreter> owner, size_t index)
-      : Function(signature_of(owner->module.entries()[index])),
-        owner_(std::move(owner)),
-        index_(index) {}
-
- private:
-  void run(std::span<const Array> inputs, std::span<std::optional<Array>> results) override {
-    std::vector<Tensor> tensors;
-    std::ranges::transform(inputs, std::back_inserter(tensors), tensor_of);
-    {
-      std::optional<CallLock::Guard> guard;
-      if (owner_->module.has_globals()) guard.emplace(owner_->call_lock);
-      const PollScope polling(signal_poll());
-      const nb::gil_scoped_release release;
-      tensors = owner_->module.call(index_, std::move(tensors));
-    }
-    for (size_t i = 0; i < results.size(); ++i) {
-      std::optional<Array>& result = results[i];
-      if (!result)
-        result = Array::uninitialized(dtype_of(tensors[i].element()), tensors[i].shape());
-      std::ranges::copy(tensors[i].bytes(), result->data());
-    }
-  }
-
-  std::shared_ptr<Interpreter> owner_;
-  size_t index_;
-};
+std::vector<Signature> signatures_of(const ReferenceModule& module) {
+  std::vector<Signature> signatures;
+  for (const graph::Entry& entry : module.entries()) signatures.push_back(signature_of(entry));
+  return signatures;
+}
 
 }  // namespace
 
-std::vector<std::unique_ptr<Function>> Interpreter::functions() {
-  std::vector<std::unique_ptr<Function>> functions;
-  functions.reserve(module.entries().size());
-  for (size_t i = 0; i < module.entries().size(); ++i) {
-    functions.push_back(std::make_unique<ReferenceFunction>(shared_from_this(), i));
+Interpreter::Interpreter(std::shared_ptr<ReferenceModule> module,
+                         std::vector<ProgramSource> programs, CompileOptions options)
+    : module_(std::move(module)) {
+  publish(signatures_of(*module_));
+  adopt(std::move(programs), std::move(options), assumes_anything(module_->module()));
+}
+
+void Interpreter::run(CallSite& site, std::span<const Array> inputs,
+                      std::span<std::optional<Array>> results) {
+  std::vector<Tensor> tensors;
+  std::ranges::transform(inputs, std::back_inserter(tensors), tensor_of);
+  size_t function = 0, chosen = 0;
+  {
+    std::optional<CallLock::Guard> guard;
+    if (module_->has_globals()) guard.emplace(call_lock_);
+    const std::shared_ptr<ReferenceModule> module = module_;
+    function = locate(site, inputs);
+    const PollScope polling(signal_poll());
+    const nb::gil_scoped_release release;
+    tensors = module->call(function, std::move(tensors), &chosen);
   }
-  return functions;
+  note_use(function, chosen);
+  for (size_t i = 0; i < results.size(); ++i) {
+    std::optional<Array>& result = results[i];
+    if (!result) result = Array::uninitialized(dtype_of(tensors[i].element()), tensors[i].shape());
+    std::ranges::copy(tensors[i].bytes(), result->data());
+  }
+}
+
+void Interpreter::install(Specializer::Edition next) {
+  auto module = std::make_shared<ReferenceModule>(std::move(next.module), *module_);
+  const nb::gil_scoped_acquire acquire;
+  std::vector<Signature> signatures = signatures_of(*module);
+  const CallLock::Guard guard(call_lock_);
+  module->take_globals(*module_);
+  module_ = std::move(module);
+  publish(std::move(signatures), std::move(next.usage));
 }
 
 nb::dict Interpreter::weights() const {
   nb::dict arrays;
-  for (const graph::WeightInfo* weight : module.supplied_weights()) {
+  for (const graph::WeightInfo* weight : module_->supplied_weights()) {
     const Tensor& tensor = *weight->data;
     const Array array = Array::uninitialized(dtype_of(tensor.element()), tensor.shape());
     std::ranges::copy(tensor.bytes(), array.data());
@@ -80,18 +86,18 @@ nb::dict Interpreter::weights() const {
 }
 
 std::vector<nb::bytes> Interpreter::globals() {
-  const CallLock::Guard guard(call_lock);
+  const CallLock::Guard guard(call_lock_);
   std::vector<nb::bytes> contents;
-  for (const Tensor& value : module.globals())
+  for (const Tensor& value : module_->globals())
     contents.emplace_back(value.bytes().data(), value.bytes().size());
   return contents;
 }
 
 void Interpreter::set_globals(const std::vector<nb::bytes>& contents) {
-  const CallLock::Guard guard(call_lock);
-  std::vector<Tensor> values = module.globals();
+  const CallLock::Guard guard(call_lock_);
+  std::vector<Tensor> values = module_->globals();
   for (size_t i = 0; i < values.size(); ++i) copy_exactly(contents.at(i), values[i].bytes());
-  module.set_globals(std::move(values));
+  module_->set_globals(std::move(values));
 }
 
 }  // namespace tenon::python

@@ -4,27 +4,29 @@
 #include <memory>
 #include <vector>
 
-#include "call_lock.h"
+#include "backend.h"
 #include "embed/reference_module.h"
-#include "function.h"
 
 namespace tenon::python {
 
-// What they share.
-struct Interpreter : std::enable_shared_from_this<Interpreter> {
-  Interpreter(graph::Module program, const tenon_weights* weights, std::optional<uint64_t> seed)
-      : module(std::move(program), weights, seed) {}
-
-  // Each keeps this alive.
-  std::vector<std::unique_ptr<Function>> functions();
+class Interpreter final : public Backend {
+ public:
+  // `programs` are those that the module was read from, or none if they cannot specialize.
+  Interpreter(std::shared_ptr<ReferenceModule> module, std::vector<ProgramSource> programs,
+              CompileOptions options);
 
   // For a copy: arrays by name, and the globals as the last call left them.
   nb::dict weights() const;
   std::vector<nb::bytes> globals();
   void set_globals(const std::vector<nb::bytes>& contents);
 
-  ReferenceModule module;
-  CallLock call_lock;
+ private:
+  void run(CallSite& site, std::span<const Array> inputs,
+           std::span<std::optional<Array>> results) override;
+  void install(Specializer::Edition next) override;
+  void reset_state() override { module_->reset_globals(); }
+
+  std::shared_ptr<ReferenceModule> module_;
 };
 
 }  // namespace tenon::python

@@ -6,9 +6,10 @@ from typing import Literal, TypeAlias, get_args, overload
 
 from tenon import _native
 from tenon._compiled import Compiled, LoadSettings
+from tenon._examples import Dims, Examples, read_dims, read_feeds, with_shapes
 from tenon._files import output_path
 from tenon._interpreted import Interpreted
-from tenon._module import Module
+from tenon._module import Executable, Module
 from tenon._native import Artifact, Error
 from tenon._registry import Kernels, call_targets, names_of
 from tenon._sources import (
@@ -47,6 +48,8 @@ def compile(
     seed: int | None = None,
     debug_info: bool = False,
     large_winograd: bool = False,
+    dims: Dims = None,
+    examples: Examples = None,
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -71,6 +74,9 @@ def compile(
         seed: Makes what `rng` draws repeatable. It is not saved with the module.
         debug_info: Keeps the whole paths of sources in the module, so that gdb and perf find them.
         large_winograd: Allows faster 3x3 convolutions, in which an outlier or a NaN spreads.
+        dims: Fixes symbolic sizes by name, as in {"batch": 1}.
+        examples: Calls of an ONNX model to specialize for now, each a dict of inputs. With several
+            programs, a dict of such lists by function. Other calls get their code when they come.
     """
     _require_one_of("backend", backend, get_args(Backend))
     quantization = _quantization(quantize)
@@ -82,41 +88,52 @@ def compile(
     given = len(weights)
     programs = read_programs(source, weights)
     imports = names_of(imports)
+    feeds = read_feeds(examples, programs)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
-        if quantize is not None:
-            raise Error("the source is a compiled module, and quantize needs the program")
+        needs = {"quantize": quantize, "dims": dims or None, "examples": feeds or None}
+        for name, value in needs.items():
+            if value is not None:
+                raise Error(f"the source is a compiled module, and {name} needs the program")
         image, inputs = programs[0].contents, input_files([], params, weights)
         return Module(Compiled(image, weights, _variant(backend), settings, inputs=inputs))
-    if backend == "reference":
-        return Module(Interpreted(programs, weights, imports, kernels, settings["seed"]))
     if backend == "portable" and "portable" not in target_names:
         target_names.append("portable")
-    image = _native.compile(
-        programs,
+    if targets is not None:  # the module may not run here, and so measure nothing
+        programs = with_shapes(programs, feeds)
+    options = _native.Options(
         weights,
-        Artifact.module,
-        target_names,
-        bool(strict),
-        settings["max_isa"],
-        quantization,
-        settings["memory_limit"],
-        runs_here=targets is None,
         call_targets=call_targets(imports, kernels),
+        targets=target_names,
+        strict=bool(strict),
+        max_isa=settings["max_isa"],
+        quantization=quantization,
+        memory_limit=settings["memory_limit"],
+        runs_here=targets is None,
         debug_info=bool(debug_info),
         large_winograd=bool(large_winograd),
+        dims=read_dims(dims),
+        allow_stubs=True,
     )
-    compiled = Compiled(
-        image,
-        weights,
-        _variant(backend),
-        settings,
-        inputs=input_files(programs, params, weights),
-        saves_weights=len(weights) > given,
-        may_be_foreign=targets is not None,
-        imports=imports,
-    )
-    return Module(compiled)
+    executable: Executable
+    if backend == "reference":
+        executable = Interpreted(programs, weights, options, bool(kernels), settings["seed"])
+    else:
+        executable = Compiled(
+            _native.compile(programs, weights, options),
+            weights,
+            _variant(backend),
+            settings,
+            inputs=input_files(programs, params, weights),
+            saves_weights=len(weights) > given,
+            may_be_foreign=targets is not None,
+            imports=imports,
+            origin=(programs, options, weights),
+        )
+    module = Module(executable)
+    if feeds:
+        executable.rehearse(lambda: [module.functions[name](**feed) for name, feed in feeds])
+    return module
 
 
 def load(
@@ -184,6 +201,8 @@ def emit(
     kernels: Kernels = None,
     debug_info: bool = False,
     large_winograd: bool = False,
+    *,
+    dims: Dims = None,
 ) -> bytes: ...
 @overload
 def emit(
@@ -200,6 +219,8 @@ def emit(
     large_winograd: bool = False,
     after: str | None = None,
     whole_constants: bool = False,
+    *,
+    dims: Dims = None,
 ) -> str: ...
 def emit(
     source: Source,
@@ -215,6 +236,8 @@ def emit(
     large_winograd: bool = False,
     after: str | None = None,
     whole_constants: bool = False,
+    *,
+    dims: Dims = None,
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file.
 
@@ -229,19 +252,19 @@ def emit(
         raise Error(f"after is {after!r}, expected the name of a pass, or None")
     weights = read_weights(params)
     programs = read_programs(source, None if stage == "module" else weights)
-    output = _native.compile(
-        programs,
+    options = _native.Options(
         weights,
-        Artifact[stage],
-        _target_names(targets),
-        bool(strict),
-        _isa_name(max_isa),
-        _quantization(quantize),
         call_targets=call_targets(names_of(imports), kernels),
+        targets=_target_names(targets),
+        strict=bool(strict),
+        max_isa=_isa_name(max_isa),
+        quantization=_quantization(quantize),
         debug_info=bool(debug_info),
         large_winograd=bool(large_winograd),
-        after=after or "",
-        whole_constants=bool(whole_constants),
+        dims=read_dims(dims),
+    )
+    output = _native.compile(
+        programs, weights, options, Artifact[stage], after or "", bool(whole_constants)
     )
     return output if stage == "module" else output.decode(errors="replace")
 

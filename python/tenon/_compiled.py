@@ -2,15 +2,15 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
 
 from tenon import _native
 from tenon._files import output_path
 from tenon._formats import with_formats
 from tenon._module import Executable
 from tenon._native import LoadedModule, Weights
-from tenon._sources import Path
+from tenon._sources import Path, read_weights
 
 
 class LoadSettings(TypedDict):
@@ -21,6 +21,10 @@ class LoadSettings(TypedDict):
     cpus: str | None
     memory_limit: int
     seed: int | None
+
+
+# What it was compiled from, for the calls that need more code.
+Origin: TypeAlias = tuple[Sequence[Any], _native.Options, Weights]
 
 
 class Compiled(Executable):
@@ -39,10 +43,11 @@ class Compiled(Executable):
         may_be_foreign: bool = False,
         imports: Iterable[str] = (),
         state: list[bytes] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         self._variant, self._settings, self._inputs = variant, settings, inputs
         self._pending: tuple[bytes, Weights] | None = None  # until they are loaded
-        self._pending_state = state
+        self._pending_state, self._pending_origin = state, origin
         self._late_functions: dict[str, Callable[..., Any]] = {}
         absent = set(imports) - set(_native.registered_functions())
         if may_be_foreign or absent:
@@ -58,6 +63,9 @@ class Compiled(Executable):
         if self._pending_state is not None:
             loaded.set_globals(self._pending_state)
             self._pending_state = None
+        if self._pending_origin is not None:
+            loaded.compile_on_demand(*self._pending_origin)
+            self._pending_origin = None
         if loaded.warning():
             warnings.warn(loaded.warning(), RuntimeWarning, stacklevel=_depth_of_caller())
         return loaded
@@ -79,6 +87,10 @@ class Compiled(Executable):
             self._pending = None
         return self._late_functions[name]
 
+    def rehearse(self, calls: Callable[[], object]) -> None:
+        if self._pending is None:
+            self._loaded.rehearse(calls)
+
     def _unloaded_weights(self) -> Weights:
         return Weights() if self._pending is None else self._pending[1]
 
@@ -90,6 +102,9 @@ class Compiled(Executable):
             _native.write_module(output, self._loaded, self._saves_weights)
 
     def _recipe(self) -> tuple[Callable[..., Executable], tuple[object, ...]]:
+        return _restore, self._loaded.while_unchanged(self._snapshot)
+
+    def _snapshot(self, sources: object) -> tuple[object, ...]:
         loaded = self._loaded
         options = {
             "variant": self._variant,
@@ -100,11 +115,18 @@ class Compiled(Executable):
             "imports": loaded.imports(),
             "state": loaded.globals() if self._pending is None else self._pending_state,
         }
-        return _restore, (loaded.image_with_weights(self._unloaded_weights()), options)
+        image = loaded.image_with_weights(self._unloaded_weights())
+        return image, options, sources, loaded.kept_weights()
 
 
-def _restore(image: bytes, options: dict[str, Any]) -> Compiled:
-    return Compiled(image, Weights(), **options)
+def _restore(
+    image: bytes,
+    options: dict[str, Any],
+    sources: tuple[Sequence[Any], _native.Options] | None = None,
+    kept_weights: dict[str, object] | None = None,
+) -> Compiled:
+    origin = None if sources is None else (*sources, read_weights(kept_weights))
+    return Compiled(image, Weights(), origin=origin, **options)
 
 
 class _Deferred:

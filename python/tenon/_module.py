@@ -22,6 +22,10 @@ class Executable(abc.ABC):
     def functions(self) -> Mapping[str, Callable[..., Any]]: ...
 
     @abc.abstractmethod
+    def rehearse(self, calls: Callable[[], object]) -> None:
+        """Makes the calls, if it can run, only for the specializations that they need."""
+
+    @abc.abstractmethod
     def save(self, path: Path) -> None: ...
 
     @abc.abstractmethod

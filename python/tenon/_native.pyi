@@ -2,8 +2,11 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-# The name of the file, its contents, and the name of its function ("" keeps the program's own).
-_Program: TypeAlias = tuple[bytes, bytes, str]
+# Shapes and sizes, by name.
+_Example: TypeAlias = tuple[Sequence[tuple[bytes, Sequence[int]]], Sequence[tuple[bytes, int]]]
+# The file's name, its contents, its function's name ("" keeps the program's own), and its examples.
+_Program: TypeAlias = tuple[bytes, bytes, str, Sequence[_Example]]
+_Sources: TypeAlias = tuple[Sequence[_Program], Options]
 _Result = TypeVar("_Result")
 
 version: str
@@ -12,9 +15,6 @@ TELLING_BYTES: int
 kernel: Any
 
 class Error(RuntimeError): ...
-
-class NeedsValuesError(Error):
-    inputs: list[str]
 
 class Artifact(enum.Enum):
     module = 0
@@ -54,17 +54,42 @@ class Function:
     def formats(self) -> tuple[list[str], list[str]]: ...
     def __call__(self, *inputs: object, **named: object) -> Any: ...
 
-class Interpreter:
+class Options:
+    def __init__(
+        self,
+        weights: Weights,
+        *,
+        call_targets: Sequence[object],
+        targets: Sequence[str] = (),
+        strict: bool = False,
+        max_isa: str = "",
+        quantization: Quantization = ...,
+        memory_limit: int = 0,
+        runs_here: bool = False,
+        debug_info: bool = False,
+        large_winograd: bool = False,
+        dims: Sequence[tuple[bytes, int]] = (),
+        allow_stubs: bool = False,
+    ) -> None: ...
+
+class Backend:
     def functions(self) -> list[Function]: ...
+    def rehearse(self, calls: Callable[[], object], /) -> None: ...
+    def while_unchanged(self, copy: Callable[[_Sources | None], _Result], /) -> _Result: ...
+
+class Interpreter(Backend):
     def weights(self) -> dict[str, object]: ...
     def globals(self) -> list[bytes]: ...
     def set_globals(self, contents: Sequence[bytes], /) -> None: ...
 
-class LoadedModule:
+class LoadedModule(Backend):
     def globals(self) -> list[bytes]: ...
     def set_globals(self, contents: Sequence[bytes], /) -> None: ...
     def image_with_weights(self, weights: Weights, /) -> bytes: ...
-    def functions(self) -> list[Function]: ...
+    def compile_on_demand(
+        self, programs: Sequence[_Program], options: Options, weights: Weights, /
+    ) -> None: ...
+    def kept_weights(self) -> dict[str, object]: ...
     def is_runnable(self) -> bool: ...
     def has_weights(self) -> bool: ...
     def imports(self) -> list[str]: ...
@@ -98,16 +123,8 @@ def are_trackable(tensors: list[Any], /) -> list[bool]: ...
 def compile(
     programs: Sequence[_Program],
     weights: Weights,
-    artifact: Artifact,
-    targets: Sequence[str],
-    strict: bool,
-    max_isa: str,
-    quantization: Quantization,
-    memory_limit: int = 0,
-    runs_here: bool = False,
-    call_targets: Sequence[object] = (),
-    debug_info: bool = False,
-    large_winograd: bool = False,
+    options: Options,
+    artifact: Artifact = ...,
     after: str = "",
     whole_constants: bool = False,
 ) -> bytes: ...
@@ -142,7 +159,7 @@ def draw_mask(generator: object, probability: float, mask: object, /) -> None: .
 def carries_weights(start: bytes, /) -> bool: ...
 def join_model_parts(files: dict[str, Any], name: bytes, weights: Weights | None) -> bytes: ...
 def interpret(
-    programs: Sequence[_Program], weights: Weights, call_targets: Sequence[object], seed: int | None
+    programs: Sequence[_Program], weights: Weights, options: Options, seed: int | None
 ) -> Interpreter: ...
 def register_function(
     name: str, function: Callable[..., Any], fill: Callable[..., None], /

@@ -1,7 +1,7 @@
 """Turns the many things that users pass as programs and weights into the few that C++ takes."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, cast, runtime_checkable
 
 from tenon._native import (
@@ -61,6 +61,10 @@ class Program(NamedTuple):
     file_name: bytes
     contents: bytes
     function_name: str
+    # The shapes of each one's inputs, and its sizes that depend on data.
+    examples: Sequence[
+        tuple[Sequence[tuple[bytes, Sequence[int]]], Sequence[tuple[bytes, int]]]
+    ] = ()
 
 
 def read_programs(source: Source, weights: Weights | None) -> list[Program]:

@@ -40,6 +40,10 @@ class Context {
   Status plan(size_t function, std::span<const int64_t> symbols, const tenon_plan*& summary);
   Status call(size_t function, std::span<const tenon_tensor> inputs,
               std::span<const tenon_buffer> results);
+  // Which of the function's specializations its last plan or call took.
+  size_t chosen(size_t function) const {
+    return chosen_[function] - module_.functions().specializations[function].data();
+  }
   const tenon_refusal* refusal() const { return refusal_.summary(); }
 
   Status find_global(size_t global, std::span<std::byte>& bytes);

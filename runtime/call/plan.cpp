@@ -175,20 +175,14 @@ Status Plan::complete(std::span<const tenon_tensor> inputs) {
 }
 
 Plan::Misfit Plan::find_wrong_dimension(std::span<const tenon_tensor> inputs) const {
-  Misfit first{};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& shape = *function_->inputs()->Get(i)->shape();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (inputs[i].shape[axis] == sizes_[shape[axis]]) continue;
-      // A specialization may have fixed what the program leaves open.
-      const bool may_differ =
-          signature_->inputs[i].shape[axis] < 0 || function_->is_specialization();
-      const Misfit misfit = {Misfit::Dimension, function_->assumes_shapes() && may_differ, i, axis};
-      if (!misfit.is_assumption) return misfit;
-      if (first.kind == Misfit::None) first = misfit;
+      if (inputs[i].shape[axis] != sizes_[shape[axis]])
+        return {Misfit::Dimension, function_->assumes_shapes(), i, axis};
     }
   }
-  return first;
+  return {};
 }
 
 Plan::Misfit Plan::find_failed_check() const {

@@ -21,6 +21,7 @@ const WeightSource* find_usable(const Weight& weight, const WeightSet& set) {
     source = set.find(weight.name()->c_str());
     if (!source->file.exists()) return nullptr;
   }
+  if (source->is_lent) return nullptr;
   const uint64_t position = source->file_offset + reinterpret_cast<uintptr_t>(source->array);
   return position % storage.alignment() == 0 ? source : nullptr;
 }
@@ -46,6 +47,43 @@ Status write_in_pieces(NewFile& file, uint64_t offset, std::span<const std::byte
 
 }  // namespace
 
+ResidentWeights::~ResidentWeights() {
+  for (WeightStore* store : held_.items()) {
+    if (--store->holders == 0) destroy(store);
+  }
+}
+
+Status ResidentWeights::hold(WeightStore* store) {
+  if (std::ranges::count(held_.items(), store) > 0) return {};
+  TENON_TRY(held_.append(store));
+  ++store->holders;
+  return {};
+}
+
+Status ResidentWeights::check_files() const {
+  for (const WeightStore* store : held_.items()) TENON_TRY(store->files.check());
+  return {};
+}
+
+WeightSource ResidentWeights::lend(size_t weight) const {
+  return {.bytes = bytes_[weight],
+          .array = addresses_[weight],
+          .is_lent = true,
+          .store = stores_[weight]};
+}
+
+Status ResidentWeights::borrow(const schema::Module& module, const WeightSet& set) {
+  for (size_t i = 0; i < homes_.size(); ++i) {
+    const schema::Weight& weight = *module.weights()->Get(i);
+    const WeightSource* source = set.find_packed(weight.name()->c_str());
+    if (weight.data() != nullptr || source == nullptr || source->store == nullptr) continue;
+    TENON_TRY(hold(stores_[i] = source->store));
+    homes_[i] = Borrowed;
+    addresses_[i] = source->array;
+  }
+  return {};
+}
+
 uint64_t ResidentWeights::bytes_at(Home home) const {
   uint64_t total = 0;
   for (size_t i = 0; i < homes_.size(); ++i) {
@@ -61,6 +99,7 @@ Status ResidentWeights::choose_homes(const schema::Module& module, const WeightS
   for (size_t i = 0; i < weights.size(); ++i)
     homes_[i] = set.is_lent() && weights[i]->data() == nullptr ? Lent : InMemory;
   are_lent_ = std::ranges::count(homes_, Lent) > 0;
+  TENON_TRY(borrow(module, set));
   if (options.fence != Fence::None) return {};
   for (size_t i = 0; i < weights.size(); ++i) {
     if (weights[i]->data() != nullptr) homes_[i] = InModule;
@@ -69,8 +108,10 @@ Status ResidentWeights::choose_homes(const schema::Module& module, const WeightS
     for (size_t i = 0; i < weights.size(); ++i) {
       const WeightSource* source = homes_[i] == InMemory ? find_usable(*weights[i], set) : nullptr;
       if (source == nullptr || (only_packed && source->storage == nullptr)) continue;
-      TENON_TRY(files_.share(*source, addresses_[i]));
-      if (addresses_[i] != nullptr) homes_[i] = InFile;
+      TENON_TRY(own_->files.share(*source, addresses_[i]));
+      if (addresses_[i] == nullptr) continue;
+      homes_[i] = InFile;
+      if (source->file.exists()) stores_[i] = own_;
     }
     return Status();
   };
@@ -92,7 +133,7 @@ Status ResidentWeights::open_spill(const schema::Module& module, const WeightSet
   const auto open = [&] {
     TENON_TRY(spill.create_temporary());
     TENON_TRY(spill.reserve(bytes_at(Spilled)));
-    return spilled_.map_file(spill.file(), 0, spill.file().size);
+    return own_->spilled.map_file(spill.file(), 0, spill.file().size);
   };
   Status status = open();
   if (is_needed)
@@ -104,6 +145,12 @@ Status ResidentWeights::open_spill(const schema::Module& module, const WeightSet
 
 Status ResidentWeights::load(const ModuleFile& file, const WeightSet& set, const Options& options) {
   const auto& weights = *file.description().weights();
+  TENON_TRY(create(own_));
+  if (Status status = hold(own_); status.failed()) {
+    destroy(own_);
+    return status;
+  }
+  TENON_TRY(heap_.allocate(weights.size(), stores_));
   TENON_TRY(heap_.allocate(weights.size(), homes_));
   TENON_TRY(heap_.allocate(weights.size(), bytes_));
   TENON_TRY(heap_.allocate(weights.size(), addresses_));
@@ -145,21 +192,22 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
     if (homes_[i] >= InMemory && weights[i]->data() == nullptr)
       streamed = add_bytes(streamed, bytes_[i]);
   }
-  TENON_TRY(slab_.assign(slot_bytes, options.fence).about("loading the weights"));
+  TENON_TRY(own_->slab.assign(slot_bytes, options.fence).about("loading the weights"));
 
   WeightStream stream(file.description(), set, options.team, options.progress, streamed,
                       options.rank);
   uint64_t spilled = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
     const Weight& weight = *weights[i];
-    std::byte* slot = slab_.place(i, slot_bytes[i]);
-    if (homes_[i] == InFile || homes_[i] == Lent) continue;
+    std::byte* slot = own_->slab.place(i, slot_bytes[i]);
+    if (homes_[i] == InFile || homes_[i] == Lent || homes_[i] == Borrowed) continue;
+    if (homes_[i] != InModule) stores_[i] = own_;
     addresses_[i] = slot;
     if (homes_[i] == InModule) {
       addresses_[i] = file.data(*weight.data()).data();
     } else if (homes_[i] == Spilled) {
       spilled = round_up(spilled, Slab::kAlignment);
-      addresses_[i] = spilled_.data() + spilled;
+      addresses_[i] = own_->spilled.data() + spilled;
       TENON_TRY(stream.write(weight, [&](std::span<const std::byte> bytes) {
         return write_in_pieces(spill, std::exchange(spilled, spilled + bytes.size()), bytes);
       }));
@@ -169,7 +217,7 @@ Status ResidentWeights::fill(const ModuleFile& file, const WeightSet& set, const
       TENON_TRY(stream.write(weight, slot));
     }
   }
-  return slab_.make_read_only();
+  return own_->slab.make_read_only();
 }
 
 }  // namespace tenon::runtime

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "runtime/loader/module_file.h"
-#include "runtime/memory/slab.h"
 #include "runtime/os/new_file.h"
-#include "runtime/weights/file_mappings.h"
 #include "runtime/weights/weight_set.h"
+#include "runtime/weights/weight_store.h"
 
 namespace tenon::runtime {
 
@@ -19,13 +18,17 @@ class ResidentWeights {
     int rank;
   };
 
+  ~ResidentWeights();
+
   // Needs: check_weights has passed. The file must outlive this, and so must a packed set's memory.
   Status load(const ModuleFile& file, const WeightSet& set, const Options& options);
 
   const std::byte* address(size_t weight) const { return addresses_[weight]; }
   bool are_lent() const { return are_lent_; }
   bool is_lent(size_t weight) const { return homes_[weight] == Lent; }
-  Status check_files() const { return files_.check(); }
+  Status check_files() const;
+  // For another module's set, once it has a name and a storage.
+  WeightSource lend(size_t weight) const;
   // Adds them to a set, as packed tensors.
   Status offer_to(WeightSet& set, const schema::Module& module) const;
   // If they are larger than the machine's memory: what to tell the user.
@@ -35,11 +38,14 @@ class ResidentWeights {
   enum Home : uint8_t {
     InModule,  // the program's constants
     Lent,      // by each call
+    Borrowed,  // from a module that was loaded before
     InFile,    // mapped where they are already in their layout
     InMemory,  // packed now
     Spilled,   // packed now, into a temporary file, which the system can page out
   };
 
+  Status hold(WeightStore* store);
+  Status borrow(const schema::Module& module, const WeightSet& set);
   Status choose_homes(const schema::Module& module, const WeightSet& set, const Options& options);
   uint64_t bytes_at(Home home) const;
   Status open_spill(const schema::Module& module, const WeightSet& set, const Options& options,
@@ -50,9 +56,9 @@ class ResidentWeights {
   std::span<Home> homes_;
   std::span<uint64_t> bytes_;
   std::span<const std::byte*> addresses_;
-  Slab slab_;
-  FileMappings files_;
-  Mapping spilled_;
+  std::span<WeightStore*> stores_;  // by weight, unless it lies in the module's file or is lent
+  List<WeightStore*> held_;
+  WeightStore* own_ = nullptr;
   const char* warning_ = "";
   bool are_lent_ = false;
 };

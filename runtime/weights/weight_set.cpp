@@ -111,6 +111,10 @@ Status WeightSet::add_packed(const char* name, std::span<const std::byte> bytes)
   return transact([&] { return packed_.append(tensor); });
 }
 
+Status WeightSet::add_source(const WeightSource& source) {
+  return transact([&] { return (source.storage != nullptr ? packed_ : sources_).append(source); });
+}
+
 Status WeightSet::check_unchanged() const {
   for (const auto& [path, file] : files()) TENON_TRY(file.check_unchanged(path).about(path));
   return {};

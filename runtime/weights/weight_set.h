@@ -24,6 +24,8 @@ class WeightSet {
   Status add_contents(std::span<const std::byte> contents, const char* origin);
   // A tensor as a module stores it. The name and the bytes outlive the set.
   Status add_packed(const char* name, std::span<const std::byte> bytes);
+  // Plain, or packed if it has a `storage`. All that it refers to outlives the set.
+  Status add_source(const WeightSource& source);
 
   // Makes its tensors mere examples. A module that is loaded with them holds none, and each call
   // says where they are. So one module serves many models, and many modules share one packing.

@@ -8,6 +8,8 @@
 
 namespace tenon::runtime {
 
+struct WeightStore;
+
 struct WeightSource {
   tenon_weight_info info;
   uint64_t bytes;
@@ -18,6 +20,10 @@ struct WeightSource {
   // Of a tensor in a packed file: the text of `describe_storage`, and the XXH3 of its bytes.
   const char* storage;
   std::optional<uint64_t> checksum;
+
+  // Of a tensor that a loaded module lends. Unless there is a store to hold, it must be copied.
+  bool is_lent;
+  WeightStore* store;
 
   TensorType type() const { return {info.dtype, {info.shape, info.rank}}; }
   const char* origin() const { return *info.file != '\0' ? info.file : "the arrays"; }

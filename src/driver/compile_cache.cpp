@@ -41,11 +41,11 @@ Key key_of(const std::vector<ProgramSource>& programs, const CompileOptions& opt
   static const std::string build = build_id();
   const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
                quantization, memory_limit, weight_memory, call_targets, cache_folder, cache_bytes,
-               debug_info, holds_infinity, large_winograd, dims] = options;
+               debug_info, holds_infinity, large_winograd, dims, allow_stubs] = options;
   Key key;
   key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, debug_info, large_winograd,
           holds_infinity != nullptr, static_cast<int>(sanitizer), static_cast<int>(quantization),
-          programs.size(), weights.size(), call_targets.size(), dims);
+          programs.size(), weights.size(), call_targets.size(), dims, allow_stubs);
   for (const ProgramSource& program : programs) {
     key.add(program.file_name, program.function_name, program.examples.size());
     for (const ExampleCall& example : program.examples) key.add(example.shapes, example.sizes);

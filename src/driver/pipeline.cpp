@@ -1,17 +1,25 @@
 #include "driver/pipeline.h"
 
+#include <fmt/ranges.h>
+
+#include <set>
+
 #include "codegen/llvm/llvm_backend.h"
 #include "codegen/portable/portable_backend.h"
 #include "driver/bind_weights.h"
 #include "driver/compile_cache.h"
 #include "driver/constant_copies.h"
+#include "driver/fix_sizes.h"
 #include "driver/peak_memory.h"
 #include "driver/take_shards.h"
 #include "driver/targets.h"
+#include "graph/entry_check.h"
 #include "graph/indexing.h"
 #include "graph/printer.h"
+#include "graph/stages.h"
 #include "graph/verifier.h"
 #include "import/import.h"
+#include "import/onnx/syntax.h"
 #include "loops/printer.h"
 #include "loops/verifier.h"
 #include "lower/math/legalize.h"
@@ -108,6 +116,26 @@ void require_loadable(const Target& target) {
   fail({}, "sanitized code for '{}' cannot be loaded from a module; emit an object", target.name);
 }
 
+void refuse_stubs(const graph::Module& module) {
+  for (const auto& function : graph::specializations(module)) {
+    if (!std::ranges::all_of(function, graph::find_dead_end)) continue;
+    const graph::Entry& entry = function[0].back();
+    std::string note = fmt::format(
+        "note: {} cannot be compiled for calls in general, so give an example of one: "
+        "examples=[{{...}}] "
+        "in Python, or --example 'INPUT=[2,3] SIZE=1' with the shape of each input",
+        entry.name);
+    std::set<std::string> measured;
+    for (const graph::Entry& stage : function[0]) {
+      for (const graph::SizeBinding& size : stage.sizes) {
+        if (size.input >= std::ssize(function[0][0].inputs)) measured.insert(size.name);
+      }
+    }
+    if (!measured.empty()) note += fmt::format(", and the sizes {}", fmt::join(measured, ", "));
+    fail({}, "{}\n{}", graph::describe(*graph::find_dead_end(function[0])), note);
+  }
+}
+
 }  // namespace
 
 std::vector<Target> targets_of(const CompileOptions& options) {
@@ -129,11 +157,18 @@ graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOp
   const Compiling compiling;
   graph::Module module;
   for (const auto& [name, kernel] : options.call_targets) module.call_targets[name] = kernel;
+  for (const auto& [name, size] : options.dims) {
+    if (size < 0) fail({}, "the size {} is {}, expected 0 or more", name, size);
+  }
   for (ProgramSource& program : programs) {
+    if (!program.examples.empty() && !onnx::syntax::is_model(program.contents))
+      fail({}, "{}: only an ONNX model takes examples", program.file_name);
     const auto source =
         std::make_shared<SourceFile>(std::move(program.file_name), std::move(program.contents));
     import_program(source, program.function_name, module, {options.dims, program.examples});
   }
+  fix_sizes(module, options.dims);
+  if (!options.allow_stubs) refuse_stubs(module);
   bind_weights(module, options.weights);
   take_shards(module);
   return module;

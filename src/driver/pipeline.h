@@ -10,7 +10,7 @@ namespace tenon {
 // The variants that the options ask for, best first.
 std::vector<Target> targets_of(const CompileOptions& options);
 
-// Imports the programs into one module, and binds its weights.
+// Imports the programs into one module, fixes its `dims`, and binds its weights.
 graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOptions& options);
 
 struct GraphPass {

@@ -3,6 +3,7 @@
 #include <utility>
 #include "embed/host_functions.h"
 #include "embed/random_counters.h"
+#include "embed/specializer.h"
 #include "embed/weights.h"
 #include "reference/ports.h"
 #include "runtime/abi/float_mode.h"
@@ -23,11 +24,10 @@ std::vector<size_t> weights_without_data(const graph::Module& module) {
   return numbers;
 }
 
-graph::Module with_weights(graph::Module module, const tenon_weights* weights) {
+graph::Module with_weights(graph::Module module, const auto& read) {
   if (module.ranks > 1) fail({}, "the reference back end runs on one rank, not {}", module.ranks);
-  const reference::WeightSource read = read_weights_from(weights);
   for (graph::WeightInfo& weight : module.weights) {
-    if (weight.data == nullptr) weight.data = std::make_shared<const Tensor>(read(weight));
+    if (weight.data == nullptr) weight.data = read(weight);
   }
   return module;
 }
@@ -55,8 +55,28 @@ class GlobalsUpdate {
 
 ReferenceModule::ReferenceModule(graph::Module module, const tenon_weights* weights,
                                  std::optional<uint64_t> seed)
+    : ReferenceModule(
+          std::move(module),
+          [read = read_weights_from(weights)](const auto& weight) {
+            return std::make_shared<const Tensor>(read(weight));
+          },
+          seed) {}
+
+ReferenceModule::ReferenceModule(graph::Module module, const ReferenceModule& earlier)
+    : ReferenceModule(
+          std::move(module),
+          [&](const graph::WeightInfo& weight) {
+            const auto found =
+                std::ranges::find(earlier.module_.weights, weight.name, &graph::WeightInfo::name);
+            TENON_ASSERT(found != earlier.module_.weights.end());
+            return found->data;
+          },
+          earlier.seed_) {}
+
+ReferenceModule::ReferenceModule(graph::Module module, const WeightReader& read,
+                                 std::optional<uint64_t> seed)
     : supplied_(weights_without_data(module)),
-      module_(with_weights(std::move(module), weights)),
+      module_(with_weights(std::move(module), read)),
       specializations_(graph::specializations(module_)),
       evaluator_(module_, {}, call_registered),
       seed_(seed) {
@@ -93,7 +113,8 @@ std::vector<Tensor> ReferenceModule::run_stages(graph::Specialization stages,
   }
 }
 
-std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs) {
+std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inputs,
+                                          size_t* chosen) {
   const runtime::DefaultFloatMode float_mode;
   if (has_globals() && !seed_ && seeds_generation_ != runtime::process_generation())
     start_random_counters();
@@ -110,6 +131,7 @@ std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inpu
       const bool is_last = &stages == &all.back();
       auto results = run_stages(stages, is_last ? std::exchange(inputs, {}) : inputs, progress);
       update.commit();
+      if (chosen != nullptr) *chosen = &stages - all.data();
       return results;
     } catch (const reference::BrokenAssumption& broken) {
       if (progress.stages > most_stages) {
@@ -120,7 +142,7 @@ std::vector<Tensor> ReferenceModule::call(size_t entry, std::vector<Tensor> inpu
       example.sizes.merge(progress.measured);
     }
   }
-  throw UnexpectedCall(reason, reason, std::move(example));
+  throw UnexpectedCall(reason, reason, entries_[entry].name, std::move(example));
 }
 
 std::vector<const graph::WeightInfo*> ReferenceModule::supplied_weights() const {
@@ -133,6 +155,23 @@ std::vector<Tensor> ReferenceModule::globals() const {
   std::vector<Tensor> values;
   for (size_t i = 0; i < module_.globals.size(); ++i) values.push_back(*evaluator_.global(i));
   return values;
+}
+
+void ReferenceModule::take_globals(const ReferenceModule& earlier) {
+  const auto names = [](const graph::Module& module) {
+    std::vector<std::string_view> all;
+    for (const graph::Global& global : module.globals) all.push_back(global.name);
+    return all;
+  };
+  for (const auto [from, to] : match_globals(names(earlier.module_), names(module_)))
+    evaluator_.set_global(to, earlier.evaluator_.global(from));
+  seeds_generation_ = earlier.seeds_generation_;
+}
+
+void ReferenceModule::reset_globals() {
+  for (size_t i = 0; i < module_.globals.size(); ++i)
+    evaluator_.set_global(i, module_.globals[i].initial);
+  start_random_counters();
 }
 
 void ReferenceModule::set_globals(std::vector<Tensor> values) {

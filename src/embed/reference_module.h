@@ -15,6 +15,9 @@ class ReferenceModule {
   // Copies the weights that the module takes, so the set, which may be null, need not stay.
   ReferenceModule(graph::Module module, const tenon_weights* weights, std::optional<uint64_t> seed);
 
+  // The next edition of a module, which shares its weights. Its globals start anew.
+  ReferenceModule(graph::Module module, const ReferenceModule& earlier);
+
   // As callers see them: each name is listed once, without its stages and specializations.
   const std::vector<graph::Entry>& entries() const { return entries_; }
 
@@ -23,12 +26,17 @@ class ReferenceModule {
 
   // Throws Error, or UnexpectedCall, if the inputs do not fit. A call that throws leaves the
   // globals as they were.
-  std::vector<Tensor> call(size_t entry, std::vector<Tensor> inputs);
+  // `chosen` gets the number of the specialization that ran.
+  std::vector<Tensor> call(size_t entry, std::vector<Tensor> inputs, size_t* chosen = nullptr);
 
   // What a copy needs besides the programs: the weights that came from the set, and the globals.
   std::vector<const graph::WeightInfo*> supplied_weights() const;
   std::vector<Tensor> globals() const;
   void set_globals(std::vector<Tensor> values);
+  void take_globals(const ReferenceModule& earlier);
+  void reset_globals();
+
+  const graph::Module& module() const { return module_; }
 
  private:
   // How far a specialization has come with a call.
@@ -36,6 +44,9 @@ class ReferenceModule {
     size_t stages = 0;
     std::map<std::string, int64_t> measured;
   };
+
+  using WeightReader = std::function<std::shared_ptr<const Tensor>(const graph::WeightInfo&)>;
+  ReferenceModule(graph::Module module, const WeightReader& read, std::optional<uint64_t> seed);
 
   void start_random_counters();
   std::vector<Tensor> run_stages(graph::Specialization stages, std::vector<Tensor> inputs,

@@ -25,18 +25,6 @@ Tensor reinterpret(const Tensor& tensor, ElementType element, Extents extents) {
          may_differ && entry.assumes_shapes);
 }
 
-// A specialization may have fixed what the program leaves open.
-bool may_have_shape(const graph::Module& module, const graph::Entry& entry, const graph::Port& port,
-                    const Extents& extents) {
-  for (const graph::Entry& earlier : module.entries) {
-    if (&earlier == &entry) break;
-    if (!earlier.is_stage && earlier.name == entry.name) return true;
-  }
-  return std::ranges::equal(port.shape, extents, [](const Dim& size, int64_t extent) {
-    return size.constant().value_or(extent) == extent;
-  });
-}
-
 std::string failure_message(const graph::EntryCheck& check, const Sizes& sizes) {
   std::string message = check.message;
   for (size_t k = 0; k < check.details.size(); ++k) {
@@ -74,8 +62,7 @@ Sizes admit(const graph::Module& module, const graph::Entry& entry,
   for (size_t k = 0; k < inputs.size(); ++k) {
     const Extents expected = sizes(entry.inputs[k].shape);
     if (inputs[k].shape() != expected) {
-      refuse(entry, k, inputs[k], describe(inputs[k].element(), expected),
-             may_have_shape(module, entry, entry.inputs[k], inputs[k].shape()));
+      refuse(entry, k, inputs[k], describe(inputs[k].element(), expected), true);
     }
   }
   for (const graph::EntryCheck& check : entry.checks) {

@@ -76,3 +76,18 @@ def test_a_size_that_is_a_multiple_gives_a_plain_quotient(factor):
     like = jax.ShapeDtypeStruct(jax.export.symbolic_shape(f"{factor}*n"), np.float32)
     program = jax.export.export(jax.jit(lambda x: x.reshape(-1, factor).sum(1)))(like)
     assert f"f32[floordiv(x.shape[0], {factor})]" in repr(tenon.compile(program).main)
+
+
+def test_dims_give_the_code_of_fixed_sizes():
+    def exported(shape):
+        x = jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape), np.float32)
+        return jax.export.export(jax.jit(lambda x: nn.softmax(x[1:] @ x.T)))(x)
+
+    general, x = exported("n, m"), noise(5, 7)
+    fixed = tenon.compile(general, dims={"n": 5, "m": 7})
+    assert "(x: f32[5, 7]) -> (f32[4, 5])" in repr(fixed.main)
+    np.testing.assert_array_equal(fixed.main(x), tenon.compile(exported("5, 7")).main(x))
+    partly = tenon.compile(general, dims={"m": 7})
+    np.testing.assert_allclose(partly.main(x), fixed.main(x), atol=1e-6)
+    with pytest.raises(tenon.Error, match="no call of main can have n=0"):
+        tenon.emit(general, "graph", dims={"n": 0})

@@ -7,6 +7,7 @@
 #include "runtime/loader/isa_cap.h"
 #include "runtime/threads/team.h"
 #include "support/diagnostics.h"
+#include "tools/cli/example.h"
 #include "tools/data/number.h"
 
 namespace tenon::tools {
@@ -109,6 +110,10 @@ void add_dim(Options& options, const std::string& value) {
   options.dims.emplace_back(value.substr(0, equals), *size);
 }
 
+void add_example(Options& options, const std::string& value) {
+  options.examples.push_back(parse_example(value));
+}
+
 template <auto kField>
 void append(Options& options, const std::string& value) {
   (options.*kField).push_back(value);
@@ -187,6 +192,8 @@ constexpr auto kFlags = std::to_array<Flag>({
      "The most that a call may take, weights included, such as 6G", set_memory_limit},
     {"--seed", "N", Flag::Once, "Make what rng draws repeatable", set_seed},
     {"--dim", "NAME=SIZE", Flag::Repeated, "The value of a symbolic size", add_dim},
+    {"--example", "CALL", Flag::Repeated,
+     "A call of an ONNX model to specialize for: 'x=[2,3] n=1'", add_example},
     {"--seconds", "NUMBER", Flag::Once, "How long to measure (default: 1)",
      set_number<&Options::seconds>},
     {"--json", nullptr, Flag::Once, "Print JSON", enable<&Options::json>},

@@ -21,7 +21,13 @@ class UsageError : public std::runtime_error {
 enum class Backend : uint8_t { Unspecified, Native, Portable, Reference };
 
 struct Options {
+  struct Example {
+    std::string function;  // may be left out
+    ExampleCall call;
+  };
+
   std::vector<std::string> programs;
+  std::vector<Example> examples;
   std::vector<std::string> params;
   std::vector<std::string> plugins;
   std::vector<std::string> imports;

@@ -94,7 +94,7 @@ Command compile_command() {
           "Compile programs into one .tenon module, or into an object file",
           {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
            "--memory-limit", "--emit", "--after", "--whole-constants", "--sanitize",
-           "--large-winograd", "--debug-info", "--plugin", "--import"},
+           "--large-winograd", "--debug-info", "--plugin", "--import", "--dim", "--example"},
           compile};
 }
 

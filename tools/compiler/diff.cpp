@@ -8,6 +8,7 @@
 #include "embed/random_counters.h"
 #include "embed/weights.h"
 #include "export/stablehlo.h"
+#include "graph/stages.h"
 #include "tools/compiler/reference_engine.h"
 #include "tools/compiler/toolchain.h"
 #include "tools/data/files.h"
@@ -36,6 +37,8 @@ class Investigation {
     refuse_to_overwrite_inputs(options.reduced_file);
     if (std::ranges::any_of(module_.entries, &graph::Entry::is_stage))
       throw Error("the program has sizes that depend on data, which tenon diff cannot follow");
+    if (graph::specializations(module_).size() != module_.entries.size())
+      throw Error("the program has specializations, which tenon diff cannot follow; use --dim");
     // As ordinary globals, which no context seeds, they start alike in every trial.
     for (const auto& [number, count] : first_random_counts(module_, options.seed))
       module_.globals[number] = {"draws", module_.globals[number].type, count};

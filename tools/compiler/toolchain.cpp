@@ -7,6 +7,7 @@
 #include "embed/host_functions.h"
 #include "embed/infinities.h"
 #include "embed/model_weights.h"
+#include "embed/specializer.h"
 #include "embed/weights.h"
 #include "tools/compiler/reference_engine.h"
 #include "tools/data/files.h"
@@ -22,9 +23,21 @@ ProgramReader Toolchain::reader(tenon_weights& weights) const {
   };
 }
 
-std::string Toolchain::compile(std::vector<ProgramSource> sources, const Options& options,
-                               const tenon_weights& weights) const {
+void Toolchain::specializing(std::vector<ProgramSource> sources, const Options& options,
+                             const tenon_weights& weights, const Attempt& attempt) const {
+  if (std::ranges::none_of(sources, can_specialize, &ProgramSource::contents))
+    return attempt(std::move(sources), false);
   CompileOptions how = compile_options(options, &weights);
+  how.allow_stubs = true;
+  Specializer(sources, how)
+      .serve([&] { attempt(std::move(sources), true); },
+             [&](Specializer::Edition next) { sources = std::move(next.programs); });
+}
+
+std::string Toolchain::compile(std::vector<ProgramSource> sources, const Options& options,
+                               const tenon_weights& weights, bool is_to_run) const {
+  CompileOptions how = compile_options(options, &weights);
+  how.allow_stubs = is_to_run;
   fit_to_this_machine(how, &weights);
   std::string module = tenon::compile(std::move(sources), how);
   shed_compiler_memory();
@@ -36,7 +49,9 @@ std::unique_ptr<Engine> Toolchain::interpret(std::vector<ProgramSource> sources,
                                              const tenon_weights& weights) const {
   if (options.quantization != Quantization::None)
     throw UsageError("the reference back end does not quantize");
-  graph::Module module = read_programs(std::move(sources), compile_options(options, &weights));
+  CompileOptions how = compile_options(options, &weights);
+  how.allow_stubs = true;
+  graph::Module module = read_programs(std::move(sources), how);
   limit_heap(options.memory_limit);
   return make_reference_engine(std::move(module), options.seed, &weights);
 }
@@ -57,6 +72,7 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .debug_info = options.debug_info,
                            .holds_infinity = std::bind_front(holds_infinity, weights),
                            .large_winograd = options.large_winograd};
+  for (const auto& [name, size] : options.dims) result.dims[name] = size;
   for (const std::string& name : join(registered_functions(), options.imports)) {
     result.call_targets.push_back({name});
   }
@@ -66,8 +82,7 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
 }
 
 std::vector<ProgramSource> read_sources(const Options& options, tenon_weights* weights) {
-  Programs programs =
-      read_operands(options.programs, weights ? Toolchain().reader(*weights) : nullptr);
+  Programs programs = read_operands(options, weights ? Toolchain().reader(*weights) : nullptr);
   if (!programs.is_module()) return std::move(programs.sources);
   throw Error(
       fmt::format("{}: this is a compiled module, expected a program", programs.module_name));

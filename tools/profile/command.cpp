@@ -22,9 +22,10 @@ constexpr size_t kFewestCalls = 3, kMostCalls = 101;
 
 // A program that was compiled with marks, and what explains them.
 struct MarkedProgram {
-  MarkedProgram(const Options& options, tenon_weights& weights) {
-    std::vector<ProgramSource> sources = read_sources(options, &weights);
+  MarkedProgram(std::vector<ProgramSource> sources, const Options& options,
+                const tenon_weights& weights) {
     CompileOptions how = compile_options(options, &weights);
+    how.allow_stubs = true;
     fit_to_this_machine(how, &weights);
     const std::vector<Target> targets = targets_of(how);
     if (targets.size() > 1) throw UsageError("a profile is of one target");
@@ -171,17 +172,15 @@ void check_usage(const Options& options) {
 }
 
 // Of several functions the last is profiled, and those before it set up the globals.
-ExitStatus profile_program(const Options& options) {
-  check_usage(options);
-  const Owned<tenon_weights> weights = open_weights(options.params);
-  const MarkedProgram program(options, *weights);
+ExitStatus profile_marked(const MarkedProgram& program, const Options& options,
+                          const tenon_weights& weights, ScriptReader& scripts, bool may_repeat) {
   refuse_to_overwrite_inputs(options.trace_file);
   refuse_to_overwrite_inputs(options.html_file);
   Recorder recorder(program.sites.size());
-  const std::unique_ptr<Engine> engine = load_engine(program.file, options, weights.get());
+  const std::unique_ptr<Engine> engine = load_engine(program.file, options, &weights);
   Report report = {.variant = engine->variant_name(), .threads = engine->threads()};
 
-  Script script(options, engine->functions());
+  Script script = scripts.read(*engine, may_repeat);
   report.function = engine->functions()[script.steps().back().function].name;
   const profile::Measure measure =
       program.measure_for(report.function, script.steps().back().inputs);
@@ -196,6 +195,19 @@ ExitStatus profile_program(const Options& options) {
   save(report, options);
   if (options.trace_file != "-" && options.html_file != "-") fmt::print("{}", to_text(report));
   return script.deliver(results);
+}
+
+ExitStatus profile_program(const Options& options) {
+  check_usage(options);
+  const Owned<tenon_weights> weights = open_weights(options.params);
+  ScriptReader scripts(options);
+  ExitStatus status = ExitStatus::Success;
+  const auto attempt = [&](std::vector<ProgramSource> sources, bool may_repeat) {
+    const MarkedProgram program(std::move(sources), options, *weights);
+    status = profile_marked(program, options, *weights, scripts, may_repeat);
+  };
+  Toolchain().specializing(read_sources(options, weights.get()), options, *weights, attempt);
+  return status;
 }
 
 }  // namespace

@@ -41,18 +41,13 @@ std::string to_text(const Timing& timing) {
 }
 
 // Of several functions the last is timed, and those before it set up the globals.
-ExitStatus bench(const Options& options, const Compiler* compiler) {
-  const Stopwatch loading;
-  const std::unique_ptr<Engine> engine = open_engine(options, compiler);
-  Timing timing = {.variant = engine->variant_name(),
-                   .threads = engine->threads(),
-                   .load_ms = loading.milliseconds()};
-
-  Script script(options, engine->functions());
+ExitStatus bench(const Options& options, Engine& engine, Script& script, double load_ms) {
+  Timing timing = {
+      .variant = engine.variant_name(), .threads = engine.threads(), .load_ms = load_ms};
   const std::vector<Tensor> results =
-      script.run(*engine, [&](Call& call) { measure(*engine, call, options.seconds, timing); });
-  if (!engine->is_first_rank()) return ExitStatus::Success;
-  timing.function = engine->functions()[script.steps().back().function].name;
+      script.run(engine, [&](Call& call) { measure(engine, call, options.seconds, timing); });
+  if (!engine.is_first_rank()) return ExitStatus::Success;
+  timing.function = engine.functions()[script.steps().back().function].name;
   fmt::print("{}\n", options.json ? to_json(timing) : to_text(timing));
   return script.deliver(results);
 }
@@ -62,8 +57,9 @@ ExitStatus bench(const Options& options, const Compiler* compiler) {
 Command bench_command(const Compiler* compiler) {
   std::vector<std::string_view> flags = run_flags(compiler != nullptr);
   flags.insert(flags.end(), {"--seconds", "--json"});
-  return {"bench", "Time repeated calls of a function", flags,
-          [compiler](const Options& options) { return bench(options, compiler); }};
+  return {"bench", "Time repeated calls of a function", flags, [compiler](const Options& options) {
+            return with_engine(options, compiler, std::bind_front(bench, std::cref(options)));
+          }};
 }
 
 }  // namespace tenon::tools

@@ -58,10 +58,14 @@ void print_ports(std::string_view role, std::span<const tenon_port_info> ports) 
   }
 }
 
-void print_function(const tenon_function_info& function, const std::optional<CallMemory>& memory) {
+void print_function(const tenon_function_info& function, size_t specializations,
+                    const std::optional<CallMemory>& memory) {
   fmt::print("function {}\n", function.name);
   print_ports("input", {function.inputs, function.input_count});
   print_ports("result", {function.results, function.result_count});
+  if (specializations > 0)
+    fmt::print("  and       {} specialization{}\n", specializations,
+               specializations == 1 ? "" : "s");
   if (memory) {
     fmt::print("  memory    {} at peak, with {} of arena and {} of scratch\n",
                format_bytes(memory->peak_bytes), format_bytes(memory->arena_bytes),
@@ -117,7 +121,7 @@ void print_footprint(const Inspection& inspection) {
 void print(const Inspection& inspection) {
   const tenon_module_info& module = inspection.module;
   for (size_t i = 0; i < module.function_count; ++i) {
-    print_function(module.functions[i], inspection.memory[i]);
+    print_function(module.functions[i], inspection.specializations[i], inspection.memory[i]);
   }
   for (int i = 0; i < static_cast<int>(module.variant_count); ++i) {
     const tenon_variant_info& variant = module.variants[i];
@@ -139,11 +143,14 @@ void print(const Inspection& inspection) {
 }
 
 ExitStatus inspect(const Options& options, const Compiler* compiler) {
-  const Owned<tenon_module> module = open_for_inspection(options, compiler);
+  Options general = options;
+  general.dims.clear();  // here they are the sizes of a call
+  const Owned<tenon_module> module = open_for_inspection(general, compiler);
   const Owned<tenon_context> context = create_context(*module);
   Inspection inspection = {*tenon_module_get_info(module.get())};
   const Dims dims = read_dims(options, inspection.module);
   for (size_t i = 0; i < inspection.module.function_count; ++i) {
+    inspection.specializations.push_back(tenon_module_specialization_count(module.get(), i));
     inspection.memory.push_back(plan_memory(*context, inspection.module, i, dims));
   }
   inspection.largest_items = find_largest_items(*context, find_largest(inspection.memory));
@@ -166,7 +173,8 @@ Command inspect_command(const Compiler* compiler) {
   std::vector<std::string_view> flags = {"--params",  "--dim",    "--threads", "--cpus",
                                          "--max-isa", "--loader", "--plugin",  "--json"};
   if (compiler != nullptr)
-    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--memory-limit", "--import"});
+    flags.insert(flags.end(),
+                 {"--target", "--strict", "--quantize", "--memory-limit", "--import", "--example"});
   return {"inspect", "Show the functions, the code variants and the memory that a call takes",
           flags, [compiler](const Options& options) { return inspect(options, compiler); }};
 }

@@ -64,6 +64,7 @@ std::string to_json(const Inspection& inspection) {
         {"results", describe({function.results, function.result_count})},
         {"symbols",
          std::vector<std::string>(function.symbols, function.symbols + function.symbol_count)},
+        {"specializations", inspection.specializations[i]},
         {"memory", describe(inspection.memory[i])}};
   }
   Json variants = Json::array();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/ranges.h>
+#include "embed/unexpected_call.h"
 #include "support/shape.h"
 #include "tools/data/files.h"
 
@@ -36,7 +37,9 @@ class ModuleCall final : public Call {
                           /*donate=*/true});
     }
     const tenon_plan* plan = nullptr;
-    check(tenon_context_plan(&context, function, tensors_.data(), tensors_.size(), &plan));
+    check(throw_if_unexpected(
+        tenon_context_plan(&context, function, tensors_.data(), tensors_.size(), &plan), context,
+        info, tensors_));
     // The runtime takes the inputs to be resident, but their zero pages are not yet.
     if (plan->peak_bytes > room) {
       throw Error(fmt::format("out of memory: {} is needed, and this machine has {} available",

@@ -3,6 +3,7 @@
 #include "runtime/abi/file_kinds.h"
 #include "tools/runner/module_engine.h"
 #include "tools/runner/progress.h"
+#include "tools/runner/timing.h"
 
 namespace tenon::tools {
 namespace {
@@ -44,6 +45,8 @@ const Compiler& require(const Compiler* compiler, const Programs& programs) {
 const char* flag_for_programs(const Options& options) {
   if (options.strict) return "--strict";
   if (!options.targets.empty()) return "--target";
+  if (!options.dims.empty()) return "--dim";
+  if (!options.examples.empty()) return "--example";
   if (options.quantization != Quantization::None) return "--quantize";
   return options.backend == Backend::Reference ? "--backend reference" : nullptr;
 }
@@ -52,7 +55,9 @@ Owned<tenon_module> open_module(Programs programs, const Options& options, const
                                 const tenon_load_options& load) {
   if (!programs.is_module()) {
     const Compiler& toolchain = require(compiler, programs);
-    return load_bytes(toolchain.compile(std::move(programs.sources), options, *load.weights), load);
+    return load_bytes(
+        toolchain.compile(std::move(programs.sources), options, *load.weights, !load.inspect_only),
+        load);
   }
   const std::string& name = programs.module_name;
   if (const char* flag = flag_for_programs(options)) {
@@ -67,18 +72,14 @@ Owned<tenon_module> open_module(Programs programs, const Options& options, const
   return module;
 }
 
-}  // namespace
-
-std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* compiler) {
-  const Owned<tenon_weights> weights = open_weights(options.params);
-  Programs programs =
-      read_operands(options.programs, compiler ? compiler->reader(*weights) : nullptr);
+std::unique_ptr<Engine> open_engine(Programs programs, const Options& options,
+                                    const Compiler* compiler, const tenon_weights& weights) {
   if (options.backend == Backend::Reference && !programs.is_module()) {
     const Compiler& toolchain = require(compiler, programs);
-    return toolchain.interpret(std::move(programs.sources), options, *weights);
+    return toolchain.interpret(std::move(programs.sources), options, weights);
   }
   Progress progress("loading", Progress::Terminal);
-  tenon_load_options load = load_options(options, weights.get());
+  tenon_load_options load = load_options(options, &weights);
   load.progress = progress.callback();
   Owned<tenon_module> module = open_module(std::move(programs), options, compiler, load);
   const char* warning = tenon_module_get_info(module.get())->warning;
@@ -90,10 +91,33 @@ std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* comp
   return engine;
 }
 
+}  // namespace
+
+ExitStatus with_engine(const Options& options, const Compiler* compiler,
+                       const std::function<ExitStatus(Engine&, Script&, double load_ms)>& work) {
+  const Stopwatch loading;
+  const Owned<tenon_weights> weights = open_weights(options.params);
+  Programs programs = read_operands(options, compiler ? compiler->reader(*weights) : nullptr);
+  ScriptReader scripts(options);
+  ExitStatus status = ExitStatus::Success;
+  const auto attempt = [&](std::vector<ProgramSource> sources, bool may_repeat) {
+    programs.sources = std::move(sources);
+    const auto engine = open_engine(std::exchange(programs, {}), options, compiler, *weights);
+    const double load_ms = loading.milliseconds();
+    Script script = scripts.read(*engine, may_repeat);
+    status = work(*engine, script, load_ms);
+  };
+  if (compiler != nullptr && !programs.is_module()) {
+    compiler->specializing(std::move(programs.sources), options, *weights, attempt);
+  } else {
+    attempt(std::move(programs.sources), false);
+  }
+  return status;
+}
+
 Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* compiler) {
   const Owned<tenon_weights> weights = open_weights(options.params);
-  Programs programs =
-      read_operands(options.programs, compiler ? compiler->reader(*weights) : nullptr);
+  Programs programs = read_operands(options, compiler ? compiler->reader(*weights) : nullptr);
   tenon_load_options load = load_options(options, weights.get());
   load.inspect_only = true;
   return open_module(std::move(programs), options, compiler, load);
@@ -103,9 +127,8 @@ Owned<tenon_module> open_for_packing(const Options& options, const tenon_weights
                                      const std::string* module_bytes) {
   tenon_load_options load = load_options(options, &weights);
   load.inspect_only = true;
-  return module_bytes != nullptr
-             ? load_bytes(*module_bytes, load)
-             : open_module(read_operands(options.programs), options, nullptr, load);
+  return module_bytes != nullptr ? load_bytes(*module_bytes, load)
+                                 : open_module(read_operands(options), options, nullptr, load);
 }
 
 std::unique_ptr<Engine> load_engine(const std::string& module_bytes, const Options& options,

@@ -3,6 +3,7 @@
 
 #include "tools/runner/engine.h"
 #include "tools/runner/programs.h"
+#include "tools/runner/script.h"
 
 namespace tenon::tools {
 
@@ -13,16 +14,23 @@ class Compiler {
   // Adds the weights that programs carry to the set, as it reads them.
   virtual ProgramReader reader(tenon_weights& weights) const = 0;
 
-  // The bytes of a module that is to run on this machine.
+  // Makes the attempt, and again with more examples for as long as a call is unexpected.
+  using Attempt = std::function<void(std::vector<ProgramSource>, bool may_repeat)>;
+  virtual void specializing(std::vector<ProgramSource> sources, const Options& options,
+                            const tenon_weights& weights, const Attempt& attempt) const = 0;
+
+  // The bytes of a module for this machine.
   virtual std::string compile(std::vector<ProgramSource> sources, const Options& options,
-                              const tenon_weights& weights) const = 0;
+                              const tenon_weights& weights, bool is_to_run) const = 0;
   virtual std::unique_ptr<Engine> interpret(std::vector<ProgramSource> sources,
                                             const Options& options,
                                             const tenon_weights& weights) const = 0;
 };
 
-// On the back end that the options name.
-std::unique_ptr<Engine> open_engine(const Options& options, const Compiler* compiler);
+// Does the work on the back end that the options name. If a call needs a specialization, the work
+// starts again on a new engine, so it must show nothing until its calls are over.
+ExitStatus with_engine(const Options& options, const Compiler* compiler,
+                       const std::function<ExitStatus(Engine&, Script&, double load_ms)>& work);
 
 // With all of its data checked, and no code or weights loaded.
 Owned<tenon_module> open_for_inspection(const Options& options, const Compiler* compiler);

@@ -27,9 +27,23 @@ std::pair<std::string, std::string> split_operand(const std::string& operand) {
   return {operand.substr(0, equals), operand.substr(equals + 1)};
 }
 
+void add_to_its_program(const Options::Example& example, std::vector<ProgramSource>& sources) {
+  const auto or_main = [](const std::string& name) { return name.empty() ? "main" : name; };
+  for (ProgramSource& source : sources) {
+    if (or_main(source.function_name) == or_main(example.function) ||
+        (example.function.empty() && sources.size() == 1))
+      return source.examples.push_back(example.call);
+  }
+  throw UsageError(
+      fmt::format("--example is for the function {}, and no program has that name; "
+                  "start it with 'FUNCTION:'",
+                  or_main(example.function)));
+}
+
 }  // namespace
 
-Programs read_operands(const std::vector<std::string>& operands, const ProgramReader& read) {
+Programs read_operands(const Options& options, const ProgramReader& read) {
+  const std::vector<std::string>& operands = options.programs;
   Programs programs;
   for (const std::string& operand : operands) {
     const auto [function_name, path] = split_operand(operand);
@@ -49,6 +63,9 @@ Programs read_operands(const std::vector<std::string>& operands, const ProgramRe
     }
     programs.module_name = file.name();
     if (!file.size()) file.read_rest(programs.module_bytes.emplace(std::move(contents)));
+  }
+  for (const Options::Example& example : options.examples) {
+    if (!programs.is_module()) add_to_its_program(example, programs.sources);
   }
   return programs;
 }

@@ -23,7 +23,8 @@ struct Programs {
 using ProgramReader =
     std::function<std::optional<std::string>(const std::string& path, std::string_view start)>;
 
-Programs read_operands(const std::vector<std::string>& operands, const ProgramReader& read = {});
+// Each source has its examples.
+Programs read_operands(const Options& options, const ProgramReader& read = {});
 
 Owned<tenon_weights> open_weights(const std::vector<std::string>& paths);
 

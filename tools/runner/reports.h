@@ -31,6 +31,8 @@ struct Inspection {
   // By function; nothing while one of its symbolic sizes has no value.
   std::vector<std::optional<CallMemory>> memory;
 
+  std::vector<size_t> specializations;  // by function
+
   // Of the function that needs most, or else just of the weights and the state. Largest first.
   std::vector<tenon_memory_item> largest_items;
 

@@ -6,11 +6,9 @@
 namespace tenon::tools {
 namespace {
 
-ExitStatus run(const Options& options, const Compiler* compiler) {
-  const std::unique_ptr<Engine> engine = open_engine(options, compiler);
-  Script script(options, engine->functions());
-  const std::vector<Tensor> results = script.run(*engine);
-  if (!engine->is_first_rank()) return ExitStatus::Success;
+ExitStatus run(const Options& options, Engine& engine, Script& script) {
+  const std::vector<Tensor> results = script.run(engine);
+  if (!engine.is_first_rank()) return ExitStatus::Success;
   const ExitStatus status = script.deliver(results);
   if (options.expects.empty()) script.print(results);
   return status;
@@ -20,8 +18,11 @@ ExitStatus run(const Options& options, const Compiler* compiler) {
 
 Command run_command(const Compiler* compiler) {
   return {"run", "Call a function, and print, save or check its results",
-          run_flags(compiler != nullptr),
-          [compiler](const Options& options) { return run(options, compiler); }};
+          run_flags(compiler != nullptr), [compiler](const Options& options) {
+            return with_engine(options, compiler, [&](Engine& engine, Script& script, double) {
+              return run(options, engine, script);
+            });
+          }};
 }
 
 }  // namespace tenon::tools

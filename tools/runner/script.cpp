@@ -113,8 +113,8 @@ std::vector<std::string_view> run_flags(bool can_compile) {
                                          "--cpus",     "--max-isa",      "--loader", "--guard",
                                          "--backend",  "--memory-limit", "--plugin", "--seed"};
   if (can_compile)
-    flags.insert(flags.end(),
-                 {"--target", "--strict", "--quantize", "--large-winograd", "--debug-info"});
+    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--large-winograd",
+                               "--debug-info", "--dim", "--example"});
   return flags;
 }
 
@@ -158,6 +158,12 @@ Script::Script(const Options& options, const std::vector<Signature>& functions)
   for (size_t i = 0; i < options.expects.size(); ++i) {
     expected_.push_back(read_value(expected, i, results, "expected result"));
   }
+}
+
+Script ScriptReader::read(const Engine& engine, bool may_repeat) {
+  if (!may_repeat) return Script(options_, engine.functions());
+  if (!original_) original_.emplace(options_, engine.functions());
+  return *original_;
 }
 
 void Script::print(const std::vector<Tensor>& results) const {

@@ -38,4 +38,16 @@ class Script {
   std::vector<std::optional<std::string>> outputs_;  // by result
 };
 
+// Reads the values only once, since they may come from a stream.
+class ScriptReader {
+ public:
+  explicit ScriptReader(const Options& options) : options_(options) {}
+
+  Script read(const Engine& engine, bool may_repeat);
+
+ private:
+  const Options& options_;
+  std::optional<Script> original_;
+};
+
 }  // namespace tenon::tools
