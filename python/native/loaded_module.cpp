@@ -75,11 +75,18 @@ LoadedModule::Context LoadedModule::new_context(const tenon_module& module) cons
   return Context(context);
 }
 
+// Without a seed, each context may as well count its random numbers from a start of its own.
+bool LoadedModule::has_shared_state() const {
+  if (info().globals_bytes == 0) return false;
+  const auto is_random = [](std::string_view name) { return name == abi::kRandomCounter; };
+  return settings_.seed || !std::ranges::all_of(names_of_globals(*get()), is_random);
+}
+
 // The use of a context of the current edition, for one call. It begins and ends with the GIL held.
 class LoadedModule::Lease {
  public:
   explicit Lease(LoadedModule& owner) {
-    if (owner.info().globals_bytes > 0) guard_.emplace(owner.call_lock_);
+    if (owner.has_shared_state()) guard_.emplace(owner.call_lock_);
     edition_ = owner.edition_;
     if (guard_) {
       if (!edition_->state) edition_->state = owner.new_context(module());

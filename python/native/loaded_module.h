@@ -52,7 +52,7 @@ class LoadedModule final : public Backend {
   struct Edition {
     std::shared_ptr<const tenon_module> module;
     std::vector<Context> idle_contexts;
-    Context state;  // globals live in a context, so a module that has any keeps to one
+    Context state;  // globals live in a context, so calls that share them keep to one
   };
 
   void run(CallSite& site, std::span<const Array> inputs,
@@ -60,6 +60,7 @@ class LoadedModule final : public Backend {
   void install(Specializer::Edition next) override;
   void reset_state() override { edition_->state.reset(); }
 
+  bool has_shared_state() const;
   Context new_context(const tenon_module& module) const;
   void for_each_global(const std::function<void(size_t, std::span<std::byte>)>& visit);
 

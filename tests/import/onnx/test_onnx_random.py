@@ -1,5 +1,7 @@
 """Random ops: their distributions, and which draws are the same."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,14 @@ def test_nodes_and_calls_are_independent_and_a_modules_seed_repeats_them():
     assert are_independent(first + draws(seed=2) + draws() + draws())
     np.testing.assert_array_equal(draws(seed=1), first)
     np.testing.assert_allclose(draws(seed=1, backend="reference"), first, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", [None, 3])
+def test_calls_from_several_threads_are_independent(seed):
+    module = tenon.compile(parse(PAIR.format("")), seed=seed)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(module.main, [np.zeros(100_000, np.float32)] * 12))
+    assert are_independent([result.a for result in results])
 
 
 def test_a_nodes_own_seed_decides_its_draws_as_in_onnx_runtime():
