@@ -7,12 +7,14 @@
 namespace tenon::importing {
 
 Expr gather(Expr x, graph::Gather how, const Exprs& starts, const Shape& shape) {
+  if (element_count(x.shape()) == 0) return full(x.builder(), shape, 0, x.element());
   return x.with(
       x.builder().append_one(std::move(how), values_of(join({x}, starts)), {x.element(), shape}));
 }
 
 Expr scatter(Expr x, graph::Scatter how, Expr updates, const Exprs& starts,
              std::optional<ScalarOp> combine) {
+  if (element_count(x.shape()) == 0) return x;
   std::vector<graph::Block> regions;
   if (combine) regions.push_back(combiner(x.builder(), *combine, x.element()));
   return x.with(x.builder().append(std::move(how), values_of(join({x, updates}, starts)),

@@ -32,7 +32,7 @@ Expr concatenate(const Exprs& pieces, int along);
 Expr stack(Exprs layers, int along);
 // x[i] goes to low + step * i, if that is within the shape. By default those are 0 and 1.
 Expr pad(Expr x, Expr fill, const Shape& shape, Index low = {}, Index step = {});
-// x in a row-major buffer of its own. No reader fuses with its maker, or inherits that one's order.
+// x in a row-major buffer of its own, so that what reads it does not fuse with what makes it.
 Expr stored(Expr x);
 // Where a position lies in an axis that is mirrored once about each of its end elements.
 Dim reflected(const Dim& position, const Dim& size);

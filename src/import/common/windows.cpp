@@ -21,22 +21,6 @@ Dim clamped(const Dim& size, const std::function<Dim(const Dim&)>& rising) {
   return max(rising(size), 0);
 }
 
-// Over the axes from `rank` on. A few taps are written out, so that their padding is known.
-Expr sum_of_taps(Expr x, int rank) {
-  constexpr int64_t kMostUnrolledTaps = 16;
-  const ScalarOp op = x.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add;
-  const Axes within = axis_range(rank, x.rank());
-  const Shape taps = pick(x.shape(), within), shape = pick(x.shape(), axis_range(0, rank));
-  const int64_t count = element_count(taps).constant().value_or(0);
-  if (count == 0 || count > kMostUnrolledTaps) return reduce(op, x, within);
-  const auto tap = [&](int64_t i) {
-    return view(x, shape, join(identity_map(rank), delinearize(i, taps)));
-  };
-  Expr sum = tap(0);
-  for (int64_t i = 1; i < count; ++i) sum = Expr::apply(op, {sum, tap(i)});
-  return sum;
-}
-
 }  // namespace
 
 Dim WindowAxis::padded_size(const Dim& length) const {
@@ -105,8 +89,10 @@ Expr overlap_add(const Facts& facts, Expr planes, const Window& window, const Sh
     interleaved[phase] = mod(at, phases);
     interleaved[position] = floor_div(at, phases);
   }
-  return view(sum_of_taps(view(pad(planes, 0, spaced, low, step), laid, source), rank), image,
-              interleaved);
+  const Expr sums =
+      reduce(planes.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add,
+             view(pad(planes, 0, spaced, low, step), laid, source), axis_range(rank, rank + count));
+  return view(sums, image, interleaved);
 }
 
 Expr slide(Expr x, Expr fill, const Ragged& windows) {

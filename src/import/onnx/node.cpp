@@ -27,7 +27,8 @@ std::optional<std::string> Node::identity() const {
     text += input ? fmt::format(" {}", fmt::underlying(*input)) : " -";
   for (size_t i = 0; i < syntax.outputs.size(); ++i) text += wants(i) ? '+' : '-';
   for (const auto& [key, value] : attributes) {
-    if (value->graph || value->integers.size() + value->reals.size() + value->texts.size() > kLongestList)
+    if (value->graph ||
+        value->integers.size() + value->reals.size() + value->texts.size() > kLongestList)
       return std::nullopt;
     text += fmt::format("{:?}{}{}{}", key, value->integers, value->reals, value->texts);
     if (const std::optional<syntax::Tensor>& x = value->tensor) {
@@ -84,9 +85,9 @@ Expr Node::input_of_shape(size_t number, const Shape& shape) const {
 
 Expr Node::scalar(size_t number) const {
   const Expr x = input(number);
-  require(element_count(x.shape()) == 1, "takes '{}', which is {}; expected one element",
-          syntax.inputs[number], type_name(x));
-  return reshape(x, {});
+  require(element_count(x.shape()).constant().value_or(1) == 1,
+          "takes '{}', which is {}; expected one element", syntax.inputs[number], type_name(x));
+  return reshape(conform(x, Shape(x.rank(), 1)), {});
 }
 
 Expr Node::indices(size_t number) const {
@@ -165,7 +166,7 @@ std::string_view Node::choice(std::string_view name,
 }
 
 Dims Node::integers(std::string_view name, size_t count, int64_t least) const {
-  if (!has(name) || attribute(name).integers.empty()) return Dims(count, least);
+  if (!has(name)) return Dims(count, least);
   const std::vector<int64_t>& numbers = attribute(name).integers;
   const auto fits = [&](int64_t number) { return number >= least && number <= kLargestCount; };
   require(numbers.size() == count && std::ranges::all_of(numbers, fits),

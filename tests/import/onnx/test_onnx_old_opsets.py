@@ -17,7 +17,7 @@ DATA = Path(onnx.backend.test.__file__).parent / "data"
 
 # What works on strings, or copies between devices.
 LACKING = """MemcpyFromHost MemcpyToHost RegexFullMatch StringConcat StringNormalizer StringSplit
-    TfIdfVectorizer.pool_strings Optional""".split()
+    TfIdfVectorizer.pool_strings""".split()
 
 
 def test_each_version_of_each_op_has_all_of_its_attributes():

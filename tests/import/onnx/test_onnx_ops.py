@@ -22,18 +22,6 @@ RANDOM_OPS = {"Bernoulli", "Multinomial"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
 
-# What ONNX Runtime runs and Tenon refuses, by a part of Tenon's message.
-REFUSALS = [
-    # One compilation cannot serve these sizes along with the others.
-    "Reshape .* is given a computed 0",
-    "Squeeze .* a size of 1 would change its rank",
-    "(Softmax|Hardmax) .* works on rows of 0 elements",
-    "indexes an axis of size 0",
-    "Loop .* may stop early, and has a state that changes shape",
-    # ONNX Runtime lays one anyway, or none, against the specification's formula.
-    "Pool .* has a window of .* and only .* to lay it on",
-]
-
 # ONNX Runtime's errors that tell of its own limits, and not of a fault in the model or its inputs.
 PEER_LIMITS = [
     "NOT_IMPLEMENTED|not supported|[Uu]nsupported|not implemented|does not support",
@@ -86,10 +74,8 @@ def compare(case, backend):
     try:
         found = tenon.compile(case.proto, backend=backend, guard=True).main(**case.feeds)
     except tenon.Error as error:
-        refusal = str(error)
-        is_due = isinstance(expected, Exception) or re.search("|".join(REFUSALS), refusal)
-        if not is_due:
-            raise AssertionError(f"only Tenon refuses: {refusal}") from error
+        if not isinstance(expected, Exception):
+            raise AssertionError(f"only Tenon refuses: {error}") from error
         return False
     assert not isinstance(expected, Exception), f"only ONNX Runtime refuses: {expected}"
     for ours, theirs in zip(found if isinstance(found, tuple) else [found], expected, strict=True):

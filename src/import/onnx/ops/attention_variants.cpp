@@ -59,20 +59,27 @@ Exprs linear_attention(Node& node) {
   const Exprs initial = {node.has(Past) ? reshape(node.input_of_shape(Past, stated), shape).to(wide)
                                         : full(node.builder, shape, 0, wide),
                          full(node.builder, {shape[0], group, length, shape[2]}, 0, wide)};
-  const Exprs last = repeat(node.builder, length, initial, [&](Expr time, const Exprs& before) {
-    const auto now = [&](Expr x) { return stored(take(x, 1, time)); };
-    const auto down_rows = [&](Expr x) { return unreduce(x, shape, {2}); };
-    const Expr key = now(keys),
-               decay = decays ? now(*decays) : full(node.builder, key.shape(), 1, wide);
+  // One pass over the old state gives what both the key and the queries find in it.
+  const Step step = [&](Expr time, const Exprs& before) {
+    const auto now = [&](Expr x) { return stored(take(x, x.rank() - 2, time)); };
+    const Expr key = now(keys), asked = now(queries);
+    const Expr decay = decays ? now(*decays) : full(node.builder, key.shape(), 1, wide);
+    const Expr probes = rates ? concatenate({asked, insert_axis(key, 1)}, 1) : asked;
+    const Expr found =
+        stored(dot(probes * unreduce(decay, probes.shape(), {1}), before[0], {{0}, {0}, {2}, {1}}));
     Expr value = now(values);
-    if (rates) {
-      const Expr recalled = reduce(ScalarOp::Add, before[0] * down_rows(key * decay), {1});
-      value = stored((value - recalled) * broadcast_to(now(*rates), value.shape()));
-    }
-    const Expr state = before[0] * down_rows(decay) + down_rows(key) * unreduce(value, shape, {1});
-    const Expr answer = dot(take(queries, 2, time), state, {{0}, {0}, {2}, {1}});
-    return Exprs{state, put(before[1], 2, time, answer)};
-  });
+    if (rates)
+      value =
+          stored((value - index_along(found, 1, group)) * broadcast_to(now(*rates), value.shape()));
+    const Expr old = slice(found, 1, 0, group), matches = dot(asked, key, {{0}, {0}, {2}, {1}});
+    const Expr answer =
+        old + unreduce(matches, old.shape(), {2}) * unreduce(value, old.shape(), {1});
+    return Exprs{before[0] * unreduce(decay, shape, {2}) +
+                     unreduce(key, shape, {2}) * unreduce(value, shape, {1}),
+                 put(before[1], 2, time, answer)};
+  };
+  const Exprs last = length == 1 ? step(iota(node.builder, {}, 0), initial)
+                                 : repeat(node.builder, length, initial, step);
   const double scale = node.real("scale", 0);
   const Expr y = merge_heads(reshape(last[1], {batch, heads * group, length, shape[2]}));
   return {(y * (scale != 0 ? Expr(scale) : 1 / sqrt(number(y, shape[1])))).to(element),

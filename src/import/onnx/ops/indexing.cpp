@@ -58,11 +58,12 @@ std::optional<ScalarOp> reduction_of(const Node& node) {
   const bool is_bool = node.input(0).element().is_bool();
   const std::map<std::string_view, std::optional<ScalarOp>> ops = {
       {"none", {}},
+      {"", {}},
       {"add", is_bool ? Or : Add},
       {"mul", is_bool ? And : Multiply},
       {"max", Maximum},
       {"min", Minimum}};
-  return ops.at(node.choice("reduction", {"none", "add", "mul", "max", "min"}));
+  return ops.at(node.choice("reduction", {"none", "add", "mul", "max", "min", ""}));
 }
 
 Exprs scatter_elements(Node& node) {
@@ -182,7 +183,8 @@ constexpr OpDefinition kIndexingOps[] = {
 }  // namespace
 
 Expr checked_positions(const Node& node, Expr indices, const Dim& size) {
-  node.require(size != 0 || element_count(indices.shape()) == 0, "indexes an axis of size 0");
+  node.require(size != 0 || element_count(indices.shape()).constant().value_or(0) == 0,
+               "indexes an axis of size 0");
   require_all_within(node, indices, -size, size, kOutOfRange);
   return from_start(indices, size);
 }

@@ -84,6 +84,12 @@ Exprs embed_layer_norm(Node& node) {
 }
 
 Exprs batch_norm_op(Node& node) {
+  if (node.input(0).rank() == 1) {  // a batch of one channel
+    node.given[0] = insert_axis(node.input(0), 1).value();
+    Exprs results = batch_norm_op(node);
+    results[0] = ravel(results[0]);
+    return results;
+  }
   const Expr x = node.input_of_rank_at_least(0, 2);
   const auto vector = [&](size_t input) {
     return node.input_of_shape(input, {x.size(1)}).to(x.element());

@@ -38,9 +38,10 @@ class AxisSampler {
   Expr nearest() const {
     const bool is_exact = !request_.scale && transform_ != "tf_crop_and_resize";
     const Expr at = is_exact ? exact_coordinates() : coordinates();
-    if (node_.version < 11) return select(scale_like(at) < 1, ceil(at), floor(at));
-    const std::string_view rounding =
-        node_.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    const std::string_view rounding = node_.choice(
+        "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", ""});
+    if (node_.version < 11 || rounding.empty())
+      return select(scale_like(at) < 1, ceil(at), floor(at));
     if (!rounding.starts_with("round")) return rounding == "floor" ? floor(at) : ceil(at);
     const Expr excess = at - floor(at) - 0.5;
     const double margin = is_exact ? 0 : kTieMargin;
@@ -72,7 +73,7 @@ class AxisSampler {
     const Taps taps = antialiased_taps(at, from, filter, scale_like(at), reach);
     if (along == 0 || along < x.rank() - 1) return blend(x, along, taps);
     // With so many taps, it pays to turn the tensor so that each reads a whole row.
-    const Expr turned = stored(move_axis(x, along, 0));
+    const Expr turned = stored(move_axis(stored(x), along, 0));
     return move_axis(stored(blend(turned, 0, taps)), 0, along);
   }
 

@@ -29,7 +29,7 @@ Exprs non_zero(Node& node) {
 Exprs compress(Node& node) {
   const Expr x = node.has("axis") ? node.input(0) : ravel(node.input(0));
   const int along = node.axis(node.integer("axis", 0), x.rank());
-  const Expr mask = node.input(1, 1).to(kBool);
+  const Expr mask = ravel(node.input(1)).to(kBool);
   const Dim used = node.facts().simplify(min(mask.size(0), x.size(along)));
   if (used == 0) return {slice(x, along, 0, 0)};
   return {look_up(node, x, along, true_positions(node, slice(mask, 0, 0, used)))};

@@ -22,15 +22,20 @@ Exprs cosine_window(const Node& node, double level, double first, double second)
               .to(node.element_type("output_datatype", kF32))};
 }
 
+int part_count(const Node& node, Expr x) {
+  const Dim size = x.shape().back();
+  return 1 + static_cast<int>(node.choose({{size - 1, 1 - size}, {size - 2, 2 - size}}, size, 0,
+                                          "has {0} parts on its last axis; expected 1 or 2"));
+}
+
 // Those on the last axis of x: the real parts, and perhaps the imaginary ones. Transforms work in
 // f64, so that what should cancel does, to the precision of the result.
 Exprs parts_to_transform(const Node& node, Expr x, const Dim& length) {
   const int last = x.rank() - 1;
-  node.require(x.size(last) == 1 || x.size(last) == 2, "has to have 1 or 2 parts on its last axis");
   node.require_at_most(1, length, "has the length {1}");
   node.require_at_most(length, kFftLengthLimit - 1, "has the length {0}; the limit is {1}");
   Exprs parts;
-  for (int i = 0; i < x.size(last).offset(); ++i) parts.push_back(index_along(x, last, i).to(kF64));
+  for (int i = 0; i < part_count(node, x); ++i) parts.push_back(index_along(x, last, i).to(kF64));
   return parts;
 }
 
@@ -57,7 +62,7 @@ Exprs dft(Node& node) {
   const int along = node.axis(named.size() == 1 ? named[0] : -1, x.rank());
   node.require(along < x.rank() - 1, "has to transform one axis, and not that of the parts");
   const bool is_inverse = node.flag("inverse"), is_one_sided = node.flag("onesided");
-  node.require(!is_one_sided || x.shape().back() == (is_inverse ? 2 : 1),
+  node.require(!is_one_sided || part_count(node, x) == (is_inverse ? 2 : 1),
                "is one-sided, so its input has to be {}", is_inverse ? "complex" : "real");
   const Dim whole = is_inverse && is_one_sided ? 2 * (x.size(along) - 1) : x.size(along);
   const Dim length = node.has(1) ? node.size(1) : whole;

@@ -9,6 +9,9 @@ namespace {
 
 using enum OpDefinition::Elements;
 
+constexpr std::string_view kWindowTooLarge =
+    "has a window of {0} elements, and only {1} to lay it on";
+
 std::string_view auto_pad(const Node& node) {
   return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
 }
@@ -93,10 +96,28 @@ Exprs causal_conv(Node& node) {
   return {y, slice(history, 2, x.size(2), kept[2])};
 }
 
+// ONNX Runtime rounds the count of places toward zero. So a window that overhangs its input by less
+// than a stride is laid once, and one that overhangs it by less than two is not laid at all.
 Window pooling_window(const Node& node, Expr x) {
   static_cast<void>(node.attribute("kernel_shape"));
-  return fit_window(node, read_window(node, node.integers("kernel_shape", x.rank() - 2, 1)),
-                    x.shape());
+  Window window = read_window(node, node.integers("kernel_shape", x.rank() - 2, 1));
+  for (WindowAxis& w : window) {
+    const Dim length = w.padded_size(x.size(w.along)), overhang = w.span() - length;
+    const Dim allowed = node.flag("ceil_mode") ? w.stride - 1 : 0;
+    const bool fits = keeps_size(node) || node.translator.is_measured(length);
+    const size_t verdict = fits ? 0
+                                : node.choose({{allowed - overhang},
+                                               {overhang - 1, w.stride - 1 - overhang},
+                                               {overhang - w.stride, 2 * w.stride - 1 - overhang}},
+                                              w.span(), length, kWindowTooLarge);
+    if (verdict == 0) {
+      w = fit_window(node, {w}, x.shape())[0];
+    } else {
+      w.set_output_size(verdict == 1 ? 1 : 0);
+      w.padded = max(w.padded, 0);
+    }
+  }
+  return window;
 }
 
 Exprs max_pool(Node& node) {
@@ -120,7 +141,12 @@ Exprs average_pool(Node& node) {
   const Expr patches = slide(x, 0, window);
   const bool counts_padding = node.flag("count_include_pad");
   const auto is_padded = [](const WindowAxis& w) { return w.low != 0 || w.high != 0; };
-  if (!node.flag("ceil_mode") && (counts_padding || std::ranges::none_of(window, is_padded)))
+  const auto overhangs = [&](const WindowAxis& w) {
+    return w.output_size == 1 &&
+           !node.facts().proves_at_most(w.span(), w.padded_size(x.size(w.along)));
+  };
+  if (!node.flag("ceil_mode") && std::ranges::none_of(window, overhangs) &&
+      (counts_padding || std::ranges::none_of(window, is_padded)))
     return {mean(patches, axes_within(x))};
   // What rounding up adds to the padding never counts.
   Shape counted = join({1, 1}, spatial(x));
@@ -174,7 +200,8 @@ Window read_window(const Node& node, const Dims& sizes) {
   const size_t count = sizes.size();
   const Dims strides = node.integers("strides", count, 1);
   const Dims dilations = node.integers("dilations", count, 1);
-  const Dims pads = node.integers("pads", 2 * count, 0);
+  const Dims pads =
+      auto_pad(node) == "VALID" ? Dims(2 * count, 0) : node.integers("pads", 2 * count, 0);
   Window window;
   for (int i = 0; i < count; ++i) {
     node.require_at_most(1, sizes[i], "has a window of size {1}");
@@ -189,7 +216,7 @@ Window fit_window(const Node& node, Window window, const Shape& image) {
     const Dim size = image[w.along], same = ceil_div(size, w.stride);
     if (keeps_size(node)) share_padding(node, w, (same - 1) * w.stride + w.span() - size);
     node.require_at_most(w.span(), w.padded_size(size) + (rounds_up ? w.stride - 1 : 0),
-                         "has a window of {0} elements, and only {1} to lay it on");
+                         kWindowTooLarge);
     w.set_output_size(
         node.facts().simplify(keeps_size(node) ? same : w.output_size_for(size, rounds_up)));
   }

@@ -74,7 +74,7 @@ def window(c, kernel):
     is_same = "SAME" in (padding or "")
     return {
         "auto_pad": padding,
-        "pads": None if padding else c.maybe([c.between(0, size - 1) for size in kernel * 2]),
+        "pads": c.maybe([c.between(0, n - 1) for n in kernel * 2]) if padding is None else None,
         "strides": c.maybe([c.between(1, size if is_same else 3) for size in kernel]),
         "dilations": None if is_same else c.maybe(c.several(rank, 1, 2)),
     }
@@ -267,6 +267,7 @@ def recurrent(c):
     direction = c.pick(None, "forward", "reverse", "bidirectional")
     ways, width = 1 + (direction == "bidirectional"), c.between(1, 9)
     time, batch, features = c.size(1, 5), c.size(1), c.size(1)
+    spelled = str if c.kind == "RNN" else c.pick(str, str.lower)
     activations = c.maybe(c.random.choices(ACTIVATIONS.split(), k=ways * functions))
     return c.apply(
         c.plain([time, batch, features]),
@@ -279,7 +280,7 @@ def recurrent(c):
         P=c.maybe(c.plain([ways, 3 * width])),
         hidden_size=width,
         direction=direction,
-        activations=activations and [c.pick(name, name.lower()) for name in activations],
+        activations=activations and [spelled(name) for name in activations],
         activation_alpha=activations and [c.pick(0.3, 0.7) for _ in activations],
         activation_beta=activations and [c.pick(0.2, 0.6) for _ in activations],
         clip=c.maybe(0.7),
