@@ -61,7 +61,6 @@ def test_computed_scales_leave_the_batch_and_the_channels_as_they_are(scales):
           scales = {scales}
           y = Resize<mode = "linear">(x, , scales) }}"""
     )
-    # In f32, 41 times 55 / 41 may fall short of 55.
     sizes = [(4, 6, 8, 12), (41, 47, 55, 3), (11, 7, 13, 29)]
     feeds = [{"x": noise(3, 2, h, w), "like": noise(3, 2, a, b)} for h, w, a, b in sizes]
     assert "case" not in check(model, feeds)
@@ -80,6 +79,12 @@ def test_scales_that_are_data_are_checked():
 def test_a_cast_to_a_narrow_integer_rounds_halves_away(code, low, high):
     model = parse(f"g (float[n] x) => (y) {{ a = Cast<to = {code}>(x)  y = Cast<to = 6>(a) }}", 25)
     check(model, [{"x": np.arange(low - 0.25, high + 0.5, 0.25, dtype=np.float32)}])
+
+
+def test_unique_orders_rows_that_differ_late():
+    g = Graph()
+    rows = np.eye(70, dtype=np.int64)[np.random.default_rng(0).integers(0, 70, 99)]
+    g.check(*g.op("Unique", g.input("x", rows, ["n", "m"]), axis=0, outputs=4))
 
 
 def test_a_region_of_absurd_size_ends_the_call():

@@ -50,14 +50,33 @@ Exprs top_k_op(Node& node) {
   return {gather_along(x, along, positions), positions.to(kI64)};
 }
 
-// The positions of the rows in lexicographic order, by a stable sort of each column from the last.
-Expr order_of_rows(Expr rows) {
-  const Dim width = rows.size(1);
+// For each element of a matrix, whether it differs from the one above. Above the first row is 0.
+Expr differs_from_previous(Expr rows) { return rows != pad(rows, 0, rows.shape(), {1}); }
+
+// The positions of the rows in the order of their first columns, by a stable sort of each of those.
+Expr order_by_prefix(Expr rows, Expr count) {
   const Expr unsorted = iota(rows.builder(), {rows.size(0)}, axis(0));
-  if (width == 1) return sort(index_along(rows, 1, 0), 0).positions.to(kI64);
-  return repeat(rows.builder(), width, {unsorted}, [&](Expr step, const Exprs& order) {
-    const Expr column = take(take(rows, 1, number(step, width - 1) - step), 0, order[0]);
+  const auto goes_on = [&](Expr step, const Exprs&) { return step < count; };
+  return iterate(rows.builder(), {unsorted}, goes_on, [&](Expr step, const Exprs& order) {
+    const Expr column = take(take(rows, 1, count - 1 - step), 0, order[0]);
     return Exprs{take(order[0], 0, sort(column, 0).positions)};
+  })[0];
+}
+
+// In lexicographic order. A few columns most often decide it, so more are taken only while two
+// different rows agree in all so far.
+Expr order_of_rows(Expr rows) {
+  Builder& builder = rows.builder();
+  if (rows.size(1) == 1) return sort(index_along(rows, 1, 0), 0).positions.to(kI64);
+  const Expr width = iota(builder, {}, rows.size(1));
+  const Exprs initial = {iota(builder, {rows.size(0)}, axis(0)), width > 0};
+  const auto goes_on = [](Expr, const Exprs& state) { return state[1]; };
+  return iterate(builder, initial, goes_on, [&](Expr step, const Exprs&) -> Exprs {
+    const Expr count = minimum(8 << (2 * step), width), order = order_by_prefix(rows, count);
+    const Expr deciding = select(differs_from_previous(take(rows, 0, order)),
+                                 iota(builder, rows.shape(), axis(1)), width);
+    const Expr first = reduce(ScalarOp::Minimum, deciding, {1});
+    return {order, reduce(ScalarOp::Maximum, (first >= count) & (first < width), {0})};
   })[0];
 }
 
@@ -69,9 +88,8 @@ Exprs unique(Node& node) {
   const Expr rows =
       reshape(move_axis(x, along, 0), {size, element_count(erased(x.shape(), along))});
   const Expr order = order_of_rows(rows);
-  const Expr sorted = take(rows, 0, order);
   const Expr starts_run =
-      reduce(ScalarOp::Maximum, sorted != pad(sorted, 0, sorted.shape(), {1}), {1}) |
+      reduce(ScalarOp::Maximum, differs_from_previous(take(rows, 0, order)), {1}) |
       (iota(node.builder, {size}, axis(0)) == 0);
   const Expr starts = true_positions(node, starts_run);
   const Shape runs = starts.shape();
