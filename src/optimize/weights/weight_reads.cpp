@@ -1,6 +1,7 @@
 #include "optimize/weights/weight_reads.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "graph/indexing.h"
@@ -60,7 +61,7 @@ class Tracer {
 };
 
 struct Decoding {
-  int cost = 0;
+  std::map<Value, int> costs;  // of each op behind it, which a kernel computes once
   bool reads_weight = false;
   bool computes = false;
 };
@@ -70,15 +71,25 @@ std::optional<Decoding> decoding_of(const Function& function, const Op& op,
   if (op.is<Weight, Constant, Iota>()) return Decoding{.reads_weight = op.is<Weight>()};
   if (!op.is<View, Elementwise>() && !is_uniform_gather(function, op)) return std::nullopt;
   const auto* elementwise = op.as<Elementwise>();
-  Decoding made = {elementwise ? std::max(1, info(elementwise->op).cost) : 1, false,
-                   elementwise != nullptr};
+  Decoding made = {.computes = elementwise != nullptr};
+  if (elementwise || !function.type(op.operands[0]).shape.empty())
+    made.costs[op.results[0]] = elementwise ? std::max(1, info(elementwise->op).cost) : 1;
   for (const Value operand : std::span(op.operands).first(elementwise ? op.operands.size() : 1)) {
     if (!known[operand]) return std::nullopt;
-    made.cost += known[operand]->cost;
+    made.costs.insert(known[operand]->costs.begin(), known[operand]->costs.end());
     made.reads_weight |= known[operand]->reads_weight;
     made.computes |= known[operand]->computes;
   }
-  return made.cost <= kMaxDecodingCost ? std::optional(made) : std::nullopt;
+  int total = 0;
+  for (const auto& [value, cost] : made.costs) total += cost;
+  return total <= kMaxDecodingCost ? std::optional(std::move(made)) : std::nullopt;
+}
+
+// Whether an op takes rows of a table, and as far as is known fewer than all.
+bool looks_up_rows(const Function& function, const Op& op) {
+  if (!op.is<Gather>() || is_uniform_gather(function, op)) return false;
+  const auto count = [&](Value x) { return element_count(function.type(x).shape).constant(); };
+  return count(op.results[0]).value_or(0) < count(op.operands[0]).value_or(0);
 }
 
 }  // namespace
@@ -136,6 +147,7 @@ ValueMap<bool> find_decoded_weights(const Function& function) {
   };
   for_each_op(function.body, [&](const Op& op) {
     if (op.is<Dot>()) return mark(op.operands[1]);
+    if (looks_up_rows(function, op)) mark(op.operands[0]);
     if (op.results.size() != 1) return;
     definitions[op.results[0]] = &op;
     decodings[op.results[0]] = decoding_of(function, op, decodings);

@@ -28,8 +28,8 @@ std::optional<WeightRead> find_weight_read(const graph::Function& function, cons
 std::optional<graph::WeightId> weight_behind(graph::Value value,
                                              const graph::ValueMap<const graph::Op*>& definitions);
 
-// The values that are a few elementwise ops on weights and constants alone, on their way to a Dot.
-// Such is a narrow weight times its scales.
+// The values that are a few elementwise ops on weights and constants alone, on their way to a Dot
+// or a look-up. Such is a narrow weight times its scales.
 graph::ValueMap<bool> find_decoded_weights(const graph::Function& function);
 
 // Whether a tensor is made of weights and constants alone, by a few ops, and so could be stored.
