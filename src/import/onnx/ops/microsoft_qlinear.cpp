@@ -6,13 +6,14 @@
 namespace tenon::onnx {
 namespace {
 
-std::optional<Expr> optional_scalar(const Node& node, size_t number) {
-  return node.has(number) ? std::optional(node.scalar(number)) : std::nullopt;
+// Of the type of input `integers`.
+Expr zero_or_default(const Node& node, size_t zero, size_t integers = 0) {
+  return node.has(zero) ? node.scalar(zero) : node.input(integers).like(0);
 }
 
 Expr real_input(const Node& node, size_t integers, size_t scale, size_t zero) {
   return as_op(node, "DequantizeLinear",
-               {node.input(integers), node.scalar(scale), optional_scalar(node, zero)});
+               {node.input(integers), node.scalar(scale), zero_or_default(node, zero, integers)});
 }
 
 // Usually a tensor is followed by its scale and its zero point.
@@ -21,9 +22,7 @@ Expr real_input(const Node& node, size_t first) {
 }
 
 Expr quantized_result(const Node& node, Expr y, size_t scale) {
-  const Expr zero = node.has(scale + 1) ? node.scalar(scale + 1)
-                                        : full(node.builder, {}, 0, node.input(0).element());
-  return as_op(node, "QuantizeLinear", {y, node.scalar(scale), zero});
+  return as_op(node, "QuantizeLinear", {y, node.scalar(scale), zero_or_default(node, scale + 1)});
 }
 
 std::string_view real_op(const Node& node) {
@@ -34,9 +33,22 @@ Exprs qlinear_unary(Node& node) {
   return {quantized_result(node, as_op(node, real_op(node), {real_input(node, 0)}), 3)};
 }
 
-Exprs qlinear_binary(Node& node) {
-  const Expr y = as_op(node, real_op(node), {real_input(node, 0), real_input(node, 3)});
+Exprs qlinear_mul(Node& node) {
+  const Expr y = as_op(node, "Mul", {real_input(node, 0), real_input(node, 3)});
   return {quantized_result(node, y, 6)};
+}
+
+// It adds in steps of its result, as ONNX Runtime does. The erf(x) + 1 of a GELU lands on a tie at
+// every element, and by way of real numbers half of those would go the other way.
+Exprs qlinear_add(Node& node) {
+  const Exprs terms = node.broadcast({node.input(0), node.input(3)});
+  const auto ratio = [&](size_t term) { return node.scalar(3 * term + 1) / node.scalar(6); };
+  const auto zero = [&](size_t input) { return zero_or_default(node, input).to(kF32); };
+  const auto steps = [&](size_t term) { return terms[term].to(kF32) * ratio(term); };
+  const Expr offset = zero(7) - (ratio(0) * zero(2) + ratio(1) * zero(5));
+  const size_t inner = element_count(node.input(0).shape()) == 1 ? 0 : 1;
+  const Expr partial = steps(inner) + offset;
+  return {round_even(steps(1 - inner) + partial).to(terms[0].element())};
 }
 
 Exprs qlinear_where(Node& node) {
@@ -103,7 +115,7 @@ constexpr OpDefinition kMicrosoftQlinearOps[] = {
     {"com.microsoft.NhwcMaxPool", nhwc_max_pool, 1,
      "auto_pad ceil_mode dilations kernel_shape pads strides", OpDefinition::Computes},
     {"com.microsoft.QEmbedLayerNormalization", quantized_embed_layer_norm, 18, "epsilon"},
-    {"com.microsoft.QLinearAdd", qlinear_binary, 8},
+    {"com.microsoft.QLinearAdd", qlinear_add, 8},
     {"com.microsoft.QLinearAveragePool", qlinear_pool, 5,
      "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"},
     {"com.microsoft.QLinearConcat", qlinear_concat, kAnyCount, "axis"},
@@ -111,7 +123,7 @@ constexpr OpDefinition kMicrosoftQlinearOps[] = {
      "auto_pad channels_last dilations group kernel_shape pads strides"},
     {"com.microsoft.QLinearGlobalAveragePool", qlinear_pool, 5, "channels_last"},
     {"com.microsoft.QLinearLeakyRelu", qlinear_unary, 5, "alpha"},
-    {"com.microsoft.QLinearMul", qlinear_binary, 8},
+    {"com.microsoft.QLinearMul", qlinear_mul, 8},
     {"com.microsoft.QLinearReduceMean", qlinear_unary, 5, "axes keepdims"},
     {"com.microsoft.QLinearSigmoid", qlinear_unary, 5},
     {"com.microsoft.QLinearSoftmax", qlinear_softmax, 5, "axis opset"},
