@@ -29,11 +29,40 @@ Dim channel_blocks(const Node& node, const Dim& channels) {
   return blocks;
 }
 
+// Elementwise ops on the way from the last op of this domain are built again in the plain order, so
+// that the two views meet, and an activation fuses with its convolution.
+class Unblocker {
+ public:
+  explicit Unblocker(const Node& node) : node_(node) {}
+
+  Expr operator()(Expr x) {
+    if (x.rank() == 0) return x;
+    if (!plain_.contains(x.value())) plain_.emplace(x.value(), unblock(x));
+    return plain_.at(x.value());
+  }
+
+ private:
+  static constexpr int kMostRebuilt = 64;
+
+  Expr unblock(Expr x) {
+    const graph::Op* maker = node_.translator.maker(x);
+    if (maker && maker->is<graph::Elementwise>() && ++rebuilt_ <= kMostRebuilt) {
+      Values operands = maker->operands;
+      for (Value& operand : operands) operand = (*this)(x.with(operand)).value();
+      return x.with(node_.builder.append_one(maker->kind, operands, {x.element(), x.shape()}));
+    }
+    const Shape blocked = {x.size(0), channel_blocks(node_, x.size(1)), x.size(2), x.size(3),
+                           channel_block()};
+    return reshape(move_axis(reshape(x, blocked), 4, 2), x.shape());
+  }
+
+  const Node& node_;
+  std::unordered_map<Value, Expr> plain_;
+  int rebuilt_ = 0;
+};
+
 Expr unblocked_input(const Node& node, size_t number) {
-  const Expr x = node.input(number, 4);
-  const Shape blocked = {x.size(0), channel_blocks(node, x.size(1)), x.size(2), x.size(3),
-                         channel_block()};
-  return reshape(move_axis(reshape(x, blocked), 4, 2), x.shape());
+  return Unblocker(node)(node.input(number, 4));
 }
 
 Expr in_channel_blocks(const Node& node, Expr x) {
@@ -86,11 +115,14 @@ Exprs nchwc_pool(Node& node) {
 }
 
 Exprs nchwc_upsample(Node& node) {
-  const Expr scales = node.translator.tensor_of(node.integers("scales", 4, 1), {4}).to(kF32);
+  syntax::Attribute scales = {.name = "scales"};
+  for (const Dim& whole : node.integers("scales", 4, 1))
+    scales.reals.push_back(static_cast<double>(whole.offset()));
   const std::string_view spacing =
       node.choice("coordinate_transformation_mode", {"asymmetric", "half_pixel", "align_corners"});
-  const Expr y = as_op(node, "Resize", {unblocked_input(node, 0), {}, scales},
-                       {{.name = "coordinate_transformation_mode", .texts = {spacing}},
+  const Expr y = as_op(node, "Resize", {unblocked_input(node, 0)},
+                       {scales,
+                        {.name = "coordinate_transformation_mode", .texts = {spacing}},
                         {.name = "nearest_mode", .texts = {"floor"}}});
   return {in_channel_blocks(node, y)};
 }

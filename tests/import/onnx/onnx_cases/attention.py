@@ -163,7 +163,8 @@ def group_query_attention(c):
     is_ragged = c.chance() and (past == 0 or length == 1)
     used = np.int32([c.between(1, total) if is_ragged else total for _ in range(batch)])
     # What a query in the padding gets from a window of nothing else is undefined.
-    window, shown = None if is_ragged and length > 1 else c.maybe(1, 3), c.pick(0, 0, 1, 2)
+    window = None if is_ragged and length > 1 else c.maybe(1, 3)
+    shown = 0 if is_ragged else c.pick(0, 0, 1, 2)  # ONNX Runtime leaves the padding's unset.
     slides = window and not is_borrowed and bits != 4 and c.chance()
     if slides:
         room, shown = c.symbolic(window + c.between(0, 3)), 0

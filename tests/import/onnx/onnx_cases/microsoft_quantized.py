@@ -51,8 +51,11 @@ def qlinear_softmax(c):
 @generates(microsoft="QLinearWhere")
 def qlinear_where(c):
     shape, c.dtype = c.shape(1, least=1), c.type_of("X")
-    sides = [*quantized(c, shape), *quantized(c, c.broadcast_to(shape))]
-    return c.apply(c.tensor(c.broadcast_to(shape), bool), *sides, *steps(c))
+    inputs = [c.tensor(c.broadcast_to(shape), bool)]
+    for side in (shape, c.broadcast_to(shape)):
+        x, *parameters = quantized(c, side)
+        inputs += [x, *map(c.array, parameters)]  # ONNX Runtime may crash unless they are constant.
+    return c.apply(*inputs, *map(c.array, steps(c)))
 
 
 @generates(microsoft="QLinearConcat")
