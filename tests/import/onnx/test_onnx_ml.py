@@ -330,7 +330,7 @@ def test_tied_votes_go_as_in_onnx_runtime_at_any_number_of_samples(classes):
         "TreeEnsembleClassifier", feeds, 2, classlabels_int64s=range(classes), **attributes
     )
     module, peer = tenon.compile(model, guard=True), onnx_runtime(model)
-    for count in (0, 1, 6, 33, 9001):
+    for count in (0, 1, 32, 33, 9001):
         x = feeds["x"][:count]
         assert_same_values(module.main(x), peer.run(None, {"x": x}), tolerance=0)
 

@@ -9,7 +9,7 @@ namespace tenon::onnx {
 namespace {
 
 // A step below the crown has two gathers, which take as long as this many tests within it.
-constexpr int64_t kTestsInAStep = 80;
+constexpr int64_t kTestsInAStep = 48;
 constexpr int64_t kLargestCrown = 2048;
 
 struct CrownSize {
@@ -82,9 +82,9 @@ Crowns::Crowns(Builder& builder, SplitTable& table, const std::vector<SplitTable
 // that exit is the split's first.
 Expr Crowns::exits(Expr columns) const {
   Builder& builder = columns.builder();
-  const Shape shape = join(column_.shape(), {columns.size(1)});
-  const auto each = [&](Expr tests) { return broadcast(tests, shape, {0, 1}); };
-  const Expr x = gather(columns, {0, axis(2)}, 0, each(column_));
+  const Shape shape = {columns.size(0), column_.size(0), column_.size(1), columns.size(2)};
+  const auto each = [&](Expr tests) { return broadcast(tests, shape, {1, 2}); };
+  const Expr x = gather(columns, {axis(0), 0, axis(3)}, 1, each(column_));
   const Expr onward = select(x <= each(threshold_), each(first_), each(middle_));
   const Expr zero = first_.like(0);
   graph::Block follow = builder.region(types_of(Exprs(4, zero)), [&](const Values& all) {
@@ -92,8 +92,8 @@ Expr Crowns::exits(Expr columns) const {
     return Values{select(exit == first, next, exit).value(), all[1]};
   });
   const Expr exit = zero.with(builder.reduce(values_of({onward, each(first_)}),
-                                             values_of({zero, zero}), {1}, std::move(follow))[0]);
-  return exit + iota(builder, exit.shape(), first_exit_ + axis(0) * (shape[1] + 1), kI32);
+                                             values_of({zero, zero}), {2}, std::move(follow))[0]);
+  return exit + iota(builder, exit.shape(), first_exit_ + axis(1) * (shape[2] + 1), kI32);
 }
 
 }  // namespace tenon::onnx

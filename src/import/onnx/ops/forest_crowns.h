@@ -16,7 +16,8 @@ class Crowns {
 
   int64_t height_below() const { return height_below_; }
 
-  // From [columns, samples], [trees, samples]: where in the table each sample leaves each crown.
+  // From [blocks, columns, samples], [blocks, trees, samples]: where in the table each sample
+  // leaves each crown.
   Expr exits(Expr columns) const;
 
  private:

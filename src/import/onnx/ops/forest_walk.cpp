@@ -17,11 +17,13 @@ namespace {
 using TreeSplit = SplitTable::Split;
 
 // Up to this many, vectors would be mostly empty.
-constexpr int64_t kFewSamples = 6;
+constexpr int64_t kFewSamples = 32;
 // Enough to fill the time that a step waits for its loads.
 constexpr int64_t kTreesSideBySide = 8;
-// The columns of a batch stay in cache, and its positions bound the memory of a call.
-constexpr int64_t kSamplesInABatch = 512;
+// The columns of a block lie together, and stay in the first cache.
+constexpr int64_t kSamplesInABlock = 64;
+// The positions of a batch bound the memory of a call.
+constexpr int64_t kSamplesInABatch = 1024;
 
 // A split as one word, or as two if its threshold is f64 or the table is huge. Each word is a load.
 class PackedSplits {
@@ -255,21 +257,28 @@ class ForestWalk {
     });
   }
 
+  // The last block is filled up with the last sample.
   Expr in_vectors(Expr x) const {
-    const Expr columns = stored_whole(columns_of(swap_axes(x, 0, 1), 0));
-    const auto read_column = [&](Expr which) { return gather_along(columns, 0, which); };
-    const Expr at = repeat(builder_, crowns_.height_below(), {crowns_.exits(columns)},
-                           [&](Expr, const Exprs& from) {
-                             return Exprs{splits_.step(splits_.at(from[0]), read_column).to(kI32)};
-                           })[0];
-    const Expr leaves = stored_whole(take(leaves_, 0, at));
-    const Expr weights = weights_of(reshape(leaves, {groups_.count, groups_.size, x.size(0)}));
+    const Dim samples = x.size(0), blocks = ceil_div(samples, kSamplesInABlock);
+    const Dim sample = min(axis(0) * kSamplesInABlock + axis(2), samples - 1);
+    const Expr features = view(x, {blocks, x.size(1), kSamplesInABlock}, {sample, axis(1)});
+    const Expr columns = stored_whole(columns_of(features, 1));
+    const auto step_down = [&](Expr, const Exprs& at) -> Exprs {
+      const auto read_column = [&](Expr which) { return gather_along(columns, 1, which); };
+      return {splits_.step(splits_.at(at[0]), read_column).to(kI32)};
+    };
+    const Expr at =
+        repeat(builder_, crowns_.height_below(), {crowns_.exits(columns)}, step_down)[0];
+    const Expr weights =
+        weights_of(reshape(stored_whole(take(leaves_, 0, at)),
+                           {blocks, groups_.count, groups_.size, kSamplesInABlock}));
     // A subtraction does not commute, so no pass reorders it.
     const bool adds = combine_ == ScalarOp::Add;
     const Value totals =
         builder_.reduce(adds ? ScalarOp::Subtract : combine_, (adds ? -weights : weights).value(),
-                        builder_.splat(no_vote()), {1});
-    return reshape(swap_axes(x.with(totals), 0, 1), {x.size(0), targets()});
+                        builder_.splat(no_vote()), {2});
+    const Expr by_sample = swap_axes(stored_whole(x.with(totals)), 1, 2);
+    return slice(reshape(by_sample, {blocks * kSamplesInABlock, targets()}), 0, 0, samples);
   }
 
   Builder& builder_;
