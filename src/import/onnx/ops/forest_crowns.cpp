@@ -9,7 +9,7 @@ namespace tenon::onnx {
 namespace {
 
 // A step below the crown has two gathers, which take as long as this many tests within it.
-constexpr int64_t kTestsInAStep = 48;
+constexpr int64_t kTestsInAStep = 32;
 constexpr int64_t kLargestCrown = 2048;
 
 struct CrownSize {

@@ -22,6 +22,8 @@ constexpr int64_t kFewSamples = 32;
 constexpr int64_t kTreesSideBySide = 8;
 // The columns of a block lie together, and stay in the first cache.
 constexpr int64_t kSamplesInABlock = 64;
+// With more, a vector waits for its own gathers, and with fewer, for memory.
+constexpr int64_t kLevelsInAPass = 3;
 // The positions of a batch bound the memory of a call.
 constexpr int64_t kSamplesInABatch = 1024;
 
@@ -257,21 +259,35 @@ class ForestWalk {
     });
   }
 
+  // [blocks, trees, samples of a block]: the positions of the leaves.
+  Expr descend_in_vectors(Expr columns) const {
+    const Expr exits = crowns_.exits(columns);
+    const int64_t height = crowns_.height_below();
+    if (height == 0) return exits;
+    const auto read_column = [&](Expr which) {
+      return gather(columns, {axis(1), 0, axis(2)}, 1, which);
+    };
+    const auto step_down = [&](Expr at, int64_t levels) {
+      for (; levels > 0; --levels) at = splits_.step(splits_.at(at), read_column).to(kI32);
+      return at;
+    };
+    // A tree takes all the blocks before the next does, and stays in cache meanwhile.
+    const Expr start = step_down(swap_axes(stored_whole(exits), 0, 1), height % kLevelsInAPass);
+    const Exprs end =
+        repeat(builder_, height / kLevelsInAPass, {start},
+               [&](Expr, const Exprs& at) { return Exprs{step_down(at[0], kLevelsInAPass)}; });
+    return swap_axes(end[0], 0, 1);
+  }
+
   // The last block is filled up with the last sample.
   Expr in_vectors(Expr x) const {
     const Dim samples = x.size(0), blocks = ceil_div(samples, kSamplesInABlock);
     const Dim sample = min(axis(0) * kSamplesInABlock + axis(2), samples - 1);
     const Expr features = view(x, {blocks, x.size(1), kSamplesInABlock}, {sample, axis(1)});
     const Expr columns = stored_whole(columns_of(features, 1));
-    const auto step_down = [&](Expr, const Exprs& at) -> Exprs {
-      const auto read_column = [&](Expr which) { return gather_along(columns, 1, which); };
-      return {splits_.step(splits_.at(at[0]), read_column).to(kI32)};
-    };
-    const Expr at =
-        repeat(builder_, crowns_.height_below(), {crowns_.exits(columns)}, step_down)[0];
+    const Expr leaves = stored_whole(take(leaves_, 0, descend_in_vectors(columns)));
     const Expr weights =
-        weights_of(reshape(stored_whole(take(leaves_, 0, at)),
-                           {blocks, groups_.count, groups_.size, kSamplesInABlock}));
+        weights_of(reshape(leaves, {blocks, groups_.count, groups_.size, kSamplesInABlock}));
     // A subtraction does not commute, so no pass reorders it.
     const bool adds = combine_ == ScalarOp::Add;
     const Value totals =
