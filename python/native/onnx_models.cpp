@@ -51,6 +51,7 @@ nb::dict describe(std::string_view model, const std::string& name) {
   all["outputs"] = list_of(found.graph.outputs, fields_of_port);
   all["initializers"] = list_of(found.graph.initializers, fields_of_initializer);
   all["ir_version"] = found.ir_version;
+  all["has_branches"] = found.has_branches;
   all["metadata"] =
       nb::make_tuple(text_of(found.producer), text_of(found.graph_name), text_of(found.domain),
                      text_of(found.text), text_of(found.graph_text),

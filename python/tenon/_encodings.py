@@ -35,7 +35,7 @@ class _Strings:
         table = self._table
         if self._others:
             table = np.append(table, np.array(list(self._others), object))
-        return table[numbers.ravel()].reshape(numbers.shape)
+        return table.take(numbers.ravel()).reshape(numbers.shape)
 
 
 class _Port:
@@ -122,7 +122,7 @@ class _Sequence(_Port):
         room = sizes.max(0) if members else declared
         layers = np.zeros((len(members), *room), dtype)
         for position, member in enumerate(members):
-            layers[position, *map(slice, member.shape)] = member
+            layers[_corner(position, member.shape)] = member
         for axis, size in enumerate(self.argument["shape"] or ()):
             if size is not None and axis < rank and (sizes[:, axis] != size).any():
                 raise Error(f"the members of {self.name} must have {size} elements on axis {axis}")
@@ -131,9 +131,14 @@ class _Sequence(_Port):
     def decode(self, parts: Sequence[np.ndarray], strings: _Strings) -> Any:
         members, shapes = parts[0], [[n for n in row if n >= 0] for row in parts[1].tolist()]
         if members.ndim > 1:
-            return [members[k, *map(slice, shape)].copy() for k, shape in enumerate(shapes)]
+            return [members[_corner(k, shape)].copy() for k, shape in enumerate(shapes)]
         pieces = np.split(members, np.cumsum([math.prod(shape) for shape in shapes], dtype=int))
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=False)]
+
+
+def _corner(layer: int, shape: Sequence[int]) -> Any:
+    """The index of a member among the padded layers."""
+    return layer, *map(slice, shape)
 
 
 class _Optional(_Port):
@@ -188,7 +193,7 @@ class Encoded:
         )
         ports = [*self._inputs.values(), *self._results.values()]
         tables = [port.argument for port in ports if isinstance(port, _StringTensor | _Map)]
-        table = next(filter(None, tables), [])
+        table: list[str] = next(filter(None, tables), [])
         self._table = np.array(table, object), {text: k for k, text in enumerate(table)}
         self.input_names = [port.name for port in self._inputs.values()]
         self.result_names = [port.name for port in self._results.values()]

@@ -30,7 +30,8 @@ def name_of(code: int) -> str:
 def dtype_of(element_type: Any) -> np.dtype[Any]:
     """Of a code, or of whatever NumPy takes for a type."""
     if not isinstance(element_type, int):
-        return np.dtype(element_type)
+        dtype: np.dtype[Any] = np.dtype(element_type)
+        return dtype
     if element_type == 0 or element_type not in _DTYPES:
         raise Error(f"ONNX has no element type {element_type}")
     return _DTYPES[element_type]

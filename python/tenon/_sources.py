@@ -91,7 +91,7 @@ def _read_program(source: object, function_name: str, weights: Weights | None) -
             raise Error(f"cannot read {os.fsdecode(source)}: {error.strerror}") from error
     name = _encode(f"<{function_name or 'program'}>")
     if isinstance(source, PlacedModel):
-        source, name = source.contents, encode_path(source.path)
+        name, source = encode_path(source.path), source.contents
     if isinstance(source, ExportedProgram):
         from tenon._exported import files_of
 

@@ -30,8 +30,17 @@ class TenonRep(base.BackendRep):  # type: ignore[misc]
             if len(listed) != len(self._inputs):
                 raise Error(f"the model was given {len(listed)} inputs, expected {self._inputs}")
             inputs = dict(zip(self._inputs, listed, strict=True))
-        results = self._main(**{name: _as_array(value) for name, value in inputs.items()})
+        results = self._main(**{name: _as_input(value) for name, value in inputs.items()})
         return self._results(results if isinstance(results, tuple) else [results])
+
+
+def _as_input(value: Any) -> Any:
+    """A sequence stays a list, and an optional that has no value is None."""
+    if isinstance(value, onnx.SequenceProto):
+        return numpy_helper.to_list(value)
+    if isinstance(value, onnx.OptionalProto):
+        return numpy_helper.to_optional(value)
+    return value if value is None or isinstance(value, list | dict) else _as_array(value)
 
 
 def _as_array(value: Any) -> NDArray[Any]:

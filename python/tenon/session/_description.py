@@ -112,6 +112,7 @@ class Description:
         self.inputs = [port for port in inputs if port.name not in self.initializers]
         has_defaults = found["ir_version"] >= _FIRST_IR_WITH_DEFAULTS
         self.defaults = [port for port in inputs if has_defaults and port.name in self.initializers]
+        self._has_branches = found["has_branches"]
         self.metadata = ModelMetadata(*found["metadata"])
 
     def open_dimensions(self) -> list[Dimension]:
@@ -129,6 +130,10 @@ class Description:
                     port.shape[axis] = Dimension(fixed)
                     is_anonymous = name in ("", "?", "None", "-1")
                     dims[f"{port.name}.shape[{axis}]" if is_anonymous else name] = fixed
+        for port in self.outputs:
+            for axis, each in enumerate(port.shape or []):
+                if each.name in dims and port.shape:
+                    port.shape[axis] = Dimension(dims[each.name])
         return dims
 
     def complete_outputs(self, computed_types: Mapping[str, str]) -> None:
@@ -137,7 +142,7 @@ class Description:
         for port in self.outputs:
             element, _, sizes = computed_types[port.name].removesuffix("]").partition("[")
             port.element = port.element or _onnx_types.code_of_mlir(element)
-            if port.containers:
+            if port.containers or self._has_branches:  # the type may be that of one branch
                 continue
             while (flatter := re.sub(r"\([^()]*\)", "!", sizes)) != sizes:
                 sizes = flatter

@@ -40,7 +40,7 @@ def error(kind: Kind, message: object) -> SessionError:
     return _restore(kind, f"[Tenon] : {status} : {message}" if status else str(message))
 
 
-def _restore(kind: Kind, message: str) -> SessionError:
+def _restore(kind: Any, message: str) -> SessionError:
     return _class_of(kind, sys.modules.get(ORT_EXTENSION))(message)
 
 

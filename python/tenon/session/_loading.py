@@ -27,19 +27,18 @@ def compile_model(source: str | bytes, description: Description, options: Any) -
     require_honoured(options)
     folder = config_entry(options, _DATA_FOLDER)
     overrides = overrides_in(options, description, isinstance(source, str) or folder != "")
-    keywords: dict[str, Any] = {"threads": max(options.intra_op_num_threads, 0) or None}
-    if dims := description.fix_dimensions(overrides.sizes_by_name, overrides.sizes_by_denotation):
-        keywords["dims"] = dims
+    dims = description.fix_dimensions(overrides.sizes_by_name, overrides.sizes_by_denotation)
 
     model: Path | PlacedModel
     if isinstance(source, bytes):
         model = PlacedModel(source, os.path.join(folder, "<program>"))
     else:
         model = Path(source)
-    if arrays := _replacements(overrides, description):
+    arrays = _replacements(overrides, description)
+    weights = {name: x for name, x in arrays.items() if x.size >= _FEWEST_IN_A_WEIGHT}
+    if arrays:
         if isinstance(model, Path):
             model = PlacedModel(model.read_bytes(), str(model))
-        weights = {name: x for name, x in arrays.items() if x.size >= _FEWEST_IN_A_WEIGHT}
         tensors = {
             name: _protobuf.tensor(
                 name,
@@ -50,9 +49,8 @@ def compile_model(source: str | bytes, description: Description, options: Any) -
             for name, x in arrays.items()
         }
         model = model._replace(contents=_native.replace_onnx_initializers(model.contents, tensors))
-        keywords["params"] = weights
     try:
-        return _api.compile(model, **keywords)
+        return _api.compile(model, weights, max(options.intra_op_num_threads, 0) or None, dims=dims)
     except _native.Error as cause:
         raise error(REFUSED_MODEL, cause) from None
 

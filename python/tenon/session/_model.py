@@ -17,10 +17,11 @@ from tenon.session._values import contents_of
 class Model:
     def __init__(self, source: str | bytes, options: Any) -> None:
         self.description = description = Description(source)
-        self._main: Any = compile_model(source, description, options).main
-        self._is_encoded = isinstance(self._main, Encoded)
-        names = self._main.result_names
-        description.complete_outputs(dict(zip(names, self._main.result_types, strict=True)))
+        main: Any = compile_model(source, description, options).main
+        self._main = main
+        self._is_encoded = isinstance(main, Encoded)
+        names = main.result_names
+        description.complete_outputs(dict(zip(names, main.result_types, strict=True)))
         self.inputs = {port.name: port for port in description.inputs + description.defaults}
         self._positions = {name: position for position, name in enumerate(names)}
         self._all_positions = range(len(names))
@@ -120,7 +121,7 @@ def _misfit(port: Port, value: Any) -> str | None:
             f"Unexpected input data type for {port.name}: tensor({_onnx_types.name_of(found)}), "
             f"expected tensor({_onnx_types.name_of(port.element)})"
         )
-    if port.shape is None:
+    if not port.shape:
         return None
     shapes = f"{port.name} has the shape {list(value.shape)}, expected {port.node_arg().shape}"
     if value.ndim != len(port.shape):

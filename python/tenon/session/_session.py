@@ -34,7 +34,7 @@ class _Session(abc.ABC):  # noqa: B024
     @classmethod
     def __subclasshook__(cls, other: type) -> bool:
         is_ours = cls is InferenceSession and cls._replaced in other.__mro__
-        return True if is_ours else NotImplemented  # type: ignore[no-any-return]
+        return True if is_ours else NotImplemented
 
 
 class InferenceSession(_Session):
@@ -190,8 +190,8 @@ def _background(process: int) -> Any:
 def _usable_providers(providers: Providers, options: ProviderOptions) -> list[str]:
     if providers is None:
         return [_CPU]
-    if isinstance(providers, str) or not isinstance(providers, Sequence):
-        providers = [providers]  # type: ignore[list-item]
+    if isinstance(providers, str):
+        providers = [providers]
     if options is not None and len(options) != len(providers):
         raise ValueError("'providers' and 'provider_options' must be equally long")
     names = [each[0] if isinstance(each, tuple) and each else each for each in providers]

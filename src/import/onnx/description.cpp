@@ -7,11 +7,20 @@
 namespace tenon::onnx {
 namespace {
 
+bool is_branch(std::string_view node) {
+  bool found = false;
+  wire::for_each_field(node, [&](const wire::Field& field) {
+    found |= field.number == wire::Node::Op && field.bytes() == "If";
+  });
+  return found;
+}
+
 void describe_graph(std::string_view message, Description& description) {
   using Is = wire::Graph;
   syntax::Graph& graph = description.graph;
   wire::for_each_field(message, [&](const wire::Field& field) {
     switch (field.number) {
+      case Is::Node: description.has_branches |= is_branch(field.bytes()); break;
       case Is::Name: description.graph_name = field.bytes(); break;
       case Is::Description: description.graph_text = field.bytes(); break;
       case Is::Initializer: graph.initializers.push_back(syntax::read_tensor(field.bytes())); break;

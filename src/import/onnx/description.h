@@ -11,6 +11,7 @@ struct Description {
   std::string_view producer, domain, text, graph_name, graph_text;
   std::optional<int64_t> version;
   int64_t ir_version = 0;
+  bool has_branches = false;  // in its main graph
   std::vector<std::pair<std::string_view, std::string_view>> metadata;
 };
 

@@ -19,6 +19,11 @@ bool is_anonymous(std::string_view name) {
   return name.empty() || name == "?" || name == "None" || name == "-1";
 }
 
+// ONNX Runtime takes any shape for a scalar, and programs give it a vector of one.
+bool has_fixed_rank(const syntax::Declaration& input) {
+  return input.shape && !input.shape->empty();
+}
+
 // Those without a default come first.
 std::vector<const syntax::Declaration*> given_inputs(const syntax::Graph& graph,
                                                      const std::vector<std::string>& overridden) {
@@ -51,10 +56,11 @@ class InputDeclarer {
     port.format = declared.format;
     const std::vector<int64_t>* given = example_shape(calls_, declared);
     const std::vector<syntax::Dimension> shape =
-        declared.shape.value_or(std::vector<syntax::Dimension>(given ? given->size() : 0));
+        has_fixed_rank(declared) ? *declared.shape
+                                 : std::vector<syntax::Dimension>(given ? given->size() : 0);
     if (shape.size() > kMaxRank)
       fail({}, "the input '{}' has rank {}; the limit is {}", port.name, shape.size(), kMaxRank);
-    entry.assumes_shapes |= !declared.shape;
+    entry.assumes_shapes |= !has_fixed_rank(declared);
     guide_.choices.push_back(std::ssize(shape));
     guide_.unread_inputs.insert(declared.name);
 
@@ -75,7 +81,8 @@ class InputDeclarer {
     const std::string name = is_anonymous(declared) ? own_name : std::string(declared);
     const bool is_fixed = calls_.dims.contains(name);
     if (calls_.ignored.contains(port.name) && !is_fixed) {
-      entry.sizes.push_back({module_.new_size(), own_name, static_cast<int>(entry.inputs.size()), along});
+      entry.sizes.push_back(
+          {module_.new_size(), own_name, static_cast<int>(entry.inputs.size()), along});
       return entry.sizes.back().symbol;
     }
     std::vector<Namesake>& namesakes = namesakes_[name];
@@ -130,7 +137,7 @@ bool fits_declarations(const syntax::Graph& graph, const Calls& calls) {
   };
   return std::ranges::all_of(graph.inputs, [&](const syntax::Declaration& declared) {
     const std::vector<int64_t>* given = example_shape(calls, declared);
-    return !given || !declared.shape || std::ranges::equal(*declared.shape, *given, fits);
+    return !given || !has_fixed_rank(declared) || std::ranges::equal(*declared.shape, *given, fits);
   });
 }
 

@@ -42,7 +42,7 @@ def run_case(case, **options):
         prepared = onnx_backend.prepare(case.model, **options)
         for inputs, expected in case.data_sets:
             found = prepared.run([_value(x) for x in inputs])
-            expected = [np.asarray(_value(x)) for x in expected]
+            expected = [x if isinstance(x, list) else np.asarray(_value(x)) for x in expected]
             if draws_at_random(case):
                 found, expected = ([np.zeros_like(x) for x in xs] for xs in (found, expected))
             Runner.assert_similar_outputs(expected, found, case.rtol, absolute_tolerance(case))

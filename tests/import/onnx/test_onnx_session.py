@@ -112,6 +112,25 @@ def test_a_fault_in_the_data_is_an_error_of_both_packages():
     assert isinstance(error.value, tenon.Error)
 
 
+def test_the_sizes_of_one_branch_are_not_given_as_the_models():
+    model = parse_graph("""(bool c, float[n] x) => (float[m] y) { y = If(c) <
+        then_branch = a () => (p) { k = Shape(x)  p = Cast<to = 1>(k) },
+        else_branch = b () => (q) { r = Neg(x)  q = Exp(r) }> }""")
+    assert tenon.InferenceSession(model.SerializeToString()).get_outputs()[0].shape == ["m"]
+
+
+def test_a_run_may_override_a_default(session, peer):
+    feed = FEED | {"w": np.float32([5, 7])}
+    assert_same_values(session.run(None, feed), peer.run(None, feed))
+
+
+def test_a_scalar_input_may_be_given_as_a_vector():
+    model = parse_graph("(int64 rate) => (int64 y) { y = Neg(rate) }")
+    session = tenon.InferenceSession(model.SerializeToString())
+    for rate in (np.array(8000), np.array([16000])):
+        assert_same_values(session.run(None, {"rate": rate}), [np.asarray(-rate)])
+
+
 def test_another_provider_gives_a_warning_and_the_cpu(session):
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
         session.set_providers([("CUDAExecutionProvider", {"device_id": 0})])
