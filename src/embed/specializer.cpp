@@ -19,7 +19,6 @@ constexpr size_t kMostRoundsOfACall = 64;
 
 // Before this version of ONNX's format, every initializer had to be listed as an input.
 constexpr int64_t kFirstVersionWithDefaults = 4;
-constexpr uint32_t kVersionField = 1;
 
 std::set<std::string> inputs_with_defaults(const ProgramSource& program) {
   if (!can_specialize(program.contents)) return {};
@@ -27,7 +26,7 @@ std::set<std::string> inputs_with_defaults(const ProgramSource& program) {
   int64_t version = 0;
   onnx::wire::reading(file, [&] {
     onnx::wire::for_each_field(file.contents, [&](const onnx::wire::Field& field) {
-      if (field.number == kVersionField) version = field.integer();
+      if (field.number == onnx::wire::Model::IrVersion) version = field.integer();
     });
   });
   if (version < kFirstVersionWithDefaults) return {};

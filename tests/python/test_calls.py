@@ -198,7 +198,8 @@ def test_results_do_not_depend_on_the_thread_count():
     assert_close(one, three, tolerance=0)
 
 
-def test_stages_of_format_version_2_still_run():
-    module = tenon.load(Path(__file__).parents[1] / "runtime/samples/stages-v2.tenon")
+@pytest.mark.parametrize("version", [2, 3])
+def test_stored_modules_with_stages_still_run(version):
+    module = tenon.load(Path(__file__).parents[1] / f"runtime/samples/stages-v{version}.tenon")
     assert module.main(np.float32([3, 0, 1, 0, 2])).tolist() == [[0, 0], [1, 2]]
     assert module.main(np.float32([0, 1])).tolist() == [[0], [0]]

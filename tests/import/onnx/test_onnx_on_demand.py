@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -179,16 +180,40 @@ def test_a_large_model_may_be_removed_but_not_overwritten_if_it_is_read_again(tm
 
 
 @pytest.mark.parametrize(("quantize", "tolerance"), [(None, 1e-5), ("int8", 0.03), ("int4", 0.3)])
-def test_a_weight_is_unpacked_for_code_that_reads_it_in_another_form(quantize, tolerance):
-    g = Graph()
-    x, w = g.input("x", noise(3, 70)), g.name_of(noise(70, 50))
-    choice = g.input("axes", ints(0))
-    model = g.model(g.op("MatMul", x, g.op("Mul", w, g.name_of(np.ones(1, np.float32)))), "sum")
-    model.graph.node.append(onnx.helper.make_node("ReduceSum", [x, choice], ["sum"]))
-    model.graph.input.append(onnx.helper.make_tensor_value_info("vw1", 1, [1]))
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_a_weight_is_unpacked_for_code_that_derives_another(transposed, quantize, tolerance):
+    model = parse(f"""g (float[3,70] x, bool flag) => (y) <bool flag = {{1}}> {{
+        y = If(flag) <
+          then_branch = a () => (plain) {{ plain = Gemm<transB={transposed}>(x, w) }},
+          else_branch = b () => (other) {{ bent = Tanh(w)
+                                           other = Gemm<transB={transposed}>(x, bent) }}> }}""")
+    w = noise(50, 70) if transposed else noise(70, 50)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
     module, peer = tenon.compile(model, quantize=quantize), onnx_runtime(model)
-    for inputs in (g.feeds, g.feeds | {"vw1": np.float32([3])}, g.feeds | {"axes": ints(1)}):
+    assert not module._executable.loaded.kept_weights()
+    for overrides in ({}, {"flag": np.array(False)}):
+        inputs = {"x": noise(3, 70), **overrides}
         assert_same(module.main(**inputs), peer.run(None, inputs), tolerance)
+
+
+@pytest.mark.full
+def test_editions_share_their_weights_and_old_code_goes():
+    def resident_bytes():
+        pages = Path("/proc/self/statm").read_text().split()
+        return (int(pages[1]) - int(pages[2])) * os.sysconf("SC_PAGE_SIZE")
+
+    def code_mappings():
+        return Path("/proc/self/maps").read_text().count(" r-xp 00000000 00:00 0")
+
+    g = Graph()
+    product = g.op("MatMul", g.input("x", noise(1, 1, 1, 3000)), noise(3000, 3000))
+    module = tenon.compile(g.model(g.op("Squeeze", product, g.input("axes", ints(0)))))
+    module.main(**g.feeds)
+    before, mappings = resident_bytes(), code_mappings()
+    for axis in (1, 2, -2, -3):
+        module.main(g.feeds["x"], ints(axis))
+    assert resident_bytes() - before < 18e6  # half of the weight
+    assert 0 < code_mappings() <= mappings
 
 
 def test_the_bytes_of_a_model_are_let_go():
