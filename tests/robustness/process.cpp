@@ -92,7 +92,16 @@ size_t mapped_bytes() {
   return total;
 }
 
-size_t heap_bytes() { return mallinfo2().uordblks; }
+// glibc counts the blocks in a thread's cache as used. With that full, they always count the same.
+size_t heap_bytes() {
+  constexpr size_t kLargestCached = 1032, kSizeStep = 16;
+  for (size_t bytes = kLargestCached; bytes > kSizeStep; bytes -= kSizeStep) {
+    std::array<void* volatile, 16> blocks;
+    for (auto& block : blocks) block = std::malloc(bytes);
+    for (void* block : blocks) std::free(block);
+  }
+  return mallinfo2().uordblks;
+}
 
 bool has_plain_malloc() { return dlsym(RTLD_DEFAULT, "__asan_init") == nullptr; }
 
