@@ -24,9 +24,9 @@ class _Strings:
         self._others: dict[str, int] = {}
 
     def encode(self, items: Iterable[object]) -> np.ndarray:
-        known, others = self._known, self._others
+        known, others, end = self._known, self._others, len(self._table)
         numbers = [
-            known[text] if text in known else others.setdefault(text, len(known) + len(others))
+            known[text] if text in known else others.setdefault(text, end + len(others))
             for text in map(str, items)
         ]
         return np.array(numbers, np.int64)
