@@ -117,6 +117,8 @@ bool can_specialize(const std::vector<Program>& programs) {
 
 void define_options(nb::module_& module) {
   using namespace nb::literals;
+  module.def("can_specialize",
+             [](const nb::bytes& start) { return tenon::can_specialize(view(start)); });
   nb::class_<CompileOptions>(module, "Options")
       .def("__init__", make_options, "weights"_a, nb::kw_only(), "call_targets"_a,
            "targets"_a = std::vector<std::string>(), "strict"_a = false, "max_isa"_a = "",

@@ -22,7 +22,8 @@ std::vector<Program> programs_of(const std::vector<ProgramSource>& sources);
 
 bool can_specialize(const std::vector<Program>& programs);
 
-// The class Options, which is CompileOptions. It can be pickled unless it has kernels.
+// The class Options, which is CompileOptions and is pickled without its kernels; and
+// can_specialize.
 void define_options(nanobind::module_& module);
 
 }  // namespace tenon::python

@@ -91,10 +91,9 @@ def compile(
     feeds = read_feeds(examples, programs)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
-        needs = {"quantize": quantize, "dims": dims or None, "examples": feeds or None}
-        for name, value in needs.items():
-            if value is not None:
-                raise Error(f"the source is a compiled module, and {name} needs the program")
+        if quantize is not None or dims:
+            name = "dims" if dims else "quantize"
+            raise Error(f"the source is a compiled module, and {name} needs the program")
         image, inputs = programs[0].contents, input_files([], params, weights)
         return Module(Compiled(image, weights, _variant(backend), settings, inputs=inputs))
     if backend == "portable" and "portable" not in target_names:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tenon._native import Error
+from tenon._native import Error, can_specialize
 from tenon._sources import Program
 
 Feed: TypeAlias = Mapping[str, Any]
@@ -45,6 +45,8 @@ def read_feeds(examples: Examples, programs: Sequence[Program]) -> list[tuple[st
                 "expected examples to be a list of dicts, each with the inputs of a call by name, "
                 f"or a dict of such lists by function: {', '.join(names)}"
             )
+        if own and not can_specialize(programs[names.index(name)].contents):
+            raise Error(f"only an ONNX model takes examples, and the source of {name} is none")
         feeds += [(name, feed) for feed in own]
     return feeds
 

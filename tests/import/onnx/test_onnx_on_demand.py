@@ -62,6 +62,8 @@ def test_examples_are_by_function_if_there_are_several(tmp_path):
     for wrong in ([UNUSUAL], {"c": [UNUSUAL]}, {"a": UNUSUAL}):
         with pytest.raises(tenon.Error, match="examples"):
             tenon.compile({"a": ADD, "b": ADD}, examples=wrong)
+    with pytest.raises(tenon.Error, match="only an ONNX model takes examples"):
+        tenon.compile("func.func @main() { return }", examples=[{}])
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
