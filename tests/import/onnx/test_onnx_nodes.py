@@ -21,7 +21,7 @@ def cases():
 
 def test_each_node_test_passes_or_is_refused_as_the_docs_say(cases):
     refusals = onnx_nodes.find_refusals(cases, guard=True)
-    assert len(refusals) <= 0.15 * len(cases)
+    assert len(refusals) <= 0.04 * len(cases)
     assert onnx_nodes.DOC.read_text() == onnx_nodes.describe(refusals, len(cases))
 
 

@@ -22,7 +22,8 @@ Exprs crop_border(Node& node) {
   static_cast<void>(node.attribute("border"));
   const Dims border = node.integers("border", 4, 0);
   for (const int along : {2, 3}) {
-    const Dim first = border[3 - along], inner = x.size(along) - first - border[5 - along];
+    const Dim& first = border[3 - along];
+    const Dim inner = x.size(along) - first - border[5 - along];
     const Dim count = node.has("scale") ? node.integers("scale", 2, 0)[along - 2] : inner;
     node.require_at_most(0, count, "leaves an axis with the size {1}");
     node.require_at_most(first + count, x.size(along), "needs {0} elements of an axis of size {1}");

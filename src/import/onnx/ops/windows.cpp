@@ -213,7 +213,8 @@ Window read_window(const Node& node, const Dims& sizes) {
 Window fit_window(const Node& node, Window window, const Shape& image) {
   const bool rounds_up = node.flag("ceil_mode");
   for (WindowAxis& w : window) {
-    const Dim size = image[w.along], same = ceil_div(size, w.stride);
+    const Dim& size = image[w.along];
+    const Dim same = ceil_div(size, w.stride);
     if (keeps_size(node)) share_padding(node, w, (same - 1) * w.stride + w.span() - size);
     node.require_at_most(w.span(), w.padded_size(size) + (rounds_up ? w.stride - 1 : 0),
                          kWindowTooLarge);
