@@ -44,8 +44,8 @@ def test_an_input_that_decides_a_rank_is_compiled_in():
     g = Graph()
     x = noise(2, 3)
     model = g.model(g.op("ReduceSum", g.input("x", x), g.input("axes", ints(0)), keepdims=0))
-    with pytest.raises(tenon.Error, match=r"ReduceSum.*depends on the model's input 'axes'"):
-        tenon.compile(model)
+    with pytest.raises(tenon.Error, match=r"(?s)ReduceSum.*give an example"):
+        tenon.emit(model, "module")
     prepared = tenon.onnx_backend.prepare(model)
     for axis in (0, 1, 0):
         np.testing.assert_allclose(prepared.run([x, ints(axis)])[0], x.sum(axis), rtol=1e-6)
