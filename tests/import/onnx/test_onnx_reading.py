@@ -179,7 +179,9 @@ def save_in_many_files(folder, count):
     y, expected = g.input("x", X), X
     for seed in range(count):
         weight = np.random.default_rng(seed).permutation(np.eye(40, dtype=np.float32))
-        y, expected = g.op("MatMul", y, weight), expected @ weight
+        # Packing reads a plain weight, and maps the source of a derived one.
+        operand = g.op("Neg", -weight) if seed % 10 == 0 else weight
+        y, expected = g.op("MatMul", y, operand), expected @ weight
     path = folder / "model.onnx"
     onnx.save(g.model(y), path, save_as_external_data=True, all_tensors_to_one_file=False)
     return path, expected
