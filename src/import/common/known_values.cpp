@@ -207,7 +207,8 @@ std::optional<Dims> KnownValues::evaluate_elementwise(const graph::Op& op, Scala
   for (size_t i = 0; i < result.size(); ++i) {
     Dims operands;
     for (const graph::Value operand : op.operands) operands.push_back((*elements(operand))[i]);
-    if (!is_linear && std::ranges::any_of(operands, depends_on_data)) {
+    const auto data_count = std::ranges::count_if(operands, depends_on_data);
+    if (!is_linear && data_count > (scalar_op == ScalarOp::Multiply ? 1 : 0)) {
       result[i] = data();
       continue;
     }

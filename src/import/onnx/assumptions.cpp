@@ -18,7 +18,7 @@ std::optional<int64_t> Assumptions::in_example(const Dim& dim) const {
 
 bool Assumptions::may_waver(const Dim& dim) {
   const bool may = stages_.is_of_step(dim) && in_example(dim);
-  guide_.choices.push_back(may ? 1 : 0);
+  guide_.note(Guide::Wavering, may);
   return may;
 }
 
@@ -29,18 +29,22 @@ void Assumptions::misfit(graph::EntryCheck check) const {
   throw Misfit(graph::describe(check), file_);
 }
 
+// The example says nothing against what is in a branch or a step that it may not take.
+bool Assumptions::is_refuted(const Dim& dim) const {
+  return (place == InWhile || !stages_.is_conditional()) && in_example(dim).value_or(0) < 0;
+}
+
 void Assumptions::require(const graph::EntryCheck& check) {
   const Dim& dim = check.nonnegative;
-  const auto complain = [&]() -> Sizes::Complaint {
-    const bool is_reached = place == InWhile || !stages_.is_conditional();
-    if (place == InCase || (is_reached && in_example(dim).value_or(0) < 0)) misfit(check);
-    const bool is_chosen = check.is_assumption || place == InWhile;
-    const bool is_early = dim.last_atom()->symbol <= assumed_late_;
-    if (is_chosen && (stages_.is_conditional() || stages_.is_measured(dim)))
+  const auto add_check = [&]() -> Sizes::Complaint {
+    if (place == InCase || is_refuted(dim)) misfit(check);
+    const bool is_assumed = check.is_assumption || place == InWhile;
+    const bool may_overtake_an_assumption = dim.last_atom()->symbol <= assumed_late_;
+    if (is_assumed && (stages_.is_conditional() || stages_.is_measured(dim)))
       assumed_late_ = stages_.newest_symbol();
-    return {check.message, check.details, is_chosen || is_early};
+    return {check.message, check.details, is_assumed || may_overtake_an_assumption};
   };
-  if (!sizes_.require_nonnegative(dim, complain)) misfit(check);
+  if (!sizes_.require_nonnegative(dim, add_check)) misfit(check);
 }
 
 size_t Assumptions::choose(const std::vector<Dims>& cases, const std::string& message,
@@ -64,7 +68,7 @@ size_t Assumptions::choose(const std::vector<Dims>& cases, const std::string& me
     guide_.has_guessed |= is_a_choice && !in_example(dim);
     require({dim, message, details, is_a_choice});
   }
-  guide_.choices.push_back(static_cast<int64_t>(chosen));
+  guide_.note(Guide::Case, static_cast<int64_t>(chosen));
   return chosen;
 }
 
@@ -76,7 +80,7 @@ int64_t Assumptions::pin(const Dim& size, const std::string& subject) {
   for (const Dim& dim : equal_sizes(size, *value))
     require(
         {dim, subject + ", for which the code has {0}, and the call {1}", {*value, size}, true});
-  guide_.choices.push_back(*value);
+  guide_.note(Guide::Pin, *value);
   return *value;
 }
 

@@ -34,7 +34,11 @@ struct Guide {
   bool side = true;
 
   // Imports that make the same choices make the same entry.
-  std::vector<int64_t> choices;
+  enum Question : uint8_t { Rank, Namesake, Case, Pin, Wavering, Truth, Attempt };
+  using Choices = std::vector<std::pair<Question, int64_t>>;
+  Choices choices;
+  void note(Question question, int64_t answer) { choices.emplace_back(question, answer); }
+
   bool has_forked = false;
   std::set<std::string_view> unread_inputs;
   // If the import fails, a guess may be at fault.
@@ -54,7 +58,7 @@ class Assumptions {
       : sizes_(sizes), stages_(stages), guide_(guide), file_(file) {}
 
   Place place = Open;
-  // Bool scalars that the innermost While takes to be true in each step, and checks when it ends.
+  // Bool scalars that the Whiles being built take to be true in each step, and check when they end.
   Exprs hopes;
 
   Guide& guide() { return guide_; }
@@ -71,6 +75,7 @@ class Assumptions {
   void transact(const std::function<void()>& build);
 
  private:
+  bool is_refuted(const Dim& dim) const;
   [[noreturn]] void misfit(graph::EntryCheck check) const;
 
   Sizes& sizes_;

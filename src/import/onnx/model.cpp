@@ -60,7 +60,7 @@ class Survey {
 // Adds the entries of one name: the general one, and one for each example that it does not serve.
 void import_function(const syntax::Model& model, const OpTable& ops, const std::string& name,
                      const std::vector<Calls>& all_calls, SourceFile& file, graph::Module& module) {
-  std::set<std::pair<Specialization::Kind, std::vector<int64_t>>> known;
+  std::set<std::pair<Specialization::Kind, Guide::Choices>> known;
   size_t stub_entries = 0;  // they come last
   for (const Calls& calls : all_calls) {
     for (const bool side : {true, false}) {

@@ -201,6 +201,11 @@ void Node::require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
   translator.assumptions().require({dim, fmt::format("{} {}", description, message), {a, b}});
 }
 
+void Node::require_in_call(Expr holds, std::string_view message, const Exprs& numbers) const {
+  for (const Expr& hope : translator.assumptions().hopes) holds = holds | ~hope;
+  CheckedNode::require_in_call(holds, message, numbers);
+}
+
 size_t Node::choose(const std::vector<Dims>& cases, const Dim& a, const Dim& b,
                     std::string_view message) const {
   return translator.assumptions().choose(cases, fmt::format("{} {}", description, message), {a, b});
@@ -212,7 +217,7 @@ int64_t Node::pin(const Dim& size, std::string_view what) const {
 
 Dim Node::common_size(const Dim& a, const Dim& b, std::string_view message) const {
   if (translator.assumptions().may_waver(a - b) && !facts().proves_equal(a, b))
-    return translator.as_symbol(*this, min(max(a, b), a * b));
+    return translator.as_symbols(*this, {min(max(a, b), a * b)})[0];
   const std::array sizes = {b.complexity() < a.complexity() ? b : a, b, a};
   return sizes[choose({equal_sizes(a, b), equal_sizes(a, 1), equal_sizes(b, 1)}, a, b, message)];
 }

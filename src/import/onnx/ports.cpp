@@ -61,7 +61,7 @@ class InputDeclarer {
     if (shape.size() > kMaxRank)
       fail({}, "the input '{}' has rank {}; the limit is {}", port.name, shape.size(), kMaxRank);
     entry.assumes_shapes |= !has_fixed_rank(declared);
-    guide_.choices.push_back(std::ssize(shape));
+    guide_.note(Guide::Rank, std::ssize(shape));
     guide_.unread_inputs.insert(declared.name);
 
     for (const syntax::Dimension& dimension : shape) {
@@ -89,7 +89,7 @@ class InputDeclarer {
     auto same = std::ranges::find_if(namesakes, [&](const Namesake& other) {
       return !value || !other.value || other.value == value;
     });
-    guide_.choices.push_back(same - namesakes.begin());
+    guide_.note(Guide::Namesake, same - namesakes.begin());
     if (same == namesakes.end()) {
       entry.sizes.push_back({module_.new_size(), namesakes.empty() ? name : own_name,
                              static_cast<int>(entry.inputs.size()), along});

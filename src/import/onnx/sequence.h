@@ -25,8 +25,9 @@ struct Stack {
 struct Sequence {
   std::optional<Exprs> list;
   std::optional<Stack> stack;
-  // If set, the list is only what a step of a loop appends to the sequence with this token.
-  std::optional<Value> appended_to;
+  // If set, the list is only what a step of a loop appends to a sequence of its state, which
+  // this tells from all others.
+  const Expr* appended_to = nullptr;
 
   Dim length() const { return list ? Dim(list->size()) : stack->length(); }
 };

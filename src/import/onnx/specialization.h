@@ -14,7 +14,7 @@ struct Specialization {
   };
 
   Kind kind;
-  std::vector<int64_t> choices;  // equal only if the entries are
+  Guide::Choices choices;  // equal only if the entries are
   bool has_other_side = false;   // of an If that is most of the model
 };
 

@@ -58,15 +58,35 @@ Exprs Translator::inline_graph(const syntax::Graph& graph, const Exprs& argument
   return exprs_of(builder_, inline_scope(graph, {values.begin(), values.end()}, std::move(scope)));
 }
 
-Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments,
-                                Scope scope) {
+Values Translator::nested(Scope scope, const std::function<Values()>& build) {
   const Override deeper(depth_, depth_ + 1);
   if (depth_ > wire::kMaxNesting)
     fail({}, "graphs and functions are nested more than {} deep", wire::kMaxNesting);
   const Override inside(scope_, &scope);
   const Override located(builder_.location, builder_.location);
+  return build();
+}
+
+Values Translator::inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments,
+                                Scope scope) {
   for (size_t i = 0; i < arguments.size(); ++i) scope.values[graph.inputs[i].name] = arguments[i];
-  for (const syntax::Node& node : graph.nodes) translate(node);
+  return nested(std::move(scope), [&] { return inline_nodes(graph, 0); });
+}
+
+Values Translator::inline_nodes(const syntax::Graph& graph, size_t first) {
+  for (size_t i = first; i < graph.nodes.size(); ++i) {
+    try {
+      translate(graph.nodes[i]);
+    } catch (const RestOfGraph& wish) {
+      const auto rest = [&] {
+        return exprs_of(builder_, nested({{}, scope_, scope_->opsets, scope_->arguments, scope_->stored},
+                                         [&] { return inline_nodes(graph, i); }));
+      };
+      if (const std::optional<Exprs> results = wish.build(rest)) return values_of(*results);
+      const Override once(offers_rest_of_graph, false);
+      translate(graph.nodes[i]);
+    }
+  }
   Values results;
   for (const syntax::Declaration& output : graph.outputs) {
     const std::optional<Value> result = look_up(output.name, "the graph's list of outputs");
@@ -256,7 +276,7 @@ Tensor Translator::constant_of(const Node& node, Expr x) {
   return tensor;
 }
 
-Dims Translator::sizes_of(const Node& node, Expr x) {
+Dims Translator::sizes_of(const Node& node, Expr x, std::string_view role) {
   if (std::optional<Dims> known = known_sizes(node, x)) return std::move(*known);
   if (const std::optional<Tensor> tensor = known_constant(node, x)) {
     Dims numbers(tensor->size());
@@ -272,12 +292,10 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
   for (size_t i = 0; i < elements.size(); ++i) {
     if (!depends_on_data(elements[i])) continue;
     positions.push_back(i);
-    scalars.push_back(index_along(flat, 0, i));
-    names.push_back(fmt::format("{}.size{}", node.name(), i));
+    scalars.push_back(index_along(flat, 0, i).to(kI64));
+    names.push_back(fmt::format("{}.{}{}", node.name(), role, i));
   }
-  if (positions.empty()) return elements;
-  node.require(can_measure(), "has a size that depends on data, where no stage can end");
-  const Dims symbols = stages_.measure(scalars, names);
+  const Dims symbols = measure(node, scalars, names);
   for (size_t i = 0; i < symbols.size(); ++i) elements[positions[i]] = symbols[i];
   if (const Dims* data = knowledge_.elements(x.value())) {
     undo_.emplace_back([this, x, data = *data] { knowledge_.set_elements(x.value(), data); });
@@ -286,15 +304,30 @@ Dims Translator::sizes_of(const Node& node, Expr x) {
   return elements;
 }
 
-Dim Translator::as_symbol(const Node& node, const Dim& size) {
-  if (named_sizes_.contains(size)) return named_sizes_.at(size);
-  const Expr value = iota(builder_, {}, size);
+Dims Translator::as_symbols(const Node& node, Dims sizes) {
+  Dims unnamed;
+  Exprs scalars;
+  for (const Dim& size : sizes) {
+    if (named_sizes_.contains(size) || std::ranges::count(unnamed, size) > 0) continue;
+    unnamed.push_back(size);
+    scalars.push_back(iota(builder_, {}, size));
+  }
+  const Dims symbols = measure(node, scalars, std::vector(scalars.size(), node.name() + ".count"));
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    node.require_at_most(0, symbols[i], "makes {1} elements");
+    named_sizes_[unnamed[i]] = symbols[i];
+    undo_.emplace_back([this, size = unnamed[i]] { named_sizes_.erase(size); });
+  }
+  for (Dim& size : sizes) size = named_sizes_.at(size);
+  return sizes;
+}
+
+Dims Translator::measure(const Node& node, const Exprs& scalars,
+                         const std::vector<std::string>& names) {
+  if (scalars.empty()) return {};
+  node.require(can_measure(), "has a size that depends on data, where no stage can end");
   catch_up(node);
-  knowledge_.forget(value.value());
-  const Dim symbol = sizes_of(node, value)[0];
-  node.require_at_most(0, symbol, "makes {1} elements");
-  undo_.emplace_back([this, size] { named_sizes_.erase(size); });
-  return named_sizes_[size] = symbol;
+  return stages_.measure(scalars, names);
 }
 
 bool Translator::is_made_of_little(Expr x) {

@@ -14,6 +14,14 @@ namespace tenon::onnx {
 
 using OpTable = std::map<std::string_view, const OpDefinition*, std::less<>>;
 
+// A node throws this to have itself and the rest of its graph built within a branch of its own. If
+// `build` gives nothing, the node is translated again, and must not throw it again.
+struct RestOfGraph : std::exception {
+  using Build = std::function<std::optional<Exprs>(const std::function<Exprs()>& rest)>;
+  explicit RestOfGraph(Build build) : build(std::move(build)) {}
+  Build build;
+};
+
 class Translator {
  public:
   // What DequantizeLinear made a tensor from. A product can then multiply the integers.
@@ -56,9 +64,12 @@ class Translator {
   // Elements that depend on data or on sizes are pinned.
   Tensor constant_of(const Node& node, Expr x);
   // Elements that depend on data become new symbols, which a new stage of the call starts with.
-  Dims sizes_of(const Node& node, Expr x);
-  // A new symbol for a size, which is measured as if it were data.
-  Dim as_symbol(const Node& node, const Dim& size);
+  // Their names say the role that they play in the node, and mean the same in each specialization.
+  Dims sizes_of(const Node& node, Expr x, std::string_view role = "size");
+  // A symbol for each size, which is measured as if it were data.
+  Dims as_symbols(const Node& node, Dims sizes);
+  // Ends a stage, if there are any of these i64 scalars.
+  Dims measure(const Node& node, const Exprs& scalars, const std::vector<std::string>& names);
   // Whether it and all that it is made from are small tensors of integers.
   bool is_made_of_little(Expr x);
   bool can_measure() { return is_outermost(builder_); }
@@ -69,6 +80,9 @@ class Translator {
   const Sequence* sequence(Value value) const;
 
   std::unordered_map<Value, Quantized> quantized;
+  // Ifs whose sides were seen to differ in rank. To find that out again would take exponential time.
+  std::set<const syntax::Node*> uneven_branches;
+  bool offers_rest_of_graph = true;
 
  private:
   struct Scope {
@@ -81,6 +95,8 @@ class Translator {
   };
 
   void define_initializers(const syntax::Graph& graph, Scope& scope);
+  Values nested(Scope scope, const std::function<Values()>& build);
+  Values inline_nodes(const syntax::Graph& graph, size_t first);
   Values inline_scope(const syntax::Graph& graph, const Node::Inputs& arguments, Scope scope);
   std::optional<Value> look_up(std::string_view name, const std::string& user);
   Node prepare(const syntax::Node& syntax);

@@ -118,6 +118,46 @@ CASES = {
             next = Add(h, sum) }> }""",
         [(9,), np.array(3)], [(8,), np.array(3)], [(4,), np.array(4)],
     ),
+    "a step whose slice is short finds no fault with the whole one": (
+        """g (int64[n] x, int64 steps) => (y) <int64[1] one = {1}, int64[1] two = {2}, int64[1] zero = {0}> {
+          y = Loop(steps, , zero) <body = step (int64 i, bool go, int64[1] h) => (go, next) {
+            start = Mul(i, two)
+            following = Add(i, one)
+            end = Mul(following, two)
+            piece = Slice(x, start, end)
+            offsets = Sub(piece, start)
+            divisors = Add(offsets, one)
+            shares = Div(two, divisors)
+            sum = ReduceSum(shares)
+            next = Add(h, sum) }> }""",
+        [ints(0, 1, 2, 3), np.array(2)], [ints(0, 1, 2), np.array(2)],
+    ),
+    "a rank may change from step to step": (
+        """g (float[n,3] x, int64 steps) => (y) <float zero = {0}> {
+          y = Loop(steps, "") <body = step (int64 i, bool go) => (go, sum) {
+            row = Gather(x, i)
+            is_positive = Greater(row, zero)
+            found = NonZero(is_positive)
+            positions = Squeeze(found)
+            some = Gather(row, positions)
+            sum = ReduceSum<keepdims=0>(some) }> }""",
+        [np.float32([[1, 2, 0], [0, 3, 0], [4, 5, 6]]), np.array(3)],
+    ),
+    "the first step may settle the rank of a state": (
+        """g (float[n,3] x, int64 steps) => (y) <float zero = {0}> {
+          y = Loop(steps, , zero) <body = step (int64 i, bool go, float[] h) => (go, next) {
+            row = Gather(x, i)
+            next = Add(h, row) }> }""",
+        [(4, 3), np.array(4)], [(4, 3), np.array(1)], [(4, 3), np.array(0)],
+    ),
+    "an empty piece may have any shape": (
+        "g (float[a,b] x, float[c,d] y) => (z) { z = Concat<axis=0>(x, y) }",
+        [(1, 3), (2, 3)], [(0, 1), (2, 3)], [(2, 3), (0, 0)],
+    ),
+    "one element may have a symbolic shape": (
+        "g (float[n] x, int64[m] k) => (y, at) { y, at = TopK(x, k) }",
+        [(5,), ints(2)],
+    ),
     "a growing state may be a broadcast 1 in its first step": (
         """g (float[n] x, float[m] w, int64 steps) => (y) {
           y = Loop(steps, , x) <body = step (int64 i, bool go, float[?] h) => (go, next) {

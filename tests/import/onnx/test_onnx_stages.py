@@ -10,7 +10,8 @@ import tenon
 from onnx_graphs import assert_same, ints, noise, onnx_runtime, parse
 
 CONSTANTS = """<float zero = {0}, float half = {0.5}, int64 first = {0}, int64 second = {1},
-  int64 last = {-1}, int64 two = {2}, int64[1] front = {0}, int64[1] one = {1}, bool yes = {1}>"""
+  int64 last = {-1}, int64 two = {2}, int64[1] front = {0}, int64[1] one = {1}, 
+  int64[1] beyond = {99}, bool yes = {1}>"""
 LOOP_INPUTS = "(float[n,3] x, int64 steps)"
 LOOP_CALLS = [[noise(n, 3), np.array(steps)] for n, steps in [(4, 3), (2, 1), (5, 5), (7, 2)]]
 BRANCH_INPUTS = "(float[n,3] x, float[m,3] w, bool c)"
@@ -119,6 +120,23 @@ LOOPS = {
         next = If(is_odd) <then_branch = t () => (same) { same = Identity(l) },
           else_branch = e () => (more) { row = Gather(x, i)\n more = SequenceInsert(l, row) }> }>
       y = ConcatFromSequence<axis=0>(list)""",
+    "two lists change places": """
+      empty = SequenceEmpty()
+      a, b = Loop(steps, yes, empty, empty) <
+        body = b (int64 i, bool go, seq(float[3]) l, seq(float[3]) m) => (go, l1, m1) {
+          row = Gather(x, i)
+          other = Neg(row)
+          l1 = SequenceInsert(m, row)
+          m1 = SequenceInsert(l, other) }>
+      y = ConcatFromSequence<axis=0>(a)""",
+    "pieces have sizes that are data": """
+      signs = ReduceSum<keepdims=0>(x, one)
+      is_positive = Greater(signs, zero)
+      sizes = Cast<to=7>(is_positive)
+      some = Compress<axis=0>(x, is_positive)
+      pieces = SplitToSequence(some, sizes)
+      more = SequenceInsert(pieces, x, second)
+      y = ConcatFromSequence<axis=0>(more)""",
     "pieces are mapped": """
       pieces = SplitToSequence(x, two)
       mapped = SequenceMap<body = b (float[?,3] piece) => (float[?,3] out) {
@@ -126,14 +144,29 @@ LOOPS = {
       y = ConcatFromSequence<axis=0>(mapped)""",
 }
 
-APPENDING = """
-  start = SequenceConstruct(zero)
-  h, list = Loop(steps, yes, zero, start) <
-    body = b (int64 i, bool go, float h0, seq(float) l) => (go, h1, next) {
-      h1 = Cos(h0)
-      longer = SequenceInsert(l, h1)
-      next = SequenceInsert(longer, h0) }>
-  y = ConcatFromSequence<axis=0, new_axis=1>(list)"""
+WHILE_LOOPS = {
+    "appends": """
+      start = SequenceConstruct(zero)
+      h, list = Loop(steps, yes, zero, start) <
+        body = b (int64 i, bool go, float h0, seq(float) l) => (go, h1, next) {
+          h1 = Cos(h0)
+          longer = SequenceInsert(l, h1)
+          next = SequenceInsert(longer, h0) }>
+      y = ConcatFromSequence<axis=0, new_axis=1>(list)""",
+    "reads a sequence of its state": """
+      rows = SplitToSequence<keepdims=0>(x, second)
+      same, y = Loop(steps, yes, rows) <body = b (int64 i, bool go, seq(float[3]) l) => (go, m, row) {
+        m = Identity(l)
+        row = SequenceAt(l, i) }>""",
+    "slices along two axes": """
+      y = Loop(steps, yes) <body = b (int64 i, bool go) => (go, piece) {
+        start = Mul(i, one)
+        following = Add(i, second)
+        end = Mul(following, one)
+        starts = Concat<axis=0>(start, one)
+        ends = Concat<axis=0>(end, beyond)
+        piece = Slice(x, starts, ends) }>""",
+}
 
 
 def model_of(inputs, nodes):
@@ -162,9 +195,10 @@ def test_loops(name, backend, tmp_path):
     check_calls(model_of(LOOP_INPUTS, LOOPS[name]), LOOP_CALLS, backend, tmp_path)
 
 
-def test_a_loop_that_only_appends_is_one_while(tmp_path):
-    model = model_of(LOOP_INPUTS, APPENDING)
-    check_calls(model, [*LOOP_CALLS, [noise(1, 3), np.array(0)]], "native", tmp_path)
+@pytest.mark.parametrize("name", WHILE_LOOPS)
+def test_loops_that_keep_their_shapes_are_one_while(name, tmp_path):
+    model = model_of(LOOP_INPUTS, WHILE_LOOPS[name])
+    check_calls(model, LOOP_CALLS, "native", tmp_path)
     assert tenon.emit(model, "graph").count("= while") == 1
 
 
@@ -182,6 +216,15 @@ def test_the_layers_of_a_loop_must_be_of_one_size():
     assert module.main(noise(1, 3), np.array(4)).shape == (4, 1, 3)
     with pytest.raises(tenon.Error, match="sizes differ along axis 0"):
         module.main(noise(2, 3), np.array(4))
+
+
+def test_branches_of_other_ranks_may_nest_deeply():
+    nodes = "y0 = Neg(x)"
+    for i in range(1, 25):
+        nodes = f"""y{i} = If(c) <then_branch = t{i} () => (y{i - 1}) {{ {nodes} }},
+          else_branch = e{i} () => (s{i}) {{ s{i} = ReduceSum<keepdims=0>(x) }}>"""
+    module = tenon.compile(model_of(BRANCH_INPUTS, f"{nodes}\n y = Abs(y24)"))
+    np.testing.assert_array_equal(module.main(*BRANCH_CALLS[0]), abs(BRANCH_CALLS[0][0]))
 
 
 def test_scan_of_opset_8_has_a_batch_and_lengths():

@@ -16,6 +16,22 @@
 namespace tenon::onnx {
 namespace {
 
+constexpr std::string_view kOtherSide = "takes a branch that the code does not have";
+
+Exprs branch_in_stages(const Node& node, Expr condition, const std::function<Exprs(bool)>& side) {
+  Translator& translator = node.translator;
+  Carrier carrier(node);
+  const auto packed_side = [&](bool taken) {
+    return translator.locally([&] { return carrier.pack(side(taken)); });
+  };
+  return carrier.settle([&] {
+    std::optional<Exprs> made = translator.stages().branch(condition, packed_side, node.name());
+    if (!made) translator.uneven_branches.insert(&node.syntax);
+    node.require(made.has_value(), "has branches that differ in rank");
+    return made;
+  });
+}
+
 class If {
  public:
   explicit If(const Node& node) : node_(node), condition_(truth(node, node.input(0))) {}
@@ -27,6 +43,7 @@ class If {
     if (const std::optional<bool> known = known_truth(node_, condition_)) return side(*known);
     if (assumptions_.place == Assumptions::InCase) return as_case();
     if (assumptions_.guide().has_forked && is_most_of_model()) return forked();
+    if (translator_.uneven_branches.contains(&node_.syntax)) return assumed(true);
     if (std::optional<Exprs> made = attempt(node_, [&] { return as_case(); })) return *made;
     if (assumptions_.place == Assumptions::InWhile) return assumed(true);
     if (is_most_of_model()) return forked();
@@ -58,19 +75,13 @@ class If {
   }
 
   Exprs in_stages() {
-    Carrier carrier(node_);
-    const auto packed_side = [&](bool taken) {
+    const auto watched_side = [&](bool taken) {
       unfinished_side_ = taken;
-      Exprs made = translator_.locally([&] { return carrier.pack(side(taken)); });
+      Exprs made = side(taken);
       unfinished_side_.reset();
       return made;
     };
-    return carrier.settle([&] {
-      std::optional<Exprs> made =
-          translator_.stages().branch(condition_, packed_side, node_.name());
-      node_.require(made.has_value(), "has branches that differ in rank");
-      return made;
-    });
+    return branch_in_stages(node_, condition_, watched_side);
   }
 
   // A call that tries the wrong specialization first works out the condition twice.
@@ -81,38 +92,30 @@ class If {
            translator_.is_made_of_little(condition_);
   }
 
-  Exprs forked() {
+  Exprs forked() const {
     Guide& guide = assumptions_.guide();
-    const bool taken = assume_side(guide.side);
-    guide.has_forked |= is_guess_;
-    guide.has_guessed_structure |= is_guess_;
+    const bool taken = assume_truth(node_, node_.input(0), guide.side, kOtherSide);
+    guide.has_forked |= is_guess();
+    guide.has_guessed_structure |= is_guess();
     return side(taken);
   }
 
   // If this side is refused too, no guess is at fault.
-  Exprs assumed(bool likelier) {
-    Exprs made = side(assume_side(likelier));
-    assumptions_.guide().has_guessed_structure |= is_guess_;
+  Exprs assumed(bool likelier) const {
+    branch_if_wavering(node_, holds() - 1);
+    Exprs made = side(assume_truth(node_, node_.input(0), likelier, kOtherSide));
+    assumptions_.guide().has_guessed_structure |= is_guess();
     return made;
   }
 
-  bool assume_side(bool likelier) {
-    const Dim holds = translator_.sizes_of(node_, condition_.to(kI64))[0];
-    is_guess_ = !assumptions_.in_example(holds);
-    const auto taking = [&](bool taken) { return Dims{taken ? holds - 1 : -holds}; };
-    const size_t chosen = node_.choose({taking(likelier), taking(!likelier)}, 0, 0,
-                                       "takes a branch that the code does not have");
-    const bool taken = likelier == (chosen == 0);
-    assumptions_.guide().choices.push_back(taken ? 1 : 0);
-    return taken;
-  }
+  Dim holds() const { return translator_.sizes_of(node_, node_.input(0), "holds")[0]; }
+  bool is_guess() const { return !assumptions_.in_example(holds()); }
 
   const Node& node_;
   Translator& translator_ = node_.translator;
   Assumptions& assumptions_ = translator_.assumptions();
   Expr condition_;
   std::optional<bool> unfinished_side_;
-  bool is_guess_ = false;
 };
 
 constexpr OpDefinition kBranchOps[] = {
@@ -130,7 +133,8 @@ Expr truth(const Node& node, Expr x) {
 
 std::optional<bool> known_truth(const Node& node, Expr condition) {
   const std::optional<Dims> known = node.translator.known_sizes(node, condition);
-  if (known && known->at(0).is_constant()) return known->at(0) != 0;
+  if (known && node.facts().proves_at_most(1, known->at(0))) return true;
+  if (known && node.facts().proves_at_most(known->at(0), 0)) return false;
   const std::optional<Tensor> constant = node.translator.known_constant(node, condition);
   return constant ? std::optional(constant->at(0).bits != 0) : std::nullopt;
 }
@@ -148,6 +152,29 @@ size_t count_nodes(const syntax::Graph& graph) {
   return count;
 }
 
+bool assume_truth(const Node& node, Expr condition, bool likelier, std::string_view otherwise) {
+  const Dim holds = node.translator.sizes_of(node, condition, "holds")[0];
+  const auto being = [&](bool value) { return Dims{value ? holds - 1 : -holds}; };
+  const bool value =
+      likelier == (node.choose({being(likelier), being(!likelier)}, 0, 0, otherwise) == 0);
+  node.translator.assumptions().guide().note(Guide::Truth, value);
+  return value;
+}
+
+void branch_if_wavering(const Node& node, const Dim& dim) {
+  const bool is_open = !node.facts().proves_nonnegative(dim) && !node.facts().proves_at_most(dim, -1);
+  if (!is_open || !node.translator.offers_rest_of_graph || !node.translator.assumptions().may_waver(dim))
+    return;
+  node.require(node.translator.can_measure(), "has ranks that change from step to step");
+  throw RestOfGraph([node, dim](const std::function<Exprs()>& rest) {
+    const auto side = [&](bool holds) {
+      node.require_nonnegative(holds ? dim : -dim - 1, 0, 0, kOtherSide);
+      return rest();
+    };
+    return attempt(node, [&] { return branch_in_stages(node, iota(node.builder, {}, dim) >= 0, side); });
+  });
+}
+
 std::optional<Exprs> attempt(const Node& node, const std::function<Exprs()>& build) {
   std::optional<Exprs> made;
   try {
@@ -155,7 +182,7 @@ std::optional<Exprs> attempt(const Node& node, const std::function<Exprs()>& bui
   } catch (const Error&) {
     made.reset();
   }
-  node.translator.assumptions().guide().choices.push_back(made ? 1 : 0);
+  node.translator.assumptions().guide().note(Guide::Attempt, made.has_value());
   return made;
 }
 

@@ -1,4 +1,6 @@
 // Loop, Scan and SequenceMap.
+#include <ranges>
+
 #include "import/onnx/ops/branches.h"
 #include "import/onnx/ops/recurrence.h"
 #include "import/onnx/ops/stacks.h"
@@ -13,21 +15,49 @@ size_t count_layers(const Node& node, size_t state_count) {
   return count - state_count;
 }
 
+// Whether a step gives a part of the state back as it got it.
+bool is_invariant(const syntax::Graph& body, size_t part) {
+  if (part + 1 >= body.inputs.size()) return false;
+  std::string_view name = body.outputs[part].name;
+  for (const syntax::Node& node : std::views::reverse(body.nodes)) {
+    if (syntax::qualified_op(node) == "Identity" && node.inputs.size() == 1 &&
+        node.outputs == std::vector{name})
+      name = node.inputs[0];
+  }
+  return name == body.inputs[part + 1].name;
+}
+
 Exprs loop_op(Node& node) {
   const syntax::Graph& body = node.graph("body");
-  Exprs initial = {node.has(1) ? truth(node, node.input(1)) : full(node.builder, {}, 1, kBool)};
-  for (size_t i = 2; i < node.given.size(); ++i) initial.emplace_back(node.builder, node.value(i));
+  Exprs all = {node.has(1) ? truth(node, node.input(1)) : full(node.builder, {}, 1, kBool)};
+  for (size_t i = 2; i < node.given.size(); ++i) all.emplace_back(node.builder, node.value(i));
+  const size_t layer_count = count_layers(node, all.size());
+  Axes changing = {0};
+  for (int i = 1; i < std::ssize(all); ++i) {
+    if (!is_invariant(body, i)) changing.push_back(i);
+  }
+  const auto changing_part = [&](const Exprs& whole) {
+    Exprs part;
+    for (const int i : changing) part.push_back(whole[i]);
+    return part;
+  };
+
   const auto step = [&](Expr counter, const Exprs& state) {
-    Exprs arguments = join({counter}, state);
+    Exprs arguments = join({counter}, all);
+    for (size_t i = 0; i < state.size(); ++i) arguments[changing[i] + 1] = state[i];
     // The body may declare the counter and the condition as vectors of one element.
     for (size_t i = 0; i < std::min<size_t>(2, body.inputs.size()); ++i) {
       if (body.inputs[i].shape && !body.inputs[i].shape->empty())
         arguments[i] = reshape(arguments[i], {1});
     }
-    return node.translator.inline_graph(body, arguments);
+    const Exprs made = node.translator.inline_graph(body, arguments);
+    return join(changing_part(made), {made.begin() + std::ssize(all), made.end()});
   };
   const Expr limit = node.has(0) ? node.scalar(0).to(kI64) : iota(node.builder, {}, INT64_MAX);
-  return run(node, {limit, initial, count_layers(node, initial.size()), step, count_nodes(body)});
+  const Exprs last = run(node, {limit, changing_part(all), layer_count, step, count_nodes(body)});
+  auto next = last.begin();
+  for (const int i : std::span(changing).subspan(1)) all[i] = *next++;
+  return join(Exprs(all.begin() + 1, all.end()), {next, last.end()});
 }
 
 // A recurrence that takes all of its steps.

@@ -1,6 +1,7 @@
 #include "import/onnx/ops/recurrence.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "import/onnx/ops/branches.h"
 #include "import/onnx/ops/carrier.h"
@@ -23,6 +24,7 @@ struct StepResults {
 
 // A step is taken only while the condition holds, so it may take that for granted.
 StepResults take_step(const Node& node, const Recurrence& loop, Expr counter, Exprs state) {
+  if (loop.is_peeled) counter = counter + 1;
   const auto within = node.translator.random().within_step(counter);
   state[0] = true_scalar(node);
   Exprs made = loop.step(counter, state);
@@ -62,50 +64,54 @@ class WhileLoop {
   }
 
   Exprs results() {
-    may_stop_ = known_truth(node_, initial_[0]) != true;
-    Exprs example;
     node_.builder.region(join({{kI64}}, types_of(initial_)), [&](const Values& values) {
       const Exprs all = exprs_of(node_.builder, values);
-      example = step(all[0], {all.begin() + 1, all.end()}).layers;
+      rehearsal_ = step(all[0], {all.begin() + 1, all.end()});
       return Values();
     });
-    if (has_hopes_) initial_.push_back(true_scalar(node_));
-    const StepResults last = example.empty() ? StepResults{until_it_stops()} : gather(example);
-    if (has_hopes_) hope(node_, last.state[initial_.size() - 1]);
+    if (rehearsal_.has_hopes) initial_.push_back(true_scalar(node_));
+    const StepResults last = rehearsal_.layers.empty() ? StepResults{until_it_stops()} : gather();
+    if (rehearsal_.has_hopes) hope(node_, last.state[initial_.size() - 1]);
     return with_sequences(last);
   }
 
  private:
-  StepResults step(Expr counter, const Exprs& tensors) {
+  struct WhileStep : StepResults {
+    bool may_stop = false, has_hopes = false;
+    std::vector<bool> appends;  // by sequence
+  };
+
+  WhileStep step(Expr counter, const Exprs& tensors) const {
     Assumptions& assumptions = node_.translator.assumptions();
     const Override inside(assumptions.place, assumptions.place == Assumptions::Open
                                                  ? Assumptions::InWhile
                                                  : assumptions.place);
-    const Override own_hopes(assumptions.hopes, {});
-    Exprs state = loop_.initial;
-    for (auto tensor = tensors.begin(); Expr& x : state) {
-      x = has_sequence(node_, {x}) ? node_.translator.make_sequence({Exprs(), {}, x.value()})
-                                   : *tensor++;
+    const auto outer_hopes = std::ssize(assumptions.hopes);
+    const Override own_hopes(assumptions.hopes, assumptions.hopes);
+    if (rehearsal_.has_hopes) assumptions.hopes.push_back(tensors.back());
+    Exprs state;
+    for (auto tensor = tensors.begin(); const Expr& x : loop_.initial) {
+      state.push_back(has_sequence(node_, {x}) ? node_.translator.make_sequence({Exprs(), {}, &x})
+                                               : *tensor++);
     }
     const StepResults made = take_step(node_, loop_, counter, state);
-    may_stop_ |= known_truth(node_, made.state[0]) != true;
 
-    StepResults next = {{}, made.layers};
-    appends_.clear();
+    WhileStep next = {{{}, made.layers}, known_truth(node_, made.state[0]) != true,
+                      std::ssize(assumptions.hopes) > outer_hopes};
     for (size_t i = 0; i < state.size(); ++i) {
       if (!has_sequence(node_, {state[i], made.state[i]})) {
         next.state.push_back(kept_in_shape(state[i], made.state[i]));
         continue;
       }
       const Sequence* grown = node_.translator.sequence(made.state[i].value());
-      node_.require(grown && grown->appended_to == loop_.initial[i].value(), "replaces a sequence");
-      appends_.push_back(!grown->list->empty());
-      if (appends_.back()) next.layers.push_back(even_layers(node_, stack_of(node_, *grown->list)));
+      node_.require(grown && grown->appended_to == &loop_.initial[i], "replaces a sequence");
+      next.appends.push_back(!grown->list->empty());
+      if (next.appends.back())
+        next.layers.push_back(even_layers(node_, stack_of(node_, *grown->list)));
     }
-    has_hopes_ |= !assumptions.hopes.empty();
-    if (has_hopes_) {
-      next.state.push_back(tensors.size() > next.state.size() ? tensors.back() : tensors[0]);
-      for (const Expr& holds : assumptions.hopes) next.state.back() = next.state.back() & holds;
+    if (rehearsal_.has_hopes) {
+      next.state.push_back(std::accumulate(assumptions.hopes.begin() + outer_hopes, assumptions.hopes.end(),
+                                           true_scalar(node_), std::bit_and()));
     }
     return next;
   }
@@ -122,18 +128,20 @@ class WhileLoop {
   }
 
   // Ends with the count of steps.
-  Exprs until_it_stops() {
+  Exprs until_it_stops() const {
     const auto goes_on = [&](Expr counter, const Exprs& state) {
-      return (has_hopes_ ? state[0] & state.back() : state[0]) & (counter < loop_.limit);
+      return (rehearsal_.has_hopes ? state[0] & state.back() : state[0]) & (counter < loop_.limit);
     };
     return iterate(node_.builder, initial_, goes_on,
                    [&](Expr counter, const Exprs& state) { return step(counter, state).state; });
   }
 
   // Layers need room before the first step, so a loop that may stop early runs once to count.
-  StepResults gather(const Exprs& example) {
+  StepResults gather() const {
+    const Exprs& example = rehearsal_.layers;
+    const bool may_stop = rehearsal_.may_stop || known_truth(node_, initial_[0]) != true;
     const Dim count = node_.translator.sizes_of(
-        node_, may_stop_ ? until_it_stops().back() : maximum(loop_.limit, 0))[0];
+        node_, may_stop ? until_it_stops().back() : maximum(loop_.limit, 0), "steps")[0];
     node_.require_at_most(0, count, "takes {1} steps");
     Exprs start = initial_;
     for (const Expr& x : example)
@@ -144,7 +152,7 @@ class WhileLoop {
     };
     return split(repeat(node_.builder, count, start, [&](Expr counter, const Exprs& all) {
       const auto [state, stacks] = split(all);
-      StepResults next = step(counter, state);
+      WhileStep next = step(counter, state);
       for (size_t i = 0; i < stacks.size(); ++i) {
         next.state.push_back(
             put(stacks[i], 0, counter, node_.conform(next.layers[i], example[i].shape())));
@@ -159,7 +167,7 @@ class WhileLoop {
     std::vector<Stack> gathered;
     while (gathered.size() < loop_.layer_count) gathered.push_back(Stack::even(*layers++));
     Exprs state = loop_.initial;
-    for (auto appends = appends_.begin(); Expr& x : state) {
+    for (auto appends = rehearsal_.appends.begin(); Expr& x : state) {
       const Sequence* front = node_.translator.sequence(x.value());
       if (!front) x = *tensor++;
       if (!front || !*appends++) continue;
@@ -174,8 +182,7 @@ class WhileLoop {
   const Node& node_;
   const Recurrence& loop_;
   Exprs initial_;
-  std::vector<bool> appends_;  // by sequence
-  bool may_stop_ = false, has_hopes_ = false;
+  WhileStep rehearsal_;  // a step that was built only to see what it does
 };
 
 Exprs unrolled(const Node& node, const Recurrence& loop) {
@@ -252,6 +259,26 @@ Exprs in_stages(const Node& node, const Recurrence& loop) {
   return finished(node, loop, last, layers);
 }
 
+// For a loop that was refused. A call may take no step, or the first may settle the ranks of the
+// state. Or else it meets the same trouble here, where the call can be asked for what is lacking.
+std::optional<Exprs> peeled(const Node& node, Recurrence loop) {
+  const Expr starts = loop.initial[0] & (loop.limit > 0);
+  if (!assume_truth(node, starts, true, "takes no step, and the code takes one")) {
+    if (loop.layer_count > 0) return std::nullopt;
+    return finished(node, loop, loop.initial, {});
+  }
+  const StepResults first = take_step(node, loop, iota(node.builder, {}, 0), loop.initial);
+  if (!loop.are_stacked || std::ranges::equal(first.state, loop.initial, {}, &Expr::rank, &Expr::rank))
+    return std::nullopt;
+  loop.limit = loop.limit - 1, loop.initial = first.state, loop.is_peeled = true;
+  Exprs results = run(node, loop);
+  for (auto rest = results.end() - std::ssize(first.layers); const Expr& layer : first.layers) {
+    *rest = join_pieces(node, {insert_axis(layer, 0), *rest}, 0);
+    ++rest;
+  }
+  return results;
+}
+
 }  // namespace
 
 Exprs run(const Node& node, const Recurrence& loop) {
@@ -261,9 +288,9 @@ Exprs run(const Node& node, const Recurrence& loop) {
   try {
     return in_stages(node, loop);
   } catch (const Error&) {
-    // A first step on its own runs into the same trouble, where a call can be asked for what lacks.
-    take_step(node, loop, iota(node.builder, {}, 0), loop.initial);
-    throw;
+    std::optional<Exprs> made = loop.is_peeled ? std::nullopt : peeled(node, loop);
+    if (!made) throw;
+    return *made;
   }
 }
 
@@ -271,9 +298,8 @@ void hope(const Node& node, Expr holds) {
   Assumptions& assumptions = node.translator.assumptions();
   if (assumptions.place == Assumptions::InWhile) return assumptions.hopes.push_back(holds);
   constexpr std::string_view kBroken = "has steps in which a Slice takes fewer elements";
-  node.require(node.translator.can_measure(), kBroken);
   const Dim held =
-      node.translator.stages().measure({holds.to(kI64)}, {node.name() + ".is_even"})[0];
+      node.translator.measure(node, {holds.to(kI64)}, {node.name() + ".is_even"})[0];
   node.require(assumptions.in_example(held) != 0, kBroken);
   assumptions.require({held - 1, fmt::format("{} {}", node.description, kBroken), {}, true});
 }

@@ -13,6 +13,7 @@ struct Recurrence {
   Step step;                // gives the next state, and then the layers
   size_t node_count;        // of a step
   bool are_stacked = true;  // or else the layers are given as sequences
+  bool is_peeled = false;   // its first step has been taken
 };
 
 // Gives the last state without its first tensor, and then the layers, along a first axis.

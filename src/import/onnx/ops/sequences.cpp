@@ -1,4 +1,5 @@
 // Sequences and optionals.
+#include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
 #include "import/onnx/ops/slices.h"
 #include "import/onnx/ops/stacks.h"
@@ -73,14 +74,34 @@ Stack equal_pieces(const Node& node, Expr x, int along, const Dim& each) {
   return pieces;
 }
 
+Stack listed_pieces(const Node& node, Expr x, int along, Expr sizes) {
+  require_all_within(node, sizes, 0, x.size(along) + 1, "makes a piece of size {}; expected less than {}");
+  require_all(node, reduce(ScalarOp::Add, sizes, {0}) == number(sizes, x.size(along)),
+              "makes pieces that do not add up to its axis");
+  const Expr largest = maximum(reduce(ScalarOp::Maximum, sizes, {0}), 0);
+  const Shape places = {sizes.size(0), node.translator.sizes_of(node, largest, "member")[0]};
+  node.require_at_most(0, places[1], "makes a piece of size {1}");
+  node.require_at_most(places[1], x.size(along), "makes a piece of {0} elements of {1}");
+  const Expr starts = running_total(ScalarOp::Add, sizes, 0) - sizes;
+  const Expr positions = broadcast(starts, places, {0}) + iota(node.builder, places, axis(1));
+  Stack pieces = Stack::even(move_axis(take(x, along, positions), along, 0));
+  pieces.sizes[along] = sizes;
+  return pieces;
+}
+
 Exprs split_to_sequence(Node& node) {
   const Expr x = node.input(0);
   const int along = node.axis(node.integer("axis", 0), x.rank());
-  if (node.has(1) && node.input(1).rank() > 0)
-    return sequence_of(node, {cut_into(node, x, along, node.sizes(1))});
+  if (node.has(1) && node.input(1).rank() > 0) {
+    const bool is_list = node.translator.known_elements(node, node.input(1)) ||
+                         node.translator.known_constant(node, node.input(1));
+    if (is_list) return sequence_of(node, {cut_into(node, x, along, node.sizes(1))});
+    return sequence_of(node, {.stack = listed_pieces(node, x, along, node.input(1, 1).to(kI64))});
+  }
   const Dim each = node.has(1) ? node.size(1) : 1;
   node.require_at_most(1, each, "makes pieces of size {1}");
-  const bool keeps_axis = node.has(1) || node.flag("keepdims", true);
+  // ONNX says that a size overrides keepdims, but PyTorch's unbind counts on ONNX Runtime's way.
+  const bool keeps_axis = each != 1 || node.flag("keepdims", true);
   Sequence pieces = {.stack = equal_pieces(node, x, along, each)};
   if (!keeps_axis) pieces.stack = Stack::even(move_axis(x, along, 0));
 

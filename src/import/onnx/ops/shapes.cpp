@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "import/onnx/data_checks.h"
+#include "import/onnx/ops/branches.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -165,9 +166,11 @@ Exprs squeeze(Node& node) {
   Axes dropped(named.begin(), named.end());
   for (int a = 0; named.empty() && a < x.rank(); ++a) {
     const Dim size = x.size(a);
+    const Dim is_not_one = max(size - 2, -size);
+    branch_if_wavering(node, is_not_one);
     Assumptions& assumptions = node.translator.assumptions();
     assumptions.guide().has_guessed_structure |= !assumptions.in_example(size);
-    if (node.choose({{max(size - 2, -size)}, equal_sizes(size, 1)}, size, 0,
+    if (node.choose({{is_not_one}, equal_sizes(size, 1)}, size, 0,
                     "names no axes, so a size of {0} changes its rank") == 1)
       dropped.push_back(a);
   }

@@ -72,30 +72,30 @@ Dim shortened(const Node& node, const Dim& count, const Dim& size) {
   if (size.complexity() < kLongFormula || count.complexity() < 2 * size.complexity() ||
       !node.translator.can_measure())
     return count;
-  return node.translator.as_symbol(node, count);
+  return node.translator.as_symbols(node, {count})[0];
 }
 
 // A window of known size at a start that is data, as in a loop over layers. One that is cut
 // short at an end of the axis would make its loop need stages.
-std::optional<Expr> moving_window(const Node& node, Expr x, const Axes& axes) {
-  const Dims* starts = node.translator.known_elements(node, node.input(1));
-  const Dims* ends = node.translator.known_elements(node, node.input(2));
-  if (!starts || !ends || axes.size() != 1 || ends->size() != 1 || !depends_on_data(starts->at(0)))
-    return std::nullopt;
-  const Dim size = ends->at(0) - starts->at(0);
-  if (depends_on_data(size)) return std::nullopt;
+Expr moving_window(const Node& node, Expr x, int along, Expr start, const Dim& size) {
   node.require_at_most(0, size, "takes {1} elements");
-  node.require_at_most(size, x.size(axes[0]), "takes {0} of {1} elements");
-  Shape shape = x.shape();
-  shape[axes[0]] = size;
-  const Expr start = node.scalar(1).to(kI64);
+  node.require_at_most(size, x.size(along), "takes {0} of {1} elements");
   Exprs corner(x.rank(), start.like(0));
-  const Expr length = number(start, x.size(axes[0])), count = number(start, size);
+  const Expr length = number(start, x.size(along)), count = number(start, size);
   const Expr is_whole =
       select(start < 0, (start >= -length) & (start + count < 0), start <= length - count);
   hope(node, is_whole | (iota(node.builder, {}, size) == 0));
-  corner[axes[0]] = select(start < 0, start + length, start);
-  return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), shape));
+  corner[along] = select(start < 0, start + length, start);
+  return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), replaced(x.shape(), along, size)));
+}
+
+// In a While, nothing can be measured, and so these may depend on data.
+Dims slice_bounds(const Node& node, std::string_view name, size_t input) {
+  if (node.translator.assumptions().place == Assumptions::InWhile && node.has(input) &&
+      !node.translator.known_constant(node, node.input(input))) {
+    if (const Dims* bounds = node.translator.known_elements(node, node.input(input))) return *bounds;
+  }
+  return node.sizes(name, input).value_or(Dims());
 }
 
 // The pieces of an axis have sizes such as min(n, 3) and max(n - 3, 0), which make n again.
@@ -106,6 +106,34 @@ Dim without_cuts(const Dim& total) {
   return other.complexity() < total.complexity() ? other : total;
 }
 
+bool has_extreme(const Dim& size) {
+  return std::ranges::any_of(size.terms(), [](const Dim::Term& term) {
+    return std::ranges::any_of(term.monomial->atoms, [](const Atom* atom) {
+      return atom->kind == Atom::Min || atom->kind == Atom::Max;
+    });
+  });
+}
+
+// The best k of each class or level of a detector have sizes such as min(found, 1000). A proof about
+// their sum would have to take every combination of cases, so they get symbols.
+void name_intricate_sizes(const Node& node, Exprs& pieces, int along) {
+  constexpr size_t kMostLeftAsTheyAre = 2;
+  std::vector<Expr*> intricate;
+  Dims sizes;
+  for (Expr& piece : pieces) {
+    const Dim size = piece.size(along);
+    if (!node.translator.is_measured(size) || !has_extreme(size)) continue;
+    intricate.push_back(&piece);
+    sizes.push_back(size);
+  }
+  if (sizes.size() <= kMostLeftAsTheyAre || !node.translator.can_measure()) return;
+  const Dims symbols = node.translator.as_symbols(node, sizes);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    node.require_at_most(symbols[i], sizes[i], "takes {0} of {1} elements");
+    *intricate[i] = slice(*intricate[i], along, 0, symbols[i]);
+  }
+}
+
 Exprs slice_op(Node& node) {
   Expr x = node.input(0);
   const size_t count = node.has("starts")
@@ -113,16 +141,17 @@ Exprs slice_op(Node& node) {
                            : node.pin(node.input(1, 1).size(0), "a fixed number of starts");
   const Axes axes = chosen_axes(node, 3, x.rank(), count);
   const auto steps = node.has(4) ? node.constant_integers(4) : std::vector<int64_t>(count, 1);
-  const bool is_in_while = node.translator.assumptions().place == Assumptions::InWhile;
-  if (is_in_while && node.has(1) && steps == std::vector<int64_t>{1}) {
-    if (const std::optional<Expr> window = moving_window(node, x, axes)) return {*window};
-  }
-  const Dims starts = node.sizes("starts", 1).value_or(Dims());
-  const Dims ends = node.sizes("ends", 2).value_or(Dims());
+  const Dims starts = slice_bounds(node, "starts", 1), ends = slice_bounds(node, "ends", 2);
   node.require(starts.size() == count && ends.size() == count && steps.size() == count,
                "has {} starts, {} ends and {} steps", starts.size(), ends.size(), steps.size());
   for (size_t i = 0; i < count; ++i) {
     node.require(steps[i] != 0, "has a step of 0");
+    if (depends_on_data(starts[i]) || depends_on_data(ends[i])) {
+      node.require(steps[i] == 1 && !depends_on_data(ends[i] - starts[i]), "has to be measured");
+      const Expr start = index_along(ravel(node.input(1)), 0, i).to(kI64);
+      x = moving_window(node, x, axes[i], start, ends[i] - starts[i]);
+      continue;
+    }
     const int64_t step = std::clamp(steps[i], -kBeyondAnyEnd, kBeyondAnyEnd);
     const Run run = find_run(node, starts[i], ends[i], x.size(axes[i]), step);
     x = slice(x, axes[i], run.first, shortened(node, run.count, x.size(axes[i])), step);
@@ -148,8 +177,29 @@ Exprs split(Node& node) {
                   join(Dims(count - 1, each), {x.size(along) - each * (count - 1)}));
 }
 
+// The other sizes of a piece that adds nothing, such as a dummy cache, do not matter.
 Exprs concat(Node& node) {
-  return {join_pieces(node, node.inputs(), node.axis(node.integer("axis"), node.input(0).rank()))};
+  const int along = node.axis(node.integer("axis"), node.input(0).rank());
+  Exprs pieces;
+  Dim length = 0;
+  for (const Expr& piece : node.inputs()) {
+    enum Kind : uint8_t { Joins, IsEmpty, FollowsNothing } kind = Joins;
+    const bool may_differ = !pieces.empty() && piece.rank() == pieces[0].rank();
+    for (int a = 0; may_differ && kind == Joins && a < piece.rank(); ++a) {
+      const Dim wanted = pieces[0].size(a), own = piece.size(a);
+      const bool surely_differ = wanted.is_constant() && own.is_constant();
+      if (a == along || own == wanted || (surely_differ && length != 0 && piece.size(along) != 0))
+        continue;
+      kind = static_cast<Kind>(
+          node.choose({equal_sizes(own, wanted), {-piece.size(along)}, {-length}}, wanted, own,
+                      fmt::format("cannot join {} and {}: the sizes {{0}} and {{1}} differ",
+                                  type_name(pieces[0]), type_name(piece))));
+    }
+    if (kind == FollowsNothing) pieces.clear();
+    if (kind != IsEmpty) pieces.push_back(piece);
+    if (piece.rank() > along) length = length + piece.size(along);
+  }
+  return {join_pieces(node, pieces, along)};
 }
 
 // Where a position of the result lies in an axis of `size`, which starts at position 0.
@@ -164,6 +214,16 @@ Dim mirrored(const Node& node, std::string_view mode, const Dim& position, const
   }
   node.require_at_most(reach, size - 1, "reflects {0} elements, and has only {1} to reflect");
   return reflected(position, size);
+}
+
+// A detector pads its picture by measured amounts. Every size of its network follows from those, and
+// is much simpler in terms of the padded size.
+void name_measured_sums(const Node& node, Shape& shape, const Shape& before) {
+  Axes axes;
+  for (int a = 0; a < std::ssize(shape) && node.translator.can_measure(); ++a) {
+    if (node.translator.is_measured(shape[a] - before[a])) axes.push_back(a);
+  }
+  place(shape, axes, node.translator.as_symbols(node, pick(shape, axes)));
 }
 
 Exprs pad_op(Node& node) {
@@ -181,8 +241,10 @@ Exprs pad_op(Node& node) {
     node.require_at_most(0, shape[a], "leaves an axis with the size {1}");
   }
   const std::string_view mode = node.choice("mode", {"constant", "edge", "reflect", "wrap"});
-  if (mode == "constant")
+  if (mode == "constant") {
+    name_measured_sums(node, shape, x.shape());
     return {pad(x, node.has(2) ? node.scalar(2) : node.real("value", 0), shape, low)};
+  }
 
   // Negative amounts crop first.
   IndexMap source = identity_map(x.rank());
@@ -230,6 +292,7 @@ Expr join_pieces(const Node& node, Exprs pieces, int along) {
     shape[along] = piece.size(along);
     piece = node.conform(piece, shape);
   }
+  name_intricate_sizes(node, pieces, along);
   const Expr joined = concatenate(pieces, along);
   shape[along] = without_cuts(joined.size(along));
   return crop(joined, shape);

@@ -12,7 +12,7 @@ namespace {
 Expr without_padding(const Node& node, Expr x, const Axes& axes, const Exprs& sizes) {
   if (axes.empty()) return x;
   Shape shape = x.shape();
-  place(shape, axes, node.translator.sizes_of(node, stack(sizes, 0)));
+  place(shape, axes, node.translator.sizes_of(node, stack(sizes, 0), "member"));
   for (const int a : axes) {
     node.require_at_most(0, shape[a], "has a member of {1} elements");
     node.require_at_most(shape[a], x.size(a), "has a member of {0} elements in room for {1}");
@@ -109,7 +109,7 @@ Expr concatenated(const Node& node, const Stack& stack, int along) {
       reshape(layers, replaced(erased(layers.shape(), along), along, element_count(places)));
   if (!stack.sizes[along]) return padded;
   const Expr sizes = *stack.sizes[along];
-  const Dim total = node.translator.sizes_of(node, reduce(ScalarOp::Add, sizes, {0}))[0];
+  const Dim total = node.translator.sizes_of(node, reduce(ScalarOp::Add, sizes, {0}), "total")[0];
   node.require_at_most(0, total, "joins {1} elements");
   const Expr is_used = iota(node.builder, places, axis(1)) < broadcast(sizes, places, {0});
   return take(padded, along, importing::true_positions(ravel(is_used), total));
