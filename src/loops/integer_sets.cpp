@@ -29,8 +29,9 @@ constexpr int64_t kMaxComplexity = 200;
 
 bool is_too_complex(const Dim& dim) { return dim.complexity() > kMaxComplexity; }
 
-// The facts that share a symbol with the goal, directly or through each other.
-std::vector<Dim> relevant_facts(const Facts& facts, const Dim& goal) {
+// The facts that share a symbol with the goal, directly or through each other. The near ones leave
+// out the entry checks that would bring in further sizes.
+std::vector<Dim> relevant_facts(const Facts& facts, const Dim& goal, bool only_near) {
   std::set<Symbol> symbols;
   const auto reach = [&](const Dim& dim) {
     for (Symbol symbol : dim.symbols()) symbols.insert(symbol);
@@ -41,9 +42,11 @@ std::vector<Dim> relevant_facts(const Facts& facts, const Dim& goal) {
   std::erase_if(others, is_too_complex);
   if (goal.is_constant()) return others;  // only a contradiction can prove it
   const auto take_if_relevant = [&](const Dim& fact) {
-    if (std::ranges::none_of(fact.symbols(), [&](Symbol s) { return symbols.contains(s); })) {
+    const std::vector<Symbol> own = fact.symbols();
+    const auto is_reached = [&](Symbol symbol) { return symbols.contains(symbol); };
+    if (std::ranges::none_of(own, is_reached)) return false;
+    if (only_near && own.back().kind == Symbol::Size && !std::ranges::all_of(own, is_reached))
       return false;
-    }
     reach(fact);
     relevant.push_back(fact);
     return true;
@@ -184,11 +187,13 @@ class Points {
 
 bool isl_proves_nonnegative(const Facts& facts, const Dim& goal) {
   if (is_too_complex(goal)) return false;
-  const Context context = make_context(kOperationQuota);
-  Points counterexamples(context, facts);
-  counterexamples.require_nonnegative(-goal - 1);
-  for (const Dim& fact : relevant_facts(facts, goal)) counterexamples.require_nonnegative(fact);
-  return counterexamples.is_empty();
+  const auto follows_from = [&](const std::vector<Dim>& relevant) {
+    return Points(make_context(kOperationQuota), facts, join({-goal - 1}, relevant)).is_empty();
+  };
+  const std::vector<Dim> near = relevant_facts(facts, goal, true);
+  if (follows_from(near)) return true;
+  const std::vector<Dim> all = relevant_facts(facts, goal, false);
+  return all.size() > near.size() && follows_from(all);
 }
 
 bool isl_proves_empty(const std::vector<Dim>& nonnegative) {

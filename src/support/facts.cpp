@@ -185,7 +185,13 @@ bool Facts::eliminate_last_atom(const Dim& goal, int& budget) const {
     if (!prove(atom->rhs - 1, budget)) return false;
     const Dim multiple = rising ? atom->lhs - atom->rhs + 1 : atom->lhs;  // bounds divisor * atom
     if (prove_scaled(atom->rhs, multiple)) return true;
-    if (slope.is_constant()) return false;
+    if (slope.is_constant()) {
+      // Scaling by a size loses the rounding that a stride gains, so that is divided out first.
+      const Dim stride = rising ? slope : -slope;
+      if (stride == 1 || atom->rhs.is_constant()) return false;
+      const Dim room = atom->rhs * floor_div(rest, stride) + atom->rhs - 1;
+      return prove(rising ? room + multiple : room - multiple, budget);
+    }
     // Scaling has made a product of sizes. A remainder needs no scaling, nor does a fixed bound.
     if (slope == (rising ? atom->rhs : -atom->rhs)) {
       return prove(rising ? rest + multiple : rest - multiple, budget);

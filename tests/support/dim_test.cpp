@@ -83,6 +83,17 @@ TEST(Facts, ProveDivisionByASymbolInRange) {
   EXPECT_TRUE(facts.proves_nonnegative(mod(i, n)));
 }
 
+TEST(Facts, ProveTheRowsOfAStridedWindowInRange) {
+  const Symbol tap = {Symbol::Loop, 1}, pixel = {Symbol::Loop, 2};
+  Facts facts;
+  facts.assume_nonnegative(n - 1);
+  facts.assume_in_range(tap, 0, 3);
+  facts.assume_in_range(pixel, 0, n * m);
+  const Dim row = 2 * floor_div(pixel, n) + tap;
+  EXPECT_TRUE(facts.proves_at_most(row, 2 * m));
+  EXPECT_FALSE(facts.proves_at_most(row, 2 * m - 1));
+}
+
 TEST(Facts, ALoopOverMergedAxesShowsThatNoneIsEmpty) {
   for (const Dim& steps : {n * (m - 1), ceil_div(n * (m - 1), 256)}) {
     Facts facts;

@@ -53,7 +53,8 @@ CASES = {
         [(2, 3), (4,)], [(5, 2), (1,)], [(2, 6), (0,)],
     ),
     "axes and steps may be inputs": (
-        """g (float[a,b] x, int64[n] axes, int64[1] step) => (y) <int64[1] zero = {0}, int64[1] end = {9}> {
+        """g (float[a,b] x, int64[n] axes, int64[1] step) => (y)
+          <int64[1] zero = {0}, int64[1] end = {9}> {
           some = Slice(x, zero, end, zero, step)
           y = ReduceSum<keepdims=0>(some, axes) }""",
         [(5, 3), ints(0), ints(1)], [(5, 3), ints(-1), ints(2)], [(4, 2), ints(0, 1), ints(2)],
@@ -119,7 +120,8 @@ CASES = {
         [(9,), np.array(3)], [(8,), np.array(3)], [(4,), np.array(4)],
     ),
     "a step whose slice is short finds no fault with the whole one": (
-        """g (int64[n] x, int64 steps) => (y) <int64[1] one = {1}, int64[1] two = {2}, int64[1] zero = {0}> {
+        """g (int64[n] x, int64 steps) => (y)
+          <int64[1] one = {1}, int64[1] two = {2}, int64[1] zero = {0}> {
           y = Loop(steps, , zero) <body = step (int64 i, bool go, int64[1] h) => (go, next) {
             start = Mul(i, two)
             following = Add(i, one)
@@ -211,7 +213,8 @@ def test_an_invalid_call_is_refused_in_the_models_own_names():
 
 
 MERGED_DECODER = """
-g (float[b,n,8] x, float[b,past,8] cache, float[b,1,total] mask, bool[1] use_cache) => (y, present) {
+g (float[b,n,8] x, float[b,past,8] cache, float[b,1,total] mask, bool[1] use_cache)
+  => (y, present) {
   y, present = If(use_cache) <
     then_branch = later () => (ya, ka) {
       ka = Concat<axis=1>(cache, x)

@@ -186,7 +186,7 @@ def test_a_model_that_is_cut_anywhere_names_its_file():
 
 def test_unsupported_ops_are_listed_together():
     inner = Graph(prefix="inner")
-    body = inner.graph(inner.op("Det", "x"))
+    body = inner.graph(inner.op("ImageDecoder", "x"))
     g = Graph()
     x = g.op(
         "Frobnicate",
@@ -197,7 +197,7 @@ def test_unsupported_ops_are_listed_together():
     with pytest.raises(tenon.Error) as raised:
         tenon.compile(g.model(y))
     assert str(raised.value).splitlines()[1:] == [
-        "  Det, in the node that makes 'inner0_0' and 1 more",
+        "  ImageDecoder, in the node that makes 'inner0_0' and 1 more",
         "  Relu with the attribute power, in the node that makes 'v2_0'",
         "  acme.Frobnicate, in the node named 'first' and 1 more",
     ]

@@ -10,7 +10,7 @@ import tenon
 from onnx_graphs import assert_same, ints, noise, onnx_runtime, parse
 
 CONSTANTS = """<float zero = {0}, float half = {0.5}, int64 first = {0}, int64 second = {1},
-  int64 last = {-1}, int64 two = {2}, int64[1] front = {0}, int64[1] one = {1}, 
+  int64 last = {-1}, int64 two = {2}, int64[1] front = {0}, int64[1] one = {1},
   int64[1] beyond = {99}, bool yes = {1}>"""
 LOOP_INPUTS = "(float[n,3] x, int64 steps)"
 LOOP_CALLS = [[noise(n, 3), np.array(steps)] for n, steps in [(4, 3), (2, 1), (5, 5), (7, 2)]]
@@ -96,7 +96,8 @@ LOOPS = {
                               else_branch = e () => (more) { more = Concat<axis=0>(g, x) }> }> }>""",
     "members of a list differ in size": """
       empty = SequenceEmpty()
-      list = Loop(steps, yes, empty) <body = b (int64 i, bool go, seq(float[?,3]) l) => (go, next) {
+      list = Loop(steps, yes, empty) <
+        body = b (int64 i, bool go, seq(float[?,3]) l) => (go, next) {
         end = Add(i, one)
         prefix = Slice(x, front, end)
         next = SequenceInsert(l, prefix) }>
@@ -139,7 +140,8 @@ LOOPS = {
       y = ConcatFromSequence<axis=0>(more)""",
     "pieces are mapped": """
       pieces = SplitToSequence(x, two)
-      mapped = SequenceMap<body = b (float[?,3] piece) => (float[?,3] out) {
+      mapped = SequenceMap<
+        body = b (float[?,3] piece) => (float[?,3] out) {
         out = Softmax<axis=0>(piece) }>(pieces)
       y = ConcatFromSequence<axis=0>(mapped)""",
 }
@@ -155,7 +157,8 @@ WHILE_LOOPS = {
       y = ConcatFromSequence<axis=0, new_axis=1>(list)""",
     "reads a sequence of its state": """
       rows = SplitToSequence<keepdims=0>(x, second)
-      same, y = Loop(steps, yes, rows) <body = b (int64 i, bool go, seq(float[3]) l) => (go, m, row) {
+      same, y = Loop(steps, yes, rows) <
+        body = b (int64 i, bool go, seq(float[3]) l) => (go, m, row) {
         m = Identity(l)
         row = SequenceAt(l, i) }>""",
     "slices along two axes": """

@@ -1,7 +1,5 @@
-// Ops that keep some elements. For most, how many depends on the data.
-#include <cmath>
+#include "import/onnx/ops/selection.h"
 
-#include "import/common/control_flow.h"
 #include "import/common/sorting.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
@@ -12,18 +10,10 @@ namespace {
 
 using enum OpDefinition::Elements;
 
-// The row-major positions of the true elements.
-Expr true_positions(const Node& node, Expr mask) {
-  mask = ravel(mask);
-  const Dim count = node.translator.sizes_of(node, reduce(ScalarOp::Add, mask.to(kI64), {0}))[0];
-  node.require_at_most(0, count, "finds {1} elements");
-  node.require_at_most(count, mask.size(0), "finds {0} of {1} elements");
-  return importing::true_positions(mask, count);
-}
-
 Exprs non_zero(Node& node) {
   const Expr x = node.input(0);
-  return {stack(coordinates(true_positions(node, x != 0), x.rank() > 0 ? x.shape() : Shape{1}), 0)};
+  return {stack(
+      coordinates(measured_true_positions(node, x != 0), x.rank() > 0 ? x.shape() : Shape{1}), 0)};
 }
 
 Exprs compress(Node& node) {
@@ -32,12 +22,7 @@ Exprs compress(Node& node) {
   const Expr mask = ravel(node.input(1)).to(kBool);
   const Dim used = node.facts().simplify(min(mask.size(0), x.size(along)));
   if (used == 0) return {slice(x, along, 0, 0)};
-  return {look_up(node, x, along, true_positions(node, slice(mask, 0, 0, used)))};
-}
-
-// Adding 0 makes the two zeros equal.
-Expr best_positions(Expr x, int along, const Dim& count, bool largest) {
-  return top_k(x.element().is_float() ? x + 0.0 : x, along, count, largest).positions;
+  return {look_up(node, x, along, measured_true_positions(node, slice(mask, 0, 0, used)))};
 }
 
 Exprs top_k_op(Node& node) {
@@ -91,7 +76,7 @@ Exprs unique(Node& node) {
   const Expr starts_run =
       reduce(ScalarOp::Maximum, differs_from_previous(take(rows, 0, order)), {1}) |
       (iota(node.builder, {size}, axis(0)) == 0);
-  const Expr starts = true_positions(node, starts_run);
+  const Expr starts = measured_true_positions(node, starts_run);
   const Shape runs = starts.shape();
   Expr firsts = gather_along(order, 0, starts);
   Expr counts = pad(starts, number(starts, size), runs, {-1}) - starts;
@@ -107,78 +92,27 @@ Exprs unique(Node& node) {
   return {take(x, along, firsts), firsts, inverse, counts};
 }
 
-// The sides of boxes along one axis, each [batch, classes, boxes].
-struct Extent {
-  Expr low, high;
-};
-
-Extent extent(const Node& node, Expr boxes, int along, const Shape& shape) {
-  const Expr a = index_along(boxes, 2, along), b = index_along(boxes, 2, along + 2);
-  const bool is_centered = node.flag("center_point_box");
-  return {broadcast(is_centered ? a - b / 2 : minimum(a, b), shape, {0, 2}),
-          broadcast(is_centered ? a + b / 2 : maximum(a, b), shape, {0, 2})};
-}
-
-// Of each box with the one at `chosen`, in the same batch and class.
-Expr overlap(const std::array<Extent, 2>& sides, Expr chosen) {
-  const Shape shape = sides[0].low.shape();
-  const auto of_chosen = [&](Expr x) {
-    return unreduce(gather(x, {axis(0), axis(1), 0}, 2, chosen), shape, {2});
-  };
-  Expr shared = sides[0].low.like(1), own = shared, other = shared;
-  for (const auto& [low, high] : sides) {
-    const Expr chosen_low = of_chosen(low), chosen_high = of_chosen(high);
-    shared = shared * maximum(minimum(high, chosen_high) - maximum(low, chosen_low), 0);
-    own = own * (high - low);
-    other = other * (chosen_high - chosen_low);
-  }
-  return shared / (own + other - shared);
-}
-
-// Each step takes the best box that is left in every class of every image.
-Exprs non_max_suppression(Node& node) {
-  const Expr scores = node.input(1, 3);
-  const Shape shape = scores.shape();
-  const Expr boxes = node.input_of_shape(0, {shape[0], shape[2], 4});
-  const std::array<Extent, 2> sides = {extent(node, boxes, 0, shape),
-                                       extent(node, boxes, 1, shape)};
-  const Expr most = minimum(node.has(2) ? node.scalar(2) : iota(node.builder, {}, 0),
-                            iota(node.builder, {}, shape[2]));
-  const Expr box = iota(node.builder, shape, axis(2));
-  const Expr candidates = node.has(4) ? scores > node.scalar(4) : ~is_nan(scores);
-  const Expr threshold = node.has(3) ? node.scalar(3) : 0;
-  if (node.has(3)) {
-    require_all(node, ~((threshold < 0) | (threshold > 1)),
-                "has an iou_threshold that is not from 0 to 1");
-  }
-  const auto goes_on = [&](Expr step, const Exprs& state) {
-    return (step < most) & reduce(ScalarOp::Maximum, state[0], {0, 1, 2});
-  };
-  const auto take_best = [&](Expr step, const Exprs& state) -> Exprs {
-    const Expr left = state[0];
-    const Expr best =
-        extremes(select(left, scores, -HUGE_VAL), select(left, box, INT64_MAX), {2}, true)
-            .positions;
-    const Expr is_beaten = (overlap(sides, best) > threshold) | (box == unreduce(best, shape, {2}));
-    return {left & ~is_beaten, put(state[1], 2, step, select(best == INT64_MAX, -1, best))};
-  };
-  const Expr picks = iterate(node.builder, {candidates, full(node.builder, shape, -1, kI64)},
-                             goes_on, take_best)[1];
-  const Expr positions = true_positions(node, picks >= 0);
-  Exprs columns = coordinates(positions, shape);
-  columns[2] = gather_along(ravel(picks), 0, positions);
-  return {stack(columns, 1)};
-}
-
 constexpr OpDefinition kSelectionOps[] = {
     {"Compress", compress, 2, "axis", Moves},
-    {"NonMaxSuppression", non_max_suppression, 5, "center_point_box", WidenedFloats},
     {"NonZero", non_zero, 1, "", Computes},
     {"TopK", top_k_op, 2, "axis k largest sorted", Computes},
     {"Unique", unique, 1, "axis sorted", Computes},
 };
 
 }  // namespace
+
+Expr measured_true_positions(const Node& node, Expr mask) {
+  mask = ravel(mask);
+  const Dim count = node.translator.sizes_of(node, reduce(ScalarOp::Add, mask.to(kI64), {0}))[0];
+  node.require_at_most(0, count, "finds {1} elements");
+  node.require_at_most(count, mask.size(0), "finds {0} of {1} elements");
+  return true_positions(mask, count);
+}
+
+// Adding 0 makes the two zeros equal.
+Expr best_positions(Expr x, int along, const Dim& count, bool largest) {
+  return top_k(x.element().is_float() ? x + 0.0 : x, along, count, largest).positions;
+}
 
 OpFamily selection_ops() { return kSelectionOps; }
 

@@ -112,7 +112,7 @@ Expr concatenated(const Node& node, const Stack& stack, int along) {
   const Dim total = node.translator.sizes_of(node, reduce(ScalarOp::Add, sizes, {0}), "total")[0];
   node.require_at_most(0, total, "joins {1} elements");
   const Expr is_used = iota(node.builder, places, axis(1)) < broadcast(sizes, places, {0});
-  return take(padded, along, importing::true_positions(ravel(is_used), total));
+  return take(padded, along, true_positions(ravel(is_used), total));
 }
 
 }  // namespace tenon::onnx

@@ -45,6 +45,7 @@ const OpTable& op_table() {
                                   shape_ops(),
                                   signal_ops(),
                                   slice_ops(),
+                                  suppression_ops(),
                                   window_ops()}) {
       for (const OpDefinition& op : family) all.emplace(op.name, &op);
     }

@@ -47,6 +47,7 @@ OpFamily sequence_port_ops();
 OpFamily shape_ops();
 OpFamily signal_ops();
 OpFamily slice_ops();
+OpFamily suppression_ops();
 OpFamily window_ops();
 
 }  // namespace tenon::onnx

@@ -124,6 +124,24 @@ def split_to_sequence(c):
     return [c.op("SequenceLength", items), c.op("SequenceAt", items, np.array(-1))]
 
 
+@generates("SequenceMap")
+def sequence_map(c):
+    c.opset, shape = max(c.opset, 17), c.shape(1, least=1)
+    body = Graph(prefix="map")
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(c.dtype))
+    body.inputs = [helper.make_tensor_value_info(name, element, None) for name in ("a", "b")]
+    graph = body.graph(body.op("Concat", "a", "b", axis=0))
+    graph.output[0].type.CopyFrom(body.inputs[0].type)
+    pieces = c.op("SplitToSequence", c.tensor(shape), np.array(c.between(1, 3)))
+    return c.op("ConcatFromSequence", c.apply(pieces, pieces, body=graph), axis=0)
+
+
+@generates("Optional")
+def make_optional(c):
+    c.opset = max(c.opset, 18)
+    return c.op("OptionalGetElement", c.apply(c.tensor(c.shape())))
+
+
 @generates("OptionalGetElement OptionalHasElement")
 def optional(c):
     c.opset = max(c.opset, 18)  # from which on a plain tensor will do
