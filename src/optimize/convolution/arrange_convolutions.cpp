@@ -53,8 +53,8 @@ bool is_stored_in_order(const Rewriter& r, Value kernel, const Dot& dot) {
 
 class Arranger {
  public:
-  Arranger(const ConvolutionOptions& options, Facts& facts, double& spare_bytes)
-      : options_(options), facts_(facts), spare_bytes_(spare_bytes) {}
+  Arranger(const ConvolutionOptions& options, Facts& facts, WinogradBudget& budget)
+      : options_(options), facts_(facts), budget_(budget) {}
 
   Replacement operator()(Rewriter& r, Op& op) {
     if (auto values = simplify_movement(r, op, facts_)) return values;
@@ -89,7 +89,7 @@ class Arranger {
     if (const std::optional<Value> phases = split_into_phases(r, op)) return phases;
     if (options_.uses_winograd) {
       const std::optional<Value> winograd =
-          has_fixed_kernel ? try_winograd(r, op, options_.allows_large_tiles, spare_bytes_)
+          has_fixed_kernel ? try_winograd(r, op, options_.allows_large_tiles, budget_)
                            : try_winograd_in_call(r, op);
       if (winograd) return winograd;
     }
@@ -161,7 +161,7 @@ class Arranger {
 
   const ConvolutionOptions& options_;
   Facts& facts_;
-  double& spare_bytes_;
+  WinogradBudget& budget_;
   ChannelsLast layout_;
   ValueMap<bool> is_arranged_;
 };
@@ -172,9 +172,8 @@ void arrange_convolutions(Module& module, const ConvolutionOptions& options) {
   Facts facts = module.facts();
   double bytes = 0;
   for (const WeightInfo& weight : module.weights) bytes += estimate(weight.type.stored_bytes());
-  double spare_bytes = std::max(kLeastWinogradBytes, bytes * kWinogradShare);
-  for (Function& function : module.functions)
-    rewrite(function, Arranger(options, facts, spare_bytes));
+  WinogradBudget budget = {std::max(kLeastWinogradBytes, bytes * kWinogradShare)};
+  for (Function& function : module.functions) rewrite(function, Arranger(options, facts, budget));
 }
 
 }  // namespace tenon::optimize

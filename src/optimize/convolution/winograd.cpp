@@ -119,20 +119,33 @@ Value transformed_kernel(Rewriter& r, Value kernel, int64_t tile) {
   return r.transpose(r.append_one(Copy{}, {*sum}, {kF32, shape}), {0, 1, 3, 2});
 }
 
+// A norm may have been folded into it.
+std::optional<WeightId> weight_of_kernel(const Rewriter& r, Value kernel) {
+  const Op* op = r.definition(kernel);
+  while (op && op->is<View, Elementwise>()) op = r.definition(op->operands[0]);
+  return op && op->is<Weight>() ? std::optional(op->as<Weight>()->id) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Value> try_winograd(Rewriter& r, const Op& dot, bool allows_large_tiles,
-                                  double& spare_bytes) {
+                                  WinogradBudget& budget) {
   const std::optional<SmallWindow> found = SmallWindow::find(r, dot, false);
   if (!found) return std::nullopt;
-  // A batch of unknown size is often one image.
-  const auto batch = static_cast<double>(found->image[0].constant().value_or(1));
-  const int64_t tile = allows_large_tiles && found->tiles_in_an_image(4) >= kFewestTiles ? 4 : 2;
-  const auto growth = static_cast<double>(((tile + 2) * (tile + 2) - 9) * found->inputs *
-                                          found->outputs * kF32.bytes());
-  if (batch * found->tiles_in_an_image(tile) < kFewestTiles || growth > spare_bytes)
-    return std::nullopt;
-  spare_bytes -= growth;
+  const std::optional<WeightId> weight = weight_of_kernel(r, dot.operands[1]);
+  int64_t tile = allows_large_tiles && found->tiles_in_an_image(4) >= kFewestTiles ? 4 : 2;
+  if (weight && budget.tiles.contains(*weight)) {
+    tile = budget.tiles.at(*weight);
+  } else {
+    // A batch of unknown size is often one image.
+    const auto batch = static_cast<double>(found->image[0].constant().value_or(1));
+    const auto growth = static_cast<double>(((tile + 2) * (tile + 2) - 9) * found->inputs *
+                                            found->outputs * kF32.bytes());
+    if (batch * found->tiles_in_an_image(tile) < kFewestTiles || growth > budget.spare_bytes)
+      return std::nullopt;
+    budget.spare_bytes -= growth;
+    if (weight) budget.tiles[*weight] = tile;
+  }
   Axes order = found->partners_of(found->window);
   std::swap(order[2], order[3]);
   return found->convolve(r, transformed_kernel(r, r.transpose(dot.operands[1], order), tile), tile);

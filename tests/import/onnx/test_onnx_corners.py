@@ -170,3 +170,22 @@ def test_a_long_transform_cuts_or_pads_its_signal(size, length):
     g, x = Graph(), noise(1, size, 1)
     y = g.op("DFT", g.input("x", x, [1, "n", 1]), np.array(length))
     assert_is_spectrum(tenon.compile(g.model(y), guard=True).main(x), x, length, onesided=False)
+
+
+def test_the_levels_of_a_detector_share_one_form_of_their_head():
+    g = Graph()
+    head = g.name_of(noise(32, 32, 3, 3) / 20)
+    levels = [g.input(f"level{size}", noise(1, 32, size, size)) for size in (32, 2)]
+    graph = g.check(*(g.op("Conv", x, head, pads=[1] * 4) for x in levels), tolerance=1e-4)
+    assert graph.count("= winograd") == 2
+    assert "[32, 32, 3, 3]" not in graph
+
+
+@pytest.mark.parametrize("most", [3, 70, 1000])
+def test_non_max_suppression_of_many_boxes_in_classes_of_any_size(most):
+    corners = np.random.default_rng(1).uniform(0, 300, (2, 700, 2)).astype(np.float32)
+    scores = noise(2, 3, 700).round(1) + np.float32([[-9], [0], [9]])
+    g = Graph()
+    boxes = g.input("boxes", np.concatenate([corners + 20, corners], axis=-1), [2, "n", 4])
+    inputs = boxes, g.input("scores", scores, [2, 3, "n"]), g.input("most", ints(most))
+    g.check(g.op("NonMaxSuppression", *inputs, np.float32(0.3), np.float32(1)))
