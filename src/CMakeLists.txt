@@ -54,6 +54,7 @@ target_include_directories(tenon_import PRIVATE "${PROJECT_SOURCE_DIR}")
 
 # What the command line and the Python package share.
 tenon_library(embed tenon_driver tenon_import_onnx tenon_import_aten_exported tenon_runtime tenon_schema)
+target_link_libraries(tenon_embed PRIVATE tenon_xxhash)
 
 tenon_library(optimize WITH_SUBFOLDERS tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)

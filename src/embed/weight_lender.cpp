@@ -1,8 +1,10 @@
 #include "embed/weight_lender.h"
 
 #include <fcntl.h>
+#include <xxhash.h>
 
 #include <deque>
+#include <set>
 
 #include "embed/c_api.h"
 #include "embed/infinities.h"
@@ -30,15 +32,37 @@ std::map<std::string, size_t> resident_weights_of(const schema::Module& module) 
   return numbers;
 }
 
+std::set<std::string> sources_of_derived_weights(const schema::Module& module) {
+  std::set<std::string> names;
+  for (const schema::Weight* weight : *module.weights()) {
+    if (weight->sources() == nullptr) continue;
+    for (const uint32_t source : *weight->sources())
+      names.insert(module.sources()->Get(source)->name()->str());
+  }
+  return names;
+}
+
 bool are_stored_alike(const schema::Weight& a, const schema::Weight& b) {
   return a.recipe() == b.recipe() &&
          runtime::describe_storage(a).view() == runtime::describe_storage(b).view();
 }
 
-std::vector<std::byte> contents_of(const runtime::WeightSource& source) {
-  std::vector<std::byte> contents(source.bytes);
-  check(source.read(0, contents).about(source.origin()).release());
+std::shared_ptr<const std::vector<std::byte>> contents_of(const runtime::WeightSource& source) {
+  auto contents = std::make_shared<std::vector<std::byte>>(source.bytes);
+  check(source.read(0, *contents).about(source.origin()).release());
   return contents;
+}
+
+uint64_t checksum_of(const runtime::WeightSource& source) {
+  constexpr uint64_t kPiece = 128 << 10;  // stays in cache
+  std::vector<std::byte> room(std::min(kPiece, source.bytes));
+  uint64_t sum = 0;
+  for (uint64_t done = 0; done < source.bytes; done += kPiece) {
+    const std::span piece = std::span(room).first(std::min(kPiece, source.bytes - done));
+    check(source.read(done, piece).about(source.origin()).release());
+    sum = XXH3_64bits_withSeed(piece.data(), piece.size(), sum);
+  }
+  return sum;
 }
 
 }  // namespace
@@ -71,12 +95,25 @@ runtime::WeightSource WeightLender::Original::source() const {
       .bytes = runtime::tensor_bytes(tenon_dtype_bytes(info.dtype.c_str()), info.shape),
       .array = contents ? contents->data() : nullptr,
       .file_offset = offset};
-  if (file) source.file = file->file;
+  if (!contents) source.file = file->file;
   return source;
 }
 
+bool WeightLender::Original::is_surely_intact() const {
+  return contents || !file->file.check_unchanged(file->path.c_str()).failed();
+}
+
+WeightLender::Original WeightLender::Original::verified() const {
+  if (is_surely_intact()) return *this;
+  auto bytes = std::make_shared<std::vector<std::byte>>(source().bytes);
+  Original copy = {info, bytes};
+  if (!source().read(0, *bytes).failed() && checksum_of(copy.source()) == checksum) return copy;
+  require_unchanged();
+  return *this;
+}
+
 void WeightLender::Original::require_unchanged() const {
-  if (!file || !file->file.check_unchanged(file->path.c_str()).failed()) return;
+  if (is_surely_intact()) return;
   fail({},
        "this call needs new code, which reads the weight '{}' again, and {} has changed since "
        "it was compiled; compile it again",
@@ -97,25 +134,26 @@ WeightLender::WeightLender(ModuleHandle module, const tenon_weights& originals)
     sources.push_back(&source);
     if (source.file.exists()) bytes_in_files += source.bytes;
   }
+  const std::set<std::string> read = sources_of_derived_weights(module_->file().description());
   std::map<std::pair<uint64_t, uint64_t>, std::shared_ptr<const KeptFile>> files;
   for (const runtime::WeightSource* source : sources) {
     const tenon_weight_info& info = source->info;
     Original& kept =
         kept_[info.name] = {{info.name, info.dtype, {info.shape, info.shape + info.rank}}};
-    if (!source->file.exists() || bytes_in_files <= kMostCopiedFromFiles) {
-      kept.contents = std::make_shared<std::vector<std::byte>>(contents_of(*source));
-      continue;
-    }
+    const bool keeps_file = source->file.exists() && bytes_in_files > kMostCopiedFromFiles;
+    if (!keeps_file || !read.contains(info.name)) kept.contents = contents_of(*source);
+    if (!keeps_file) continue;
     auto& file = files[{source->file.device, source->file.inode}];
     if (!file) file = std::make_shared<KeptFile>(*source);
     kept.file = file;
     kept.offset = source->file_offset;
+    kept.checksum = checksum_of(kept.source());
   }
   check(originals.check_unchanged().release());
 }
 
 std::optional<WeightLender::Original> WeightLender::find_original(const std::string& name) const {
-  if (kept_.contains(name)) return kept_.at(name);
+  if (kept_.contains(name)) return kept_.at(name).verified();
   if (!resident_.contains(name)) return std::nullopt;
   const schema::Weight& weight = weight_at(*module_, resident_.at(name));
   if (weight.sources() != nullptr) return std::nullopt;
@@ -139,7 +177,6 @@ WeightLender WeightLender::load(const std::string& image, tenon_load_options opt
            "this call needs new code, which reads the weight '{}' in another form than it was "
            "packed in",
            name);
-    original->require_unchanged();
     check(offered.add_source((needed[name] = *original).source()).release());
   };
   const std::map<std::string, size_t> wanted = resident_weights_of(next);
@@ -170,8 +207,12 @@ WeightLender WeightLender::load(const std::string& image, tenon_load_options opt
   check(tenon_module_load_memory(image.data(), image.size(), &options, &module));
   WeightLender successor(ModuleHandle(module, Free()), Originals());
   for (const auto& [name, original] : needed) original.require_unchanged();
+  const std::set<std::string> read = sources_of_derived_weights(next);
   for (const auto& [name, original] : kept_) {
-    if (!wanted.contains(name) || original.file) successor.kept_[name] = original;
+    if (wanted.contains(name)) continue;
+    Original& kept = successor.kept_[name] = original;
+    if (!kept.file || !read.contains(name)) continue;
+    if (!kept.file->file.check_unchanged(kept.file->path.c_str()).failed()) kept.contents = nullptr;
   }
   for (const auto& [name, number] : resident_) {
     if (wanted.contains(name) || kept_.contains(name)) continue;
@@ -196,9 +237,10 @@ void WeightLender::for_each_kept(
   for (const auto& [name, original] : kept_) {
     if (resident_.contains(name)) continue;
     try {
-      const std::vector<std::byte> contents = contents_of(original.source());
-      original.require_unchanged();
-      visit(original.info, contents);
+      const Original intact = original.verified();
+      const auto contents = intact.contents ? intact.contents : contents_of(intact.source());
+      intact.require_unchanged();
+      visit(intact.info, *contents);
     } catch (const Error&) {
       continue;  // the copy says so if a call ever needs it
     }

@@ -2,7 +2,8 @@
 //
 // What the two editions store alike is borrowed. Anything else is made from the original weights,
 // most of which can be unpacked again. The lender keeps only the rest: those that no code uses yet,
-// and those that others were derived from. It keeps a large file open, and copies any other.
+// and those that others were derived from. The former it copies, since an ordinary call may need
+// them. So it does the latter, unless they are large and in a file, which it then keeps open.
 #pragma once
 
 #include <map>
@@ -37,12 +38,15 @@ class WeightLender {
   class KeptFile;
   struct Original {
     AvailableWeight info;
-    std::shared_ptr<const std::vector<std::byte>> contents;  // if there is no file
+    std::shared_ptr<const std::vector<std::byte>> contents;  // with a file, until code reads it
     std::shared_ptr<const KeptFile> file;
-    uint64_t offset = 0;
+    uint64_t offset = 0, checksum = 0;  // in the file
 
     runtime::WeightSource source() const;
+    bool is_surely_intact() const;
     void require_unchanged() const;
+    // Itself, or a copy if the file was touched and still has the same bytes. Throws Error if not.
+    Original verified() const;
   };
   using Originals = std::map<std::string, Original>;
 

@@ -181,6 +181,26 @@ def test_a_large_model_may_be_removed_but_not_overwritten_if_it_is_read_again(tm
         modules[1].main(**other)
 
 
+def test_a_large_model_may_be_touched(tmp_path):
+    model, feed = layers(1100, vw1=noise(1100))
+    onnx.save(model, tmp_path / "m.onnx")
+    module = tenon.compile(tmp_path / "m.onnx")
+    os.utime(tmp_path / "m.onnx", (1, 1))
+    feed["vw1"] = noise(1100, seed=7)
+    assert_same(module.main(**feed), onnx_runtime(model).run(None, feed), 1e-4)
+
+
+def test_weights_that_no_code_reads_yet_outlive_their_file(tmp_path):
+    model = parse("g (float[] x) => (y) { scaled = Mul(w, s)  y = MatMul(x, scaled) }")
+    for name, value in {"w": noise(1100, 1100), "s": noise(1100)}.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    onnx.save(model, tmp_path / "m.onnx")
+    module = tenon.compile(tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").write_bytes(b"other")
+    for x in (noise(2, 1100), noise(2, 3, 1100)):
+        assert_same(module.main(x), onnx_runtime(model).run(None, {"x": x}), 1e-4)
+
+
 @pytest.mark.parametrize(("quantize", "tolerance"), [(None, 1e-5), ("int8", 0.03), ("int4", 0.3)])
 @pytest.mark.parametrize("transposed", [0, 1])
 def test_a_weight_is_unpacked_for_code_that_derives_another(transposed, quantize, tolerance):
