@@ -16,8 +16,9 @@ namespace {
 
 using TreeSplit = SplitTable::Split;
 
-// Up to this many, vectors would be mostly empty.
-constexpr int64_t kFewSamples = 32;
+// Up to this many take less time than a block of vectors does. That is fewer if the crowns are the
+// whole trees, since the vectors then gather nothing on their way.
+constexpr int64_t kFewSamples = 44, kFewSamplesInCrowns = 16;
 // Enough to fill the time that a step waits for its loads.
 constexpr int64_t kTreesSideBySide = 8;
 // The columns of a block lie together, and stay in the first cache.
@@ -155,9 +156,9 @@ class ForestWalk {
       if (are_few) return {one_sample_at_a_time(x)};
       return {in_batches(x, targets(), [&](Expr batch) { return in_vectors(batch); })};
     };
-    if (const std::optional<int64_t> count = x.size(0).constant())
-      return side(*count <= kFewSamples)[0];
-    return branch(iota(builder_, {}, x.size(0)) <= kFewSamples, side)[0];
+    const int64_t few = crowns_.height_below() > 0 ? kFewSamples : kFewSamplesInCrowns;
+    if (const std::optional<int64_t> count = x.size(0).constant()) return side(*count <= few)[0];
+    return branch(iota(builder_, {}, x.size(0)) <= few, side)[0];
   }
 
  private:
