@@ -251,6 +251,7 @@ void define_classes(nb::module_& module) {
   nb::class_<Function>(module, "Function", "A compiled function: arrays in, NumPy arrays out.",
                        nb::dynamic_attr())
       .def("__call__", &Function::call)
+      .def("_callee", &Function::callee, nb::rv_policy::reference_internal)
       .def("__repr__",
            [](const Function& self) {
              return "<tenon.Function " + to_string(self.signature()) + ">";

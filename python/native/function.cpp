@@ -67,7 +67,6 @@ std::vector<nb::handle> Function::in_order(const nb::args& arguments, const nb::
                                            std::map<std::string, nb::handle>& overrides) const {
   std::vector<nb::handle> all(std::max(arguments.size(), signature().inputs.size()));
   for (size_t i = 0; i < arguments.size(); ++i) all[i] = arguments[i];
-  if (keywords.empty()) return all;
   for (const auto& [key, value] : keywords) {
     if (PyObject* position = PyDict_GetItem(positions_.ptr(), key.ptr())) {
       const size_t i = PyLong_AsSize_t(position);
@@ -79,6 +78,11 @@ std::vector<nb::handle> Function::in_order(const nb::args& arguments, const nb::
     if (!backend_->may_override(signature().name, name))
       fail({}, "{} has no input named {}: {}", signature().name, name, to_string(signature()));
     overrides[name] = value;
+  }
+  const size_t count = signature().inputs.size();
+  if (const size_t given = arguments.size() + keywords.size() - overrides.size(); given != count) {
+    fail({}, "{} was given {} input{}, expected {}: {}", signature().name, given,
+         given == 1 ? "" : "s", count, to_string(signature()));
   }
   return all;
 }
@@ -106,18 +110,19 @@ Function& Function::overriding(std::span<const nb::handle> arguments,
   return *overriders_.try_emplace(std::move(names), std::move(function)).first->second;
 }
 
+Function& Function::callee(const nb::args& positional, const nb::kwargs& keywords) {
+  std::map<std::string, nb::handle> overrides;
+  const std::vector<nb::handle> arguments = in_order(positional, keywords, overrides);
+  return overrides.empty() ? *this : overriding(arguments, overrides);
+}
+
 nb::object Function::call(const nb::args& positional, const nb::kwargs& keywords) {
   std::map<std::string, nb::handle> overrides;
   const std::vector<nb::handle> arguments = in_order(positional, keywords, overrides);
-  const size_t count = signature().inputs.size();
-  if (const size_t given = positional.size() + keywords.size() - overrides.size(); given != count) {
-    fail({}, "{} was given {} input{}, expected {}: {}", signature().name, given,
-         given == 1 ? "" : "s", count, to_string(signature()));
-  }
   if (!overrides.empty()) return overriding(arguments, overrides).call(positional, keywords);
   std::vector<Array> inputs;
-  inputs.reserve(count);
-  for (size_t i = 0; i < count; ++i) inputs.push_back(read_input(i, arguments[i]));
+  inputs.reserve(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) inputs.push_back(read_input(i, arguments[i]));
 
   std::vector<std::optional<Array>> results(signature().results.size());
   donate(inputs, results);

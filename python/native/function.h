@@ -54,6 +54,9 @@ class Function {
   // Returns the one result, or a tuple of them. Keywords may override the defaults of a model.
   nb::object call(const nb::args& positional, const nb::kwargs& keywords);
 
+  // The function that such a call ends up in.
+  Function& callee(const nb::args& positional, const nb::kwargs& keywords);
+
  private:
   // Returns the other keywords in `overrides`.
   std::vector<nb::handle> in_order(const nb::args& arguments, const nb::kwargs& keywords,

@@ -43,6 +43,13 @@ nb::tuple fields_of_initializer(const syntax::Tensor& tensor) {
                         dict_of(tensor.external));
 }
 
+onnx::TensorProtos views_of_protos(const nb::dict& tensors) {
+  onnx::TensorProtos views;
+  for (const auto& [name, tensor] : tensors)
+    views[nb::str(name).c_str()] = view(nb::cast<nb::bytes>(tensor));
+  return views;
+}
+
 nb::dict describe(std::string_view model, const std::string& name) {
   refuse_other_kinds(name, model);
   const onnx::Description found = onnx::describe_model(model, name);
@@ -50,6 +57,7 @@ nb::dict describe(std::string_view model, const std::string& name) {
   all["inputs"] = list_of(found.graph.inputs, fields_of_port);
   all["outputs"] = list_of(found.graph.outputs, fields_of_port);
   all["initializers"] = list_of(found.graph.initializers, fields_of_initializer);
+  all["inner_initializers"] = list_of(found.inner_initializers, fields_of_initializer);
   all["ir_version"] = found.ir_version;
   all["has_branches"] = found.has_branches;
   all["metadata"] =
@@ -69,12 +77,11 @@ void define_onnx_models(nb::module_& module) {
     skim_model_file(path, [&](std::string_view model) { description = describe(model, path); });
     return description;
   });
-  module.def("replace_onnx_initializers", [](const nb::bytes& model, const nb::dict& tensors) {
-    std::map<std::string, std::string_view, std::less<>> views;
-    for (const auto& [name, tensor] : tensors)
-      views[nb::str(name).c_str()] = view(nb::cast<nb::bytes>(tensor));
-    return to_bytes(onnx::replace_initializers(view(model), views));
-  });
+  module.def("replace_onnx_initializers",
+             [](const nb::bytes& model, const nb::dict& outer, const nb::dict& inner) {
+               return to_bytes(onnx::replace_initializers(view(model), views_of_protos(outer),
+                                                          views_of_protos(inner)));
+             });
 }
 
 }  // namespace tenon::python

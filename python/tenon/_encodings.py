@@ -51,15 +51,33 @@ class _Port:
     def name(self) -> str:
         return self.names[0]
 
+    @property
+    def table(self) -> list[str] | None:
+        """The model's strings, if the port holds any."""
+        return self.argument.get("strings") if isinstance(self.argument, dict) else None
+
     def encode(self, value: Any, strings: _Strings) -> Sequence[object]:
-        return [value]
+        return [self.to_numbers(value, strings)]
 
     def decode(self, parts: Sequence[np.ndarray], strings: _Strings) -> Any:
-        return parts[0]
+        return self.from_numbers(parts[0], strings)
+
+    def to_numbers(self, tensor: Any, strings: _Strings) -> Any:
+        if self.table is None:
+            return tensor
+        array = np.asarray(tensor, object if isinstance(tensor, list) else None)
+        if array.dtype.kind not in "OSUT":
+            raise self.refuse(array, "strings")
+        if array.dtype.kind == "S":
+            array = np.char.decode(array, errors="replace")
+        return strings.encode(array.ravel().tolist()).reshape(array.shape)
+
+    def from_numbers(self, tensor: np.ndarray, strings: _Strings) -> np.ndarray:
+        return tensor if self.table is None else strings.decode(tensor)
 
     def spell(self, stored_type: str) -> str:
         """Its type, given that of its first part."""
-        return stored_type
+        return stored_type if self.table is None else "string" + stored_type.removeprefix("i64")
 
     def refuse(self, found: object, expected: str) -> Error:
         kind = found.dtype if isinstance(found, np.ndarray) else type(found).__name__
@@ -67,26 +85,16 @@ class _Port:
 
 
 class _StringTensor(_Port):
-    def encode(self, value: Any, strings: _Strings) -> Sequence[object]:
-        array = np.asarray(value, object if isinstance(value, list) else None)
-        if array.dtype.kind not in "OSUT":
-            raise self.refuse(array, "strings")
-        if array.dtype.kind == "S":
-            array = np.char.decode(array, errors="replace")
-        return [strings.encode(array.ravel().tolist()).reshape(array.shape)]
-
-    def decode(self, parts: Sequence[np.ndarray], strings: _Strings) -> Any:
-        return strings.decode(parts[0])
-
-    def spell(self, stored_type: str) -> str:
-        return "string" + stored_type.removeprefix("i64")
+    @property
+    def table(self) -> list[str] | None:
+        return self.argument  # type: ignore[no-any-return]
 
 
-class _Map(_Port):
+class _Map(_StringTensor):
     part_count = 2
 
     def encode(self, value: Any, strings: _Strings) -> Sequence[object]:
-        has_strings = self.argument is not None
+        has_strings = self.table is not None
         key_type = str if has_strings else int | np.integer
         if not isinstance(value, Mapping) or not all(isinstance(key, key_type) for key in value):
             raise self.refuse(value, f"a dict whose keys are {'str' if has_strings else 'int'}")
@@ -109,10 +117,11 @@ class _Sequence(_Port):
         return self.names[0].removesuffix(".members")
 
     def encode(self, value: Any, strings: _Strings) -> Sequence[object]:
-        dtype = dtype_of(self.argument["type"])
+        dtype = dtype_of(self.argument["type"]) if self.table is None else np.dtype(np.int64)
         if not isinstance(value, list | tuple):
             raise self.refuse(value, "a list of arrays")
-        members = [np.asarray(x, dtype if isinstance(x, list) else None) for x in value]
+        numbers = (self.to_numbers(x, strings) for x in value)
+        members = [np.asarray(x, dtype if isinstance(x, list) else None) for x in numbers]
         for member in members:
             if member.dtype != dtype or member.ndim != members[0].ndim:
                 raise self.refuse(member, f"arrays of {dtype} that have one rank")
@@ -123,17 +132,16 @@ class _Sequence(_Port):
         layers = np.zeros((len(members), *room), dtype)
         for position, member in enumerate(members):
             layers[_corner(position, member.shape)] = member
-        for axis, size in enumerate(self.argument["shape"] or ()):
-            if size is not None and axis < rank and (sizes[:, axis] != size).any():
-                raise Error(f"the members of {self.name} must have {size} elements on axis {axis}")
         return [layers, sizes]
 
     def decode(self, parts: Sequence[np.ndarray], strings: _Strings) -> Any:
-        members, shapes = parts[0], [[n for n in row if n >= 0] for row in parts[1].tolist()]
-        if members.ndim > 1:
-            return [members[_corner(k, shape)].copy() for k, shape in enumerate(shapes)]
-        pieces = np.split(members, np.cumsum([math.prod(shape) for shape in shapes], dtype=int))
-        return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=False)]
+        stored, shapes = parts[0], [[n for n in row if n >= 0] for row in parts[1].tolist()]
+        if stored.ndim > 1:
+            members = [stored[_corner(k, shape)].copy() for k, shape in enumerate(shapes)]
+        else:
+            pieces = np.split(stored, np.cumsum([math.prod(shape) for shape in shapes], dtype=int))
+            members = [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=False)]
+        return [self.from_numbers(member, strings) for member in members]
 
 
 def _corner(layer: int, shape: Sequence[int]) -> Any:
@@ -192,14 +200,14 @@ class Encoded:
             )
         )
         ports = [*self._inputs.values(), *self._results.values()]
-        tables = [port.argument for port in ports if isinstance(port, _StringTensor | _Map)]
-        table: list[str] = next(filter(None, tables), [])
+        table: list[str] = next(filter(None, (port.table for port in ports)), [])
         self._table = np.array(table, object), {text: k for k, text in enumerate(table)}
         self.input_names = [port.name for port in self._inputs.values()]
         self.result_names = [port.name for port in self._results.values()]
         types = function.result_types
         self.result_types = [port.spell(types[start]) for start, port in self._results.items()]
         self._by_name = dict(zip(self.input_names, self._inputs.values(), strict=True))
+        self._overriders: dict[frozenset[str], Encoded] = {}
         self._starts = list(self._results)
         self._results_type = results_type(self.result_names)
 
@@ -218,13 +226,10 @@ class Encoded:
 
     def compute(self, inputs: Mapping[str, object], wanted: Iterable[int]) -> list[Any]:
         """Decodes only the results at these positions."""
+        if not inputs.keys() <= self._by_name.keys():
+            return self._overrider(inputs).compute(inputs, wanted)
         strings = _Strings(*self._table)
-        stored = {name: value for name, value in inputs.items() if name not in self._by_name}
-        for name, port in self._by_name.items():
-            if name not in inputs and not isinstance(port, _Optional):
-                raise Error(f"{self.name} lacks the input {name}, expected {self.input_names}")
-            stored.update(zip(port.names, port.encode(inputs.get(name), strings), strict=True))
-        made = self._function(**stored)
+        made = self._function(**self._encode(inputs, strings))
         parts = list(made) if isinstance(made, tuple) else [made]
         results = []
         for position in wanted:
@@ -232,6 +237,25 @@ class Encoded:
             port = self._results[start]
             results.append(port.decode(parts[start : start + port.part_count], strings))
         return results
+
+    def _encode(self, inputs: Mapping[str, object], strings: _Strings) -> dict[str, object]:
+        stored: dict[str, object] = {}
+        for name, port in self._by_name.items():
+            if name not in inputs and not isinstance(port, _Optional):
+                raise Error(f"{self.name} lacks the input {name}, expected {self.input_names}")
+            stored.update(zip(port.names, port.encode(inputs.get(name), strings), strict=True))
+        return stored
+
+    def _overrider(self, inputs: Mapping[str, Any]) -> "Encoded":
+        """The function that takes these inputs, defaults included, and has their formats."""
+        names = frozenset(inputs.keys() - self._by_name.keys())
+        if names not in self._overriders:
+            stored = self._encode(inputs, _Strings(*self._table))
+            if clashes := names & stored.keys():
+                raise Error(f"{self.name} has no input named {min(clashes)}: {self.input_names}")
+            stored |= {name: np.empty(np.shape(inputs[name]), bool) for name in names}
+            self._overriders[names] = Encoded(self._function._callee(**stored))
+        return self._overriders[names]
 
 
 def _ports(names: Sequence[str], formats: Sequence[str], parse: Any) -> dict[int, _Port]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tenon.session._errors import FAILED_RUN, INVALID_ARGUMENT, error
-from tenon.session._values import array_at, as_ort_value, contents_of, describe, require_cpu
+from tenon.session._values import array_at, contents_of, describe, require_cpu
 
 
 class IOBinding:
@@ -59,7 +59,7 @@ class IOBinding:
         self._buffers[name] = self._results[name] = contents_of(ortvalue)
 
     def get_outputs(self) -> list[Any]:
-        return [as_ort_value(result) for result in self._results.values()]
+        return self._model.ort_values(self._results, self._results.values())  # type: ignore[no-any-return]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [x if x is None else x.copy() for x in self._results.values()]

@@ -109,14 +109,15 @@ class Description:
         if not self.outputs:
             raise error(NOT_A_MODEL, "found no ONNX graph that has outputs")
         self.initializers = {fields[0]: Initializer(*fields) for fields in found["initializers"]}
+        self.inner_initializers = [Initializer(*fields) for fields in found["inner_initializers"]]
         self.inputs = [port for port in inputs if port.name not in self.initializers]
         has_defaults = found["ir_version"] >= _FIRST_IR_WITH_DEFAULTS
         self.defaults = [port for port in inputs if has_defaults and port.name in self.initializers]
         self._has_branches = found["has_branches"]
         self.metadata = ModelMetadata(*found["metadata"])
-
-    def open_dimensions(self) -> list[Dimension]:
-        return [each for port in self.inputs for each in port.shape or [] if each.size is None]
+        self.open_dimensions = {
+            each for port in self.inputs for each in port.shape or [] if each.size is None
+        }
 
     def fix_dimensions(
         self, by_name: Mapping[str, int], by_denotation: Mapping[str, int]
@@ -124,12 +125,14 @@ class Description:
         """Applies free dimension overrides. Returns them as the `dims` of `tenon.compile`."""
         dims = {}
         for port in self.inputs:
-            for axis, (size, name, denotation) in enumerate(port.shape or []):
-                fixed = by_name.get(name, by_denotation.get(denotation.lower()))
-                if size is None and fixed is not None and port.shape:
+            if port.containers or not port.shape:
+                continue
+            for axis, (size, name, denotation) in enumerate(port.shape):
+                fixed = by_name.get(name, by_denotation.get(denotation.lower(), -1))
+                if size is None and fixed >= 0:
                     port.shape[axis] = Dimension(fixed)
-                    is_anonymous = name in ("", "?", "None", "-1")
-                    dims[f"{port.name}.shape[{axis}]" if is_anonymous else name] = fixed
+                    fixes_namesakes = name in by_name and name not in ("", "?", "None", "-1")
+                    dims[name if fixes_namesakes else f"{port.name}.shape[{axis}]"] = fixed
         for port in self.outputs:
             for axis, each in enumerate(port.shape or []):
                 if each.name in dims and port.shape:
@@ -138,7 +141,7 @@ class Description:
 
     def complete_outputs(self, computed_types: Mapping[str, str]) -> None:
         """Adds what the compiler has inferred, given types such as "f32[batch, 2 * n]"."""
-        names = {each.name for each in self.open_dimensions()}
+        names = {each.name for each in self.open_dimensions}
         for port in self.outputs:
             element, _, sizes = computed_types[port.name].removesuffix("]").partition("[")
             port.element = port.element or _onnx_types.code_of_mlir(element)

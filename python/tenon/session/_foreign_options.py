@@ -10,7 +10,7 @@ import numpy as np
 
 from tenon import _onnx_types
 from tenon.session import _protobuf
-from tenon.session._description import Description
+from tenon.session._description import Description, Dimension
 from tenon.session._errors import ORT_EXTENSION, REFUSED_OPTION, error
 from tenon.session._options import Overrides, SessionOptions
 from tenon.session._values import contents_of
@@ -71,18 +71,21 @@ def overrides_in(options: Any, description: Description, finds_files: bool) -> O
 def _probe(options: Any, description: Description, has_externals: bool) -> Overrides:
     """Has ONNX Runtime apply the options to a model with no nodes, and sees what they change.
 
-    It has an input for each open dimension, and gives an empty initializer for each real one.
+    It has an input for each open name or denotation, and an empty initializer for each real one.
     """
-    dimensions = {
-        f"<dimension {k}>": each for k, each in enumerate(set(description.open_dimensions()))
-    }
+    by_name = {Dimension(None, each.name) for each in description.open_dimensions}
+    by_denotation = {Dimension(None, "", each.denotation) for each in description.open_dimensions}
+    labels = (by_name | by_denotation) - {Dimension(None)}
+    dimensions = {f"<dimension {k}>": each for k, each in enumerate(labels)}
+    inner = {each.name: each._replace(external={}) for each in description.inner_initializers}
+    initializers = inner | description.initializers
     stand_ins = [
         _protobuf.tensor(*each)
         if has_externals and each.external
         else _protobuf.tensor(each.name, _onnx_types.FLOAT, [0], b"")
-        for each in description.initializers.values()
+        for each in initializers.values()
     ]
-    names, found = list(description.initializers), Overrides()
+    names, found = list(initializers), Overrides()
     if not names and not dimensions:
         return found
     inputs = (_protobuf.empty_input(*each) for each in dimensions.items())
@@ -91,7 +94,7 @@ def _probe(options: Any, description: Description, has_externals: bool) -> Overr
     feed = {}
     for port in session.inputs_meta:
         size, (_, name, denotation) = port.shape[1], dimensions[port.name]
-        feed[port.name] = np.empty((0, size if isinstance(size, int) else 0), np.float32)
+        feed[port.name] = np.empty((0, max(size, 0) if isinstance(size, int) else 0), np.float32)
         if isinstance(size, int):
             (found.sizes_by_name if name else found.sizes_by_denotation)[
                 name or denotation.lower()

@@ -1,6 +1,6 @@
 """Runs a compiled model on a feed, with ONNX Runtime's conversions and checks."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,18 @@ from tenon._encodings import Encoded
 from tenon._native import Error, call_polling
 from tenon.session._description import Description, Port
 from tenon.session._errors import FAILED_RUN, INVALID_ARGUMENT, MISSING_INPUT, SessionError, error
-from tenon.session._loading import compile_model
-from tenon.session._values import contents_of
+from tenon.session._loading import compile_model, read_settings
+from tenon.session._values import as_ort_value, contents_of
 
 
 class Model:
     def __init__(self, source: str | bytes, options: Any) -> None:
         self.description = description = Description(source)
-        main: Any = compile_model(source, description, options).main
+        self.settings = read_settings(options, description, isinstance(source, str))
+        main: Any = compile_model(source, description, self.settings).main
+        has_strings = any(port.element == _onnx_types.STRING for port in description.defaults)
+        if has_strings and not isinstance(main, Encoded):
+            main = Encoded(main)
         self._main = main
         self._is_encoded = isinstance(main, Encoded)
         names = main.result_names
@@ -25,6 +29,7 @@ class Model:
         self.inputs = {port.name: port for port in description.inputs + description.defaults}
         self._positions = {name: position for position, name in enumerate(names)}
         self._all_positions = range(len(names))
+        self._types = {port.name: port.node_arg().type for port in description.outputs}
 
     def run(self, names: Sequence[str] | None, feed: Mapping[str, Any], options: Any) -> list[Any]:
         if options is not None:
@@ -55,6 +60,10 @@ class Model:
 
         poll()
         return call_polling(poll, Model.run, self, names, feed, None)
+
+    def ort_values(self, names: Iterable[str] | None, results: Iterable[Any]) -> list[Any]:
+        pairs = zip(names or self._positions, results, strict=False)
+        return [as_ort_value(result, self._types.get(name)) for name, result in pairs]
 
     def positions_of(self, names: Sequence[str]) -> list[int]:
         if isinstance(names, str):

@@ -41,6 +41,18 @@ class Overrides:
     external_initializers: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     files: dict[str, memoryview] = dataclasses.field(default_factory=dict)
 
+    def copy(self) -> "Overrides":
+        return Overrides(*map(dict, vars(self).values()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Overrides) and all(
+            ours.keys() == theirs.keys()
+            and all(
+                x is theirs[name] or np.array_equal(x, theirs[name]) for name, x in ours.items()
+            )
+            for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+        )
+
 
 @dataclasses.dataclass(slots=True, eq=False)
 class SessionOptions:

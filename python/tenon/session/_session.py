@@ -11,6 +11,8 @@ from typing import Any, ClassVar, TypeAlias
 from tenon._native import Error
 from tenon.session._binding import IOBinding
 from tenon.session._description import ModelMetadata, NodeArg
+from tenon.session._errors import REFUSED_OPTION, error
+from tenon.session._loading import read_settings
 from tenon.session._model import Model
 from tenon.session._options import SessionOptions
 from tenon.session._profile import ProfiledModel
@@ -19,6 +21,8 @@ from tenon.session._values import OrtValue, as_ort_value
 _CPU = "CPUExecutionProvider"
 # ONNX Runtime's build for CPUs lists this too, and programs ask for all that it lists.
 _IDLE_PROVIDER = "AzureExecutionProvider"
+# A larger model is not worth its memory, beside the weights that were packed from it.
+_MOST_BYTES_KEPT = 4 << 20
 
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]] | None
 ProviderOptions: TypeAlias = Sequence[Mapping[Any, Any]] | None
@@ -61,12 +65,26 @@ class InferenceSession(_Session):
             raise TypeError(f"the model is a {type(path_or_bytes).__name__}, not a path or bytes")
         source = path_or_bytes if isinstance(path_or_bytes, bytes) else os.fsdecode(path_or_bytes)
         self._model_path = source if isinstance(source, str) else None
-        self._model_bytes = source if isinstance(source, bytes) else None
+        if isinstance(source, str) or len(source) <= _MOST_BYTES_KEPT:
+            self._model_bytes = source if isinstance(source, bytes) else None
         options = self._sess_options = SessionOptions() if sess_options is None else sess_options
         if not hasattr(options, "get_session_config_entry"):
             raise TypeError(f"sess_options is a {type(options).__name__}, not a SessionOptions")
-        self._providers = _usable_providers(providers, provider_options)
+        try:
+            self._providers = _usable_providers(providers, provider_options)
+        except ValueError as cause:
+            if int(kwargs.get("enable_fallback", 1)) != 1:
+                raise
+            warnings.warn(f"{cause}; the model runs on the CPU", stacklevel=2)
+            self._providers = [_CPU]
+        self._tenon_load(source)
 
+    @functools.cached_property
+    def _model_bytes(self) -> bytes | None:
+        raise AttributeError("Tenon's session keeps no _model_bytes of a model larger than 4 MiB")
+
+    def _tenon_load(self, source: str | bytes) -> None:
+        options = self._sess_options
         model = (ProfiledModel if options.enable_profiling else Model)(source, options)
         self._tenon_model = model
         self._inputs_meta, self._outputs_meta, self._overridable_initializers = (
@@ -89,7 +107,7 @@ class InferenceSession(_Session):
         self, output_names: Names, input_dict_ort_values: Mapping[str, Any], run_options: Any = None
     ) -> list[Any]:
         results = self._tenon_model.run(output_names, input_dict_ort_values, run_options)
-        return [as_ort_value(result) for result in results]
+        return self._tenon_model.ort_values(output_names, results)
 
     def run_async(
         self,
@@ -106,8 +124,8 @@ class InferenceSession(_Session):
         def work() -> None:
             try:
                 results, message = model.run(output_names, feed, run_options), ""
-            except Exception as error:
-                results, message = [], str(error)
+            except Exception as cause:
+                results, message = [], str(cause)
             try:
                 callback(results, user_data, message)
             except Exception:
@@ -151,7 +169,22 @@ class InferenceSession(_Session):
     def set_providers(
         self, providers: Providers = None, provider_options: ProviderOptions = None
     ) -> None:
+        """Loads the model again if its options have changed."""
         self._providers = _usable_providers(providers, provider_options)
+        model, path = self._tenon_model, self._model_path
+        if read_settings(self._sess_options, model.description, path is not None) == model.settings:
+            return
+        source = path or getattr(self, "_model_bytes", None)
+        if source is None:
+            raise error(
+                REFUSED_OPTION,
+                "set_providers cannot apply the changed options, since a session does not keep "
+                "the bytes of a large model: make a new session",
+            )
+        self._tenon_load(source)
+
+    def release_captured_graph(self, graph_annotation_id: int = 0) -> None:
+        """Only other providers capture any."""
 
     def end_profiling(self) -> str:
         """Writes the profile, and returns its path. That is "" if there is none."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
@@ -17,8 +18,8 @@ class OrtValue:
     # Makes the values that sessions give. Once patched, that is ONNX Runtime's own class.
     _of_result: ClassVar[Callable[[np.ndarray], Any] | None] = None
 
-    def __init__(self, value: Any) -> None:
-        self._value = value
+    def __init__(self, value: Any, declared_type: str | None = None) -> None:
+        self._value, self._declared_type = value, declared_type
 
     @classmethod
     def ortvalue_from_numpy(
@@ -73,6 +74,8 @@ class OrtValue:
         return _onnx_types.code_of(self.numpy().dtype)
 
     def data_type(self) -> str:
+        if self._declared_type and not self.is_tensor():
+            return re.sub(r"^optional\((.*)\)$", r"\1", self._declared_type)
         return f"tensor({_onnx_types.name_of(self.element_type())})"
 
     def tensor_size_in_bytes(self) -> int:
@@ -150,7 +153,9 @@ def contents_of(value: Any) -> Any:
     return array_at(value.data_ptr(), value.element_type(), value.shape(), value)
 
 
-def as_ort_value(result: Any) -> Any:
+def as_ort_value(result: Any, declared_type: str | None = None) -> Any:
     make = OrtValue._of_result
     is_plain = isinstance(result, np.ndarray) and result.dtype.kind in "biuf"
-    return make(result) if make and is_plain and result.dtype.isbuiltin == 1 else OrtValue(result)
+    if make and is_plain and result.dtype.isbuiltin == 1:
+        return make(result)
+    return OrtValue(result, declared_type)

@@ -16,7 +16,7 @@ struct Wrapping {
   bool is_optional = false, is_sequence = false;
 };
 
-// Nothing for a tensor, and for what has maps or strings in it.
+// Nothing for a tensor, and for what has maps in it.
 std::optional<Wrapping> wrapping_of(const Declaration& port) {
   std::span<const syntax::Container> rest = port.containers;
   const auto take = [&](std::string_view kind) {
@@ -25,7 +25,7 @@ std::optional<Wrapping> wrapping_of(const Declaration& port) {
     return is_next;
   };
   const Wrapping found = {take("optional"), take("sequence")};
-  if (port.containers.empty() || !rest.empty() || port.type == syntax::kStringType) return {};
+  if (port.containers.empty() || !rest.empty()) return {};
   return found;
 }
 
@@ -74,21 +74,17 @@ class ContainerOpener {
     }
     if (wrapping->is_sequence) {
       const syntax::Dimension length = {.name = model_.keep(fmt::format("len({})", input.name))};
-      syntax::Attribute even = {.name = "even_axes"};
-      if (first.shape) {
-        for (int64_t axis = 0; const syntax::Dimension& each : *first.shape) {
-          if (each.size) even.integers.push_back(axis);
-          ++axis;
-        }
-        first.shape->insert(first.shape->begin(), length);
+      if (first.shape) {  // ONNX Runtime holds no member to what is declared
+        first.shape = std::vector<syntax::Dimension>(first.shape->size() + 1);
+        first.shape->front() = length;
+        first.is_rank_a_guess = true;
       }
       first.name = part(input.name, "members");
       const Declaration sizes = {.name = part(input.name, "sizes"),
                                  .type = syntax::kInt64Type,
                                  .shape = std::vector{length, {}}};
       inputs.insert(inputs.end(), {first, sizes});
-      nodes.push_back(
-          {input.name, "Unstack", "tenon", "", {first.name, sizes.name}, {input.name}, {even}});
+      nodes.push_back({input.name, "Unstack", "tenon", "", {first.name, sizes.name}, {input.name}});
       stacked_.insert(input.name);
     } else {
       inputs.push_back(first);

@@ -14,12 +14,13 @@ using syntax::kStringType;
 
 // What these give is strings if what they take is.
 constexpr std::string_view kMovers =
-    " ArrayFeatureExtractor Compress Concat Expand Flatten Gather GatherElements GatherND Identity "
-    "Reshape ReverseSequence ScatterElements ScatterND Slice Split Squeeze Tile Transpose "
-    "Unsqueeze "
-    "Where ";
+    " ArrayFeatureExtractor Compress Concat ConcatFromSequence Expand Flatten Gather "
+    "GatherElements GatherND Identity Optional OptionalGetElement Reshape ReverseSequence "
+    "ScatterElements ScatterND SequenceAt SequenceConstruct SequenceErase SequenceInsert Slice "
+    "Split SplitToSequence Squeeze Tile Transpose Unsqueeze Unstack Where ";
 constexpr std::string_view kReaders =
-    " CategoryMapper Equal LabelEncoder OneHotEncoder Shape Size ";
+    " CategoryMapper Equal LabelEncoder OneHotEncoder OptionalHasElement SequenceLength Shape Size "
+    "Stack ";
 
 bool is_among(std::string_view op, std::string_view ops) {
   return ops.find(fmt::format(" {} ", op)) != std::string_view::npos;
@@ -71,7 +72,9 @@ class Encoder {
     const std::string table = json_list(table_);
     for (auto* ports : {&model.graph.inputs, &model.graph.outputs}) {
       for (syntax::Declaration& port : *ports) {
-        if (strings_.contains(port.name)) {
+        if (strings_.contains(port.name) && port.format.ends_with("})")) {  // of a container
+          port.format.insert(port.format.size() - 2, fmt::format(R"(,"strings":{})", table));
+        } else if (strings_.contains(port.name)) {
           port.format = fmt::format("strings({})", table);
         } else if (maps_.contains(port.name)) {
           port.format = fmt::format("map({})", maps_.at(port.name).has_strings ? table : "null");
@@ -160,7 +163,7 @@ class Encoder {
       strings_.insert(node.outputs.begin(), node.outputs.end());
     const bool makes_strings = node.op == "Constant"         ? encode_constant(node)
                                : node.domain == "ai.onnx.ml" ? encode_tables(node, takes_strings)
-                                                             : false;
+                                                             : encode_member_type(node);
     if (makes_strings && !node.outputs.empty()) strings_.insert(node.outputs[0]);
     strings_.erase("");
   }
@@ -177,6 +180,15 @@ class Encoder {
       }
       attribute.graph = std::move(graph);
     }
+  }
+
+  static bool encode_member_type(syntax::Node& node) {
+    syntax::Attribute* type = attribute_named(node, "dtype");
+    if (!is_among(node.op, " SequenceEmpty Stack ") || !type ||
+        type->integers != std::vector{kStringType})
+      return false;
+    type->integers = {kInt64Type};
+    return true;
   }
 
   bool encode_constant(syntax::Node& node) {

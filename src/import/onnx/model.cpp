@@ -106,7 +106,9 @@ void import_model(SourceFile& file, const OpTable& ops, const std::string& entry
       if (fits_declarations(model.graph, {dims, overridden, *example}))
         calls.push_back({dims, overridden, *example});
     }
-    const std::string name = fmt::format("{}", fmt::join(join({entry_name}, overridden), "+"));
+    const std::string name = name_with_overrides(entry_name, overridden);
+    if (std::ranges::count(module.entries, name, &graph::Entry::name) > 0)
+      fail({}, "overriding defaults makes a function named {}, and there is one already", name);
     import_function(model, ops, name, calls, file, module);
   }
 } catch (const Error& error) {

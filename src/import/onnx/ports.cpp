@@ -4,6 +4,7 @@
 #include <set>
 
 #include "import/onnx/tensors.h"
+#include "runtime/abi/overrides.h"
 
 namespace tenon::onnx {
 namespace {
@@ -21,7 +22,17 @@ bool is_anonymous(std::string_view name) {
 
 // ONNX Runtime takes any shape for a scalar, and programs give it a vector of one.
 bool has_fixed_rank(const syntax::Declaration& input) {
-  return input.shape && !input.shape->empty();
+  return input.shape && !input.shape->empty() && !input.is_rank_a_guess;
+}
+
+std::string name_of_axis(std::string_view input, size_t axis) {
+  return fmt::format("{}.shape[{}]", input, axis);
+}
+
+// One that is fixed by its place leaves its namesakes open.
+std::string name_of_size(const Calls& calls, std::string_view declared,
+                         const std::string& own_name) {
+  return is_anonymous(declared) || calls.dims.contains(own_name) ? own_name : std::string(declared);
 }
 
 // Those without a default come first.
@@ -56,8 +67,9 @@ class InputDeclarer {
     port.format = declared.format;
     const std::vector<int64_t>* given = example_shape(calls_, declared);
     const std::vector<syntax::Dimension> shape =
-        has_fixed_rank(declared) ? *declared.shape
-                                 : std::vector<syntax::Dimension>(given ? given->size() : 0);
+        has_fixed_rank(declared) || (declared.shape && !given)
+            ? *declared.shape
+            : std::vector<syntax::Dimension>(given ? given->size() : 0);
     if (shape.size() > kMaxRank)
       fail({}, "the input '{}' has rank {}; the limit is {}", port.name, shape.size(), kMaxRank);
     entry.assumes_shapes |= !has_fixed_rank(declared);
@@ -77,8 +89,8 @@ class InputDeclarer {
   // The next of the port's dimensions.
   Dim open_size(std::string_view declared, std::optional<int64_t> value, const graph::Port& port) {
     const int along = static_cast<int>(port.shape.size());
-    const std::string own_name = fmt::format("{}.shape[{}]", port.name, along);
-    const std::string name = is_anonymous(declared) ? own_name : std::string(declared);
+    const std::string own_name = name_of_axis(port.name, along);
+    const std::string name = name_of_size(calls_, declared, own_name);
     const bool is_fixed = calls_.dims.contains(name);
     if (calls_.ignored.contains(port.name) && !is_fixed) {
       entry.sizes.push_back(
@@ -130,14 +142,25 @@ std::vector<std::string> overridden_inputs(const syntax::Graph& graph, const Exa
   return names;
 }
 
+std::string name_with_overrides(std::string function, const std::vector<std::string>& overridden) {
+  for (const std::string& input : overridden) {
+    function += '+';
+    for (const char& letter : input) function += abi::spelling_in_override(letter);
+  }
+  return function;
+}
+
 bool fits_declarations(const syntax::Graph& graph, const Calls& calls) {
-  const auto fits = [&](const syntax::Dimension& dimension, int64_t value) {
-    const auto fixed = calls.dims.find(std::string(dimension.name));
-    return dimension.size.value_or(fixed != calls.dims.end() ? fixed->second : value) == value;
-  };
   return std::ranges::all_of(graph.inputs, [&](const syntax::Declaration& declared) {
     const std::vector<int64_t>* given = example_shape(calls, declared);
-    return !given || !has_fixed_rank(declared) || std::ranges::equal(*declared.shape, *given, fits);
+    if (!given || !has_fixed_rank(declared)) return true;
+    size_t axis = 0;
+    const auto fits = [&](const syntax::Dimension& dimension, int64_t value) {
+      const auto fixed =
+          calls.dims.find(name_of_size(calls, dimension.name, name_of_axis(declared.name, axis++)));
+      return dimension.size.value_or(fixed != calls.dims.end() ? fixed->second : value) == value;
+    };
+    return std::ranges::equal(*declared.shape, *given, fits);
   });
 }
 

@@ -17,6 +17,9 @@ struct Calls {
 // Those that the example overrides, in the model's order.
 std::vector<std::string> overridden_inputs(const syntax::Graph& graph, const ExampleCall& example);
 
+// See runtime/abi/overrides.h.
+std::string name_with_overrides(std::string function, const std::vector<std::string>& overridden);
+
 // Whether the example has the ranks and the fixed sizes of the inputs.
 bool fits_declarations(const syntax::Graph& graph, const Calls& calls);
 

@@ -78,18 +78,6 @@ void read_type(std::string_view message, Declaration& declared) {
   });
 }
 
-Tensor read_sparse_tensor(std::string_view message) {
-  Tensor tensor = {.sparse = std::vector<Tensor>(2)};
-  for_each_field(message, [&](const Field& field) {
-    if (field.number == wire::Sparse::Values) tensor.sparse[0] = read_tensor(field.bytes());
-    if (field.number == wire::Sparse::Indices) tensor.sparse[1] = read_tensor(field.bytes());
-    if (field.number == wire::Sparse::Dims) field.append_integers(tensor.dims);
-  });
-  tensor.name = tensor.sparse[1].name = tensor.sparse[0].name;
-  tensor.type = tensor.sparse[0].type;
-  return tensor;
-}
-
 Graph read_graph(std::string_view message, int depth);
 
 Attribute read_attribute(std::string_view message, int depth) {
@@ -127,24 +115,6 @@ Attribute read_attribute(std::string_view message, int depth) {
   if (kind == kText) attribute.texts.resize(1);
   attribute.is_list = kind >= kFirstList && kind <= kLastList;
   return attribute;
-}
-
-Node read_node(std::string_view message, int depth) {
-  using Is = wire::Node;
-  Node node;
-  for_each_field(message, [&](const Field& field) {
-    switch (field.number) {
-      case Is::Input: node.inputs.push_back(field.bytes()); break;
-      case Is::Output: node.outputs.push_back(field.bytes()); break;
-      case Is::Name: node.name = field.bytes(); break;
-      case Is::Op: node.op = field.bytes(); break;
-      case Is::Domain: node.domain = canonical_domain(field.bytes()); break;
-      case Is::Overload: node.overload = field.bytes(); break;
-      case Is::Attribute: node.attributes.push_back(read_attribute(field.bytes(), depth)); break;
-      default: break;
-    }
-  });
-  return node;
 }
 
 Graph read_graph(std::string_view message, int depth) {
@@ -198,6 +168,36 @@ const Function* Model::callee(const Node& node) const {
 // A model starts with its IR version, as field 1. No text does, and a FlatBuffer has zeros there.
 bool is_model(std::string_view start) {
   return start.starts_with('\x08') && start.substr(0, 3).find('\0') == std::string_view::npos;
+}
+
+Tensor read_sparse_tensor(std::string_view message) {
+  Tensor tensor = {.sparse = std::vector<Tensor>(2)};
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == wire::Sparse::Values) tensor.sparse[0] = read_tensor(field.bytes());
+    if (field.number == wire::Sparse::Indices) tensor.sparse[1] = read_tensor(field.bytes());
+    if (field.number == wire::Sparse::Dims) field.append_integers(tensor.dims);
+  });
+  tensor.name = tensor.sparse[1].name = tensor.sparse[0].name;
+  tensor.type = tensor.sparse[0].type;
+  return tensor;
+}
+
+Node read_node(std::string_view message, int depth) {
+  using Is = wire::Node;
+  Node node;
+  for_each_field(message, [&](const Field& field) {
+    switch (field.number) {
+      case Is::Input: node.inputs.push_back(field.bytes()); break;
+      case Is::Output: node.outputs.push_back(field.bytes()); break;
+      case Is::Name: node.name = field.bytes(); break;
+      case Is::Op: node.op = field.bytes(); break;
+      case Is::Domain: node.domain = canonical_domain(field.bytes()); break;
+      case Is::Overload: node.overload = field.bytes(); break;
+      case Is::Attribute: node.attributes.push_back(read_attribute(field.bytes(), depth)); break;
+      default: break;
+    }
+  });
+  return node;
 }
 
 Declaration read_declaration(std::string_view message) {

@@ -70,6 +70,7 @@ struct Declaration {
   std::optional<std::vector<Dimension>> shape;
   std::vector<Container> containers;  // around those, from the outermost
   std::string format;                 // see encoding.h and containers.h
+  bool is_rank_a_guess = false;       // a call may give another
 };
 
 struct Graph {
@@ -105,6 +106,8 @@ bool is_model(std::string_view start);
 
 Model read_model(const SourceFile& file);
 Tensor read_tensor(std::string_view message);
+Tensor read_sparse_tensor(std::string_view message);
+Node read_node(std::string_view message, int depth);
 Declaration read_declaration(std::string_view message);
 std::pair<std::string_view, std::string_view> read_entry(std::string_view message);
 

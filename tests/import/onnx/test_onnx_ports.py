@@ -106,7 +106,6 @@ def test_a_bad_sequence_or_an_absent_value_is_an_error():
         (([X[0]], None), "an optional that has none"),
         ((X, X[0]), "expected a list of arrays"),
         (([np.ones(2)], X[0]), "is given float64, expected arrays of float32"),
-        (([X[0], X[0, :1]], X[0]), "must have 2 elements on axis 0"),
     ]:
         with pytest.raises(tenon.Error, match=message):
             main(*inputs)

@@ -124,6 +124,66 @@ def test_a_run_may_override_a_default(session, peer):
     assert_same_values(session.run(None, feed), peer.run(None, feed))
 
 
+def assert_runs_alike(model, *feeds, options=None):
+    ours, theirs = (
+        each.InferenceSession(model.SerializeToString(), options) for each in (tenon, onnxruntime)
+    )
+    for feed in feeds:
+        assert_same_values(ours.run(None, feed), theirs.run(None, feed))
+    return ours
+
+
+def texts(*items):
+    return np.array(items, object)
+
+
+@pytest.mark.parametrize("first", ["string[n] x", "string[2] x"])
+def test_a_default_may_be_of_strings(first):
+    defaults = {"w": texts("a")} | ({"x": texts("a", "b")} if "2" in first else {})
+    model = parse_graph(f"({first}, string[1] w) => (z) {{ z = Equal(x, w) }}", **defaults)
+    x = texts("a", "new")
+    session = assert_runs_alike(
+        model, {"x": x}, {"x": x, "w": texts("new")}, {"x": x, "w": texts("a")}
+    )
+    with pytest.raises(state.InvalidArgument, match="data type for w"):
+        session.run(None, {"x": x, "w": np.int64([0])})
+
+
+def test_the_names_of_defaults_may_be_any_text():
+    names = ["a+b", "a%2Bb", "a", "b"]
+    ports = ", ".join(f'float[1] "{name}"' for name in names)
+    model = parse_graph(
+        f'({ports}) => (z) {{ z = Concat<axis = 0>("a+b", "a%2Bb", a, b) }}',
+        **dict.fromkeys(names, noise(1)),
+    )
+    groups = ["a+b"], ["a", "b"], ["a%2Bb"], ["a+b"]
+    assert_runs_alike(model, *(dict.fromkeys(group, np.float32([7])) for group in groups))
+
+
+def test_a_sequence_may_hold_strings():
+    model = parse_graph(
+        """(seq(string[n]) s) => (seq(string[m]) t, seq(string[m]) u, string[k] last) {
+            t = SequenceInsert(s, w)  none = SequenceEmpty<dtype = 8>()
+            u = SequenceInsert(none, w)  last = SequenceAt(s, i) }""",
+        w=texts("own", "é"),
+        i=np.array(-1),
+    )
+    feed = {"s": [texts("a"), texts("b", "own", "")]}
+    results = assert_runs_alike(model, feed).run_with_ort_values(["u"], feed)
+    assert results[0].data_type() == "seq(tensor(string))"
+
+
+def test_an_optional_may_hold_strings():
+    model = parse_graph("(optional(string[n]) s) => (optional(string[n]) t) { t = Identity(s) }")
+    session = assert_runs_alike(model, {"s": texts("a", "b")})
+    assert session.run(None, {}) == [None]
+
+
+def test_members_need_not_have_the_declared_shape():
+    model = parse_graph("(seq(float[2]) s) => (z) { z = SequenceAt(s, i) }", i=np.array(0))
+    assert_runs_alike(model, {"s": [noise(2)]}, {"s": [noise(3), noise(5)]}, {"s": [noise(3, 2)]})
+
+
 def test_a_scalar_input_may_be_given_as_a_vector():
     model = parse_graph("(int64 rate) => (int64 y) { y = Neg(rate) }")
     session = tenon.InferenceSession(model.SerializeToString())
@@ -135,6 +195,35 @@ def test_another_provider_gives_a_warning_and_the_cpu(session):
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
         session.set_providers([("CUDAExecutionProvider", {"device_id": 0})])
     assert session.get_providers() == ["CPUExecutionProvider"]
+
+
+@pytest.mark.parametrize("arguments", [([["CPUExecutionProvider", {}]], None), ([], [{}])])
+def test_malformed_providers_fall_back_to_the_cpu(arguments):
+    with pytest.warns(UserWarning, match="runs on the CPU"):
+        session = tenon.InferenceSession(MODEL.SerializeToString(), None, *arguments)
+    assert session.get_providers() == ["CPUExecutionProvider"]
+    with pytest.raises(ValueError, match="providers"):
+        tenon.InferenceSession(MODEL.SerializeToString(), None, *arguments, enable_fallback=0)
+
+
+def test_setting_providers_applies_the_options_again(runtime):
+    options = runtime.SessionOptions()
+    session = tenon.InferenceSession(MODEL.SerializeToString(), options)
+    options.add_free_dimension_override_by_name("n", 3)
+    session.set_providers(["CPUExecutionProvider"])
+    assert session.get_inputs()[0].shape == [3, 2]
+
+
+def test_a_session_does_not_keep_the_bytes_of_a_large_model():
+    model = parse_graph("(float[n, 1100] x) => (y) { y = MatMul(x, w) }", w=noise(1100, 1100))
+    source, options = model.SerializeToString(), tenon.SessionOptions()
+    holders = sys.getrefcount(source)
+    session = tenon.InferenceSession(source, options)
+    assert sys.getrefcount(source) == holders
+    session.set_providers(["CPUExecutionProvider"])
+    options.intra_op_num_threads = 1
+    with pytest.raises(tenon.Error, match="make a new session"):
+        session.set_providers(["CPUExecutionProvider"])
 
 
 def test_threads_share_a_session(session):
@@ -202,6 +291,44 @@ def test_free_dimensions_are_overridden(runtime):
     assert session.run(None, {"x": noise(2, 3, 5)})[0].shape == (2, 3, 5)
     with pytest.raises(state.InvalidArgument, match="invalid dimensions"):
         session.run(None, {"x": noise(1, 3, 5)})
+
+
+def test_a_denotation_fixes_no_namesake_and_a_negative_size_nothing(runtime):
+    model = parse_graph("(float[n, m] x, float[n, m] y) => (z) { z = Concat<axis = 0>(x, y) }")
+    model.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    options = runtime.SessionOptions()
+    options.add_free_dimension_override_by_denotation("DATA_BATCH", 3)
+    options.add_free_dimension_override_by_name("m", -1)
+    session = tenon.InferenceSession(model.SerializeToString(), options)
+    assert [port.shape for port in session.get_inputs()] == [[3, "m"], ["n", "m"]]
+    assert session.run(None, {"x": noise(3, 4), "y": noise(2, 4)})[0].shape == (5, 4)
+    with pytest.raises(state.InvalidArgument, match="invalid dimensions"):
+        session.run(None, {"x": noise(2, 4), "y": noise(2, 4)})
+
+
+@pytest.mark.parametrize("size", [2, 20000])
+def test_an_added_initializer_replaces_constants_and_those_of_subgraphs(runtime, size):
+    model = parse_graph(
+        """(bool c, float[1] x) => (z) {
+            k = Constant<value_float = 1.0>()
+            y = If(c) <then_branch = a () => (p) { p = Add(x, w) },
+                       else_branch = b () => (q) { w = Constant()  q = Sub(x, w) }>
+            z = Mul(y, k) }"""
+    )
+    first, second = (each.g for each in model.graph.node[1].attribute)
+    zeros = onnx.numpy_helper.from_array(np.zeros(size, np.float32), "w")
+    first.initializer.append(zeros)
+    second.node[0].CopyFrom(onnx.helper.make_node("Constant", [], ["w"], value=zeros))
+    options, x, given = runtime.SessionOptions(), noise(1), {"w": noise(size), "k": noise()}
+    values = {
+        name: runtime.OrtValue.ortvalue_from_numpy(np.asarray(a)) for name, a in given.items()
+    }
+    for name, value in values.items():
+        options.add_initializer(name, value)
+    session = tenon.InferenceSession(model.SerializeToString(), options)
+    for c, sign in (True, 1), (False, -1):
+        found = session.run(None, {"c": np.array(c), "x": x})
+        assert_same_values(found, [(x + sign * given["w"]) * given["k"]])
 
 
 @pytest.mark.parametrize("way", ["added", "external", "in memory", "folder"])
@@ -312,5 +439,14 @@ def test_the_patch_reaches_what_was_imported_before_it(tmp_path):
             session.run_with_iobinding(binding)
             (z,) = binding.get_outputs()
             assert isinstance(binding, IOBinding) and type(z) is onnxruntime.OrtValue
-            assert z.numpy() == [-3]"""
+            assert z.numpy() == [-3]
+            assert binding.get_outputs_as_ortvaluevector()[0].numpy() == [-3]
+
+        for each in (before, session, copy):
+            assert [info.name for info in each.get_output_memory_infos()] == ["Cpu"] * 3
+            assert each.get_input_epdevices()[0].ep_name == "CPUExecutionProvider"
+        try:
+            raise SystemExit(copy.get_provider_graph_assignment_info() or "it was not refused")
+        except tenon.Error as error:
+            assert "has no get_provider_graph_assignment_info" in str(error)"""
     run_script(script, tmp_path)

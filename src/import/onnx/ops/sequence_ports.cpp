@@ -17,10 +17,7 @@ Exprs unstack_input(Node& node) {
     return {node.translator.make_sequence({Exprs()})};
   const Expr sizes = node.input_of_shape(1, {length, layers.rank() - 1});
   Stack stack = Stack::even(layers);
-  for (int a = 0; a + 1 < layers.rank(); ++a) {
-    if (std::ranges::count(node.attribute("even_axes").integers, a) == 0)
-      stack.sizes[a] = index_along(sizes, 1, a);
-  }
+  for (int a = 0; a + 1 < layers.rank(); ++a) stack.sizes[a] = index_along(sizes, 1, a);
   return {node.translator.make_sequence({.stack = stack})};
 }
 
@@ -51,7 +48,7 @@ Exprs stack_output(Node& node) {
 
 constexpr OpDefinition kSequencePortOps[] = {
     {"tenon.Stack", stack_output, 1, "dtype"},
-    {"tenon.Unstack", unstack_input, 2, "even_axes"},
+    {"tenon.Unstack", unstack_input, 2},
 };
 
 }  // namespace
