@@ -216,8 +216,11 @@ int64_t Node::pin(const Dim& size, std::string_view what) const {
 }
 
 Dim Node::common_size(const Dim& a, const Dim& b, std::string_view message) const {
-  if (translator.assumptions().may_waver(a - b) && !facts().proves_equal(a, b))
+  if (translator.assumptions().may_waver(a - b) && !facts().proves_equal(a, b)) {
+    const Expr x = iota(builder, {}, a), y = iota(builder, {}, b);
+    require_in_call((x == y) | (x == 1) | (y == 1), "cannot broadcast the sizes {} and {}", {x, y});
     return translator.as_symbols(*this, {min(max(a, b), a * b)})[0];
+  }
   const std::array sizes = {b.complexity() < a.complexity() ? b : a, b, a};
   return sizes[choose({equal_sizes(a, b), equal_sizes(a, 1), equal_sizes(b, 1)}, a, b, message)];
 }
@@ -225,7 +228,9 @@ Dim Node::common_size(const Dim& a, const Dim& b, std::string_view message) cons
 Expr Node::stretchable(Expr x, int along, const Dim& size, std::string_view message) const {
   const Dim own = x.size(along);
   if (translator.assumptions().may_waver(own - size) && !facts().proves_equal(own, size)) {
-    require_nonnegative(max(zero_if_equal(own, size), zero_if_equal(own, 1)), own, size, message);
+    const Expr from = iota(builder, {}, own), to = iota(builder, {}, size);
+    require_in_call((from == to) | (from == 1), "cannot broadcast {} elements to {}", {from, to});
+    require_nonnegative(own - min(size, 1), own, size, message);
     return view(x, replaced(x.shape(), along, size),
                 replaced(identity_map(x.rank()), along, min(tenon::axis(along), own - 1)));
   }

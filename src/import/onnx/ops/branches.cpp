@@ -162,16 +162,23 @@ bool assume_truth(const Node& node, Expr condition, bool likelier, std::string_v
 }
 
 void branch_if_wavering(const Node& node, const Dim& dim) {
-  const bool is_open = !node.facts().proves_nonnegative(dim) && !node.facts().proves_at_most(dim, -1);
-  if (!is_open || !node.translator.offers_rest_of_graph || !node.translator.assumptions().may_waver(dim))
+  Translator& translator = node.translator;
+  const auto may_hold = [&](const Dim& premise) {
+    return Sizes(translator.sizes()).require_nonnegative(premise, [] {
+      return Sizes::Complaint();
+    });
+  };
+  if (!translator.offers_rest_of_graph || !translator.assumptions().may_waver(dim) ||
+      !may_hold(dim) || !may_hold(-dim - 1))
     return;
-  node.require(node.translator.can_measure(), "has ranks that change from step to step");
+  node.require(translator.can_measure(), "has ranks that change from step to step");
   throw RestOfGraph([node, dim](const std::function<Exprs()>& rest) {
     const auto side = [&](bool holds) {
       node.require_nonnegative(holds ? dim : -dim - 1, 0, 0, kOtherSide);
       return rest();
     };
-    return attempt(node, [&] { return branch_in_stages(node, iota(node.builder, {}, dim) >= 0, side); });
+    return attempt(node,
+                   [&] { return branch_in_stages(node, iota(node.builder, {}, dim) >= 0, side); });
   });
 }
 
