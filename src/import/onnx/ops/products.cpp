@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "import/common/determinant.h"
 #include "import/common/einsum.h"
+#include "import/common/elimination.h"
 #include "import/onnx/ops/table.h"
 
 namespace tenon::onnx {
@@ -64,16 +64,18 @@ Exprs einsum_op(Node& node) {
   return {einsum(node, node.attribute("equation").texts[0], node.inputs())};
 }
 
-Exprs determinant_op(Node& node) {
+template <Expr (*kFormula)(Expr)>
+Exprs of_square_matrices(Node& node) {
   const Expr x = node.input_of_rank_at_least(0, 2);
-  return {determinant(node.conform(x, replaced(x.shape(), x.rank() - 1, x.size(x.rank() - 2))))};
+  return {kFormula(node.conform(x, replaced(x.shape(), x.rank() - 1, x.size(x.rank() - 2))))};
 }
 
 constexpr OpDefinition kProductOps[] = {
-    {"Det", determinant_op, 1, "", WidenedFloats},
+    {"Det", of_square_matrices<determinant>, 1, "", WidenedFloats},
     {"Einsum", einsum_op, kAnyCount, "equation", Computes},
     {"Gemm", gemm, 3, "alpha beta broadcast transA transB", Multiplies},
     {"MatMul", matmul, 2, "", Multiplies},
+    {"com.microsoft.Inverse", of_square_matrices<inverse>, 1, "", WidenedFloats},
     {"com.microsoft.TransposeMatMul", matmul, 2, "alpha transA transB", Floats | Multiplies},
 };
 

@@ -1,5 +1,5 @@
-// RoiAlign and MaxRoiPool, which pool a grid of bins from each region of an image. They work with
-// the channels last, so that a sample is a run of neighbouring elements.
+// RoiAlign, MaxRoiPool and CropAndResize, which make a grid of bins of each region of an image.
+// They work with the channels last, so that a sample is a run of neighbouring elements.
 #include <array>
 
 #include "import/common/control_flow.h"
@@ -90,6 +90,34 @@ class RegionPooler {
     return move_axis(select(unreduce(has_pixels, best.shape(), {3}), best, 0), 3, 1);
   }
 
+  // One sample for each bin. Here the corners are fractions of the image.
+  Expr resized(const Regions& regions) const {
+    const std::array at = {spread_evenly(regions, 0), spread_evenly(regions, 1)};
+    const auto is_within = [&](int side) {
+      const Expr last = number(at[side], length(side) - 1);
+      return over_bins(regions, (at[side] >= 0) & (at[side] <= last), side);
+    };
+    const auto nearest = [&](int side) {
+      return over_bins(regions, round_away(at[side]).to(kI32), side);
+    };
+    const auto around = [&](int side) {
+      Taps taps = linear_taps(at[side], length(side));
+      for (auto& [position, weight] : taps) {
+        position = over_bins(regions, position.to(kI32), side);
+        weight = over_bins(regions, weight, side);
+      }
+      return taps;
+    };
+    const Expr images = over_bins(regions, regions.images);
+    const Expr samples =
+        caseless_choice(node_, "mode", {"bilinear", "nearest"}) == "nearest"
+            ? pixels_at(pixels_, {images, nearest(0), nearest(1)})
+            : combined(Add, weighted_pixels(pixels_, images, {around(0), around(1)}));
+    return move_axis(select(unreduce(is_within(0) & is_within(1), samples.shape(), {3}), samples,
+                            node_.real("extrapolation_value", 0)),
+                     3, 1);
+  }
+
  private:
   // Along one side, each [regions, bins]. Every bin takes as many samples, which is a scalar.
   struct AlignedBins {
@@ -158,6 +186,17 @@ class RegionPooler {
     return {tap(low, 1 - share), tap(low + 1, share)};
   }
 
+  // From corner to corner, so that a region of the whole image stays within it however steps are
+  // rounded. A lone sample lies in the middle.
+  Expr spread_evenly(const Regions& regions, int side) const {
+    const Expr start = along_side(regions.start(side), side);
+    const Expr end = along_side(regions.end(side), side), bin = bin_numbers(start);
+    const Expr last = number(start, length(side) - 1), steps = number(start, bins_[side] - 1);
+    const Expr at =
+        select(bin == steps, end * last, start * last + bin * ((end - start) * last / steps));
+    return select(steps == 0, (start + end) * 0.5 * last, at);
+  }
+
   WholeBins whole_side(const Regions& region, int side) const {
     const Expr start = round_away(region.start(side));
     const Expr extent = maximum(round_away(region.end(side)) - start + 1, 1);
@@ -220,10 +259,25 @@ Exprs max_roi_pool(Node& node) {
       });
 }
 
+Exprs crop_and_resize(Node& node) {
+  const Dim count = node.input(1, 2).size(0);
+  // It has y before x.
+  const Expr points = reshape(node.input_of_shape(1, {count, 4}), {count, 2, 2});
+  const Regions regions = checked_regions(node, node.conform(node.indices(2), {count}),
+                                          reshape(flip(points, {2}), {count, 4}));
+  const Shape bins = node.sizes(3);
+  node.require(bins.size() == 2, "has a crop_size of {} numbers; expected 2", bins.size());
+  for (const Dim& size : bins) node.require_at_most(1, size, "has the crop_size {1}");
+  return pooled(node, regions, bins,
+                [&](const RegionPooler& pooler) { return pooler.resized(regions); });
+}
+
 constexpr OpDefinition kRegionOps[] = {
     {"MaxRoiPool", max_roi_pool, 2, "pooled_shape spatial_scale", OpDefinition::WidenedFloats},
     {"RoiAlign", roi_align, 3,
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
+     OpDefinition::WidenedFloats},
+    {"com.microsoft.CropAndResize", crop_and_resize, 4, "extrapolation_value mode",
      OpDefinition::WidenedFloats},
 };
 

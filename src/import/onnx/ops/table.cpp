@@ -22,6 +22,7 @@ const OpTable& op_table() {
                                   microsoft_packed_ops(),
                                   microsoft_qlinear_ops(),
                                   microsoft_rotary_ops(),
+                                  microsoft_stream_ops(),
                                   microsoft_variant_ops(),
                                   ml_encoder_ops(),
                                   ml_feature_ops(),

@@ -24,6 +24,7 @@ OpFamily microsoft_nchwc_ops();
 OpFamily microsoft_packed_ops();
 OpFamily microsoft_qlinear_ops();
 OpFamily microsoft_rotary_ops();
+OpFamily microsoft_stream_ops();
 OpFamily microsoft_variant_ops();
 OpFamily ml_encoder_ops();
 OpFamily ml_feature_ops();

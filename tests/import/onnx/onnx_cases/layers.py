@@ -53,6 +53,15 @@ def determinant(c):
     return c.apply(c.given(whole, shape) if c.chance() else c.plain(shape))
 
 
+@generates(microsoft="Inverse")
+def inverse(c):
+    """The matrices are far from singular, and have their pivots in any order."""
+    size = c.size(1, 12)
+    shape = [*c.shape(0, 2), size, size]
+    matrices = c.values(shape, edges=None, scale=0.5) + np.eye(size) * (size + 2)
+    return c.apply(c.given(c.numbers.permutation(matrices, axis=-2).astype(c.dtype), shape))
+
+
 @generates("Einsum")
 def einsum(c):
     sizes = {label: [c.size(1, 5)] for label in "abcd"} | {"...": c.shape(0, 2, least=1)}

@@ -169,6 +169,35 @@ def gated_rms_norm(c):
     )
 
 
+@generates(microsoft="ScaledSiLU")
+def scaled_silu(c):
+    scale = c.maybe(c.plain([], c.type_of("M")))
+    return c.apply(c.plain(c.shape()), scale, alpha=c.maybe(0.25, -2.0))
+
+
+@generates(microsoft="BranchwiseRMSNorm HyperConnectionPreMix HyperConnectionPostMix")
+def residual_streams(c):
+    tokens, count, width, is_flat = c.shape(0, 2), c.size(1, 4), c.size(1), c.chance()
+    grouped, flat, kind = [count, width], [c.symbolic(count * width)], c.type_of("M")
+    x = c.plain([*tokens, *(flat if is_flat else grouped)])
+    branches = int(count) if is_flat else c.maybe(0)
+    wrong = [count + 1, width]
+    if c.kind == "BranchwiseRMSNorm":
+        scale = c.maybe(c.plain(c.spoiled(c.pick([width], flat, grouped), wrong), kind))
+        return c.apply(x, scale, num_branches=branches, epsilon=c.maybe(0.5))
+    layouts = [[count], [count, 1], grouped]
+    if c.kind == "HyperConnectionPreMix":
+        gates = c.plain([*tokens, *c.spoiled(c.pick(*layouts, *[flat] * is_flat), wrong)], kind)
+        return c.apply(x, gates, num_branches=branches, reduction_scale=c.maybe(0.25))
+    return c.apply(
+        x,
+        c.plain([*tokens, width]),
+        c.plain([*tokens, *c.spoiled(c.pick(*layouts), wrong)], kind),
+        c.maybe(c.plain([*tokens, count, count], kind)),
+        num_branches=branches,
+    )
+
+
 @generates(microsoft="LinearAttentionGate")
 def linear_attention_gate(c):
     shape, has_rate = c.shape(3, 3, least=1), c.chance()

@@ -42,6 +42,23 @@ def max_roi_pool(c):
     )
 
 
+@generates(microsoft="CropAndResize")
+def crop_and_resize(c):
+    """Some regions are turned over, reach outside the image, or end just at its edge."""
+    batch, count, c.dtype = c.size(1, 3), c.size(), np.dtype(np.float32)
+    corners = c.numbers.uniform(-0.2, 1.2, (count, 4))
+    if c.chance():
+        corners = corners.clip([0, 0, 0.1, 0.1], [0.8, 0.8, 1, 1])
+    return c.apply(
+        c.plain([batch, c.size(1), c.size(1), c.size(1)]),
+        c.given(np.float32(corners), [count, 4]),
+        c.indices([count], batch, np.int32, least=0),
+        c.sizes([c.between(1, 7), c.spoiled(c.between(1, 7), 0)], np.int32),
+        mode=c.maybe("bilinear", "nearest"),
+        extrapolation_value=c.maybe(-3.5),
+    )
+
+
 def laid_out(c, kernel):
     """The sides of an image, the places of a window in it, and the window's attributes."""
     rank = len(kernel)
