@@ -69,6 +69,8 @@ struct CompileOptions {
   Quantization quantization = Quantization::None;
   // If a call would take more bytes, large intermediates are computed in slices. 0 means no limit.
   uint64_t memory_limit = 0;
+  // Whether that call has its symbolic sizes at a typical value, or else at 1.
+  bool limits_typical_call = true;
   // If the weights take more bytes, and are not quantized, code reads them as they lie in their
   // files. That is slower, and needs no copy. 0 means no limit.
   uint64_t weight_memory = 0;

@@ -53,11 +53,11 @@ void make_options(CompileOptions* self, const Weights& weights,
 auto plain_fields(auto& options) {
   return std::tie(options.targets, options.strict, options.max_isa, options.quantization,
                   options.memory_limit, options.weight_memory, options.debug_info,
-                  options.large_winograd, options.allow_stubs);
+                  options.large_winograd, options.allow_stubs, options.limits_typical_call);
 }
 
 using PickledOptions = std::tuple<std::tuple<std::vector<std::string>, bool, std::string,
-                                             Quantization, uint64_t, uint64_t, bool, bool, bool>,
+                                             Quantization, uint64_t, uint64_t, bool, bool, bool, bool>,
                                   ByName<std::pair<std::string, std::vector<int64_t>>>,
                                   std::vector<nb::bytes>, ByName<int64_t>>;
 

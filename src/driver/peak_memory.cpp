@@ -10,13 +10,16 @@ namespace tenon {
 using optimize::PlannedBuffer;
 
 PeakMemory estimate_peak(const graph::Module& module,
-                         const std::vector<optimize::MemoryPlan>& plans) {
+                         const std::vector<optimize::MemoryPlan>& plans, CallSize call) {
+  const auto estimate = [&](const Dim& size) {
+    return call == CallSize::Typical ? graph::estimate(size) : graph::estimate_at(size, 1);
+  };
   std::map<uint32_t, double> weights;
   std::vector<PeakMemory> by_function(plans.size());
   for (size_t f = 0; f < plans.size(); ++f) {
     std::vector<double> slots(plans[f].slot_count);
     for (const PlannedBuffer& buffer : plans[f].buffers) {
-      const double bytes = graph::estimate(buffer.type.stored_bytes());
+      const double bytes = estimate(buffer.type.stored_bytes());
       if (buffer.kind == PlannedBuffer::Weight) {
         weights[buffer.index] = bytes;
       } else if (buffer.kind == PlannedBuffer::Arena) {
@@ -36,9 +39,7 @@ PeakMemory estimate_peak(const graph::Module& module,
   for (const graph::Entry& entry : module.entries) {
     PeakMemory own = by_function[static_cast<size_t>(entry.function)];
     for (const graph::Port& input : entry.inputs) {
-      if (input.donated_to)
-        own.ports -=
-            graph::estimate_count(input.shape) * static_cast<double>(input.element.bytes());
+      if (input.donated_to) own.ports -= estimate(element_count(input.shape) * input.element.bytes());
     }
     if (own.ports + own.arena > peak.ports + peak.arena) peak = own;
   }

@@ -81,8 +81,10 @@ std::vector<optimize::MemoryPlan> optimize_within_limit(graph::Module& module,
   const graph::Module original = surely_fits ? graph::Module() : module;
   std::vector<optimize::MemoryPlan> plans = run_passes(module, options, tradeoffs);
   const PeakMemory peak = estimate_peak(module, plans);
-  if (demand) *demand = {weights, peak.weights + peak.ports + peak.arena + kScratchAllowance};
-  if (surely_fits) return plans;
+  const MemoryDemand wanted = {weights, peak.total() + kScratchAllowance,
+      estimate_peak(module, plans, CallSize::Smallest).total() + kScratchAllowance};
+  if (demand) *demand = wanted;
+  if (surely_fits || wanted.call_fits(options)) return plans;
   const double room = limit - peak.ports - (tradeoffs.leaves_weights_unpacked ? 0 : peak.weights);
   const double arena_room = room - std::min(room / 2, kScratchAllowance);
   for (const double share : kSharesOfOneIntermediate) {
@@ -228,9 +230,13 @@ std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const Compil
   return plans;
 }
 
+bool MemoryDemand::call_fits(const CompileOptions& options) const {
+  const double peak = options.limits_typical_call ? typical_peak : smallest_peak;
+  return options.memory_limit == 0 || peak <= static_cast<double>(options.memory_limit);
+}
+
 bool MemoryDemand::fits(const CompileOptions& options) const {
-  return !are_too_large_to_pack(weights, options) &&
-         (options.memory_limit == 0 || peak <= static_cast<double>(options.memory_limit));
+  return !are_too_large_to_pack(weights, options) && call_fits(options);
 }
 
 std::vector<optimize::MemoryPlan> optimize_module(graph::Module& module,

@@ -38,8 +38,10 @@ std::vector<optimize::MemoryPlan> run_passes(graph::Module& module, const Compil
 // compiled just as under none.
 struct MemoryDemand {
   double weights = 0;
-  double peak = 0;
+  double typical_peak = 0;
+  double smallest_peak = 0;
 
+  bool call_fits(const CompileOptions& options) const;
   bool fits(const CompileOptions& options) const;
 };
 

@@ -15,7 +15,11 @@ std::vector<AvailableWeight> available_weights(const tenon_weights* weights) {
 }
 
 void fit_to_this_machine(CompileOptions& options, const tenon_weights* weights) {
-  if (options.memory_limit == 0) options.memory_limit = tenon_memory_available();
+  if (options.memory_limit == 0) {
+    options.memory_limit = tenon_memory_available();
+    // Nobody asked for this limit, so a guess at the sizes must not slow down every call.
+    options.limits_typical_call = false;
+  }
   // Arrays cannot be left in a file, and a packed file has its layouts already.
   for (size_t i = 0; i < tenon_weights_count(weights); ++i) {
     const tenon_weight_info weight = tenon_weights_info(weights, i);

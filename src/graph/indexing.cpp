@@ -62,11 +62,13 @@ Axes long_reduced_axes(const Function& function, const Op& reduce) {
 
 }  // namespace
 
-double estimate(const Dim& size) {
+double estimate(const Dim& size) { return estimate_at(size, kTypicalSize); }
+
+double estimate_at(const Dim& size, int64_t value) {
   if (size.is_constant()) return static_cast<double>(size.offset());
   try {
     return std::max<double>(
-        1, static_cast<double>(size.evaluate([](Symbol) { return kTypicalSize; })));
+        1, static_cast<double>(size.evaluate([=](Symbol) { return value; })));
   } catch (const Overflow&) {
     return static_cast<double>(Interval::kNoHigh);
   }

@@ -8,6 +8,8 @@ namespace tenon::graph {
 // A size for cost models, with each symbol at a typical value. Never for correctness.
 double estimate(const Dim& size);
 double estimate_count(const Shape& shape);
+// With each symbol at this value instead.
+double estimate_at(const Dim& size, int64_t value);
 
 // The axes whose size is not 1.
 Axes long_axes(const Shape& shape);
