@@ -68,6 +68,34 @@ Expr slide(Expr x, Expr fill, const Window& window) {
 // Without dilation, an element meets only every stride-th tap. So each phase of the stride is
 // summed on its own, as [other axes..., phases..., positions...], and the phases are then
 // interleaved.
+namespace {
+
+// A view of `planes`, padded with zeros. A row that is padded on its own has slow edges. So the
+// last `count` axes are padded as one if they can be, and what a row reads of its neighbours is
+// masked.
+Expr view_of_padded(Expr planes, int count, const Shape& spaced, const Index& low,
+                    const Index& step, const Shape& shape, const IndexMap& source) {
+  if (count < 2 || step != Index(step.size(), 1))
+    return view(pad(planes, 0, spaced, low, step), shape, source);
+  const int first = planes.rank() - count;
+  const Axes outer = axis_range(0, first), inner = axis_range(first, planes.rank());
+  const Shape places = pick(planes.shape(), inner);
+  const auto flat = [&](const Index& index) { return linearize(pick(index, inner), places); };
+  Index last = spaced;
+  for (Dim& size : last) size = size - 1;
+  const Expr rows = reshape(planes, join(pick(planes.shape(), outer), {element_count(places)}));
+  const Expr padded = pad(rows, 0, join(pick(spaced, outer), {max(flat(last) + 1, 0)}),
+                          join(pick(low, outer), {flat(low)}));
+  Expr terms = view(padded, shape, join(pick(source, outer), {flat(source)}));
+  for (const int a : std::span(inner).subspan(1)) {
+    const Expr at = iota(planes.builder(), shape, source[a] - low[a], position_type(spaced[a]));
+    terms = select((at >= 0) & (at < number(at, planes.size(a))), terms, 0);
+  }
+  return terms;
+}
+
+}  // namespace
+
 Expr overlap_add(const Facts& facts, Expr planes, const Window& window, const Shape& image) {
   const int count = static_cast<int>(window.size()), rank = planes.rank();
   Shape spaced = planes.shape(), laid = join(planes.shape(), Shape(count));
@@ -89,9 +117,9 @@ Expr overlap_add(const Facts& facts, Expr planes, const Window& window, const Sh
     interleaved[phase] = mod(at, phases);
     interleaved[position] = floor_div(at, phases);
   }
-  const Expr sums =
-      reduce(planes.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add,
-             view(pad(planes, 0, spaced, low, step), laid, source), axis_range(rank, rank + count));
+  const Expr sums = reduce(planes.element().is_bool() ? ScalarOp::Maximum : ScalarOp::Add,
+                           view_of_padded(planes, count, spaced, low, step, laid, source),
+                           axis_range(rank, rank + count));
   return view(sums, image, interleaved);
 }
 
