@@ -90,6 +90,17 @@ def test_a_tighter_memory_limit_is_not_served_a_module_that_breaks_it():
     np.testing.assert_allclose(tight, roomy, rtol=1e-3, atol=0.05)
 
 
+def test_a_model_of_many_symbolic_sizes_is_not_taken_to_overflow_the_machine(cache):
+    """Only a module that gave nothing up is kept. At 128 for each size, this one takes 9 TB."""
+    g = Graph()
+    x = g.input("x", noise(2, 2, 2, 2, 2, 64), [*"abcde", 64])
+    model = g.model(g.op("Softmax", x))
+    tenon.compile(model, memory_limit=2**30)
+    assert not entries(cache)
+    tenon.compile(model)
+    assert len(entries(cache)) == 1
+
+
 def test_it_stays_within_its_bound_and_drops_what_was_used_longest_ago(cache):
     cache.mkdir()
     (cache / "notes.txt").write_text("not ours")
