@@ -56,10 +56,11 @@ auto plain_fields(auto& options) {
                   options.large_winograd, options.allow_stubs, options.limits_typical_call);
 }
 
-using PickledOptions = std::tuple<std::tuple<std::vector<std::string>, bool, std::string,
-                                             Quantization, uint64_t, uint64_t, bool, bool, bool, bool>,
-                                  ByName<std::pair<std::string, std::vector<int64_t>>>,
-                                  std::vector<nb::bytes>, ByName<int64_t>>;
+using PickledOptions =
+    std::tuple<std::tuple<std::vector<std::string>, bool, std::string, Quantization, uint64_t,
+                          uint64_t, bool, bool, bool, bool>,
+               ByName<std::pair<std::string, std::vector<int64_t>>>, std::vector<nb::bytes>,
+               ByName<int64_t>>;
 
 PickledOptions pickle_options(const CompileOptions& options) {
   PickledOptions state;

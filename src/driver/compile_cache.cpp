@@ -40,8 +40,9 @@ class Key {
 Key key_of(const std::vector<ProgramSource>& programs, const CompileOptions& options) {
   static const std::string build = build_id();
   const auto& [targets, weights, strict, fold_constants, inline_calls, max_isa, sanitizer,
-               quantization, memory_limit, limits_typical_call, weight_memory, call_targets, cache_folder, cache_bytes,
-               debug_info, holds_infinity, large_winograd, dims, allow_stubs] = options;
+               quantization, memory_limit, limits_typical_call, weight_memory, call_targets,
+               cache_folder, cache_bytes, debug_info, holds_infinity, large_winograd, dims,
+               allow_stubs] = options;
   Key key;
   key.add(TENON_VERSION, build, strict, fold_constants, inline_calls, debug_info, large_winograd,
           holds_infinity != nullptr, static_cast<int>(sanitizer), static_cast<int>(quantization),

@@ -39,7 +39,8 @@ PeakMemory estimate_peak(const graph::Module& module,
   for (const graph::Entry& entry : module.entries) {
     PeakMemory own = by_function[static_cast<size_t>(entry.function)];
     for (const graph::Port& input : entry.inputs) {
-      if (input.donated_to) own.ports -= estimate(element_count(input.shape) * input.element.bytes());
+      if (input.donated_to)
+        own.ports -= estimate(element_count(input.shape) * input.element.bytes());
     }
     if (own.ports + own.arena > peak.ports + peak.arena) peak = own;
   }

@@ -18,7 +18,8 @@ struct PeakMemory {
 };
 
 PeakMemory estimate_peak(const graph::Module& module,
-                         const std::vector<optimize::MemoryPlan>& plans, CallSize call = CallSize::Typical);
+                         const std::vector<optimize::MemoryPlan>& plans,
+                         CallSize call = CallSize::Typical);
 
 // As if every tensor lived throughout. It needs no plan.
 double upper_bound_of_peak(const graph::Module& module);

@@ -81,7 +81,8 @@ std::vector<optimize::MemoryPlan> optimize_within_limit(graph::Module& module,
   const graph::Module original = surely_fits ? graph::Module() : module;
   std::vector<optimize::MemoryPlan> plans = run_passes(module, options, tradeoffs);
   const PeakMemory peak = estimate_peak(module, plans);
-  const MemoryDemand wanted = {weights, peak.total() + kScratchAllowance,
+  const MemoryDemand wanted = {
+      weights, peak.total() + kScratchAllowance,
       estimate_peak(module, plans, CallSize::Smallest).total() + kScratchAllowance};
   if (demand) *demand = wanted;
   if (surely_fits || wanted.call_fits(options)) return plans;

@@ -67,8 +67,7 @@ double estimate(const Dim& size) { return estimate_at(size, kTypicalSize); }
 double estimate_at(const Dim& size, int64_t value) {
   if (size.is_constant()) return static_cast<double>(size.offset());
   try {
-    return std::max<double>(
-        1, static_cast<double>(size.evaluate([=](Symbol) { return value; })));
+    return std::max<double>(1, static_cast<double>(size.evaluate([=](Symbol) { return value; })));
   } catch (const Overflow&) {
     return static_cast<double>(Interval::kNoHigh);
   }

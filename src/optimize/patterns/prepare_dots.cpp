@@ -17,7 +17,7 @@ constexpr double kLargerThanCache = 1 << 18;
 // How many ops of scaling or unpacking may lie between a weight and its product.
 constexpr int kMaxDecodingDepth = 6;
 
-enum class Source : uint8_t { Other, Scalar, Weight };
+enum class Source : uint8_t { Other, Formula, Weight };
 
 Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) {
   const Op* op = r.definition(value);
@@ -25,10 +25,11 @@ Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) 
     op = r.definition(op->operands[0]);
   }
   if (!op) return Source::Other;
+  if (op->is<Iota>()) return Source::Formula;  // such as the shifts that unpack a byte
   if (op->is<Weight, Constant>())
-    return r.shape(op->results[0]).empty() ? Source::Scalar : Source::Weight;
+    return r.shape(op->results[0]).empty() ? Source::Formula : Source::Weight;
   if (!op->is<Elementwise>() || depth == 0) return Source::Other;
-  Source all = Source::Scalar;
+  Source all = Source::Formula;
   for (const Value operand : op->operands) {
     const Source source = source_of(r, operand, depth - 1);
     if (source == Source::Other) return source;

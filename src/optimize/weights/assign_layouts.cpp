@@ -74,8 +74,13 @@ class ConstantPool {
   std::set<Scalar> immediates_;
 };
 
-// The panel layout, if any, in which the read runs through memory in order as a microkernel reads.
-std::optional<Layout> streaming_layout(Type type, const WeightRead& read) {
+Dim stored_position(const Type& type, const WeightRead& read) {
+  return linearize(read.facts.simplify(type.stored_index(read.index)), type.stored_shape());
+}
+
+// The panel layout, if any, in which the read's lanes are neighbours and its position `suits`.
+std::optional<Layout> panel_layout(Type type, const WeightRead& read,
+                                   const std::function<bool(const Dim& position)>& suits) {
   const double bytes = estimate(type.stored_bytes());
   // As many matrices as can be, so that each is a whole one for a product.
   for (int batch_rank = type.rank() - 2; batch_rank >= 0; --batch_rank) {
@@ -84,20 +89,36 @@ std::optional<Layout> streaming_layout(Type type, const WeightRead& read) {
         type.layout = {kind, batch_rank, row_rank};
         const double padding = estimate(type.stored_bytes()) - bytes;
         if (padding > std::max(bytes * kMaxPaddingShare, kNegligiblePadding)) continue;
-        const Dim position =
-            linearize(read.facts.simplify(type.stored_index(read.index)), type.stored_shape());
-        if (position.stride(kLane) == 1 && position.stride(kProductStep) == kPanelWidth)
-          return type.layout;
+        const Dim position = stored_position(type, read);
+        if (position.stride(kLane) == 1 && suits(position)) return type.layout;
       }
     }
   }
   return std::nullopt;
 }
 
-void choose_layout_for(const WeightRead& read, Module& module) {
-  Type& type = module.weights[static_cast<size_t>(read.id)].type;
-  if (type.layout.kind == Layout::RowMajor)
-    type.layout = streaming_layout(type, read).value_or(Layout{});
+// Whether it runs through memory in order as a microkernel reads, with so many steps to an element.
+bool streams(const Dim& position, const Facts& facts, int64_t steps) {
+  const Dim by_element = position.substitute(kProductStep, Dim(kProductStep) * steps);
+  return (steps == 1 ? position : facts.simplify(by_element)).stride(kProductStep) == kPanelWidth;
+}
+
+// The largest weight decides. If each of its bytes holds several steps, a product decodes it a row
+// of a panel at a time, and so wants the scales and zero points in panels too.
+void choose_layouts_for(std::span<const WeightRead> reads, Module& module) {
+  const auto give_panels = [&](const WeightRead& read, const auto& suits) {
+    Type& type = module.weights[static_cast<size_t>(read.id)].type;
+    if (type.layout.kind != Layout::RowMajor) return false;
+    type.layout = panel_layout(type, read, suits).value_or(Layout{});
+    return type.layout.kind != Layout::RowMajor;
+  };
+  const WeightRead& largest = reads[0];
+  const auto streams_by = [&](int64_t steps) {
+    return give_panels(largest, [&](const Dim& at) { return streams(at, largest.facts, steps); });
+  };
+  if (streams_by(1) || largest.is_direct || !(streams_by(2) || streams_by(4))) return;
+  for (const WeightRead& read : reads.subspan(1))
+    give_panels(read, [](const Dim& at) { return at.depends_on(kProductStep); });
 }
 
 }  // namespace
@@ -114,9 +135,10 @@ void assign_layouts(Module& module, bool pack_weights) {
     const ValueMap<const Op*> definitions = find_definitions(function.body);
     for_each_op(function.body, [&](const Op& op) {
       if (op.is<Dot>()) {
-        const std::optional<WeightRead> read = find_weight_read(function, op, definitions, facts);
-        if (read && (pack_weights || module.weights[static_cast<size_t>(read->id)].data))
-          choose_layout_for(*read, module);
+        const std::vector<WeightRead> reads = find_weight_reads(function, op, definitions, facts);
+        if (!reads.empty() &&
+            (pack_weights || module.weights[static_cast<size_t>(reads[0].id)].data))
+          choose_layouts_for(std::span(reads).first(pack_weights ? reads.size() : 1), module);
       }
       if (const auto id =
               op.is<Winograd>() ? weight_behind(op.operands[1], definitions) : std::nullopt) {

@@ -109,7 +109,8 @@ void quantize_activations(Function& function, const Module& module, const Facts&
   std::unordered_set<Value> products;
   for_each_op(function.body, [&](const Op& op) {
     if (!op.is<Dot>() || accumulator_type(function.type(op.results[0]).element) != kF32) return;
-    const std::optional<WeightRead> read = find_weight_read(function, op, definitions, facts);
+    const std::vector<WeightRead> reads = find_weight_reads(function, op, definitions, facts);
+    const WeightRead* read = reads.empty() ? nullptr : reads.data();
     if (read && streams_through_groups(*read, module.weights[static_cast<size_t>(read->id)].type)) {
       products.insert(op.results[0]);
     }

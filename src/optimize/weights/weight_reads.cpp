@@ -27,11 +27,8 @@ class Tracer {
     const Op* op = definitions_[value];
     if (op == nullptr || budget == 0 || ++visits_ > kMaxVisits) return;
     if (const auto* weight = op->as<Weight>()) {
-      const double bytes = estimate(function_.type(value).stored_bytes());
-      if (largest && bytes <= largest_bytes_) return;
       read.id = weight->id;
-      largest = std::move(read);
-      largest_bytes_ = bytes;
+      by_bytes.emplace(estimate(function_.type(value).stored_bytes()), std::move(read));
     } else if (op->is<Elementwise>()) {
       read.is_direct = false;
       for (const Value operand : op->operands) follow(operand, read, budget - 1);
@@ -49,14 +46,13 @@ class Tracer {
     }
   }
 
-  std::optional<WeightRead> largest;
+  std::multimap<double, WeightRead, std::greater<>> by_bytes;
 
  private:
   static constexpr int kMaxVisits = 4 * kMaxDecodingCost;
 
   const Function& function_;
   const ValueMap<const Op*>& definitions_;
-  double largest_bytes_ = 0;
   int visits_ = 0;
 };
 
@@ -94,8 +90,8 @@ bool looks_up_rows(const Function& function, const Op& op) {
 
 }  // namespace
 
-std::optional<WeightRead> find_weight_read(const Function& function, const Op& dot,
-                                           const ValueMap<const Op*>& definitions, Facts facts) {
+std::vector<WeightRead> find_weight_reads(const Function& function, const Op& dot,
+                                          const ValueMap<const Op*>& definitions, Facts facts) {
   const DotGeometry axes(function, dot);
   facts.assume_axes_within({element_count(axes.batch),
                             ceil_div(element_count(axes.columns), kPanelWidth),
@@ -106,7 +102,9 @@ std::optional<WeightRead> find_weight_read(const Function& function, const Op& d
                      delinearize(Dim(kProductPanel) * kPanelWidth + kLane, axes.columns));
   Tracer tracer(function, definitions);
   tracer.follow(dot.operands[1], {.index = index, .is_direct = true, .facts = std::move(facts)});
-  return std::move(tracer.largest);
+  std::vector<WeightRead> reads;
+  for (auto& [bytes, read] : tracer.by_bytes) reads.push_back(std::move(read));
+  return reads;
 }
 
 std::optional<WeightId> weight_behind(Value value, const ValueMap<const Op*>& definitions) {

@@ -19,10 +19,10 @@ struct WeightRead {
   Facts facts;     // with the symbols' ranges
 };
 
-// The largest weight behind a Dot's right operand, if there is one.
-std::optional<WeightRead> find_weight_read(const graph::Function& function, const graph::Op& dot,
-                                           const graph::ValueMap<const graph::Op*>& definitions,
-                                           Facts facts);
+// The weights behind a Dot's right operand, from the largest down.
+std::vector<WeightRead> find_weight_reads(const graph::Function& function, const graph::Op& dot,
+                                          const graph::ValueMap<const graph::Op*>& definitions,
+                                          Facts facts);
 
 // The weight that a value is moved or converted elements of.
 std::optional<graph::WeightId> weight_behind(graph::Value value,
