@@ -1,5 +1,7 @@
 """What published models contain: quantized weights, and the ops of ONNX Runtime's optimizer."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -102,6 +104,20 @@ def test_matmul_n_bits(bits, depth, zeros):
     )
     graph = g.check(y, feeds=[{"x": noise(1, 1, depth)}])
     assert graph.count("= fusion ") == 1  # so no decoded weight is ever stored
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+def test_packed_weights_and_their_scales_lie_in_panels_and_can_still_be_looked_up(bits):
+    columns, depth, block = 601, 256, 32
+    g = Graph()
+    packed = g.op("Identity", RANDOM.integers(0, 256, (columns, 8, 4 * bits), np.uint8))
+    scales = g.op("Identity", noise(columns, 8))
+    table = g.op("Reshape", packed, np.array([columns, -1]))
+    common = {"domain": MICROSOFT, "bits": bits, "block_size": block}
+    row = g.op("GatherBlockQuantized", table, g.input("id", np.array([600])), scales, **common)
+    graph = g.check(g.op("MatMulNBits", row, packed, scales, K=depth, N=columns, **common))
+    assert re.search(r"ui8\[601, 8, \d+\]\{\w*panels", graph)
+    assert re.search(r"f32\[601, 8\]\{\w*panels", graph)
 
 
 MASKS = {
