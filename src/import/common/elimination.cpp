@@ -68,7 +68,7 @@ Expr inverse(Expr x) {
   Builder& builder = x.builder();
   const Expr matrices = matrix_list(x);
   const Shape shape = matrices.shape(), rows = erased(shape, 2);
-  const Dim n = shape[2];
+  const Dim& n = shape[2];
   const Expr identity = (iota(builder, shape, axis(1) - axis(2)) == 0).to(x.element());
   const Exprs initial = {concatenate({matrices, identity}, 2), full(builder, rows, 1, kBool),
                          full(builder, rows, 0, kI32), full(builder, rows, 0, x.element())};
