@@ -49,6 +49,7 @@ void write_file(const nb::bytes& path, const nb::bytes& contents) {
 }
 
 void write_module(const nb::bytes& path, const LoadedModule& module, bool with_its_weights) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): another thread may replace it
   const auto edition = module.handle();
   const runtime::ModuleFile& file = edition->file();
   Output output(path);

@@ -230,7 +230,11 @@ Complex ifft(const Facts& facts, const Exprs& parts, int along, const Dim& n) {
 Dim half_spectrum_size(const Dim& n) { return n == 0 ? 0 : floor_div(n, 2) + 1; }
 
 Complex rfft(const Facts& facts, Expr x, int along, const Dim& n) {
-  return along_axis(facts, {x}, along, n, half_spectrum_size(n), -1);
+  Complex half = along_axis(facts, {x}, along, n, half_spectrum_size(n), -1);
+  // The middle of the spectrum is real. Rounding would give its phase a sign at random.
+  const Expr is_middle = iota(x.builder(), half.im.shape(), 2 * Dim(axis(along)) - n) == 0;
+  half.im = select(is_middle, 0, half.im);
+  return half;
 }
 
 Expr irfft(const Facts& facts, Complex half, int along, const Dim& n) {

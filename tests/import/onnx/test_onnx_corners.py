@@ -189,3 +189,12 @@ def test_non_max_suppression_of_many_boxes_in_classes_of_any_size(most):
     boxes = g.input("boxes", np.concatenate([corners + 20, corners], axis=-1), [2, "n", 4])
     inputs = boxes, g.input("scores", scores, [2, 3, "n"]), g.input("most", ints(most))
     g.check(g.op("NonMaxSuppression", *inputs, np.float32(0.3), np.float32(1)))
+
+
+@pytest.mark.parametrize("length", [20, 64, 202])
+def test_the_ends_of_a_real_signals_spectrum_are_real(length):
+    g = Graph()
+    spectrum = g.op("DFT", g.input("x", noise(5, length, 1)), onesided=1)
+    found = tenon.compile(g.model(spectrum)).main(**g.feeds)
+    assert not found[:, -1, 1].any()
+    assert abs(found[:, 0, 1]).max() < 1e-12

@@ -1,5 +1,6 @@
 #include "import/onnx/ops/selection.h"
 
+#include "import/common/control_flow.h"
 #include "import/common/sorting.h"
 #include "import/onnx/data_checks.h"
 #include "import/onnx/ops/indexing.h"
