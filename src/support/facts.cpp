@@ -185,6 +185,8 @@ bool Facts::eliminate_last_atom(const Dim& goal, int& budget) const {
     if (!prove(atom->rhs - 1, budget)) return false;
     const Dim multiple = rising ? atom->lhs - atom->rhs + 1 : atom->lhs;  // bounds divisor * atom
     if (prove_scaled(atom->rhs, multiple)) return true;
+    // That bound is below 0 for a small dividend, though the quotient is not.
+    if (rising && interval(rest).low >= 0 && prove(atom->lhs, budget)) return true;
     if (slope.is_constant()) {
       // Scaling by a size loses the rounding that a stride gains, so that is divided out first.
       const Dim stride = rising ? slope : -slope;

@@ -94,6 +94,15 @@ TEST(Facts, ProveTheRowsOfAStridedWindowInRange) {
   EXPECT_FALSE(facts.proves_at_most(row, 2 * m - 1));
 }
 
+TEST(Facts, ProveTheLastVectorOfABlockNonnegative) {
+  const Symbol block = {Symbol::Loop, 1};
+  Facts facts;
+  facts.assume_in_range(block, 0, ceil_div(m, 36));
+  const Dim first = 36 * Dim(block);
+  EXPECT_TRUE(facts.proves_nonnegative(first + 16 * floor_div(min(m - first, 36), 16)));
+  EXPECT_FALSE(facts.proves_nonnegative(first + 16 * floor_div(min(m - first - 2, 36), 16)));
+}
+
 TEST(Facts, ALoopOverMergedAxesShowsThatNoneIsEmpty) {
   for (const Dim& steps : {n * (m - 1), ceil_div(n * (m - 1), 256)}) {
     Facts facts;
