@@ -93,7 +93,8 @@ LOOPS = {
           odd = Mod(j, two)
           is_odd = Equal(odd, second)
           grown = If(is_odd) <then_branch = t () => (same) { same = Sin(g) },
-                              else_branch = e () => (more) { more = Concat<axis=0>(g, x) }> }> }>""",
+                              else_branch = e () => (more) { more = Concat<axis=0>(g, x) }>
+        }> }>""",
     "members of a list differ in size": """
       empty = SequenceEmpty()
       list = Loop(steps, yes, empty) <
