@@ -64,7 +64,8 @@ class CheckedNode {
   // Data. These are checked as the call runs, and only in the branch that it takes.
 
   // `holds` is a Bool scalar. Each "{}" in the message stands for one of the integer scalars.
-  virtual void require_in_call(Expr holds, std::string_view message, const Exprs& numbers = {}) const;
+  virtual void require_in_call(Expr holds, std::string_view message,
+                               const Exprs& numbers = {}) const;
   // That low <= x < end for each of the integers, in one pass over them. The message gets one that
   // is not, and then `end`.
   void require_within_in_call(Expr integers, const Dim& low, const Dim& end,

@@ -109,7 +109,8 @@ class Node : public CheckedNode {
   void require_nonnegative(const Dim& dim, const Dim& a, const Dim& b,
                            std::string_view message) const override;
   // A step whose hopes have failed goes on with the wrong data, and must find no fault with them.
-  void require_in_call(Expr holds, std::string_view message, const Exprs& numbers = {}) const override;
+  void require_in_call(Expr holds, std::string_view message,
+                       const Exprs& numbers = {}) const override;
   // Assumes one of the cases, in each of which some Dims are not negative, and gives its number.
   // The first is the likeliest. A call that fits none is invalid.
   size_t choose(const std::vector<Dims>& cases, const Dim& a, const Dim& b,

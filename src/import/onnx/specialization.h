@@ -14,8 +14,8 @@ struct Specialization {
   };
 
   Kind kind;
-  Guide::Choices choices;  // equal only if the entries are
-  bool has_other_side = false;   // of an If that is most of the model
+  Guide::Choices choices;       // equal only if the entries are
+  bool has_other_side = false;  // of an If that is most of the model
 };
 
 // Appends an entry, with its stages. Fails if no call like the example is valid.

@@ -79,8 +79,9 @@ Values Translator::inline_nodes(const syntax::Graph& graph, size_t first) {
       translate(graph.nodes[i]);
     } catch (const RestOfGraph& wish) {
       const auto rest = [&] {
-        return exprs_of(builder_, nested({{}, scope_, scope_->opsets, scope_->arguments, scope_->stored},
-                                         [&] { return inline_nodes(graph, i); }));
+        return exprs_of(builder_,
+                        nested({{}, scope_, scope_->opsets, scope_->arguments, scope_->stored},
+                               [&] { return inline_nodes(graph, i); }));
       };
       if (const std::optional<Exprs> results = wish.build(rest)) return values_of(*results);
       const Override once(offers_rest_of_graph, false);

@@ -80,7 +80,8 @@ class Translator {
   const Sequence* sequence(Value value) const;
 
   std::unordered_map<Value, Quantized> quantized;
-  // Ifs whose sides were seen to differ in rank. To find that out again would take exponential time.
+  // Ifs whose sides were seen to differ in rank. To find that out again would take exponential
+  // time.
   std::set<const syntax::Node*> uneven_branches;
   bool offers_rest_of_graph = true;
 
@@ -89,8 +90,8 @@ class Translator {
     std::unordered_map<std::string_view, std::optional<Value>> values;
     const Scope* outer;
     const syntax::Opsets* opsets;
-    const Node::Attributes* arguments;            // of the function that it is in
-    std::span<const syntax::Declaration> stored;  // a graph's outputs, but not a function's
+    const Node::Attributes* arguments;                // of the function that it is in
+    std::span<const syntax::Declaration> stored;      // a graph's outputs, but not a function's
     std::unordered_map<std::string, Values> results;  // by the identities of nodes
   };
 

@@ -15,8 +15,8 @@ size_t count_nodes(const syntax::Graph& graph);
 
 // Assumes that a condition, of one element, is as in the example, or else as is likelier.
 bool assume_truth(const Node& node, Expr condition, bool likelier, std::string_view otherwise);
-// For a node whose ranks depend on whether `dim >= 0`. If that may change from one step of a loop to
-// the next, the rest of the step is built both ways, and this does not return.
+// For a node whose ranks depend on whether `dim >= 0`. If that may change from one step of a loop
+// to the next, the rest of the step is built both ways, and this does not return.
 void branch_if_wavering(const Node& node, const Dim& dim);
 
 // One way to build a node. If that is refused, nothing is left of it.

@@ -96,7 +96,8 @@ class WhileLoop {
     }
     const StepResults made = take_step(node_, loop_, counter, state);
 
-    WhileStep next = {{{}, made.layers}, known_truth(node_, made.state[0]) != true,
+    WhileStep next = {{{}, made.layers},
+                      known_truth(node_, made.state[0]) != true,
                       std::ssize(assumptions.hopes) > outer_hopes};
     for (size_t i = 0; i < state.size(); ++i) {
       if (!has_sequence(node_, {state[i], made.state[i]})) {
@@ -110,8 +111,9 @@ class WhileLoop {
         next.layers.push_back(even_layers(node_, stack_of(node_, *grown->list)));
     }
     if (rehearsal_.has_hopes) {
-      next.state.push_back(std::accumulate(assumptions.hopes.begin() + outer_hopes, assumptions.hopes.end(),
-                                           true_scalar(node_), std::bit_and()));
+      next.state.push_back(std::accumulate(assumptions.hopes.begin() + outer_hopes,
+                                           assumptions.hopes.end(), true_scalar(node_),
+                                           std::bit_and()));
     }
     return next;
   }
@@ -268,7 +270,8 @@ std::optional<Exprs> peeled(const Node& node, Recurrence loop) {
     return finished(node, loop, loop.initial, {});
   }
   const StepResults first = take_step(node, loop, iota(node.builder, {}, 0), loop.initial);
-  if (!loop.are_stacked || std::ranges::equal(first.state, loop.initial, {}, &Expr::rank, &Expr::rank))
+  if (!loop.are_stacked ||
+      std::ranges::equal(first.state, loop.initial, {}, &Expr::rank, &Expr::rank))
     return std::nullopt;
   loop.limit = loop.limit - 1, loop.initial = first.state, loop.is_peeled = true;
   Exprs results = run(node, loop);
@@ -298,8 +301,7 @@ void hope(const Node& node, Expr holds) {
   Assumptions& assumptions = node.translator.assumptions();
   if (assumptions.place == Assumptions::InWhile) return assumptions.hopes.push_back(holds);
   constexpr std::string_view kBroken = "has steps in which a Slice takes fewer elements";
-  const Dim held =
-      node.translator.measure(node, {holds.to(kI64)}, {node.name() + ".is_even"})[0];
+  const Dim held = node.translator.measure(node, {holds.to(kI64)}, {node.name() + ".is_even"})[0];
   node.require(assumptions.in_example(held) != 0, kBroken);
   assumptions.require({held - 1, fmt::format("{} {}", node.description, kBroken), {}, true});
 }

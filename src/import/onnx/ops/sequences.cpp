@@ -75,7 +75,8 @@ Stack equal_pieces(const Node& node, Expr x, int along, const Dim& each) {
 }
 
 Stack listed_pieces(const Node& node, Expr x, int along, Expr sizes) {
-  require_all_within(node, sizes, 0, x.size(along) + 1, "makes a piece of size {}; expected less than {}");
+  require_all_within(node, sizes, 0, x.size(along) + 1,
+                     "makes a piece of size {}; expected less than {}");
   require_all(node, reduce(ScalarOp::Add, sizes, {0}) == number(sizes, x.size(along)),
               "makes pieces that do not add up to its axis");
   const Expr largest = maximum(reduce(ScalarOp::Maximum, sizes, {0}), 0);

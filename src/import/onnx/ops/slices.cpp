@@ -86,14 +86,16 @@ Expr moving_window(const Node& node, Expr x, int along, Expr start, const Dim& s
       select(start < 0, (start >= -length) & (start + count < 0), start <= length - count);
   hope(node, is_whole | (iota(node.builder, {}, size) == 0));
   corner[along] = select(start < 0, start + length, start);
-  return x.with(node.builder.dynamic_slice(x.value(), values_of(corner), replaced(x.shape(), along, size)));
+  return x.with(
+      node.builder.dynamic_slice(x.value(), values_of(corner), replaced(x.shape(), along, size)));
 }
 
 // In a While, nothing can be measured, and so these may depend on data.
 Dims slice_bounds(const Node& node, std::string_view name, size_t input) {
   if (node.translator.assumptions().place == Assumptions::InWhile && node.has(input) &&
       !node.translator.known_constant(node, node.input(input))) {
-    if (const Dims* bounds = node.translator.known_elements(node, node.input(input))) return *bounds;
+    if (const Dims* bounds = node.translator.known_elements(node, node.input(input)))
+      return *bounds;
   }
   return node.sizes(name, input).value_or(Dims());
 }
@@ -114,8 +116,8 @@ bool has_extreme(const Dim& size) {
   });
 }
 
-// The best k of each class or level of a detector have sizes such as min(found, 1000). A proof about
-// their sum would have to take every combination of cases, so they get symbols.
+// The best k of each class or level of a detector have sizes such as min(found, 1000). A proof
+// about their sum would have to take every combination of cases, so they get symbols.
 void name_intricate_sizes(const Node& node, Exprs& pieces, int along) {
   constexpr size_t kMostLeftAsTheyAre = 2;
   std::vector<Expr*> intricate;
@@ -216,8 +218,8 @@ Dim mirrored(const Node& node, std::string_view mode, const Dim& position, const
   return reflected(position, size);
 }
 
-// A detector pads its picture by measured amounts. Every size of its network follows from those, and
-// is much simpler in terms of the padded size.
+// A detector pads its picture by measured amounts. Every size of its network follows from those,
+// and is much simpler in terms of the padded size.
 void name_measured_sums(const Node& node, Shape& shape, const Shape& before) {
   Axes axes;
   for (int a = 0; a < std::ssize(shape) && node.translator.can_measure(); ++a) {
