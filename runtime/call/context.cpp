@@ -192,10 +192,15 @@ Status Context::resume(size_t function, std::span<const tenon_tensor>& inputs, b
   const Paused paused = std::exchange(paused_, {});
   if (paused.specialization == nullptr || paused.function != function) return {};
   const Specialization& specialization = *paused.specialization;
-  Plan& first = plans_[specialization.first];
-  if (first.update(inputs, ++updates_).failed() || first.is_refused()) return {};
-  if (!calls_as_planned_ && paused.fingerprint != fingerprint(specialization, inputs)) return {};
   const size_t last = specialization.stages.size() - 1;
+  if (!calls_as_planned_) {
+    Plan& first = plans_[specialization.first];
+    if (first.update(inputs, ++updates_).failed() || first.is_refused()) return {};
+    if (paused.fingerprint != fingerprint(specialization, inputs)) return {};
+  } else if (last == 0) {
+    is_resumed = true;
+    return {};
+  }
   if (last > 0) slots_.resume(inputs);
   std::span<const tenon_tensor> all = inputs;
   TENON_TRY(plan_stage(specialization, last, all));
@@ -238,7 +243,7 @@ Status Context::plan(size_t function, std::span<const tenon_tensor> inputs,
     arena_.end_loan();
     const Specialization& chosen = *chosen_[function];
     TENON_TRY(check_room(plans_[chosen.last]));
-    if (chosen.follows_stages)
+    if (chosen.follows_stages || calls_as_planned_)
       paused_ = {function, &chosen, calls_as_planned_ ? 0 : fingerprint(chosen, inputs)};
     summary = &plans_[chosen.last].summary();
     return {};

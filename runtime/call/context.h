@@ -33,7 +33,7 @@ class Context {
   void set_crew(Crew* crew) { team_.crew = crew; }
   // For a module that was loaded with a lent set: by number, where each weight is, in its layout.
   void set_weights(const std::byte* const* addresses) { lent_weights_ = addresses; }
-  // Promises that a call which follows a plan has its inputs, unchanged, so that none is hashed.
+  // Promises that a call which follows a plan has its inputs, unchanged: none is checked again.
   void promise_calls_as_planned() { calls_as_planned_ = true; }
 
   Status plan(size_t function, std::span<const tenon_tensor> inputs, const tenon_plan*& summary);
