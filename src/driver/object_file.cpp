@@ -1,8 +1,4 @@
 // tenon::compile_object: the pipeline, ending in an object file and not in a module file.
-#include <algorithm>
-#include <numeric>
-
-#include "codegen/externals.h"
 #include "codegen/llvm/llvm_backend.h"
 #include "codegen/portable/portable_backend.h"
 #include "driver/c_header.h"
@@ -50,13 +46,10 @@ LinkedModule compile_module_to_object(graph::Module module, const std::string& n
       continue;
     }
     variant.is_linked = true;
-    variant.image = codegen::Externals(program).empty_image();
-    std::vector<uint64_t>& positions = variant.image.entry_addresses;
-    positions.resize(program.entries.size());
-    std::iota(positions.begin(), positions.end(), linked.size() * positions.size());
-    linked.push_back({program, target});
+    linked.push_back({program, target, variant.image});
   }
-  return {codegen::compile_object(platform, linked, symbol, write_module(module, variants)),
+  const auto write_file = [&] { return write_module(module, variants); };
+  return {codegen::compile_object(platform, linked, symbol, write_file),
           write_c_header(module, name)};
 }
 

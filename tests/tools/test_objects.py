@@ -31,6 +31,26 @@ def test_an_object_links_with_the_runtime_and_runs(flags):
     assert run_app(100_003) == "host"
 
 
+def test_a_linked_loop_polls_the_runtime():
+    program = """func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %one = stablehlo.constant dense<1> : tensor<i32>
+      %turns = stablehlo.constant dense<5000000> : tensor<i32>
+      %0:2 = stablehlo.while(%i = %zero, %sum = %x) : tensor<i32>, tensor<3xf32>
+      cond {
+        %more = stablehlo.compare LT, %i, %turns : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        stablehlo.return %more : tensor<i1>
+      } do {
+        %next = stablehlo.add %i, %one : tensor<i32>
+        %larger = stablehlo.add %sum, %x : tensor<3xf32>
+        stablehlo.return %next, %larger : tensor<i32>, tensor<3xf32>
+      }
+      return %0#1 : tensor<3xf32>
+    }"""
+    emit_object(write("loop.mlir", program)).succeeds()
+    assert output_of(link(LINKED_APP, "model.o"), 3, 3) == "host 0 5000001 10000002"
+
+
 @on_x86
 def test_an_object_holds_several_variants():
     emit_object(elementwise_program(37), "--target=x86-64", "--target=portable").succeeds()

@@ -116,19 +116,23 @@ std::string emit_assembly(const loops::Program& program, const Target& target) {
 
 // As one module, since no linker at hand joins Mach-O objects into an object.
 std::string compile_object(const Target& platform, std::span<const LinkedVariant> variants,
-                           const std::string& symbol, std::string_view file) {
+                           const std::string& symbol,
+                           const std::function<std::string()>& write_file) {
   const SourceLines lines(platform.debug_info);
   Translation translation(platform, Machine::Platform, lines);
   llvm::Module& module = translation.module();
   std::vector<llvm::Constant*> entries;
-  for (const auto& [program, target] : variants) {
-    translation.add_all(plan(program, target));
+  for (const auto& [program, target, image] : variants) {
+    const Compilation compilation = plan(program, target);
+    translation.add_all(compilation);
+    image = compilation.externals.empty_image();
     for (const loops::FunctionId id : program.entries) {
+      image.entry_addresses.push_back(entries.size());
       entries.push_back(module.getFunction(symbol_name(program, id)));
     }
     seal_variant(module, target.name);
   }
-  define_linked_module(module, symbol, file, entries);
+  define_linked_module(module, symbol, write_file(), entries);
   return translation.finish(Machine::Object);
 }
 

@@ -2,6 +2,7 @@
 // Needs: every function is legalized for the target. Equal input gives equal bytes.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 
@@ -22,12 +23,14 @@ std::string emit_assembly(const loops::Program& program, const Target& target);
 struct LinkedVariant {
   const loops::Program& program;
   const Target& target;
+  Image& image;  // gets no code, and its addresses are positions among the object's entries
 };
 
 // An object file for `platform`, whose only global is a tenon_linked_module called `symbol`. That
-// holds `file`, and the entries of each variant in turn.
+// holds the entries of each variant in turn, and what `write_file` makes once the images are set.
 std::string compile_object(const Target& platform, std::span<const LinkedVariant> variants,
-                           const std::string& symbol, std::string_view file);
+                           const std::string& symbol,
+                           const std::function<std::string()>& write_file);
 
 // LLVM's name for this machine's CPU model. It is for tuning, and never enables an instruction.
 std::string host_tune_cpu();
