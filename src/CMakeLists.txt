@@ -56,7 +56,9 @@ target_include_directories(tenon_import PRIVATE "${PROJECT_SOURCE_DIR}")
 tenon_library(embed tenon_driver tenon_import_onnx tenon_import_aten_exported tenon_runtime tenon_schema)
 target_link_libraries(tenon_embed PRIVATE tenon_xxhash)
 
-tenon_library(optimize WITH_SUBFOLDERS tenon_reference)
+tenon_library(plan tenon_graph)
+
+tenon_library(optimize WITH_SUBFOLDERS tenon_plan tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)
 # With Clang, the std::stable_sort of libstdc++ 12 warns of its own insides.
 target_compile_options(tenon_optimize PRIVATE -Wno-deprecated-declarations)
@@ -79,7 +81,7 @@ target_link_libraries(tenon_codegen_llvm PRIVATE tenon_llvm)
 tenon_library(kernel tenon_graph tenon_loops)
 target_include_directories(tenon_kernel PUBLIC "${PROJECT_SOURCE_DIR}/include" PRIVATE "${PROJECT_SOURCE_DIR}")
 
-tenon_library(kernel/schedule tenon_kernel)
+tenon_library(kernel/schedule tenon_kernel tenon_plan)
 tenon_library(kernel/emit tenon_kernel_schedule)
 tenon_library(codegen/hls tenon_kernel_emit)
 

@@ -92,7 +92,8 @@ struct CompileOptions {
   bool allow_stubs = false;
 };
 
-enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly };
+// Plan is how each kernel is tiled. Remarks are the fast paths that were not taken, and why.
+enum class Artifact : uint8_t { Module, Graph, Loops, Llvm, Assembly, Plan, Remarks };
 
 // Returns the bytes of a .tenon file, or the text of an earlier stage.
 TENON_COMPILER_API std::string compile(std::vector<ProgramSource> programs,

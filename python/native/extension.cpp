@@ -216,7 +216,9 @@ void define_classes(nb::module_& module) {
       .value("graph", Artifact::Graph)
       .value("loops", Artifact::Loops)
       .value("llvm", Artifact::Llvm)
-      .value("asm", Artifact::Assembly);
+      .value("asm", Artifact::Assembly)
+      .value("plan", Artifact::Plan)
+      .value("remarks", Artifact::Remarks);
 
   nb::enum_<Quantization>(module, "Quantization")
       .value("none", Quantization::None)

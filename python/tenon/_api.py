@@ -206,7 +206,7 @@ def emit(
 @overload
 def emit(
     source: Source,
-    stage: Literal["graph", "loops", "llvm", "asm"],
+    stage: Literal["graph", "plan", "loops", "llvm", "asm", "remarks"],
     params: Params = None,
     targets: Targets = None,
     strict: bool = False,

@@ -22,6 +22,8 @@ class Artifact(enum.Enum):
     loops = 2
     llvm = 3
     asm = 4
+    plan = 5
+    remarks = 6
 
 class Quantization(enum.Enum):
     none = 0

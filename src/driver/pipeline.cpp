@@ -9,6 +9,7 @@
 #include "driver/bind_weights.h"
 #include "driver/compile_cache.h"
 #include "driver/constant_copies.h"
+#include "driver/explain.h"
 #include "driver/fix_sizes.h"
 #include "driver/peak_memory.h"
 #include "driver/take_shards.h"
@@ -103,6 +104,7 @@ std::vector<optimize::MemoryPlan> optimize_within_limit(graph::Module& module,
 
 std::string listing(const CompiledVariant& variant, Artifact artifact) {
   const loops::Program& program = variant.lowered.program;
+  if (artifact == Artifact::Plan) return list_plans(variant.lowered);
   if (artifact == Artifact::Loops) return loops::to_string(program);
   if (variant.target.architecture != Target::Portable) {
     return artifact == Artifact::Llvm ? codegen::emit_llvm(program, variant.target)
@@ -286,6 +288,7 @@ std::string compile_module(graph::Module module, const CompileOptions& options, 
   const Compiling compiling;
   const std::vector<Target> targets = targets_of(options);
   if (artifact == Artifact::Module) std::ranges::for_each(targets, require_loadable);
+  if (artifact == Artifact::Remarks) return explain(std::move(module), options);
   const std::vector<optimize::MemoryPlan> plans = optimize_module(module, options, demand);
   if (artifact == Artifact::Graph) return graph::to_string(module);
 

@@ -12,11 +12,13 @@
 namespace tenon {
 namespace {
 
-// What LLVM is told about a level of isa.h, besides its features.
+// What is known of a level of isa.h, besides its features. Its caches are those of its smaller
+// cores in common use. They are not probed, since blocks decide the order of sums.
 struct Platform {
   const char* level;
   const char* triple;
   const char* tune_cpu = "generic";
+  Caches caches;
 };
 
 constexpr auto kPlatforms = std::to_array<Platform>({
@@ -24,10 +26,10 @@ constexpr auto kPlatforms = std::to_array<Platform>({
     {"x86-64-v3", "x86_64-unknown-linux"},
     {"x86-64-v4", "x86_64-unknown-linux"},
     {"aarch64-linux", "aarch64-unknown-linux"},
-    {"aarch64-android", "aarch64-unknown-linux-android24"},
-    {"arm64-macos", "arm64-apple-macos11.0", "apple-m1"},
-    {"arm64-ios", "arm64-apple-ios13.0", "apple-a14"},
-    {"arm64-ios-simulator", "arm64-apple-ios14.0-simulator", "apple-m1"},
+    {"aarch64-android", "aarch64-unknown-linux-android24", "generic", {32 << 10, 256 << 10}},
+    {"arm64-macos", "arm64-apple-macos11.0", "apple-m1", {64 << 10, 1 << 20}},
+    {"arm64-ios", "arm64-apple-ios13.0", "apple-a14", {64 << 10, 1 << 20}},
+    {"arm64-ios-simulator", "arm64-apple-ios14.0-simulator", "apple-m1", {64 << 10, 1 << 20}},
 });
 
 bool belongs_to(const isa::Feature& feature, const Target& target) {
@@ -55,6 +57,7 @@ Target native(std::string_view name) {
   const bool is_x86 = level.architecture == isa::kX86;
   Target target = {platform->level, is_x86 ? Target::X86 : Target::AArch64, platform->triple,
                    is_x86 ? "x86-64" : "generic", platform->tune_cpu};
+  target.caches = platform->caches;
   add_features(target, level.features);
   return target;
 }

@@ -3,7 +3,6 @@
 // With enough queries, each takes a lane: both products are then the matmul microkernel on keys and
 // values as they lie, and the softmax needs no work across lanes. With few, as when decoding, the
 // queries go one by one and the lanes take keys.
-#include <cmath>
 #include "graph/indexing.h"
 #include "lower/attention_mask.h"
 #include "lower/fold.h"
@@ -16,11 +15,7 @@ namespace tenon::lower {
 namespace {
 
 using enum ScalarOp;
-using graph::kPanelWidth;
-
-constexpr int64_t kValuesAtOnce = 64;
-// More queries at once would leave fewer keys that none of them sees.
-constexpr int64_t kMostPanels = 2;
+using InLanes = plan::AttentionPlan::InLanes;
 
 struct KeyRange {
   Dim first, count;
@@ -67,20 +62,24 @@ class AttentionGenerator {
         queries_(size(0, 2)),
         depth_(size(0, 1)),
         keys_(size(2, 2)),
-        width_(size(2, 1)) {}
+        width_(size(2, 1)),
+        plan_(plan::plan_attention({{k.fusion.domain.begin(), k.fusion.domain.end() - 2},
+                                    queries_,
+                                    keys_,
+                                    depth_,
+                                    width_,
+                                    accumulator_},
+                                   k.target)) {}
 
-  void generate() {
-    Shape groups = k_.fusion.domain;
-    groups.pop_back();
-    const int lanes = kPanelWidth * bulk_tile(kMostPanels).panels;
-    groups.back() = ceil_div(queries_, lanes);
-    const double work = graph::estimate_count({min(queries_ + 3, lanes), keys_, depth_ + width_});
-    Nest(groups).run_in_parallel(k_, work, [&](const Index& group) {
+  plan::Plan generate() {
+    const InLanes& widest = plan_.in_lanes[0];
+    run_in_parallel(k_, plan_.groups, [&](const Index& group) {
       batch_.assign(group.begin(), group.end() - 1);
       k_.guard(
-          {queries_ - lanes}, [&] { attend_in_lanes(group.back() * lanes, lanes); },
-          [&] { attend_to_few(lanes); });
+          {queries_ - widest.lanes}, [&] { attend_in_lanes(group.back() * widest.lanes, widest); },
+          [&] { attend_to_few(std::span(plan_.in_lanes).subspan(1)); });
     });
+    return plan_;
   }
 
  private:
@@ -96,21 +95,15 @@ class AttentionGenerator {
   }
   Value number(double value) { return k_.constant(Scalar::from_double(accumulator_, value)); }
 
-  RegisterTile bulk_tile(int64_t most_panels) const {
-    return register_tiles(k_.target.matmul_tiles, accumulator_, most_panels)[0];
-  }
-
-  // All of the queries, when they are fewer than `lanes`.
-  void attend_to_few(int lanes) {
-    const auto one_by_one = [&] {
-      k_.loop(0, queries_, [&](const Dim& query) { attend_alone(query); });
+  // All of the queries, in the first of these ways that they fill.
+  void attend_to_few(std::span<const InLanes> ways) {
+    if (ways.empty()) return k_.loop(0, queries_, [&](const Dim& query) { attend_alone(query); });
+    const int lanes = ways[0].lanes;
+    const auto by_groups = [&] {
+      k_.loop(0, ceil_div(queries_, lanes),
+              [&](const Dim& group) { attend_in_lanes(group * lanes, ways[0]); });
     };
-    if (lanes == kPanelWidth) return one_by_one();
-    const auto by_panels = [&] {
-      k_.loop(0, ceil_div(queries_, kPanelWidth),
-              [&](const Dim& panel) { attend_in_lanes(panel * kPanelWidth, kPanelWidth); });
-    };
-    k_.guard({queries_ - kPanelWidth}, by_panels, one_by_one);
+    k_.guard({queries_ - lanes}, by_groups, [&] { attend_to_few(ways.subspan(1)); });
   }
 
   // A query that sees nothing weighs all keys alike, so then none is left out.
@@ -172,11 +165,8 @@ class AttentionGenerator {
     });
   }
 
-  // The last tile repeats the last row, so the sums have a tile's rows to spare. Tiles are no
-  // taller than their number calls for.
+  // The last tile repeats the last row, so the sums have a tile's rows to spare.
   void multiply_panel(RegisterTile tile, const Dim& rows, Product product) {
-    if (const int64_t known = rows.constant().value_or(0); known > 0)
-      tile.rows = static_cast<int>(ceil_div(known, ceil_div(known, tile.rows).offset()).offset());
     product.left = [&rows, left = product.left](const Dim& row, const Dim& step) {
       return left(min(row, rows - 1), step);
     };
@@ -191,7 +181,7 @@ class AttentionGenerator {
   // A head's rows lie far apart, among those of the other heads, so the processor does not fetch
   // them.
   void ask_for_rows(size_t operand, const Dim& first, int64_t count) {
-    const int64_t line = kCacheLine / k_.type_of(op_.operands[operand]).element.bytes();
+    const int64_t line = plan::kCacheLine / k_.type_of(op_.operands[operand]).element.bytes();
     if (!has_dense_rows(operand)) return;
     k_.loop(0, count, [&](const Dim& row) {
       k_.loop(0, ceil_div(size(operand, 1), line), [&](const Dim& part) {
@@ -218,36 +208,37 @@ class AttentionGenerator {
   // Each tile reads a few features of every value, so values go a cacheful at a time.
   void average(RegisterTile tile, const KeyRange& keys, loops::BufferId weights,
                loops::BufferId outputs) {
-    const auto share = static_cast<int64_t>(
-        std::ceil(kValuesAtOnce / graph::estimate(ceil_div(width_, tile.rows))));
-    k_.loop(0, max(1, ceil_div(keys.count, kValuesAtOnce)), [&](const Dim& block) {
-      const Dim first = block * kValuesAtOnce;
+    const int64_t at_once = plan_.values_at_once;
+    const auto tiles = static_cast<int64_t>(graph::estimate(ceil_div(width_, tile.rows)));
+    const int64_t share = ceil_div(at_once, tiles).offset();
+    k_.loop(0, max(1, ceil_div(keys.count, at_once)), [&](const Dim& block) {
+      const Dim first = block * at_once;
       multiply_panel(
           tile, width_,
           {.left = [&](const Dim& feature,
                        const Dim& i) { return address(2, keys.first + first + i, feature); },
            .right = rows_of(weights, first),
            .sums = rows_of(outputs),
-           .depth = k_.facts().simplify(min(kValuesAtOnce, keys.count - first)),
+           .depth = k_.facts().simplify(min(at_once, keys.count - first)),
            .depth_done = block,
            .before_tile =
                [&](const Dim& number, const Dim& panel) {
                  if (panel == 0)
-                   ask_for_rows(2, keys.first + first + kValuesAtOnce + number * share, share);
+                   ask_for_rows(2, keys.first + first + at_once + number * share, share);
                }});
     });
   }
 
   // The last group moves back to be whole, and stores only the queries that are its own.
-  void attend_in_lanes(const Dim& first_own, int lanes) {
+  void attend_in_lanes(const Dim& first_own, const InLanes& way) {
+    const int lanes = way.lanes;
     const Dim first = k_.facts().simplify(min(first_own, queries_ - lanes));
-    const RegisterTile tile = bulk_tile(lanes / kPanelWidth);
     const auto scratch = [&](std::string_view name, const Dim& rows) {
       return k_.scratch(fmt::format("{}{}", name, lanes), accumulator_, {rows, lanes});
     };
-    const Spread spread = {true, lanes, first, scratch("scores", keys_ + tile.rows)};
+    const Spread spread = {true, lanes, first, scratch("scores", keys_ + way.of_keys.rows)};
     const loops::BufferId queries = scratch("queries", depth_);
-    const loops::BufferId outputs = scratch("outputs", width_ + tile.rows);
+    const loops::BufferId outputs = scratch("outputs", width_ + way.of_features.rows);
 
     const auto for_each_row = [&](const Dim& rows,
                                   const std::function<void(const Dim&, const Dim&)>& body) {
@@ -260,9 +251,9 @@ class AttentionGenerator {
       k_.store(queries, {step, lane}, read(0, first + lane, step));
     });
     const KeyRange keys = visible_keys(spread);
-    score(tile, keys, queries, spread.scores);
+    score(way.of_keys, keys, queries, spread.scores);
     const Value scale = softmax(spread, keys);
-    average(tile, keys, spread.scores, outputs);
+    average(way.of_features, keys, spread.scores, outputs);
     for_each_row(width_, [&](const Dim& feature, const Dim& lane) {
       k_.store(outputs, {feature, lane}, scaled(k_.load(outputs, {feature, lane}), scale));
     });
@@ -275,16 +266,16 @@ class AttentionGenerator {
   void multiply_vector(loops::BufferId sums, const Dim& count, const Dim& depth,
                        bool depth_is_dense,
                        const std::function<Value(const Dim&, const Dim&)>& term) {
-    const int lanes = k_.native_lanes(accumulator_);
+    const int lanes = plan_.lanes_along_sum, most = plan_.most_lanes_across;
     if (depth_is_dense) {
       return k_.loop(0, count, [&](const Dim& i) {
-        Fold sum(k_, Add, accumulator_, 2 * lanes);
-        for_each_vector(k_, depth, 2 * lanes, [&](const Dim& j) { sum.add(term(i, j)); });
+        Fold sum(k_, Add, accumulator_, lanes);
+        for_each_vector(k_, depth, lanes, [&](const Dim& j) { sum.add(term(i, j)); });
         k_.store(sums, {i}, sum.across_lanes());
       });
     }
-    const bool is_wide = k_.facts().proves_equal(mod(count, 8 * lanes), 0);
-    for_each_vector(k_, count, (is_wide ? 8 : 2) * lanes, [&](const Dim& i) {
+    const bool is_wide = k_.facts().proves_equal(mod(count, most), 0);
+    for_each_vector(k_, count, is_wide ? most : lanes, [&](const Dim& i) {
       Fold sum(k_, Add, accumulator_, k_.lanes());
       k_.loop(0, depth, [&](const Dim& j) { sum.add(term(i, j)); });
       k_.store(sums, {i}, sum.per_lane());
@@ -321,13 +312,14 @@ class AttentionGenerator {
   ElementType accumulator_;
   AttentionMask mask_;
   Dim queries_, depth_, keys_, width_;
+  plan::AttentionPlan plan_;
   Index batch_;
 };
 
 }  // namespace
 
-void generate_attention(Kernel& k, const graph::Op& attention) {
-  AttentionGenerator(k, attention).generate();
+plan::Plan generate_attention(Kernel& k, const graph::Op& attention) {
+  return AttentionGenerator(k, attention).generate();
 }
 
 }  // namespace tenon::lower

@@ -3,7 +3,6 @@
 // and the softmax needs no work across lanes.
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "graph/indexing.h"
 #include "lower/fold.h"
@@ -18,21 +17,6 @@ namespace {
 using enum ScalarOp;
 using graph::kPanelWidth;
 
-// A block's queries are the depth of two products. Loading and storing their sums costs as much as
-// this many steps.
-constexpr double kStepsLostToSums = 8;
-// Of the keys, which are the depth of the queries' gradient: what the first-level cache holds.
-constexpr int64_t kKeysAtOnce = 96;
-
-int64_t choose_query_block(const Dim& queries) {
-  const auto cost = [&](int64_t block) {
-    const auto size = static_cast<double>(block);
-    return std::ceil(graph::estimate(queries) / size) * (size + kStepsLostToSums);
-  };
-  return std::ranges::min({4 * kPanelWidth, 3 * kPanelWidth, 2 * kPanelWidth, kPanelWidth}, {},
-                          cost);
-}
-
 class AttentionGradientGenerator {
  public:
   AttentionGradientGenerator(Kernel& k, const graph::Op& op)
@@ -43,14 +27,14 @@ class AttentionGradientGenerator {
         keys_(size(kKeys, 1)),
         depth_(size(kKeys, 3)),
         width_(size(kValues, 3)),
-        block_(choose_query_block(queries_)),
-        key_step_(std::lcm(tiles_for(block_)[0].rows,
-                           std::lcm(tiles_for(depth_)[0].rows, tiles_for(width_)[0].rows))),
-        padded_keys_(in_whole_tiles(keys_)) {}
+        plan_(plan::plan_attention_gradient(
+            {{size(kQueries, 0), size(kQueries, 2)}, queries_, keys_, depth_, width_, type_},
+            k.target)),
+        block_(plan_.block),
+        padded_keys_(ceil_div(keys_, plan_.key_step) * plan_.key_step) {}
 
-  void generate() {
-    const double work = 5 * graph::estimate_count({queries_, keys_, depth_});
-    Nest({size(kQueries, 0), size(kQueries, 2)}).run_in_parallel(k_, work, [&](const Index& head) {
+  plan::Plan generate() {
+    run_in_parallel(k_, plan_.heads, [&](const Index& head) {
       head_ = head;
       const Matrix keys = copy_rows(kKeys, 0, padded_keys_),
                    values = copy_rows(kValues, 0, padded_keys_);
@@ -61,6 +45,7 @@ class AttentionGradientGenerator {
       store_rows(kKeys, of_keys, 0, keys_);
       store_rows(kValues, of_values, 0, keys_);
     });
+    return plan_;
   }
 
  private:
@@ -72,11 +57,9 @@ class AttentionGradientGenerator {
   }
   Index at(const Dim& row, const Dim& column) const { return {head_[0], row, head_[1], column}; }
   Value number(double value) { return k_.constant(Scalar::from_double(type_, value)); }
-  Dim in_whole_tiles(const Dim& keys) const { return ceil_div(keys, key_step_) * key_step_; }
 
-  std::vector<RegisterTile> tiles_for(const Dim& columns) const {
-    const int64_t panels = ceil_div(columns, kPanelWidth).constant().value_or(1);
-    return register_tiles(tiles_to_cover(k_.target, panels, HUGE_VAL), type_, panels);
+  const plan::RegisterTiles& tiles_for(const Dim& columns) const {
+    return columns == depth_ ? plan_.by_depth : columns == width_ ? plan_.by_width : plan_.by_query;
   }
 
   // Its rows are as long as whole tiles of any kind.
@@ -165,8 +148,9 @@ class AttentionGradientGenerator {
                                     k_.constant({position}), k_.index_value(key + 1, position)}));
       });
     });
-    const Dim tiles = ceil_div(k_.bind_index(end.across_lanes(), 0, keys_), key_step_);
-    return k_.bind_index(k_.index_value(tiles), 0, ceil_div(keys_, key_step_)) * key_step_;
+    const Dim tiles = ceil_div(k_.bind_index(end.across_lanes(), 0, keys_), plan_.key_step);
+    return k_.bind_index(k_.index_value(tiles), 0, ceil_div(keys_, plan_.key_step)) *
+           plan_.key_step;
   }
 
   // Turns scores into weights, and the weights' gradients into those of the scores.
@@ -227,13 +211,13 @@ class AttentionGradientGenerator {
         depth_, count);
 
     const Matrix of_queries = matrix("of_queries", block_, depth_);
-    k_.loop(0, max(1, ceil_div(count, kKeysAtOnce)), [&](const Dim& part) {
-      const Dim start = part * kKeysAtOnce;
+    k_.loop(0, max(1, ceil_div(count, plan_.keys_at_once)), [&](const Dim& part) {
+      const Dim start = part * plan_.keys_at_once;
       const Product product = {
           .left = [&](const Dim& query, const Dim& key) { return of_scores(start + key, query); },
           .right = [&](const Dim& key, const Dim& column) { return keys(start + key, column); },
           .sums = of_queries,
-          .depth = k_.facts().simplify(min(kKeysAtOnce, count - start)),
+          .depth = k_.facts().simplify(min(plan_.keys_at_once, count - start)),
           .panels = ceil_div(depth_, kPanelWidth),
           .depth_done = part};
       multiply(k_, product, tiles_for(depth_), 0, block_);
@@ -245,16 +229,16 @@ class AttentionGradientGenerator {
   const graph::Op& op_;
   ElementType type_;
   Dim queries_, keys_, depth_, width_;
-  int64_t block_;     // of queries
-  int64_t key_step_;  // the rows that make whole tiles in each product
+  plan::AttentionGradientPlan plan_;
+  int64_t block_;  // of queries
   Dim padded_keys_;
   Index head_;
 };
 
 }  // namespace
 
-void generate_attention_gradient(Kernel& k, const graph::Op& gradient) {
-  AttentionGradientGenerator(k, gradient).generate();
+plan::Plan generate_attention_gradient(Kernel& k, const graph::Op& gradient) {
+  return AttentionGradientGenerator(k, gradient).generate();
 }
 
 }  // namespace tenon::lower

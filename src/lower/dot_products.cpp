@@ -1,7 +1,6 @@
 #include "lower/dot_products.h"
 
 #include <algorithm>
-#include <bit>
 #include <deque>
 
 #include "lower/fold.h"
@@ -9,28 +8,13 @@
 #include "lower/prefetch.h"
 
 namespace tenon::lower {
-namespace {
 
-// Of a tile, in either direction. Each of its columns is a stream from memory.
-constexpr int64_t kMostDotProductsAcross = 4;
-
-// The fewest equal tiles.
-int64_t height_of_dot_tile(const Dim& rows) {
-  const int64_t count = std::max<int64_t>(1, rows.constant().value_or(kMostDotProductsAcross));
-  return ceil_div(count, ceil_div(count, kMostDotProductsAcross).offset()).offset();
-}
-
-}  // namespace
-
-void multiply_by_dot_products(Kernel& k, const Product& product, const Dim& rows,
+void multiply_by_dot_products(Kernel& k, const Product& product,
+                              const plan::ProductPlan::DotProducts& tile, const Dim& rows,
                               const Dim& columns) {
   const ElementType accumulator = k.function().buffer(product.sums(0, 0).buffer).element;
   const int lanes = k.native_lanes(accumulator);
-  const RegisterTile bulk = k.target.matmul_tiles[0];
-  const int64_t registers = graph::kPanelWidth * bulk.rows * bulk.panels / k.native_lanes(kF32);
-  const int64_t height = height_of_dot_tile(rows);
-  const auto width = static_cast<int64_t>(std::bit_floor(
-      static_cast<uint64_t>(std::clamp<int64_t>(registers / height, 1, kMostDotProductsAcross))));
+  const int64_t height = tile.height, width = tile.width;
   // Of the next columns, which the tiles that go down these ask for in turn.
   const int64_t tiles = std::max<int64_t>(1, ceil_div(rows, height).constant().value_or(1));
   const int64_t share = ceil_div(width, tiles).offset();

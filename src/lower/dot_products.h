@@ -3,14 +3,13 @@
 #pragma once
 
 #include "lower/microkernel.h"
+#include "plan/product.h"
 
 namespace tenon::lower {
 
-// With more, the matrix is better copied into panels.
-inline constexpr int64_t kMostRowsOfDotProducts = 16;
-
 // Makes so many rows and columns of the sums. It uses the product's three matrices and its depth.
-void multiply_by_dot_products(Kernel& k, const Product& product, const Dim& rows,
+void multiply_by_dot_products(Kernel& k, const Product& product,
+                              const plan::ProductPlan::DotProducts& tile, const Dim& rows,
                               const Dim& columns);
 
 }  // namespace tenon::lower

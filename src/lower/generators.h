@@ -1,32 +1,35 @@
-// One generator for each family of kernels. Each writes the whole body of `k`.
+// One generator for each family of kernels. Each describes its fusion to the planner, writes the
+// whole body of `k` as the plan says, and returns the plan.
 #pragma once
 
 #include "lower/kernel.h"
+#include "plan/plan.h"
 
 namespace tenon::lower {
 
 // Elementwise work and reductions, in any mixture: norms and softmax among them.
-void generate_rows(Kernel& k);
+plan::Plan generate_rows(Kernel& k);
 
-// Pooling and depthwise convolutions. It writes nothing, and says so, if the fusion is neither.
-bool try_to_generate_windows(Kernel& k);
+// Pooling and depthwise convolutions. It writes nothing, and gives nothing, if the fusion is
+// neither.
+std::optional<plan::Plan> try_to_generate_windows(Kernel& k);
 
 // Nothing but a transpose of one operand. Likewise.
-bool try_to_generate_transpose(Kernel& k);
+std::optional<plan::Plan> try_to_generate_transpose(Kernel& k);
 
 // These go on to make the fusion's results from the op's.
-void generate_matmul(Kernel& k, const graph::Op& dot);
-void generate_winograd(Kernel& k, const graph::Op& winograd);
-void generate_attention(Kernel& k, const graph::Op& attention);
+plan::Plan generate_matmul(Kernel& k, const graph::Op& dot);
+plan::Plan generate_winograd(Kernel& k, const graph::Op& winograd);
+plan::Plan generate_attention(Kernel& k, const graph::Op& attention);
 
 // The op is the fusion's last.
-void generate_attention_gradient(Kernel& k, const graph::Op& gradient);
-void generate_concatenate(Kernel& k, const graph::Op& concatenate);
-void generate_quantize(Kernel& k, const graph::Op& copy);
-void generate_scatter(Kernel& k, const graph::Op& scatter);
-void generate_winograd_gradient(Kernel& k, const graph::Op& gradient);
-void generate_scan(Kernel& k, const graph::Op& scan);
-void generate_sort(Kernel& k, const graph::Op& sort);
-void generate_top_k(Kernel& k, const graph::Op& top_k);
+plan::Plan generate_attention_gradient(Kernel& k, const graph::Op& gradient);
+plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate);
+plan::Plan generate_quantize(Kernel& k, const graph::Op& copy);
+plan::Plan generate_scatter(Kernel& k, const graph::Op& scatter);
+plan::Plan generate_winograd_gradient(Kernel& k, const graph::Op& gradient);
+plan::Plan generate_scan(Kernel& k, const graph::Op& scan);
+plan::Plan generate_sort(Kernel& k, const graph::Op& sort);
+plan::Plan generate_top_k(Kernel& k, const graph::Op& top_k);
 
 }  // namespace tenon::lower

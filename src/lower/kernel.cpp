@@ -7,6 +7,7 @@
 #include "graph/indexing.h"
 #include "lower/pad.h"
 #include "lower/quantization.h"
+#include "plan/cost_model.h"
 
 namespace tenon::lower {
 
@@ -42,9 +43,7 @@ const graph::Op* Kernel::definition(graph::Value tensor) const {
   return found == definitions_.end() ? nullptr : found->second;
 }
 
-int Kernel::native_lanes(ElementType element) const {
-  return target.vector_bytes / static_cast<int>(accumulator_type(element).bytes());
-}
+int Kernel::native_lanes(ElementType element) const { return plan::native_lanes(target, element); }
 
 void Kernel::bind(graph::Value tensor, Value element) {
   made_[tensor].push_back({std::nullopt, element, scope()});

@@ -27,8 +27,8 @@ bool is_tiny(const Op& fusion) {
          kMostInlinedPoints;
 }
 
-// Runs the generator that the fusion's members call for, and returns the name of its family.
-std::string_view run_generator(Kernel& k) {
+// Runs the generator that the fusion's members call for, and gives its family's name and its plan.
+std::pair<std::string_view, plan::Plan> run_generator(Kernel& k) {
   for (const Op& op : k.members.ops) {
     const auto generator = op.is<Dot>()                 ? generate_matmul
                            : op.is<Winograd>()          ? generate_winograd
@@ -44,21 +44,21 @@ std::string_view run_generator(Kernel& k) {
                                                         : nullptr;
     if (!generator || (op.is<Copy>() && !k.type_of(op.results[0]).is_quantized())) continue;
     k.function().location = op.location;
-    generator(k, op);
-    return op.is<Dot>() ? "matmul" : op.is<Copy>() ? "quantize" : op.name();
+    return {op.is<Dot>() ? "matmul" : op.is<Copy>() ? "quantize" : op.name(), generator(k, op)};
   }
-  if (try_to_generate_windows(k)) return "windows";
-  if (try_to_generate_transpose(k)) return "transpose";
-  generate_rows(k);
-  return k.fusion.inner.empty() ? "map" : "rows";
+  if (std::optional<plan::Plan> plan = try_to_generate_windows(k)) return {"windows", *plan};
+  if (std::optional<plan::Plan> plan = try_to_generate_transpose(k)) return {"transpose", *plan};
+  return {k.fusion.inner.empty() ? "map" : "rows", generate_rows(k)};
 }
 
 }  // namespace
 
-loops::Function KernelLibrary::generate(const Function& source, const Op& fusion) const {
+loops::Function KernelLibrary::generate(const Function& source, const Op& fusion) {
   loops::Function function = {.location = fusion.location};
   Kernel k(function, source, fusion, target_, facts_);
-  function.name = fmt::format("{}_{}", run_generator(k), program_.functions.size());
+  const auto [family, plan] = run_generator(k);
+  function.name = fmt::format("{}_{}", family, program_.functions.size());
+  plans_.emplace(static_cast<loops::FunctionId>(program_.functions.size()), plan);
   return function;
 }
 

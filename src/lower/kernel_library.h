@@ -4,8 +4,7 @@
 #include <unordered_map>
 
 #include "graph/graph.h"
-#include "loops/loops.h"
-#include "support/target.h"
+#include "lower/lower.h"
 
 namespace tenon::lower {
 
@@ -17,13 +16,16 @@ class KernelLibrary {
   // Of a Fusion or a Copy. In a loop, a tiny kernel is worth inlining.
   loops::FunctionId kernel_for(const graph::Function& source, const graph::Op& op, bool in_loop);
 
+  KernelPlans take_plans() { return std::move(plans_); }
+
  private:
-  loops::Function generate(const graph::Function& source, const graph::Op& fusion) const;
+  loops::Function generate(const graph::Function& source, const graph::Op& fusion);
 
   loops::Program& program_;
   const Target& target_;
   const Facts& facts_;
   std::unordered_map<std::string, loops::FunctionId> by_fingerprint_;
+  KernelPlans plans_;
 };
 
 }  // namespace tenon::lower

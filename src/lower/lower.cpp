@@ -230,6 +230,7 @@ Lowered lower_module(const graph::Module& module, const std::vector<MemoryPlan>&
     state.frame.scratch_bytes = largest_scratch(lowered.program, state.launched);
     lowered.frames.push_back(std::move(state.frame));
   }
+  lowered.plans = kernels.take_plans();
   return lowered;
 }
 

@@ -4,7 +4,7 @@
 
 #include "loops/loops.h"
 #include "optimize/memory/memory_plan.h"
-#include "support/target.h"
+#include "plan/plan.h"
 
 namespace tenon::lower {
 
@@ -14,9 +14,12 @@ struct CallFrame {
   Dim scratch_bytes;  // for each worker
 };
 
+using KernelPlans = std::map<loops::FunctionId, plan::Plan>;
+
 struct Lowered {
   loops::Program program;
   std::vector<CallFrame> frames;  // by entry
+  KernelPlans plans;
 };
 
 Lowered lower_module(const graph::Module& module, const std::vector<optimize::MemoryPlan>& plans,

@@ -3,7 +3,7 @@
 #include "lower/byte_microkernel.h"
 #include "lower/dot_products.h"
 #include "lower/generators.h"
-#include "lower/matmul_plan.h"
+#include "lower/matmul_operands.h"
 #include "lower/microkernel.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
@@ -13,9 +13,8 @@ namespace tenon::lower {
 namespace {
 
 using graph::kPanelWidth;
-
-// How far ahead, in steps of depth, a product of few rows asks for the right operand.
-constexpr int64_t kPrefetchDistance = 16;
+using plan::ProductPlan;
+using plan::spread;
 
 // The part of one dimension that a block covers.
 struct Span {
@@ -40,27 +39,24 @@ struct Span {
 
 class Matmul {
  public:
-  Matmul(Kernel& k, const graph::Op& dot)
+  Matmul(Kernel& k, const MatmulOperands& operands, const ProductPlan& plan)
       : k_(k),
-        dot_(dot),
-        result_(dot.results[0]),
+        dot_(operands.dot),
+        result_(dot_.results[0]),
         accumulator_(accumulator_type(k.type_of(result_).element)),
-        operands_(k, dot),
-        plan_(plan_matmul(k, operands_, accumulator_)),
+        operands_(operands),
+        plan_(plan),
         block_columns_(plan_.block_panels * kPanelWidth),
         sums_(k.scratch("sums", accumulator_, {plan_.block_rows, spread(block_columns_)})) {}
 
   void generate() {
-    const Shape blocks = {operands_.batches, ceil_div(operands_.rows, plan_.block_rows),
-                          ceil_div(operands_.columns, block_columns_)};
-    const double work =
-        static_cast<double>(plan_.block_rows * block_columns_) * graph::estimate(operands_.depth);
-    Nest(blocks).run_in_parallel(k_, work, [&](const Index& block) {
+    run_in_parallel(k_, plan_.blocks, [&](const Index& block) {
       const Span rows(block[1], plan_.block_rows, operands_.rows, k_.facts());
       const Span columns(block[2], block_columns_, operands_.columns, k_.facts());
-      if (plan_.is_shallow) return multiply_shallow(block[0], rows, columns);
+      if (plan_.finish == ProductPlan::FromRegisters)
+        return multiply_shallow(block[0], rows, columns);
       k_.guard(
-          {plan_.has_dense_depth ? kMostRowsOfDotProducts - operands_.rows : -1},
+          {plan_.dot_products ? plan_.dot_products->most_rows - operands_.rows : -1},
           [&] { multiply_by_dots(block[0], rows, columns); },
           [&] { multiply_by_tiles(block[0], rows, columns); });
     });
@@ -72,11 +68,12 @@ class Matmul {
   void multiply_by_tiles(const Dim& batch, const Span& rows, const Span& columns) {
     // With no depth at all, one empty block leaves the sums zero.
     k_.loop(0, max(1, ceil_div(operands_.depth, plan_.block_depth)), [&](const Dim& number) {
-      if (plan_.arithmetic == MatmulPlan::Quantized) return multiply_groups(batch, rows, columns);
+      if (plan_.arithmetic == ProductPlan::Quantized) return multiply_groups(batch, rows, columns);
       multiply_block(batch, rows, columns,
                      Span(number, plan_.block_depth, operands_.depth, k_.facts()));
     });
-    if (!finishes_by_tile()) return finish(batch, rows.first, rows.size, columns, 0, 0);
+    if (plan_.finish == ProductPlan::ByBlock)
+      return finish(batch, rows.first, rows.size, columns, 0, 0);
     for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
       finish(batch, rows.first + first, count, columns, first, 0);
     });
@@ -91,13 +88,8 @@ class Matmul {
                              }),
                              .sums = sums(),
                              .depth = operands_.depth};
-    multiply_by_dot_products(k_, product, rows.size, columns.size);
+    multiply_by_dot_products(k_, product, *plan_.dot_products, rows.size, columns.size);
     finish(batch, rows.first, rows.size, columns, 0, 0);
-  }
-
-  // Stores that come a tile at a time reach memory while the next tile is multiplied.
-  bool finishes_by_tile() const {
-    return plan_.arithmetic != MatmulPlan::Quantized && plan_.block_rows > 2 * plan_.tiles[0].rows;
   }
 
   Product::Matrix in_place(const std::function<Place(const Dim&, const Dim&)>& source) {
@@ -109,7 +101,7 @@ class Matmul {
 
   // A copied block holds what the microkernel multiplies.
   ElementType factor_type(graph::Value operand) const {
-    return plan_.arithmetic == MatmulPlan::Bytes ? k_.type_of(operand).element : accumulator_;
+    return plan_.arithmetic == ProductPlan::Bytes ? k_.type_of(operand).element : accumulator_;
   }
   Value factor(const Place& place) {
     return k_.convert(k_.element(place.tensor, place.index), factor_type(place.tensor));
@@ -119,9 +111,9 @@ class Matmul {
     auto source = [=, this](const Dim& row, const Dim& step) {
       return operands_.left(batch, rows.first + row, depth.first + step);
     };
-    if (plan_.left == MatmulPlan::InPlace) return in_place(source);
+    if (plan_.left == ProductPlan::InPlace) return in_place(source);
 
-    const bool by_rows = plan_.left == MatmulPlan::CopyByRows;
+    const bool by_rows = plan_.left == ProductPlan::CopyByRows;
     const Span& outer = by_rows ? rows : depth;
     const Span& inner = by_rows ? depth : rows;
 
@@ -146,7 +138,7 @@ class Matmul {
   Product::Matrix right_block(const Dim& batch, const Span& depth, const Span& columns,
                               const Dim& panels) {
     const auto source = right_source(batch, depth, columns);
-    if (plan_.right == MatmulPlan::InPlace) return in_place(source);
+    if (plan_.right == ProductPlan::InPlace) return in_place(source);
 
     const loops::BufferId copy = k_.scratch("right", factor_type(dot_.operands[1]),
                                             {plan_.block_panels, plan_.block_depth, kPanelWidth});
@@ -182,7 +174,7 @@ class Matmul {
       });
       k_.loop(squares * kPanelWidth, depth.size, [&](const Dim& step) { copy_step(step, panel); });
     };
-    if (plan_.right == MatmulPlan::CopyByRows) {
+    if (plan_.right == ProductPlan::CopyByRows) {
       k_.loop(0, depth.size, [&](const Dim& step) {
         k_.loop(0, panels, [&](const Dim& panel) { copy_step(step, panel); });
       });
@@ -190,7 +182,7 @@ class Matmul {
       k_.loop(0, panels, [&](const Dim& panel) {
         const Dim beyond = operands_.columns - columns.first - (panel + 1) * kPanelWidth;
         k_.guard(
-            {plan_.right_is_dense_in_depth ? beyond : -1}, [&] { copy_squares(panel); },
+            {plan_.right == ProductPlan::CopyBySquares ? beyond : -1}, [&] { copy_squares(panel); },
             [&] { k_.loop(0, depth.size, [&](const Dim& step) { copy_step(step, panel); }); });
       });
     }
@@ -207,7 +199,7 @@ class Matmul {
   // Tiles go across a block's panels, then on in depth, and then to the next block. A copy takes
   // all of a block's panels at once.
   Address following(const Product::Matrix& stored, const Span& depth, const Dim& panel) const {
-    const bool is_copied = plan_.right != MatmulPlan::InPlace;
+    const bool is_copied = plan_.right != ProductPlan::InPlace;
     const Dim next = panel + (is_copied ? plan_.block_panels : plan_.tiles[0].panels);
     const Dim wraps = floor_div(next, plan_.block_panels);
     const Dim is_last = max(0, min(1, depth.first + depth.block - depth.whole + 1));
@@ -235,7 +227,7 @@ class Matmul {
     const int64_t share = ceil_div(depth.block, plan_.block_rows / plan_.tiles[0].rows).offset();
     k_.loop(0, share, [&](const Dim& i) {
       const Dim line = tile * share + i, lane = mod(line, kPanelWidth);
-      const Address ahead = plan_.right == MatmulPlan::CopyByRows
+      const Address ahead = plan_.right == ProductPlan::CopyByRows
                                 ? stored(step + line, column)
                                 : stored(step + line - lane, column + lane);
       k_.prefetch(ahead.buffer, ahead.index);
@@ -252,15 +244,13 @@ class Matmul {
     return [this](const Dim& row, const Dim& column) { return Address{sums_, {row, column}}; };
   }
 
-  // The processor follows a stream of whole cache lines better without hints.
   Product::Hint look_ahead_in(const Product& product) {
-    const int64_t step_bytes = kPanelWidth * k_.type_of(dot_.operands[1]).element.bytes();
-    if (plan_.streams_panels && step_bytes >= kCacheLine) return nullptr;
+    if (plan_.steps_ahead == 0) return nullptr;
     return [&](const Dim& step, const Dim& panel) {
       // Past its end, a panel's stream goes on in the next block.
       const Dim passes_end =
-          plan_.streams_panels ? max(0, min(1, step + kPrefetchDistance - product.depth + 1)) : 0;
-      prefetch(product, step + kPrefetchDistance, panel + (plan_.block_panels - 1) * passes_end);
+          plan_.streams_panels ? max(0, min(1, step + plan_.steps_ahead - product.depth + 1)) : 0;
+      prefetch(product, step + plan_.steps_ahead, panel + (plan_.block_panels - 1) * passes_end);
     };
   }
 
@@ -273,31 +263,30 @@ class Matmul {
                        .panels = panels,
                        .depth_done = depth.number,
                        .run = plan_.run,
-                       .segment = plan_.segment};
-    if (plan_.arithmetic == MatmulPlan::Bytes) {
+                       .segment = plan_.segment,
+                       .unroll = plan_.unroll};
+    if (plan_.arithmetic == ProductPlan::Bytes) {
       product.make_tile = [&](const Product& whole, const auto&... tile) {
         multiply_byte_tile(k_, whole, tile...);
       };
     }
-    const bool comes_from_memory = plan_.right == MatmulPlan::InPlace;
-    const bool has_many_tiles = plan_.block_rows > 2 * plan_.tiles[0].rows;
     const Product::Hint look_ahead = look_ahead_in(product);
     const Product::Matrix stored = in_place(right_source(batch, depth, columns));
-    if (has_many_tiles && plan_.right_has_panels && !product.make_tile) {
+    if (plan_.prefetch == ProductPlan::NextPanelByStep) {
       product.rows = plan_.block_rows;
       product.following = [&](const Dim& panel) { return following(stored, depth, panel); };
-    } else if (comes_from_memory && has_many_tiles) {
+    } else if (plan_.prefetch == ProductPlan::NextPanelByTile) {
       product.before_tile = [&](const Dim& tile, const Dim& panel) {
         prefetch_share(product, tile, panel);
       };
-    } else if (comes_from_memory) {
+    } else if (plan_.prefetch == ProductPlan::NextSteps) {
       product.at_step = look_ahead;
-    } else if (plan_.prefetches_right) {
+    } else if (plan_.prefetch == ProductPlan::NextCopy) {
       product.before_tile = [&](const Dim& tile, const Dim& panel) {
         prefetch_next_copy(stored, depth, tile, panel);
       };
     }
-    if (finishes_by_tile()) {
+    if (plan_.finish == ProductPlan::ByTile) {
       product.after_tile = [&](const Dim& down, const Dim& across) {
         const auto [height, width] = plan_.tiles[0];
         const Span part(columns.number * (plan_.block_panels / width) + across, width * kPanelWidth,
@@ -319,6 +308,7 @@ class Matmul {
                              .depth = depth.size,
                              .panels = plan_.block_panels,
                              .segment = plan_.segment,
+                             .unroll = plan_.unroll,
                              .finish = [&](const Dim& row, const Dim& column, Value sum) {
                                store_results(batch, rows.first + row, column, sum);
                              }};
@@ -399,14 +389,19 @@ class Matmul {
   const graph::Op& dot_;
   graph::Value result_;
   ElementType accumulator_;
-  MatmulOperands operands_;
-  MatmulPlan plan_;
+  const MatmulOperands& operands_;
+  const ProductPlan& plan_;
   int64_t block_columns_;
   loops::BufferId sums_;
 };
 
 }  // namespace
 
-void generate_matmul(Kernel& k, const graph::Op& dot) { Matmul(k, dot).generate(); }
+plan::Plan generate_matmul(Kernel& k, const graph::Op& dot) {
+  const MatmulOperands operands(k, dot);
+  const ProductPlan plan = plan::plan_product(describe_product(k, operands), k.target);
+  Matmul(k, operands, plan).generate();
+  return plan;
+}
 
 }  // namespace tenon::lower

@@ -7,12 +7,6 @@ namespace {
 
 using graph::kPanelWidth;
 
-// A step that waits for memory gains nothing from it.
-constexpr int kDepthUnroll = 4;
-
-// Beside a multiply-add.
-constexpr double kLoadCost = 0.25;
-
 // At each step a tile asks for a little of the panels that follow. If there are tiles enough, they
 // take those panels in turn, so that one request a step will do.
 void ask_ahead(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
@@ -63,12 +57,13 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
         }
       }
     };
-    const int unroll = product.at_step || product.run ? 1 : kDepthUnroll;
+    // A step that waits for memory gains nothing from unrolling.
+    const int unroll = product.at_step || product.run ? 1 : product.unroll;
     if (const std::optional<int64_t> segment = product.segment) {
       k.loop(0, floor_div(steps, *segment), [&](const Dim& number) {
         k.loop(
             0, *segment, [&](const Dim& step) { take_step(number * *segment + step); },
-            *segment < 2 * int64_t{kDepthUnroll} ? static_cast<int>(*segment) : unroll);
+            product.unroll);
       });
     } else {
       k.loop(0, steps, take_step, unroll);
@@ -100,36 +95,6 @@ void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const D
 }
 
 }  // namespace
-
-std::vector<RegisterTile> tiles_to_cover(const Target& target, int64_t panels, double widest) {
-  const auto cost = [&](RegisterTile tile) {
-    const auto covered = static_cast<double>(ceil_div(panels, tile.panels).offset() * tile.panels);
-    return covered * (1 + kLoadCost * (tile.rows + tile.panels) / (tile.rows * tile.panels));
-  };
-  std::vector<RegisterTile> tiles = target.matmul_tiles;
-  for (const RegisterTile wide : target.wide_tiles) {
-    if (wide.panels > widest || cost(wide) >= cost(tiles[0])) continue;
-    tiles[0] = wide;
-    for (RegisterTile& tile : tiles) tile.panels = wide.panels;
-  }
-  return tiles;
-}
-
-std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
-                                         ElementType accumulator, int64_t panels) {
-  std::vector<RegisterTile> tiles;
-  for (RegisterTile tile : offered) {
-    // The target's tiles are for 32-bit sums.
-    if (accumulator.bytes() > 4 && tile.panels > 1) {
-      tile.panels /= 2;
-    } else if (accumulator.bytes() > 4) {
-      tile.rows = std::max(1, tile.rows / 2);
-    }
-    tile.panels = static_cast<int>(std::clamp<int64_t>(panels, 1, tile.panels));
-    if (tiles.empty() || tile.rows < tiles.back().rows) tiles.push_back(tile);
-  }
-  return tiles;
-}
 
 void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> tiles, Dim first,
               Dim count) {

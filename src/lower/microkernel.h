@@ -8,21 +8,9 @@
 #include <span>
 
 #include "lower/kernel.h"
+#include "plan/register_tiles.h"
 
 namespace tenon::lower {
-
-// A row of scratch. An odd number of cache lines spreads the rows over all of the cache's sets.
-inline int64_t spread(int64_t width) {
-  return (ceil_div(width, graph::kPanelWidth).offset() | 1) * graph::kPanelWidth;
-}
-
-// A target's tiles, with the first in the shape that covers `panels` fastest. It is not widened
-// past `widest`.
-std::vector<RegisterTile> tiles_to_cover(const Target& target, int64_t panels, double widest);
-
-// A target's tiles, fitted to sums of this type and a matrix of no more than `panels` panels.
-std::vector<RegisterTile> register_tiles(std::span<const RegisterTile> offered,
-                                         ElementType accumulator, int64_t panels);
 
 struct Product {
   using Matrix = std::function<Address(const Dim& row, const Dim& column)>;
@@ -35,6 +23,7 @@ struct Product {
   Dim depth_done;                  // if this is not zero, the product adds to what the sums hold
   std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
+  int unroll = plan::kDepthUnroll;
 
   // Where the panel starts that is read after this one. As tiles go down `rows` rows of one panel,
   // they ask for that one at an even pace.

@@ -16,7 +16,6 @@ using math::Expr;
 constexpr double kLargestByte = 127;
 // Adding this leaves a float rounded to an integer, in its low bits.
 constexpr double kRounder = 0x1.8p23;
-constexpr double kWorkPerGroup = 8 * kGroupSize;
 
 Expr across_lanes(Kernel& k, ScalarOp op, Expr x) {
   Fold total(k, op, x.element(), kGroupSize);
@@ -54,7 +53,7 @@ void store_group(Kernel& k, const Index& group, Expr x) {
 
 }  // namespace
 
-void generate_quantize(Kernel& k, const graph::Op& copy) {
+plan::Plan generate_quantize(Kernel& k, const graph::Op& copy) {
   const graph::Type& type = k.type_of(copy.results[0]);
   TENON_ASSERT(type.is_quantized() && type.layout.kind == graph::Layout::RowMajor);
   const Shape matrix = type.matrix_shape();
@@ -62,16 +61,17 @@ void generate_quantize(Kernel& k, const graph::Op& copy) {
   const Shape batch(type.shape.begin(), type.shape.begin() + type.layout.batch_rank);
   const Shape rows(type.shape.begin() + type.layout.batch_rank, depth_axes);
   const Shape depth(depth_axes, type.shape.end());
-  Nest({matrix[0], matrix[1], ceil_div(matrix[2], kGroupSize)})
-      .run_in_parallel(k, kWorkPerGroup, [&](const Index& group) {
-        const Index row = join(delinearize(group[0], batch), delinearize(group[1], rows));
-        const Dim first = group[2] * kGroupSize;
-        const Dim active = k.facts().simplify(min(kGroupSize, matrix[2] - first));
-        store_group(k, group, load_group(k, active, [&](const Dim& lane) {
-                      return k.element(copy.operands[0],
-                                       join(row, delinearize(first + lane, depth)));
-                    }));
-      });
+  const plan::NestPlan plan =
+      plan::plan_quantize({matrix[0], matrix[1], ceil_div(matrix[2], kGroupSize)});
+  run_in_parallel(k, plan.nest, [&](const Index& group) {
+    const Index row = join(delinearize(group[0], batch), delinearize(group[1], rows));
+    const Dim first = group[2] * kGroupSize;
+    const Dim active = k.facts().simplify(min(kGroupSize, matrix[2] - first));
+    store_group(k, group, load_group(k, active, [&](const Dim& lane) {
+                  return k.element(copy.operands[0], join(row, delinearize(first + lane, depth)));
+                }));
+  });
+  return plan;
 }
 
 Value dequantize(Kernel& k, const Kernel::Origin& element) {

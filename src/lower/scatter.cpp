@@ -1,7 +1,7 @@
-// Updates that cannot meet run in vectors and on all threads. The others keep their order.
 #include <algorithm>
 
 #include "graph/indexing.h"
+#include "lower/accesses.h"
 #include "lower/generators.h"
 #include "lower/nest.h"
 
@@ -68,24 +68,25 @@ void scatter_point(Kernel& k, const graph::Op& op, const Index& point) {
 
 }  // namespace
 
-void generate_scatter(Kernel& k, const graph::Op& scatter) {
+plan::Plan generate_scatter(Kernel& k, const graph::Op& scatter) {
   const auto& [target, starts, out_of_range] = *scatter.as<Scatter>();
   const IndexMap point = graph::own_index(k.fusion.domain);
-  Accesses accesses(k, k.fusion.domain);
+  AccessTracer reads(k, k.fusion.domain);
   for (size_t i = scatter.results.size(); i < scatter.operands.size(); ++i) {
-    if (k.type_of(scatter.operands[i]).rank() > 0) accesses.read(scatter.operands[i], point);
+    if (k.type_of(scatter.operands[i]).rank() > 0) reads.read(scatter.operands[i], point);
   }
-  for (const graph::Value result : scatter.results) accesses.write(k.type_of(result), target);
+  for (const graph::Value result : scatter.results) reads.write(k.type_of(result), target);
 
   std::vector<Dim> windows_fit;
   for (const graph::Start& start : starts) {
     if (out_of_range == Scatter::Drop) windows_fit.push_back(start.limit);
   }
-  Nest nest(accesses, graph::long_axes(k.fusion.domain), colliding_axes(k, scatter));
-  nest.vectorize(accesses);
-  const Dim tile = k.split_into_tiles(nest.divide(accesses.work()));
-  k.guard(windows_fit,
-          [&] { nest.run_tile(k, tile, [&](const Index& at) { scatter_point(k, scatter, at); }); });
+  const plan::NestPlan plan = plan::plan_scatter(reads.accesses(), colliding_axes(k, scatter));
+  const Dim task = k.split_into_tiles(plan.nest.tasks());
+  k.guard(windows_fit, [&] {
+    run_task(k, plan.nest, task, [&](const Index& at) { scatter_point(k, scatter, at); });
+  });
+  return plan;
 }
 
 }  // namespace tenon::lower

@@ -1,10 +1,8 @@
 // A bottom-up merge sort: stable, O(n log n) on every input, and in bounds whatever the comparator
-// says. Rows are sorted side by side on different threads.
+// says.
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "graph/indexing.h"
 #include "lower/generators.h"
 #include "lower/nest.h"
 
@@ -62,7 +60,7 @@ void merge_runs(Kernel& k, const graph::Block& comparator,
 
 }  // namespace
 
-void generate_sort(Kernel& k, const graph::Op& sort) {
+plan::Plan generate_sort(Kernel& k, const graph::Op& sort) {
   const int along = sort.as<graph::Sort>()->axis;
   Shape rows = k.fusion.domain;
   const Dim length = std::exchange(rows[along], 1);
@@ -72,9 +70,8 @@ void generate_sort(Kernel& k, const graph::Op& sort) {
         k.scratch(fmt::format("runs{}", buffers.size()), k.type_of(operand).element, {2, length}));
   }
 
-  const double size = graph::estimate(length) + 1;
-  constexpr double kWorkPerComparison = 64;
-  Nest(rows).run_in_parallel(k, kWorkPerComparison * size * std::log2(size), [&](Index point) {
+  const plan::NestPlan plan = plan::plan_sort(rows, length);
+  run_in_parallel(k, plan.nest, [&](Index point) {
     k.loop(0, length, [&](const Dim& place) {
       point[along] = place;
       for (size_t i = 0; i < buffers.size(); ++i)
@@ -99,6 +96,7 @@ void generate_sort(Kernel& k, const graph::Op& sort) {
       }
     });
   });
+  return plan;
 }
 
 }  // namespace tenon::lower

@@ -2,7 +2,6 @@
 // elements get past the comparison with that one, and none costs more than O(log k).
 #include <utility>
 
-#include "graph/indexing.h"
 #include "lower/generators.h"
 #include "lower/nest.h"
 
@@ -10,8 +9,6 @@ namespace tenon::lower {
 namespace {
 
 using enum ScalarOp;
-
-constexpr double kWorkPerElement = 32;
 
 struct Entry {
   Value value, position;
@@ -72,7 +69,7 @@ class Heap {
 
 }  // namespace
 
-void generate_top_k(Kernel& k, const graph::Op& top_k) {
+plan::Plan generate_top_k(Kernel& k, const graph::Op& top_k) {
   const graph::Type& input = k.type_of(top_k.operands[0]);
   Shape rows = k.fusion.domain;
   const Dim count = std::exchange(rows.back(), 1);
@@ -100,8 +97,10 @@ void generate_top_k(Kernel& k, const graph::Op& top_k) {
       heap.replace_top(heap.at(last), last);
     });
   };
-  Nest(rows).run_in_parallel(k, kWorkPerElement * graph::estimate(input.shape.back()),
-                             [&](const Index& row) { k.guard({count - 1}, [&] { choose(row); }); });
+  const plan::NestPlan plan = plan::plan_top_k(rows, input.shape.back());
+  run_in_parallel(k, plan.nest,
+                  [&](const Index& row) { k.guard({count - 1}, [&] { choose(row); }); });
+  return plan;
 }
 
 }  // namespace tenon::lower

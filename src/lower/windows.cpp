@@ -1,10 +1,9 @@
-// Pooling and depthwise convolutions. Lanes take channels, and a few neighbouring windows are
-// totalled side by side, so that they share their loads. Padding is read through, never stored.
+// Pooling and depthwise convolutions. Padding is read through, never stored.
 #include "graph/windows.h"
 
 #include <algorithm>
-
 #include <ranges>
+
 #include "graph/analysis.h"
 #include "graph/indexing.h"
 #include "lower/accesses.h"
@@ -16,30 +15,22 @@
 namespace tenon::lower {
 namespace {
 
-// Their totals, a row of weights and a few inputs fit in 16 registers.
-constexpr int64_t kMostSideBySide = 7;
-constexpr int64_t kUsualSideBySide = 4;
-// Rows of taps past this many are a loop.
-constexpr int64_t kMostUnrolledRows = 3;
-
-// A longer row of taps is a loop over pieces.
-constexpr int64_t kLongestUnrolledRow = 11;
-
-// A count that divides the row saves the code for what is left over. It is a multiple of `period`.
-int64_t side_by_side(const Dim& width, int64_t period = 1) {
-  for (int64_t count = kMostSideBySide; width.is_constant() && count >= kUsualSideBySide; --count) {
-    if (width.offset() % count == 0 && count % period == 0) return count;
+// Of the elements of a spaced input, along the last axis that the windows slide along.
+int64_t spacing_of(const graph::WindowTotal& found) {
+  const IndexMap& source = found.windows->as<graph::View>()->source;
+  for (size_t a = 0; found.pad && a < source.size(); ++a) {
+    if (source[a].depends_on(axis(found.across)))
+      return found.pad->as<graph::Pad>()->step[a].constant().value_or(1);
   }
-  const int64_t usual = period <= kMostSideBySide
-                            ? ceil_div(kUsualSideBySide, period).offset() * period
-                            : kUsualSideBySide;
-  return std::clamp<int64_t>(width.constant().value_or(usual), 1, usual);
+  return 1;
 }
 
 class Windows {
  public:
-  Windows(Kernel& k, const graph::Op& reduce, const graph::WindowTotal& found)
+  Windows(Kernel& k, const graph::Op& reduce, const graph::WindowTotal& found,
+          const plan::WindowsPlan& plan)
       : k_(k),
+        plan_(plan),
         reduce_(reduce),
         found_(found),
         shape_(k.type_of(reduce.results[0]).shape),
@@ -52,13 +43,8 @@ class Windows {
 
   void generate() {
     const Dim width = shape_[found_.across];
-    const int64_t count = side_by_side(width, spacing());
-    Shape groups = shape_;
-    groups[found_.across] = ceil_div(width, count);
-    groups[found_.channels] = 1;
-    const double work =
-        graph::estimate_count(join(rows_, {row_length_, count, shape_[found_.channels], 2}));
-    Nest(groups).run_in_parallel(k_, work, [&](Index point) {
+    const int64_t count = plan_.side_by_side;
+    run_in_parallel(k_, plan_.groups, [&](Index point) {
       const Dim first = point[found_.across] * count;
       const auto from = [&](const Dim& column, int64_t windows) {
         point[found_.across] = column;
@@ -71,20 +57,6 @@ class Windows {
   }
 
  private:
-  // Of the elements of a spaced input. Windows that far apart meet them with the same taps.
-  int64_t spacing() const {
-    const IndexMap& source = found_.windows->as<graph::View>()->source;
-    for (size_t a = 0; found_.pad && a < source.size(); ++a) {
-      if (source[a].depends_on(axis(found_.across)))
-        return found_.pad->as<graph::Pad>()->step[a].constant().value_or(1);
-    }
-    return 1;
-  }
-
-  bool has_short_rows() const {
-    return row_length_.constant().value_or(INT64_MAX) <= kLongestUnrolledRow;
-  }
-
   Index shifted(Index point, int64_t by) const {
     point[found_.across] = point[found_.across] + by;
     return point;
@@ -95,33 +67,31 @@ class Windows {
   }
 
   void total(Index point, int64_t windows) {
-    for_each_vector(
-        k_, shape_[found_.channels], k_.native_lanes(element_), [&](const Dim& channel) {
-          point[found_.channels] = channel;
-          const Value initial =
-              k_.convert(k_.element(reduce_.operands[1], {}), accumulator_type(element_));
-          std::vector<loops::Variable> totals(windows);
-          for (loops::Variable& each : totals) each = k_.variable(k_.splat(initial, k_.lanes()));
-          ask_ahead(point, windows);
-          const auto add_row = [&](const Dim& row) {
-            const auto add_taps = [&] { add(totals, point, row); };
-            k_.guard(row_is_inside(point, row), add_taps, add_taps);
-          };
-          const int64_t rows =
-              has_short_rows() ? element_count(rows_).constant().value_or(INT64_MAX) : INT64_MAX;
-          for (int64_t row = 0; rows <= kMostUnrolledRows && row < rows; ++row) add_row(row);
-          if (rows > kMostUnrolledRows) k_.loop(0, element_count(rows_), add_row);
-          for (int64_t i = 0; i < windows; ++i) {
-            k_.bind(reduce_.results[0], k_.convert(k_.read(totals[i]), element_));
-            k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
-          }
-        });
+    for_each_vector(k_, shape_[found_.channels], plan_.lanes, [&](const Dim& channel) {
+      point[found_.channels] = channel;
+      const Value initial =
+          k_.convert(k_.element(reduce_.operands[1], {}), accumulator_type(element_));
+      std::vector<loops::Variable> totals(windows);
+      for (loops::Variable& each : totals) each = k_.variable(k_.splat(initial, k_.lanes()));
+      ask_ahead(point, windows);
+      const auto add_row = [&](const Dim& row) {
+        const auto add_taps = [&] { add(totals, point, row); };
+        k_.guard(row_is_inside(point, row), add_taps, add_taps);
+      };
+      const Dim rows = element_count(rows_);
+      for (int64_t row = 0; plan_.unrolls_rows && row < rows.offset(); ++row) add_row(row);
+      if (!plan_.unrolls_rows) k_.loop(0, rows, add_row);
+      for (int64_t i = 0; i < windows; ++i) {
+        k_.bind(reduce_.results[0], k_.convert(k_.read(totals[i]), element_));
+        k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
+      }
+    });
   }
 
   // Windows take a little of many cache lines at once, which the processor cannot foresee. This
   // asks for what the next group reads for the first time, and for where it writes.
   void ask_ahead(const Index& point, int64_t windows) {
-    if (windows == 1 || !static_shape(rows_) || !has_short_rows()) return;
+    if (windows == 1 || !plan_.prefetches) return;
     const IndexMap& source = found_.windows->as<graph::View>()->source;
     const graph::Value stored = (found_.pad ? found_.pad : found_.windows)->operands[0];
     const auto stride_along = [&](const Dim& at) {
@@ -162,8 +132,7 @@ class Windows {
   }
 
   void add(const std::vector<loops::Variable>& totals, const Index& point, const Dim& row) {
-    if (has_short_rows()) return add(totals, point, row, 0, row_length_.offset());
-    const int64_t piece = side_by_side(row_length_);
+    const int64_t piece = plan_.unrolled_taps;
     const Dim whole = floor_div(row_length_, piece);
     k_.loop(0, whole, [&](const Dim& number) { add(totals, point, row, number * piece, piece); });
     k_.loop(whole * piece, row_length_,
@@ -189,6 +158,7 @@ class Windows {
   }
 
   Kernel& k_;
+  const plan::WindowsPlan& plan_;
   const graph::Op& reduce_;
   graph::WindowTotal found_;
   Shape shape_;
@@ -200,26 +170,30 @@ class Windows {
 
 }  // namespace
 
-bool try_to_generate_windows(Kernel& k) {
+std::optional<plan::Plan> try_to_generate_windows(Kernel& k) {
   const auto is_reduce = [](const graph::Op& op) { return op.is<graph::Reduce>(); };
-  if (std::ranges::count_if(k.members.ops, is_reduce) != 1) return false;
+  if (std::ranges::count_if(k.members.ops, is_reduce) != 1) return std::nullopt;
   const graph::Op& reduce = *std::ranges::find_if(k.members.ops, is_reduce);
   const auto found =
       graph::find_window_total(k.source, reduce, [&](graph::Value x) { return k.definition(x); });
   const Shape& shape = k.type_of(reduce.results[0]).shape;
   if (!found || k.fusion.domain != join(shape, graph::reduced_shape(k.source, reduce)))
-    return false;
+    return std::nullopt;
 
   // Each result has to come from the total of its own window.
-  Accesses accesses(k, k.fusion.domain, k.fusion.inner);
-  for (size_t i = 0; i < k.members.results.size(); ++i) {
-    if (graph::depends_on_any(k.fusion.outputs[i], k.fusion.inner)) return false;
-    accesses.read(k.members.results[i], k.fusion.outputs[i]);
+  for (const IndexMap& output : k.fusion.outputs) {
+    if (graph::depends_on_any(output, k.fusion.inner)) return std::nullopt;
   }
-  if (accesses.indices_of(reduce.results[0]) != std::vector<Index>{graph::own_index(shape)})
-    return false;
-  Windows(k, reduce, *found).generate();
-  return true;
+  AccessTracer reads(k, k.fusion.domain, k.fusion.inner);
+  reads.read_results();
+  if (reads.indices_of(reduce.results[0]) != std::vector<Index>{graph::own_index(shape)})
+    return std::nullopt;
+  const plan::WindowsPlan plan = plan::plan_windows(
+      {shape, found->across, found->channels, graph::reduced_shape(k.source, reduce),
+       k.type_of(reduce.results[0]).element, spacing_of(*found)},
+      k.target);
+  Windows(k, reduce, *found, plan).generate();
+  return plan;
 }
 
 }  // namespace tenon::lower

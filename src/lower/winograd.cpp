@@ -16,19 +16,6 @@ namespace {
 
 using graph::kPanelWidth;
 
-// The transformed inputs of a block stay in the second-level cache, while the weights stream past.
-constexpr double kBlockBytes = 192 << 10;
-// Fewer would wait for the weights.
-constexpr double kFewestBlockTiles = 18;
-constexpr double kMostBlockTiles = 48;
-// Each block of columns transforms its inputs again, which is then a twentieth of its work.
-constexpr int64_t kBlockPanels = 4;
-// Of a kernel that is transformed in the call.
-constexpr double kFewestTaskTiles = 96;
-constexpr double kMostTaskTiles = 512;
-constexpr double kEnoughTasks = 32;
-constexpr double kFewTasks = 8;
-
 class WinogradGenerator {
  public:
   WinogradGenerator(Kernel& k, const graph::Op& op)
@@ -40,38 +27,42 @@ class WinogradGenerator {
         channels_(k.type_of(op.operands[1]).shape[2].offset()),
         panels_(shape_[3].offset() / kPanelWidth),
         grid_({shape_[0], ceil_div(shape_[1], tile_), ceil_div(shape_[2], tile_)}),
-        register_tiles_(choose_register_tiles()),
-        block_tiles_(choose_block_tiles()),
+        plan_(plan::plan_winograd({element_count(grid_), side_, channels_, shape_[3].offset(),
+                                   k.type_of(op.operands[1]).shape[0] == 3},
+                                  k.target)),
         // An odd count of rows keeps the planes out of each other's sets of the cache.
-        inputs_(k.scratch("inputs", kF32, {side_, side_, block_tiles_ | 1, spread(channels_)})),
+        inputs_(k.scratch("inputs", kF32,
+                          {side_, side_, plan_.block_tiles | 1, plan::spread(channels_)})),
         sums_(k.scratch("sums", kF32,
-                        {side_, side_, block_tiles_ | 1, spread(kBlockPanels * kPanelWidth)})) {
+                        {side_, side_, plan_.block_tiles | 1,
+                         plan::spread(plan_.block_panels * kPanelWidth)})) {
     if (k.type_of(op.operands[1]).shape[0] == 3) {
-      weights_ =
-          k.scratch("weights", kF32,
-                    {side_ * side_, std::min(kBlockPanels, panels_), channels_ | 1, kPanelWidth});
+      weights_ = k.scratch(
+          "weights", kF32,
+          {side_ * side_, std::min(plan_.block_panels, panels_), channels_ | 1, kPanelWidth});
     }
   }
 
-  void generate() {
-    const Dim blocks = ceil_div(element_count(grid_), block_tiles_);
-    const int64_t task_blocks = choose_task_blocks();
-    const Shape tasks = {ceil_div(panels_, kBlockPanels), ceil_div(blocks, task_blocks)};
-    Nest(tasks).run_in_parallel(k_, kTileWork, [&](const Index& task) {
-      const Dim first_panel = task[0] * kBlockPanels, first = task[1] * task_blocks;
-      const Dim panels = k_.facts().simplify(min(kBlockPanels, panels_ - first_panel));
+  plan::Plan generate() {
+    const Dim blocks = ceil_div(element_count(grid_), plan_.block_tiles);
+    const int64_t task_blocks = plan_.task_blocks;
+    run_in_parallel(k_, plan_.tasks, [&](const Index& task) {
+      const Dim first_panel = task[0] * plan_.block_panels, first = task[1] * task_blocks;
+      const Dim panels = k_.facts().simplify(min(plan_.block_panels, panels_ - first_panel));
       if (weights_) transform_kernel(first_panel, panels);
       k_.loop(0, k_.facts().simplify(min(task_blocks, blocks - first)), [&](const Dim& block) {
-        convolve_block((first + block) * block_tiles_, first_panel, panels);
+        convolve_block((first + block) * plan_.block_tiles, first_panel, panels);
       });
     });
+    return plan_;
   }
 
  private:
   using Line = std::function<Address(const Dim& position)>;
 
   void convolve_block(const Dim& first_tile, const Dim& first_panel, const Dim& panels) {
-    const Dim count = k_.facts().simplify(min(block_tiles_, element_count(grid_) - first_tile));
+    const Dim count =
+        k_.facts().simplify(min(plan_.block_tiles, element_count(grid_) - first_tile));
     const auto for_each_tile = [&](const std::function<void(const Dim&, const Index&)>& body) {
       k_.loop(0, count, [&](const Dim& number) {
         const Index at = delinearize(first_tile + number, grid_);
@@ -87,36 +78,6 @@ class WinogradGenerator {
     for_each_tile([&](const Dim& number, const Index& corner) {
       finish(number, corner, first_panel, panels);
     });
-  }
-
-  // All have the same width, which divides a block's.
-  std::vector<RegisterTile> choose_register_tiles() const {
-    const std::vector<RegisterTile> tiles =
-        tiles_to_cover(k_.target, kBlockPanels, panels_ % kBlockPanels == 0 ? kBlockPanels : 0);
-    return register_tiles(tiles, kF32, std::min<int64_t>(panels_, tiles[0].panels));
-  }
-
-  int64_t choose_block_tiles() const {
-    const double fitting =
-        kBlockBytes / static_cast<double>(side_ * side_ * channels_ * kF32.bytes());
-    const auto tiles =
-        static_cast<int64_t>(std::clamp(fitting, kFewestBlockTiles, kMostBlockTiles));
-    const int64_t rows = register_tiles_[0].rows;
-    return std::clamp<int64_t>(element_count(grid_).constant().value_or(INT64_MAX), 1,
-                               (tiles + rows - 1) / rows * rows);
-  }
-
-  // Transforming a kernel costs what a few tiles do, so a task takes many blocks of them, unless
-  // that would leave threads idle.
-  int64_t choose_task_blocks() const {
-    if (!weights_) return 1;
-    const Dim tiles = element_count(grid_);
-    const double all = graph::estimate(tiles * ceil_div(panels_, kBlockPanels));
-    const double share =
-        std::clamp(all / kEnoughTasks, std::min(kFewestTaskTiles, all / kFewTasks), kMostTaskTiles);
-    const Dim most = ceil_div(static_cast<int64_t>(share) + 1, block_tiles_);
-    const Dim blocks = max(1, ceil_div(tiles, block_tiles_));
-    return ceil_div(blocks, ceil_div(blocks, most)).constant().value_or(most.offset());
   }
 
   Values transform(const Matrix& matrix, const Line& line) {
@@ -186,15 +147,15 @@ class WinogradGenerator {
                     const Dim& column) { return Address{sums_, in_plane(plane, {row, column})}; },
         .depth = channels_,
         .panels = panels,
-        .rows = block_tiles_,
+        .rows = plan_.block_tiles,
         .following =
             [&](const Dim& panel) {
-              const Dim next = panel + register_tiles_[0].panels;
-              const Dim wraps = floor_div(next, kBlockPanels);
+              const Dim next = panel + plan_.tiles[0].panels;
+              const Dim wraps = floor_div(next, plan_.block_panels);
               return weight(plane + wraps, 0, first_panel,
-                            (next - wraps * kBlockPanels) * kPanelWidth);
+                            (next - wraps * plan_.block_panels) * kPanelWidth);
             }};
-    multiply_down_panels(k_, product, register_tiles_, count);
+    multiply_down_panels(k_, product, plan_.tiles, count);
   }
 
   void finish(const Dim& number, const Index& corner, const Dim& first_panel, const Dim& panels) {
@@ -221,16 +182,15 @@ class WinogradGenerator {
   Shape shape_;
   int64_t side_, tile_, channels_, panels_;
   Shape grid_;  // of tiles
-  std::vector<RegisterTile> register_tiles_;
-  int64_t block_tiles_;
+  plan::WinogradPlan plan_;
   loops::BufferId inputs_, sums_;
   std::optional<loops::BufferId> weights_;  // unless the kernel comes transformed
 };
 
 }  // namespace
 
-void generate_winograd(Kernel& k, const graph::Op& winograd) {
-  WinogradGenerator(k, winograd).generate();
+plan::Plan generate_winograd(Kernel& k, const graph::Op& winograd) {
+  return WinogradGenerator(k, winograd).generate();
 }
 
 }  // namespace tenon::lower

@@ -20,36 +20,35 @@ class WinogradGradientGenerator {
         op_(op),
         matrices_(graph::winograd_matrices(kTile)),
         shape_(k.type_of(op.results[0]).shape),
-        inputs_(channels_of(0)),
-        outputs_(channels_of(1)),
+        plan_(plan::plan_winograd_gradient(shape_[0], shape_[4].offset(), shape_[1].offset(),
+                                           k.target)),
+        inputs_(channels_of(0, plan_.block_inputs)),
+        outputs_(channels_of(1, plan_.block_outputs)),
         // An odd count of rows keeps the planes out of each other's sets of the cache.
-        sums_(k.scratch("sums", kF32, {kSide, kSide, outputs_.block | 1, kBlockChannels})) {
+        sums_(k.scratch("sums", kF32, {kSide, kSide, outputs_.block | 1, plan_.widest_block})) {
     const Shape& image = k.type_of(op.operands[1]).shape;
     grid_ = {image[0], floor_div(image[1], kTile), floor_div(image[2], kTile)};
   }
 
-  void generate() {
+  plan::Plan generate() {
     const Dim tiles = element_count(grid_), share = ceil_div(tiles, shape_[0]);
-    const Shape tasks = {shape_[0], ceil_div(outputs_.count, outputs_.block),
-                         ceil_div(inputs_.count, inputs_.block)};
-    Nest(tasks).run_in_parallel(k_, kTileWork, [&](const Index& task) {
+    run_in_parallel(k_, plan_.tasks, [&](const Index& task) {
       outputs_.take(k_, task[1]);
       inputs_.take(k_, task[2]);
       // A part with no tiles has one empty block, which leaves the sums zero.
-      k_.loop(0, max(1, ceil_div(share, kBlockTiles)), [&](const Dim& block) {
-        const Dim done = block * kBlockTiles, first = task[0] * share + done;
-        add_block(first, k_.facts().simplify(min(min(kBlockTiles, share - done), tiles - first)),
+      k_.loop(0, max(1, ceil_div(share, plan_.block_tiles)), [&](const Dim& block) {
+        const Dim done = block * plan_.block_tiles, first = task[0] * share + done;
+        add_block(first,
+                  k_.facts().simplify(min(min(plan_.block_tiles, share - done), tiles - first)),
                   block);
       });
       finish(task[0]);
     });
+    return plan_;
   }
 
  private:
   static constexpr int64_t kTile = 2, kSide = kTile + 2;
-  // The sums and both transformed blocks fit in the second-level cache.
-  static constexpr int64_t kBlockChannels = 4 * kPanelWidth;
-  static constexpr int64_t kBlockTiles = 48;
 
   // Of an operand: those that the current task takes, and the scratch for their tiles.
   struct Channels {
@@ -64,13 +63,11 @@ class WinogradGradientGenerator {
     }
   };
 
-  Channels channels_of(size_t operand) {
+  Channels channels_of(size_t operand, int64_t block) {
     const int64_t count = k_.type_of(op_.operands[operand]).shape[3].offset();
-    const int64_t share = ceil_div(count, ceil_div(count, kBlockChannels).offset()).offset();
-    const int64_t block = ceil_div(share, kPanelWidth).offset() * kPanelWidth;
-    return {
-        op_.operands[operand], count, block,
-        k_.scratch(fmt::format("planes{}", operand), kF32, {kSide, kSide, kBlockTiles | 1, block})};
+    return {op_.operands[operand], count, block,
+            k_.scratch(fmt::format("planes{}", operand), kF32,
+                       {kSide, kSide, plan_.block_tiles | 1, block})};
   }
 
   void transform_tile(const Channels& channels, const Matrix& matrix, const Dim& number,
@@ -86,9 +83,6 @@ class WinogradGradientGenerator {
       transform_tile(inputs_, matrices_.input, number, tile);
       transform_tile(outputs_, transposed(matrices_.output), number, tile);
     });
-    const int64_t panels = inputs_.block / kPanelWidth;
-    const std::vector<RegisterTile> tiles = register_tiles(
-        tiles_to_cover(k_.target, panels, static_cast<double>(panels)), kF32, panels);
     k_.loop(0, kSide * kSide, [&](const Dim& plane) {
       const auto in_plane = [&](loops::BufferId buffer, const Dim& row, const Dim& column) {
         return Address{buffer, join(delinearize(plane, {kSide, kSide}), {row, column})};
@@ -102,7 +96,7 @@ class WinogradGradientGenerator {
           .depth = count,
           .panels = k_.facts().simplify(floor_div(inputs_.size, kPanelWidth)),
           .depth_done = blocks_done};
-      multiply(k_, product, tiles, 0, outputs_.size);
+      multiply(k_, product, plan_.tiles, 0, outputs_.size);
     });
   }
 
@@ -124,6 +118,7 @@ class WinogradGradientGenerator {
   const graph::Op& op_;
   const graph::WinogradMatrices& matrices_;
   Shape shape_;
+  plan::WinogradGradientPlan plan_;
   Shape grid_;  // of tiles
   Channels inputs_, outputs_;
   loops::BufferId sums_;
@@ -131,8 +126,8 @@ class WinogradGradientGenerator {
 
 }  // namespace
 
-void generate_winograd_gradient(Kernel& k, const graph::Op& gradient) {
-  WinogradGradientGenerator(k, gradient).generate();
+plan::Plan generate_winograd_gradient(Kernel& k, const graph::Op& gradient) {
+  return WinogradGradientGenerator(k, gradient).generate();
 }
 
 }  // namespace tenon::lower

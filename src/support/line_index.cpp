@@ -37,4 +37,8 @@ std::string LineIndex::full_name(const Location& location) {
   return fmt::format("{}:{}:{}", location.file->name, line, column);
 }
 
+std::string LineIndex::users_name(const Location& location) {
+  return location.origin != 0 ? location.file->origins[location.origin] : full_name(location);
+}
+
 }  // namespace tenon

@@ -23,6 +23,8 @@ class LineIndex {
   std::string name(const Location& location);
   // With the path as it was given, for reports that go no further than the user.
   std::string full_name(const Location& location);
+  // The line of the code that made the program, if that is known, and otherwise the full name.
+  std::string users_name(const Location& location);
 
  private:
   std::unordered_map<const SourceFile*, std::vector<size_t>> line_starts_;

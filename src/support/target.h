@@ -13,6 +13,12 @@ struct RegisterTile {
   int panels;
 };
 
+// Of one core, in bytes.
+struct Caches {
+  int64_t first = 32 << 10;
+  int64_t second = 512 << 10;
+};
+
 struct Target {
   enum Architecture : uint8_t { X86, AArch64, Portable };
 
@@ -25,6 +31,7 @@ struct Target {
   std::string tune_cpu;
   std::vector<std::string> features;  // in LLVM's spelling, without the "+"
 
+  Caches caches;
   int vector_bytes = 16;
   // The first is for bulk work. The others, with fewer and fewer rows, take what it leaves.
   std::vector<RegisterTile> matmul_tiles;

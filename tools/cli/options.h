@@ -35,6 +35,7 @@ struct Options {
   std::vector<std::string> targets;
   bool strict = false;
   Artifact emit = Artifact::Module;
+  bool explain = false;
   std::string after;
   bool whole_constants = false;
   Quantization quantization = Quantization::None;

@@ -58,7 +58,9 @@ Listing listing_of(const Options& options) try {
 ExitStatus compile(const Options& options) {
   const Listing listing = listing_of(options);
   const bool is_text = options.emit != Artifact::Module;
-  if (options.output_file.empty() && !is_text) throw UsageError("-o FILE is required");
+  const bool only_explains = options.explain && options.output_file.empty() && !is_text;
+  if (options.output_file.empty() && !is_text && !only_explains)
+    throw UsageError("-o FILE is required");
   if (options.embed_params && (is_text || options.emit_object || options.params.empty())) {
     throw UsageError(
         "--embed-params puts the weights of --params into a module, and into nothing else");
@@ -71,6 +73,12 @@ ExitStatus compile(const Options& options) {
       read_sources(options, options.emit_object ? nullptr : weights.get());
   const bool carries_weights = tenon_weights_count(weights.get()) > given;
   refuse_to_overwrite_inputs(path);
+  if (options.explain) {
+    const std::string remarks =
+        emit(sources, {Artifact::Remarks}, compile_options(options, weights.get()));
+    fmt::print(path == "-" && !only_explains ? stderr : stdout, "{}", remarks);
+    if (only_explains) return ExitStatus::Success;
+  }
   if (options.emit_object) {
     write_object(std::move(sources), options, *weights);
     return ExitStatus::Success;
@@ -93,7 +101,7 @@ Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
           {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
-           "--memory-limit", "--emit", "--after", "--whole-constants", "--sanitize",
+           "--memory-limit", "--emit", "--explain", "--after", "--whole-constants", "--sanitize",
            "--large-winograd", "--debug-info", "--plugin", "--import", "--dim", "--example"},
           compile};
 }

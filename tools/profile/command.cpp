@@ -113,7 +113,7 @@ void add_kernels(Report& report, const MarkedProgram& program, const Recording& 
     const auto& [id, op, is_return, name] = program.sites[i];
     if (name.empty() || recording.launches[i] == 0) continue;
     const Location place = place_of(op);
-    locations[i] = place.origin != 0 ? place.file->origins[place.origin] : lines.full_name(place);
+    locations[i] = lines.users_name(place);
     const graph::Function& function = program.module.function(id);
     auto& [total, slowest] = by_name[name];
     if (recording.seconds[i] >= slowest) {

@@ -1,0 +1,137 @@
+#include "lower/matmul_operands.h"
+
+#include "lower/accesses.h"
+
+namespace tenon::lower {
+namespace {
+
+using graph::kPanelWidth;
+using Operand = plan::ProductProblem::Operand;
+
+// An operand at a place in the product, for which the axis symbols stand.
+class OperandProbe {
+ public:
+  static constexpr Symbol kBatch = {Symbol::Axis, 0}, kRow = {Symbol::Axis, 1},
+                          kStep = {Symbol::Axis, 2}, kPanel = {Symbol::Axis, 3};
+
+  OperandProbe(Kernel& k, const MatmulOperands& operands, const MatmulOperands::Place& place)
+      : k_(k),
+        facts_(k.facts()),
+        element_(k.type_of(place.tensor).element),
+        origin_(k.origin(place.tensor, place.index)) {
+    facts_.assume_axes_within(
+        {operands.batches, operands.rows, operands.depth, ceil_div(operands.columns, kPanelWidth)});
+    facts_.assume_in_range(kLane, 0, kPanelWidth);
+  }
+
+  Operand describe(Symbol free) const {
+    if (!origin_) return {Operand::Computed, element_};
+    if (origin_->type.is_quantized()) return {Operand::Quantized, element_};
+    return {Operand::Stored, element_, stride(kStep), stride(free)};
+  }
+
+  bool is_packed() const { return origin_ && origin_->type.layout.kind != graph::Layout::RowMajor; }
+
+  bool fills_panels() const {
+    if (!is_stored()) return false;
+    const Shape shape = origin_->type.stored_shape();
+    const Index index = facts_.simplify(stored_index());
+    for (size_t a = 0; a < shape.size(); ++a) {
+      if (!index[a].depends_on(kLane) && !index[a].depends_on(kPanel)) continue;
+      if (!facts_.proves_nonnegative(index[a]) || !facts_.proves_at_most(index[a] + 1, shape[a]))
+        return false;
+    }
+    return true;
+  }
+
+  // The most of the depth's last axes that count through memory evenly, if all of them do not.
+  std::optional<int64_t> even_steps(Shape depth) const {
+    if (!is_stored() || stride(kStep)) return std::nullopt;
+    const Dim position = k_.position({origin_->buffer, stored_index()});
+    const Symbol within = axis(4);
+    while (!depth.empty()) {
+      depth.erase(depth.begin());
+      const int64_t length = element_count(depth).constant().value_or(0);
+      if (length < 2) continue;
+      Facts facts = k_.facts();
+      facts.assume_in_range(within, 0, length);
+      if (facts.simplify(position.substitute(kStep, Dim(kStep) * length + within)).stride(within))
+        return length;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool is_stored() const { return origin_ && !origin_->type.is_quantized(); }
+  Index stored_index() const { return origin_->type.stored_index(origin_->index); }
+
+  std::optional<int64_t> stride(Symbol along) const {
+    const std::optional<Dim> stride =
+        k_.position({origin_->buffer, facts_.simplify(stored_index())}).stride(along);
+    return stride ? stride->constant() : std::nullopt;
+  }
+
+  Kernel& k_;
+  Facts facts_;
+  ElementType element_;
+  std::optional<Kernel::Origin> origin_;
+};
+
+}  // namespace
+
+MatmulOperands::MatmulOperands(const Kernel& k, const graph::Op& dot)
+    : dot(dot),
+      axes(k.source, dot),
+      batches(element_count(axes.batch)),
+      rows(element_count(axes.rows)),
+      columns(element_count(axes.columns)),
+      depth(element_count(axes.depth)) {}
+
+MatmulOperands::Place MatmulOperands::left(const Dim& batch, const Dim& row,
+                                           const Dim& step) const {
+  return {dot.operands[0],
+          axes.lhs_index(delinearize(batch, axes.batch), delinearize(row, axes.rows),
+                         delinearize(step, axes.depth))};
+}
+
+MatmulOperands::Place MatmulOperands::right(const Dim& batch, const Dim& step,
+                                            const Dim& column) const {
+  return {dot.operands[1],
+          axes.rhs_index(delinearize(batch, axes.batch), delinearize(step, axes.depth),
+                         delinearize(column, axes.columns))};
+}
+
+Index MatmulOperands::result_index(const Dim& batch, const Dim& row, const Dim& column) const {
+  return join(join(delinearize(batch, axes.batch), delinearize(row, axes.rows)),
+              delinearize(column, axes.columns));
+}
+
+plan::ProductProblem describe_product(Kernel& k, const MatmulOperands& operands) {
+  using Probe = OperandProbe;
+  const Probe left(k, operands, operands.left(Probe::kBatch, Probe::kRow, Probe::kStep));
+  const Probe right(
+      k, operands,
+      operands.right(Probe::kBatch, Probe::kStep, Dim(Probe::kPanel) * kPanelWidth + kLane));
+  AccessTracer epilogue(k, k.fusion.domain);
+  epilogue.read_results();
+  plan::ProductProblem problem = {
+      .batches = operands.batches,
+      .rows = operands.rows,
+      .columns = operands.columns,
+      .depth = operands.depth,
+      .accumulator = accumulator_type(k.type_of(operands.dot.results[0]).element),
+      .left = left.describe(Probe::kRow),
+      .right = right.describe(kLane),
+      .even_steps = left.even_steps(operands.axes.depth),
+      .right_has_panels = right.is_packed(),
+      .right_fills_panels = right.fills_panels(),
+      .epilogue_work = epilogue.accesses().work(),
+      .most_rows = k.facts().interval(operands.rows).high,
+      .location = operands.dot.location};
+  // Quantized panels suit the right side alone. On the left, their elements are decoded.
+  if (problem.left.source == Operand::Quantized && left.is_packed())
+    problem.left.source = Operand::Computed;
+  return problem;
+}
+
+}  // namespace tenon::lower

@@ -1,0 +1,46 @@
+// What one point of a loop nest reads, writes and costs. Graph fusions and stages of the kernel
+// language both describe themselves this way. Indices are in terms of the domain's axes.
+#pragma once
+
+#include "plan/cost_model.h"
+
+namespace tenon::plan {
+
+struct Accesses {
+  struct Position {
+    Dim offset;  // in elements from the start of a buffer
+    bool is_write = false;
+  };
+
+  Shape domain;
+  Axes inner;  // those that a reduction passes over
+  Facts facts;
+  int vector_bytes = 0;
+
+  std::vector<Position> positions;
+  std::vector<Dim> counters;  // indices that become data or conditions
+  // For each tensor that is read in several places: those places.
+  std::vector<std::vector<Index>> stencils;
+  double arithmetic = 0;
+  int widest_bytes = 1;
+
+  void note_width(ElementType element);
+
+  // For one point.
+  double work() const { return arithmetic + static_cast<double>(positions.size()); }
+  // The same, if points along `along` go in vectors that are `filled` lanes full on average.
+  double vector_work(int along, double filled) const;
+  // How many points fit in a register.
+  int lanes() const { return vector_bytes / widest_bytes; }
+
+  // Whether some access is dense along `dense`, and leaps along `leaping`.
+  bool is_transposed(int dense, int leaping) const;
+
+  // How many of the elements that change along an axis are also read by the next point.
+  int64_t shared_reads(int along) const;
+
+  // Whether a step along `outer` is, to every access, the same as `size` steps along `along`.
+  bool continues(int outer, int along, const Dim& size) const;
+};
+
+}  // namespace tenon::plan

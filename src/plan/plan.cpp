@@ -1,0 +1,107 @@
+#include "plan/plan.h"
+
+#include <fmt/ranges.h>
+
+namespace tenon::plan {
+namespace {
+
+class PlanPrinter {
+ public:
+  std::string text;
+
+  void operator()(const RowsPlan& plan) {
+    constexpr std::array kPrefetches = {"", "down the columns", "the next band", "the next row"};
+    line("loops", to_string(plan.rows));
+    if (!plan.row.levels.empty()) line("row", to_string(plan.row));
+    line("prefetch", kPrefetches[plan.prefetch]);
+  }
+
+  void operator()(const ProductPlan& plan) {
+    constexpr std::array kArithmetics = {"", "bytes", "quantized groups"};
+    constexpr std::array kReadings = {"in place", "copied by rows", "copied by columns",
+                                      "transposed in registers"};
+    constexpr std::array kPrefetches = {"", "the next panel, by step", "the next panel, by tile",
+                                        "the next steps", "the next copy"};
+    constexpr std::array kFinishes = {"by block", "by tile", "from registers"};
+    line("loops", to_string(plan.blocks));
+    line("block", fmt::format("{} rows, {} columns, {} deep", plan.block_rows, plan.block_columns(),
+                              plan.block_depth));
+    line("tiles", to_string(plan.tiles));
+    line("arithmetic", kArithmetics[plan.arithmetic]);
+    line("left", kReadings[plan.left]);
+    line("right", kReadings[plan.right]);
+    if (plan.segment) line("segment", *plan.segment);
+    if (plan.run) line("run", *plan.run);
+    if (const auto& dots = plan.dot_products) {
+      line("dot products",
+           fmt::format("{}x{}, for up to {} rows", dots->height, dots->width, dots->most_rows));
+    }
+    line("prefetch", kPrefetches[plan.prefetch]);
+    line("epilogue", kFinishes[plan.finish]);
+  }
+
+  void operator()(const WindowsPlan& plan) {
+    line("loops", to_string(plan.groups));
+    line("windows side by side", plan.side_by_side);
+    line("channels in lanes", plan.lanes);
+  }
+
+  void operator()(const WinogradPlan& plan) {
+    line("loops", to_string(plan.tasks));
+    line("block",
+         fmt::format("{} tiles, {} columns", plan.block_tiles, plan.block_panels * kPanelWidth));
+    line("tiles", to_string(plan.tiles));
+  }
+
+  void operator()(const WinogradGradientPlan& plan) {
+    line("loops", to_string(plan.tasks));
+    line("block", fmt::format("{} tiles, {} inputs, {} outputs", plan.block_tiles,
+                              plan.block_inputs, plan.block_outputs));
+    line("tiles", to_string(plan.tiles));
+  }
+
+  void operator()(const AttentionPlan& plan) {
+    line("loops", to_string(plan.groups));
+    for (const AttentionPlan::InLanes& way : plan.in_lanes) {
+      line(fmt::format("{} queries in lanes", way.lanes),
+           "tiles " + to_string(RegisterTiles{way.of_keys, way.of_features}));
+    }
+  }
+
+  void operator()(const AttentionGradientPlan& plan) {
+    line("loops", to_string(plan.heads));
+    line("block", fmt::format("{} queries", plan.block));
+    line("tiles", to_string(RegisterTiles{plan.by_query[0], plan.by_depth[0], plan.by_width[0]}));
+  }
+
+  void operator()(const TransposePlan& plan) {
+    line("loops", to_string(plan.squares));
+    line("read along", fmt::format("d{}", fmt::join(plan.read.axes, " d")));
+    line("written along", fmt::format("d{}", fmt::join(plan.written.axes, " d")));
+  }
+
+  void operator()(const ScanPlan& plan) { line("loops", to_string(plan.rows)); }
+
+  void operator()(const ConcatenatePlan& plan) {
+    for (const Nest& piece : plan.pieces) line("piece", to_string(piece));
+  }
+
+  void operator()(const NestPlan& plan) { line("loops", to_string(plan.nest)); }
+
+ private:
+  // What is usual has no words, and gets no line.
+  void line(std::string_view name, const auto& value) {
+    const std::string words = fmt::to_string(value);
+    if (!words.empty()) text += fmt::format("  {}: {}\n", name, words);
+  }
+};
+
+}  // namespace
+
+std::string to_string(const Plan& plan) {
+  PlanPrinter printer;
+  std::visit(printer, plan);
+  return printer.text;
+}
+
+}  // namespace tenon::plan

@@ -1,0 +1,26 @@
+// A Plan holds every decision about one kernel's loops, as data: it can be printed, and compared in
+// a test. Each family has a function that plans it from a description of the work and the Target.
+// Emitters follow the Plan, and decide nothing.
+#pragma once
+
+#include <variant>
+
+#include "plan/attention.h"
+#include "plan/moves.h"
+#include "plan/product.h"
+#include "plan/rows.h"
+#include "plan/scan.h"
+#include "plan/transpose.h"
+#include "plan/windows.h"
+#include "plan/winograd.h"
+
+namespace tenon::plan {
+
+using Plan = std::variant<RowsPlan, ProductPlan, WindowsPlan, WinogradPlan, WinogradGradientPlan,
+                          AttentionPlan, AttentionGradientPlan, TransposePlan, ScanPlan,
+                          ConcatenatePlan, NestPlan>;
+
+// A line for each decision, indented, as "  name: value".
+std::string to_string(const Plan& plan);
+
+}  // namespace tenon::plan

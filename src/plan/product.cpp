@@ -1,0 +1,298 @@
+#include "plan/product.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace tenon::plan {
+namespace {
+
+using Operand = ProductProblem::Operand;
+
+// One panel of a block takes half of the first-level cache, and the block of the left operand a
+// quarter of the second-level one.
+constexpr double kPanelShare = 0.5, kLeftBlockShare = 0.25;
+constexpr double kFewestBlockRows = 24;
+// With so few rows the time goes to reading the right operand, which is best done in one pass.
+constexpr int64_t kFewRows = 8;
+constexpr int kMostStreams = 6;
+// How far ahead, in steps of depth, such a pass asks for the right operand.
+constexpr int64_t kPrefetchDistance = 16;
+// Such a pass waits for memory anyway, so it can afford short runs. Their sum is most accurate if
+// they are about as many as they are long. A single row waits the most.
+constexpr int64_t kShortestRun = 64;
+constexpr int64_t kShortestRunOfOneRow = 32;
+// Few rows read a large row-major matrix in wide, shallow bands, which cross fewer pages than one
+// deep strip does, and stay in cache from one tile to the next.
+constexpr double kWidestBand = 24;  // in panels
+constexpr int64_t kBandDepth = 16;
+
+// Adding up the lanes of a shorter one would take most of its time.
+constexpr double kShortestDotProduct = 128;
+// With more, the right operand is better copied into panels.
+constexpr int64_t kMostRowsOfDotProducts = 16;
+// Of a tile of them, in either direction. Each of its columns is a stream from memory.
+constexpr int64_t kMostDotProductsAcross = 4;
+
+// Threads share out the work evenly if there are this many blocks.
+constexpr double kEnoughBlocks = 16;
+constexpr double kMostGroups = 4;
+constexpr int64_t kNarrowestGroup = 2;
+// Rows this far apart crowd into a few sets of the cache. Copying them apart pays if many panels
+// read them, but not for a wide tile, which has few rows and does much with each element.
+constexpr int64_t kCrowdedStride = 4096;
+constexpr double kPanelsWorthACopy = 64;
+constexpr int kWideTilePanels = 3;
+// A panel whose rows are no farther apart than this stays in cache as it is.
+constexpr int64_t kWidestCompactRow = 4 * kPanelWidth;
+
+// The right operand of a shallow product takes half of the second-level cache. Its epilogue is
+// written out for each row of each tile.
+constexpr double kShallowOperandShare = 0.5;
+constexpr double kLightEpilogue = 16;
+
+ProductPlan::Arithmetic choose_arithmetic(const ProductProblem& problem, const Target& target) {
+  const Operand &left = problem.left, &right = problem.right;
+  if (target.byte_tiles.empty() || left.source == Operand::Computed ||
+      right.source == Operand::Computed)
+    return ProductPlan::Plain;
+  if (left.source == Operand::Quantized && right.source == Operand::Quantized)
+    return ProductPlan::Quantized;
+  const auto is_byte = [](ElementType element) { return element == kI8 || element == kU8; };
+  const bool is_exact = problem.accumulator == kI32 || problem.accumulator == kU32;
+  return is_exact && is_byte(left.element) && is_byte(right.element) ? ProductPlan::Bytes
+                                                                     : ProductPlan::Plain;
+}
+
+class ProductPlanner {
+ public:
+  ProductPlanner(const ProductProblem& problem, const Target& target)
+      : problem_(problem),
+        target_(target),
+        plan_{.arithmetic = choose_arithmetic(problem, target)},
+        panels_(ceil_div(problem.columns, kPanelWidth)),
+        is_plain_(plan_.arithmetic == ProductPlan::Plain),
+        has_few_rows_(problem.most_rows <= kFewRows),
+        has_one_row_(problem.most_rows <= 1) {}
+
+  ProductPlan run() && {
+    choose_tiles();
+    choose_readings();
+    if (is_shallow()) {
+      choose_shallow_blocks();
+    } else {
+      choose_blocks();
+      choose_prefetch();
+      choose_dot_products();
+    }
+    plan_.blocks = Nest(
+        {problem_.batches, ceil_div(problem_.rows, plan_.block_rows),
+         ceil_div(problem_.columns, plan_.block_columns())},
+        static_cast<double>(plan_.block_rows * plan_.block_columns()) * estimate(problem_.depth));
+    return std::move(plan_);
+  }
+
+ private:
+  int64_t deepest_block() const {
+    const ElementType factor = !is_plain_ ? kI8 : problem_.accumulator.bytes() > 4 ? kF64 : kF32;
+    return static_cast<int64_t>(fitting_first_cache(target_, factor, kPanelShare)) / kPanelWidth;
+  }
+
+  double tallest_block() const {
+    const double depth = fitting_first_cache(target_, kF32, kPanelShare) / kPanelWidth;
+    const double rows = fitting_second_cache(target_, kF32, kLeftBlockShare) / depth;
+    return static_cast<double>(round_up(rows, target_.matmul_tiles[0].rows));
+  }
+
+  void choose_tiles() {
+    const int64_t most_panels = panels_.constant().value_or(INT32_MAX);
+    if (has_one_row_) {
+      // Each panel is a stream, and memory serves more of them faster. Bytes have two sums to a
+      // lane.
+      const RegisterTile bulk = target_.matmul_tiles[0];
+      const int streams = std::min(kMostStreams, bulk.rows * bulk.panels) / (is_plain_ ? 1 : 2);
+      plan_.tiles =
+          fit_tiles(std::array{RegisterTile{1, streams}}, problem_.accumulator, most_panels);
+      return;
+    }
+    // Wider tiles make fewer blocks, and the threads need several.
+    const double row_blocks =
+        estimate(problem_.batches) *
+        std::ceil(estimate(likely_count(problem_.rows)) / (2 * kFewestBlockRows));
+    plan_.tiles = fit_tiles(is_plain_ ? tiles_to_cover(target_, panels_.constant().value_or(1),
+                                                       row_blocks * estimate(panels_) / kFewTasks)
+                                      : target_.byte_tiles,
+                            problem_.accumulator, most_panels);
+    // For rows not yet known every tile is code, so those that two of the next can replace go.
+    RegisterTiles& tiles = plan_.tiles;
+    for (size_t i = 1; !problem_.rows.is_constant() && i + 2 < tiles.size(); ++i) {
+      if (tiles[i].rows == 2 * tiles[i + 1].rows) tiles.erase(tiles.begin() + std::ptrdiff_t(i));
+    }
+  }
+
+  bool needs_converting(const Operand& operand) const {
+    return is_plain_ && operand.element != problem_.accumulator;
+  }
+
+  ProductPlan::Reading reading_of_left() const {
+    const Operand& left = problem_.left;
+    if (left.source != Operand::Stored) return ProductPlan::CopyByRows;
+    if (left.depth_stride != 1)
+      return left.free_stride == 1 && is_plain_ ? ProductPlan::CopyByColumns
+                                                : ProductPlan::CopyByRows;
+    const bool is_wide = is_plain_ && plan_.tiles[0].panels >= kWideTilePanels;
+    const bool is_read_often = estimate(panels_) >= kPanelsWorthACopy && !has_few_rows_ && !is_wide;
+    const bool is_crowded =
+        left.free_stride && *left.free_stride * left.element.bytes() % kCrowdedStride == 0;
+    return needs_converting(left) || (is_crowded && is_read_often) ? ProductPlan::CopyByRows
+                                                                   : ProductPlan::InPlace;
+  }
+
+  ProductPlan::Reading reading_of_right() const {
+    const Operand& right = problem_.right;
+    if (right.source != Operand::Stored) return ProductPlan::CopyByRows;
+    if (right.free_stride != 1)
+      return right.depth_stride == 1 ? ProductPlan::CopyBySquares : ProductPlan::CopyByColumns;
+    const bool is_compact = right.depth_stride.value_or(INT64_MAX) <= kWidestCompactRow;
+    const bool is_ready = has_few_rows_ || (is_compact && !needs_converting(right));
+    return is_ready && problem_.right_fills_panels ? ProductPlan::InPlace : ProductPlan::CopyByRows;
+  }
+
+  // The longest equal parts of the even steps that fit a block, unless they are too short.
+  std::optional<int64_t> segment_of_left() const {
+    if (!problem_.even_steps || !is_plain_ || needs_converting(problem_.left) || has_few_rows_)
+      return std::nullopt;
+    const int64_t longest = std::min(*problem_.even_steps, deepest_block());
+    int64_t part = longest;
+    while (*problem_.even_steps % part != 0) --part;
+    return 4 * part >= longest ? std::optional(part) : std::nullopt;
+  }
+
+  void choose_readings() {
+    if (plan_.arithmetic == ProductPlan::Quantized) return;
+    plan_.left = reading_of_left();
+    plan_.right = reading_of_right();
+    if (plan_.left == ProductPlan::CopyByRows) plan_.segment = segment_of_left();
+    if (!plan_.segment) return;
+    plan_.left = ProductPlan::InPlace;
+    if (*plan_.segment < 2 * int64_t{kDepthUnroll}) plan_.unroll = static_cast<int>(*plan_.segment);
+  }
+
+  // With little depth to each sum, a trip through scratch would cost much of the time.
+  bool is_shallow() const {
+    const int64_t depth = problem_.depth.constant().value_or(0),
+                  columns = problem_.columns.constant().value_or(0);
+    return is_plain_ && !has_few_rows_ && plan_.left == ProductPlan::InPlace &&
+           plan_.right == ProductPlan::InPlace && depth > 0 && depth <= deepest_block() &&
+           columns > 0 && columns % kPanelWidth == 0 &&
+           static_cast<double>(depth * columns) <=
+               fitting_second_cache(target_, kF32, kShallowOperandShare) &&
+           problem_.epilogue_work <= kLightEpilogue;
+  }
+
+  void choose_shallow_blocks() {
+    plan_.finish = ProductPlan::FromRegisters;
+    plan_.block_depth = problem_.depth.offset();
+    plan_.block_panels = panels_.offset();
+    const double rows = 2 * kTaskWork / estimate(problem_.depth * problem_.columns);
+    plan_.block_rows = round_up(std::min(tallest_block(), rows), plan_.tiles[0].rows);
+  }
+
+  // A copy of one operand is paid for by a block that reaches far along the other.
+  void choose_blocks() {
+    int64_t group = 1;
+    for (const RegisterTile tile : plan_.tiles) group = std::lcm(group, tile.panels);
+    const double tallest = tallest_block() * (plan_.right == ProductPlan::InPlace ? 1 : 2);
+    const Dim rows = likely_count(problem_.rows);
+    const double batches = estimate(problem_.batches);
+    const double row_blocks = batches * std::ceil(estimate(rows) / tallest);
+    if (plan_.left == ProductPlan::InPlace && rows.is_constant() && !has_few_rows_ &&
+        group > kNarrowestGroup && plan_.tiles[0].panels <= kNarrowestGroup &&
+        row_blocks * estimate(panels_) < kEnoughBlocks * static_cast<double>(group)) {
+      group = kNarrowestGroup;
+      for (RegisterTile& tile : plan_.tiles)
+        tile.panels = std::min<int>(tile.panels, kNarrowestGroup);
+    }
+    const double groups = std::max(1.0, std::ceil(estimate(panels_) / static_cast<double>(group)));
+    const double widest = plan_.left == ProductPlan::InPlace ? 1 : std::min(kMostGroups, groups);
+    plan_.block_panels =
+        group * static_cast<int64_t>(std::clamp(row_blocks * groups / kEnoughBlocks, 1.0, widest));
+    const double height = std::clamp(estimate(rows) / std::ceil(kFewTasks / (batches * groups)),
+                                     kFewestBlockRows, tallest);
+    plan_.block_rows = round_up(even_share(rows, height), plan_.tiles[0].rows);
+    if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles())
+      plan_.finish = ProductPlan::ByTile;
+
+    if (is_plain_ && has_few_rows_ && !has_one_row_ && plan_.right == ProductPlan::InPlace &&
+        !problem_.right_has_panels &&
+        exceeds_caches(target_, estimate(problem_.depth * problem_.columns))) {
+      plan_.block_panels = round_up(std::min(estimate(panels_) / kFewTasks, kWidestBand), group);
+      plan_.block_depth = kBandDepth;
+    } else {
+      choose_block_depth();
+    }
+  }
+
+  void choose_block_depth() {
+    // Quantized panels are so small for the work in them that any cache keeps up.
+    const bool is_one_pass =
+        plan_.arithmetic == ProductPlan::Quantized ||
+        (has_few_rows_ && plan_.right == ProductPlan::InPlace && problem_.depth.is_constant());
+    if (!is_one_pass) {
+      plan_.block_depth = round_up(even_share(problem_.depth, static_cast<double>(deepest_block())),
+                                   plan_.segment.value_or(kPanelWidth));
+      return;
+    }
+    plan_.block_depth = std::max<int64_t>(1, problem_.depth.offset());
+    plan_.streams_panels = problem_.right_has_panels;
+    if (plan_.block_depth > kShortestRun) {
+      plan_.run = round_up(std::sqrt(plan_.block_depth),
+                           has_one_row_ ? kShortestRunOfOneRow : kShortestRun);
+    }
+  }
+
+  bool has_many_tiles() const { return plan_.block_rows > 2 * int64_t{plan_.tiles[0].rows}; }
+
+  void choose_prefetch() {
+    if (plan_.arithmetic == ProductPlan::Quantized) return;
+    const Operand& right = problem_.right;
+    // The processor follows a stream of whole cache lines better without hints.
+    if (!plan_.streams_panels || kPanelWidth * right.element.bytes() < kCacheLine)
+      plan_.steps_ahead = kPrefetchDistance;
+    if (has_many_tiles() && problem_.right_has_panels && is_plain_ &&
+        right.source == Operand::Stored) {
+      plan_.prefetch = ProductPlan::NextPanelByStep;
+    } else if (plan_.right == ProductPlan::InPlace) {
+      plan_.prefetch = has_many_tiles() ? ProductPlan::NextPanelByTile : ProductPlan::NextSteps;
+    } else if (is_plain_ && !has_few_rows_ && (right.depth_stride == 1 || right.free_stride == 1)) {
+      plan_.prefetch = ProductPlan::NextCopy;
+    }
+  }
+
+  void choose_dot_products() {
+    if (!is_plain_ || problem_.left.depth_stride != 1 || problem_.right.depth_stride != 1 ||
+        estimate(problem_.depth) < kShortestDotProduct ||
+        problem_.rows.constant().value_or(0) > kMostRowsOfDotProducts)
+      return;
+    const auto height = round_up(even_share(problem_.rows, kMostDotProductsAcross), 1);
+    const auto width = std::bit_floor(static_cast<uint64_t>(
+        std::clamp<int64_t>(registers_for_sums(target_) / height, 1, kMostDotProductsAcross)));
+    plan_.dot_products = {kMostRowsOfDotProducts, height, static_cast<int64_t>(width)};
+  }
+
+  const ProductProblem& problem_;
+  const Target& target_;
+  ProductPlan plan_;
+  Dim panels_;
+  bool is_plain_, has_few_rows_, has_one_row_;
+};
+
+}  // namespace
+
+ProductPlan plan_product(const ProductProblem& problem, const Target& target) {
+  return ProductPlanner(problem, target).run();
+}
+
+}  // namespace tenon::plan

@@ -1,0 +1,30 @@
+// Pooling and depthwise convolutions. Lanes take channels, and a few neighbouring windows are
+// totalled side by side, so that they share their loads.
+#pragma once
+
+#include "plan/nest.h"
+
+namespace tenon::plan {
+
+struct WindowsProblem {
+  Shape shape;  // of the result
+  int across;   // the last axis that the windows slide along
+  int channels;
+  Shape taps;  // of one window
+  ElementType element;
+  // Of the elements of a spaced input. Windows that far apart meet them with the same taps.
+  int64_t spacing = 1;
+};
+
+struct WindowsPlan {
+  Nest groups;  // over the result, with all channels of a group of windows for a point
+  int64_t side_by_side = 1;
+  int lanes = 1;
+  int64_t unrolled_taps = 1;  // of a row, which is a loop over such pieces if it is longer
+  bool unrolls_rows = false;
+  bool prefetches = false;
+};
+
+WindowsPlan plan_windows(const WindowsProblem& problem, const Target& target);
+
+}  // namespace tenon::plan
