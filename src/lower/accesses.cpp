@@ -48,6 +48,14 @@ void AccessTracer::follow_operands(const Op& op, const Index& index, bool is_exa
     }
     follow(op.operands[0], index, false);
   }
+  if (const auto* joined = op.as<Concatenate>()) {
+    found_.counters.push_back(index[joined->axis]);
+    Index within = index;
+    for (const graph::Value piece : op.operands) {
+      follow(piece, within, false);
+      within[joined->axis] = within[joined->axis] - k_.type_of(piece).shape[joined->axis];
+    }
+  }
   if (op.is<Reduce>()) {
     found_.arithmetic += static_cast<double>(op.regions[0].ops.size());
     const Index reduced =

@@ -91,7 +91,7 @@ class AttentionGenerator {
     return k_.address(op_.operands[operand], at(row, column));
   }
   Value read(size_t operand, const Dim& row, const Dim& column) {
-    return k_.convert(k_.load(address(operand, row, column)), accumulator_);
+    return k_.convert(k_.element(op_.operands[operand], at(row, column)), accumulator_);
   }
   Value number(double value) { return k_.constant(Scalar::from_double(accumulator_, value)); }
 
@@ -282,8 +282,15 @@ class AttentionGenerator {
     });
   }
 
+  bool is_stored(size_t operand) const {
+    return k_.probe(op_.operands[operand], at(0, 0)).has_value();
+  }
+
   bool has_dense_rows(size_t operand) {
-    return k_.position(address(operand, axis(0), axis(1))).stride(axis(0)) != 1;
+    const auto found = k_.probe(op_.operands[operand], at(axis(0), axis(1)));
+    return !found ||
+           k_.position({found->buffer, found->type.stored_index(found->index)}).stride(axis(0)) !=
+               1;
   }
 
   void attend_alone(const Dim& query) {
@@ -294,7 +301,7 @@ class AttentionGenerator {
     multiply_vector(
         spread.scores, keys.count, depth_, has_dense_rows(1), [&](const Dim& i, const Dim& step) {
           // A cache comes from memory, which serves two streams as fast as one.
-          prefetch_vector(k_, address(2, keys.first + i, step));
+          if (is_stored(2)) prefetch_vector(k_, address(2, keys.first + i, step));
           return k_.compute(Multiply, {read(0, query, step), read(1, keys.first + i, step)});
         });
     const Value scale = softmax(spread, keys);

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "graph/indexing.h"
-#include "lower/pad.h"
+#include "lower/piecewise.h"
 #include "lower/quantization.h"
 #include "plan/cost_model.h"
 
@@ -82,8 +82,9 @@ Value Kernel::make(graph::Value tensor, const Index& index) {
     return element(op->operands[0], apply_map(view->source, index));
   if (op->is<graph::Elementwise>()) return apply(*op, elements(op->operands, index));
   if (op->is<graph::Copy>()) return element(op->operands[0], index);
-  if (op->is<graph::Gather>()) return element(op->operands[0], gathered_index(*op, index));
+  if (op->is<graph::Gather>()) return element(op->operands[0], gathered_index(*op, index, index));
   if (op->is<graph::Pad>()) return padded_element(*this, *op, index);
+  if (op->is<graph::Concatenate>()) return concatenated_element(*this, *op, index);
   TENON_BUG("no generator has made the result of this {}", op->name());
 }
 
@@ -106,24 +107,53 @@ Dim Kernel::clamped(Value start, const Dim& limit) {
   return starts_.emplace_back(start, limit, bind_index(start, 0, limit), scope()).symbol;
 }
 
-Index Kernel::gathered_index(const graph::Op& gather, const Index& index) {
+Index Kernel::gathered_index(const graph::Op& gather, const Index& index, const Index& of_starts) {
   const auto& [map, starts] = *gather.as<graph::Gather>();
   Index moved = apply_map(map, index);
   for (size_t i = 0; i < starts.size(); ++i) {
     Dim& along = moved[starts[i].axis];
-    along = along + clamped(start(gather, i + 1, index), starts[i].limit);
+    along = along + clamped(start(gather, i + 1, of_starts), starts[i].limit);
   }
   return moved;
 }
 
-std::optional<Kernel::Origin> Kernel::origin(graph::Value tensor, const Index& index) {
+std::optional<Kernel::Origin> Kernel::follow(graph::Value tensor, const Index& index,
+                                             const Gathering& gathered) const {
   const Index simple = facts().simplify(index);
   const graph::Op* op = definition(tensor);
   if (!op) return Origin{parameters_.at(tensor), type_of(tensor), simple};
   if (!op->is<graph::View, graph::Gather>()) return std::nullopt;
   const auto* view = op->as<graph::View>();
-  return origin(op->operands[0],
-                view ? apply_map(view->source, simple) : gathered_index(*op, simple));
+  return follow(op->operands[0], view ? apply_map(view->source, simple) : gathered(*op, simple),
+                gathered);
+}
+
+std::optional<Kernel::Origin> Kernel::origin(graph::Value tensor, const Index& index) {
+  return follow(tensor, index, [&](const graph::Op& gather, const Index& at) {
+    // A prefetch may look past the tensor's end, where there are no starts to read.
+    const Shape& shape = type_of(gather.results[0]).shape;
+    Index within;
+    for (size_t a = 0; a < at.size(); ++a) within.push_back(max(0, min(at[a], shape[a] - 1)));
+    return gathered_index(gather, at, within);
+  });
+}
+
+std::optional<Kernel::Origin> Kernel::probe(graph::Value tensor, const Index& index) const {
+  return follow(tensor, index, [&](const graph::Op& gather, const Index& at) {
+    const auto& [map, starts] = *gather.as<graph::Gather>();
+    Index moved = apply_map(map, at);
+    for (size_t i = 0; i < starts.size(); ++i) {
+      const graph::Op* spread = definition(gather.operands[i + 1]);
+      Index read = type_of(gather.operands[i + 1]).rank() == 0 ? Index{} : at;
+      if (spread && spread->is<graph::View>())
+        read = apply_map(spread->as<graph::View>()->source, at);
+      // A square stands for the data: it has no stride along whatever they depend on.
+      Dim& along = moved[starts[i].axis];
+      along = along + starts[i].limit;
+      for (const Dim& each : read) along = along + each * each;
+    }
+    return moved;
+  });
 }
 
 Address Kernel::address(graph::Value tensor, const Index& index) {

@@ -44,7 +44,7 @@ class Kernel : public loops::Builder {
   // is how a generator hands over what it has made, such as a sum or a product.
   void bind(graph::Value tensor, Value element);
 
-  // Of a tensor that is a parameter, or Views and dynamic slices of one.
+  // Of a tensor that is a parameter, or Views and Gathers of one.
   Address address(graph::Value tensor, const Index& index);
   // The parameter behind such a tensor, and the index into it; nothing for any other tensor.
   struct Origin {
@@ -53,6 +53,8 @@ class Kernel : public loops::Builder {
     Index index;
   };
   std::optional<Origin> origin(graph::Value tensor, const Index& index);
+  // The same, but it writes no code, and its index serves only to find strides and upper bounds.
+  std::optional<Origin> probe(graph::Value tensor, const Index& index) const;
   // The start that operand `number` of a Gather or a Scatter gives at `index`, unclamped.
   Value start(const graph::Op& op, size_t number, const Index& index);
   Dim clamped(Value start, const Dim& limit);
@@ -88,7 +90,10 @@ class Kernel : public loops::Builder {
 
   Value make(graph::Value tensor, const Index& index);
   Value apply(const graph::Op& elementwise, Values operands);
-  Index gathered_index(const graph::Op& gather, const Index& index);
+  Index gathered_index(const graph::Op& gather, const Index& index, const Index& of_starts);
+  using Gathering = std::function<Index(const graph::Op& gather, const Index& index)>;
+  std::optional<Origin> follow(graph::Value tensor, const Index& index,
+                               const Gathering& gathered) const;
 
   std::unordered_map<graph::Value, const graph::Op*> definitions_;
   std::unordered_map<graph::Value, loops::BufferId> parameters_;

@@ -42,7 +42,9 @@ std::pair<std::string_view, plan::Plan> run_generator(Kernel& k) {
                            : op.is<Sort>()              ? generate_sort
                            : op.is<TopK>()              ? generate_top_k
                                                         : nullptr;
-    if (!generator || (op.is<Copy>() && !k.type_of(op.results[0]).is_quantized())) continue;
+    if (!generator || (op.is<Copy>() && !k.type_of(op.results[0]).is_quantized()) ||
+        (op.is<Concatenate>() && &op != &k.members.ops.back()))
+      continue;
     k.function().location = op.location;
     return {op.is<Dot>() ? "matmul" : op.is<Copy>() ? "quantize" : op.name(), generator(k, op)};
   }

@@ -18,7 +18,7 @@ class OperandProbe {
       : k_(k),
         facts_(k.facts()),
         element_(k.type_of(place.tensor).element),
-        origin_(k.origin(place.tensor, place.index)) {
+        origin_(k.probe(place.tensor, place.index)) {
     facts_.assume_axes_within(
         {operands.batches, operands.rows, operands.depth, ceil_div(operands.columns, kPanelWidth)});
     facts_.assume_in_range(kLane, 0, kPanelWidth);

@@ -9,7 +9,7 @@
 #include "lower/accesses.h"
 #include "lower/generators.h"
 #include "lower/nest.h"
-#include "lower/pad.h"
+#include "lower/piecewise.h"
 #include "lower/prefetch.h"
 
 namespace tenon::lower {

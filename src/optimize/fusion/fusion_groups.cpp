@@ -8,6 +8,7 @@
 
 #include "graph/indexing.h"
 #include "optimize/fusion/fusion_traits.h"
+#include "optimize/fusion/producers.h"
 
 namespace tenon::optimize {
 namespace {
@@ -29,6 +30,7 @@ constexpr int kEndOfBlock = INT_MAX - 1;
 struct Demand {
   enum Mode : uint8_t {
     Once,       // the element at `index`, at each point of a loop nest of `points` points
+    Piece,      // each element once, and only at those points that lie in a concatenated piece
     Shared,     // any element, any number of times
     Addressed,  // as Shared, and from memory
   };
@@ -239,7 +241,8 @@ class Grouper {
     Group& group = groups_[number];
     // A reduction must leave room for the elements that it reduces.
     const size_t room = op.is<Reduce>() ? kMaxMembers / 2 : kMaxMembers;
-    if (!(op.is<Elementwise, Gather, Pad, Reduce>() || is_anchor(op)) ||
+    if (!(op.is<Elementwise, Gather, Pad, Reduce>() || is_anchor(op) ||
+          is_guarded_element(function_, op)) ||
         group.members.size() >= room || passes_an_update(op, group)) {
       return false;
     }
@@ -254,6 +257,15 @@ class Grouper {
       if (has_other_users || needs.in_memory_by != INT_MAX) escaping.push_back(result);
     }
     const Demand wanted = demands[0];
+    if (op.is<Concatenate>() || wanted.mode == Demand::Piece) {
+      // Under a guard, nothing is made at every point, as a result or an anchor has to be.
+      const bool is_read_once = demands.size() == 1 && wanted.mode <= Demand::Piece;
+      const FusionTraits& made = traits_[op.results[0]];
+      const bool joins = is_read_once && op.is<Concatenate, Elementwise>() &&
+                         !made.follows_anchor && !made.follows_reduction;
+      if (joins && escaping.empty()) add_member(number, op, wanted, {});
+      return joins && escaping.empty();
+    }
     if (wanted.mode != Demand::Once || std::ranges::count(demands, wanted) != std::ssize(demands))
       return false;
 
@@ -308,7 +320,8 @@ class Grouper {
 
   Demand demand_for(const Group& group, const Op& op, size_t number, const Demand& wanted) const {
     const Shape& sizes = shape(op.operands[number]);
-    if (op.is<Dot>() && traits_[op.operands[number]].decodes_weight) return {Demand::Shared};
+    if (op.is<Dot, Attention>() && traits_[op.operands[number]].is_made_by_tile)
+      return {Demand::Shared};
     if (op.is<AttentionGradient, WinogradGradient>()) return {Demand::Shared};
     if (op.is<Winograd>() && number == 0) return {Demand::Shared};
     if (is_anchor(op)) return {Demand::Addressed};
@@ -317,11 +330,16 @@ class Grouper {
       return {Demand::Once, reduced_index(function_, op, wanted.index, step)};
     }
     if (op.is<Reduce>()) return {Demand::Shared};
+    if (op.is<Concatenate>() && group.members[0] != &op)
+      return {Demand::Piece, {}, estimate_count(sizes)};
     if (has_own_loops(op)) {
       if (sizes.empty()) return {Demand::Shared};
       return {Demand::Once, own_index(sizes), estimate_count(sizes)};
     }
     if (wanted.mode == Demand::Addressed && number == 0) return wanted;
+    if (wanted.mode == Demand::Piece && estimate_count(sizes) >= *wanted.points &&
+        (op.is<Elementwise, View>()))
+      return wanted;
     const auto index = wanted.mode == Demand::Once
                            ? operand_index(function_, op, number, wanted.index)
                            : std::nullopt;

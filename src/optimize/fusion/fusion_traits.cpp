@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/windows.h"
+#include "optimize/fusion/producers.h"
 #include "optimize/weights/weight_reads.h"
 
 namespace tenon::optimize {
@@ -68,13 +69,18 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
       made.is_free = cost <= kMaxRepeatedCost;
       if (made.is_free) chain_costs[result] = cost;
     }
-    made.decodes_weight = decoded[result];
-    made.is_free |= made.decodes_weight && op.is<Elementwise>();
+    made.is_made_by_tile = decoded[result];
+    made.is_free |= made.is_made_by_tile && op.is<Elementwise>();
     made.is_free |= recomputes && op.is<Elementwise, View, Pad>();
     made.follows_anchor =
         is_anchor(op) ||
         (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
            return traits[x].follows_anchor && uses[x] == 1 && count(x) == count(result);
+         }));
+    made.follows_reduction =
+        op.is<Reduce>() ||
+        (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
+           return traits[x].follows_reduction && count(x) == count(result);
          }));
     for (const Op* border : borders_read_by(function, op, definitions))
       traits[border->results[0]].is_free = true;
@@ -82,6 +88,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
       for (size_t i = 0; i < op.results.size(); ++i) traits[op.operands[i]].overwritten_at = here;
     }
   });
+  mark_tile_producers(function, traits);
   return traits;
 }
 

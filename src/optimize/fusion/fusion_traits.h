@@ -11,10 +11,13 @@ struct FusionTraits {
   bool is_free = false;
   // If it is made from iotas and scalars alone: the cost of one element.
   std::optional<int> generator_cost;
-  // It is cheap arithmetic on a weight. Storing it would make a second copy, so it is free too.
-  bool decodes_weight = false;
+  // A product or attention computes it as it reads it. Such is cheap arithmetic on a weight, which
+  // would be a second copy if it were stored.
+  bool is_made_by_tile = false;
   // It ends a chain that starts at an anchor, and that nothing else uses.
   bool follows_anchor = false;
+  // It is a Reduce, or elementwise work on one, so the kernel of that can make it.
+  bool follows_reduction = false;
   // The position of the last Scatter that would like to update it in place.
   std::optional<int> overwritten_at;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/indexing.h"
 #include "optimize/simplify/simplify_rules.h"
 
 namespace tenon::optimize {
@@ -108,6 +109,27 @@ std::optional<Value> shrink_to_scalar(Rewriter& r, const Op& op, const Type& res
   return r.broadcast(r.append_one(op.kind, std::move(scalars), {result.element}), result.shape);
 }
 
+// Likewise, an op on broadcasts is done before the broadcast. Exporters spread a mask of the keys
+// over all queries, and only then turn it into a bias.
+std::optional<Value> shrink_broadcasts(Rewriter& r, const Op& op, const Type& result,
+                                       const Facts& facts) {
+  Index read;
+  for (const Value operand : op.operands) {
+    const Op* view = r.definition_as<View>(operand);
+    if (!view) return std::nullopt;
+    read = join(std::move(read), view->as<View>()->source);
+  }
+  Shape shape = result.shape;
+  for (int a = 0; a < result.rank(); ++a) {
+    if (!depends_on_any(read, {a}) && facts.proves_at_most(1, shape[a])) shape[a] = 1;
+  }
+  if (shape == result.shape) return std::nullopt;
+  Values operands;
+  for (const Value operand : op.operands) operands.push_back(r.view(operand, shape, own_index(shape)));
+  return r.view(r.append_one(op.kind, std::move(operands), {result.element, shape}), result.shape,
+                own_index(shape));
+}
+
 }  // namespace
 
 Replacement simplify_arithmetic(Rewriter& r, const Op& op, Facts& facts) {
@@ -121,6 +143,7 @@ Replacement simplify_arithmetic(Rewriter& r, const Op& op, Facts& facts) {
   if (op.is(ScalarOp::Less) || op.is(ScalarOp::LessEqual))
     simpler = decide_order(r, op, result, facts);
   if (!simpler) simpler = shrink_to_scalar(r, op, result);
+  if (!simpler) simpler = shrink_broadcasts(r, op, result, facts);
   return simpler ? Replacement(Values{*simpler}) : std::nullopt;
 }
 

@@ -1,22 +1,9 @@
-#include "lower/pad.h"
+#include "lower/piecewise.h"
 
 #include <algorithm>
 
 namespace tenon::lower {
 namespace {
-
-// Conditions, the same in every lane, under which all lanes meet theirs; if there are any.
-std::optional<std::vector<Dim>> for_all_lanes(const Kernel& k, const std::vector<Dim>& conditions) {
-  std::vector<Dim> weakest;
-  for (const Dim& condition : conditions) {
-    const std::optional<Dim> slope = condition.stride(kLane);
-    if (!slope || !slope->is_constant()) return std::nullopt;
-    weakest.push_back(
-        condition.substitute(kLane, slope->offset() > 0 ? Dim(0) : k.active_lanes() - 1));
-    if (k.varies_by_lane(weakest.back())) return std::nullopt;
-  }
-  return weakest;
-}
 
 Value lanes_meeting(Kernel& k, const std::vector<Dim>& conditions) {
   Value all = k.constant(Scalar::from_int(kBool, 1));
@@ -31,6 +18,22 @@ Value lanes_meeting(Kernel& k, const std::vector<Dim>& conditions) {
 }
 
 }  // namespace
+
+std::optional<std::vector<Dim>> for_all_lanes(const Kernel& k, const std::vector<Dim>& conditions) {
+  std::vector<Dim> weakest;
+  for (const Dim& condition : conditions) {
+    if (!k.varies_by_lane(condition)) {
+      weakest.push_back(condition);
+      continue;
+    }
+    const std::optional<Dim> slope = condition.stride(kLane);
+    if (!slope || !slope->is_constant()) return std::nullopt;
+    weakest.push_back(
+        condition.substitute(kLane, slope->offset() > 0 ? Dim(0) : k.active_lanes() - 1));
+    if (k.varies_by_lane(weakest.back())) return std::nullopt;
+  }
+  return weakest;
+}
 
 std::vector<Dim> inside_conditions(const Kernel& k, const graph::Op& pad, const Index& index) {
   const auto& [low, step] = *pad.as<graph::Pad>();
@@ -74,6 +77,47 @@ Value padded_element(Kernel& k, const graph::Op& pad, const Index& index) {
     const std::optional<std::vector<Dim>> is_inside = for_all_lanes(k, varying);
     is_inside ? k.guard(*is_inside, read_inside, read_at_edge) : read_at_edge();
   });
+  return k.read(result);
+}
+
+Value concatenated_element(Kernel& k, const graph::Op& concatenate, const Index& index) {
+  const int along = concatenate.as<graph::Concatenate>()->axis;
+  const graph::Values& pieces = concatenate.operands;
+  const Dim& at = index[along];
+  Index starts = {0};
+  for (const graph::Value piece : pieces)
+    starts.push_back(starts.back() + k.type_of(piece).shape[along]);
+
+  const bool is_vector =
+      std::ranges::any_of(index, [&](const Dim& each) { return k.varies_by_lane(each); });
+  const loops::Variable result = k.variable(
+      k.constant({k.type_of(concatenate.results[0]).element}, is_vector ? k.lanes() : 1));
+  const auto element_of = [&](size_t i, const Dim& within) {
+    Index source = index;
+    source[along] = within;
+    return k.element(pieces[i], source);
+  };
+  const auto read_across_pieces = [&] {
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      const Dim last = starts[i + 1] - starts[i] - 1;
+      k.guard({last}, [&] {
+        const Value nearest = element_of(i, max(0, min(at - starts[i], last)));
+        k.write(result, k.compute(ScalarOp::Select,
+                                  {lanes_meeting(k, {at - starts[i]}), nearest, k.read(result)}));
+      });
+    }
+  };
+  // Each guard has one condition, so that what follows it knows the opposite.
+  const std::function<void(size_t)> read_from = [&](size_t i) {
+    const auto begun = for_all_lanes(k, {at - starts[i]}),
+               unfinished = for_all_lanes(k, {starts[i + 1] - 1 - at});
+    if (!begun || !unfinished) return read_across_pieces();
+    const auto read_whole = [&] { k.write(result, element_of(i, at - starts[i])); };
+    const auto read_if_begun = [&] { k.guard(*begun, read_whole, read_across_pieces); };
+    if (i + 1 == pieces.size()) return read_if_begun();
+    k.guard(*unfinished, read_if_begun, [&] { read_from(i + 1); });
+  };
+  read_from(0);
   return k.read(result);
 }
 
