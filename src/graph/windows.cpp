@@ -72,4 +72,32 @@ std::optional<WindowTotal> find_window_total(const Function& function, const Op&
   return WindowTotal{view, pad && pad->is<Pad>() ? pad : nullptr, *across, channels};
 }
 
+std::optional<WindowLines> find_window_lines(const Function& function, const WindowTotal& total) {
+  const Value image = (total.pad ? total.pad : total.windows)->operands[0];
+  const IndexMap& source = total.windows->as<View>()->source;
+  const Shape& windows = function.type(total.windows->results[0]).shape;
+  const Shape& shape = function.type(image).shape;
+  const int down = total.across - 1, lines = static_cast<int>(source.size()) - 3;
+  if (down < 0 || lines < 0 || total.channels != total.across + 1 ||
+      shape.back() != windows[total.channels] ||
+      depends_on_any({source.begin(), source.begin() + lines},
+                     axis_range(down, std::ssize(windows))))
+    return std::nullopt;
+  const Pad* pad = total.pad ? total.pad->as<Pad>() : nullptr;
+  for (int a = 0; pad && a < std::ssize(shape); ++a) {
+    const bool is_kept =
+        pad->low[a] == 0 && function.type(total.pad->results[0]).shape[a] == shape[a];
+    if (pad->step[a] != 1 || (!is_kept && a != lines && a != lines + 1)) return std::nullopt;
+  }
+  const int64_t stride = source[lines].stride(axis(down)).value_or(0).constant().value_or(0);
+  const Dim tap = source[lines] - axis(down) * Dim(stride);
+  Facts facts;
+  facts.assume_axes_within(windows);
+  const auto [low, high] = facts.interval(tap);
+  if (stride < 1 || low < 0 || high == Interval::kNoHigh ||
+      depends_on_any({tap}, axis_range(0, total.channels + 1)))
+    return std::nullopt;
+  return WindowLines{image, down, low - (pad ? pad->low[lines] : 0), stride, high - low + 1};
+}
+
 }  // namespace tenon::graph

@@ -30,4 +30,16 @@ struct WindowTotal {
 std::optional<WindowTotal> find_window_total(const Function& function, const Op& reduce,
                                              const Definitions& definition);
 
+// How such windows move down an image of [..., lines, width, channels], which is what they read.
+struct WindowLines {
+  Value image;
+  int down;  // the result's axis
+  // Windows at `down` = i read `reach` lines, from `first + i * stride` on. Some may be padding.
+  Dim first;
+  int64_t stride, reach;
+
+  int64_t lines_for(int64_t windows) const { return (windows - 1) * stride + reach; }
+};
+std::optional<WindowLines> find_window_lines(const Function& function, const WindowTotal& total);
+
 }  // namespace tenon::graph

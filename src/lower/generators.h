@@ -14,6 +14,9 @@ plan::Plan generate_rows(Kernel& k);
 // neither.
 std::optional<plan::Plan> try_to_generate_windows(Kernel& k);
 
+// A product that feeds another, or feeds windows. Likewise.
+std::optional<plan::Plan> try_to_generate_chain(Kernel& k);
+
 // Nothing but a transpose of one operand. Likewise.
 std::optional<plan::Plan> try_to_generate_transpose(Kernel& k);
 

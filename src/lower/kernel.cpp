@@ -49,6 +49,12 @@ void Kernel::bind(graph::Value tensor, Value element) {
   made_[tensor].push_back({std::nullopt, element, scope()});
 }
 
+void Kernel::hold(graph::Value tensor, loops::BufferId scratch,
+                  std::function<Index(const Index&)> place) {
+  const loops::Buffer& buffer = function().buffer(scratch);
+  held_.insert_or_assign(tensor, Held{scratch, {buffer.element, buffer.shape}, std::move(place)});
+}
+
 Value Kernel::element(graph::Value tensor, const Index& index) {
   const Index simple = facts().simplify(index);
   std::vector<Made>& known = made_[tensor];
@@ -73,7 +79,7 @@ Values Kernel::elements(const graph::Values& tensors, const Index& index) {
 Value Kernel::make(graph::Value tensor, const Index& index) {
   const graph::Op* op = definition(tensor);
   if (!op && type_of(tensor).is_quantized()) return dequantize(*this, *origin(tensor, index));
-  if (!op) return load(address(tensor, index));
+  if (!op || held_.contains(tensor)) return load(address(tensor, index));
   if (op->is<graph::Constant>() && index.empty())
     return constant(op->as<graph::Constant>()->tensor->at(0));
   if (const auto* iota = op->as<graph::Iota>())
@@ -121,6 +127,8 @@ std::optional<Kernel::Origin> Kernel::follow(graph::Value tensor, const Index& i
                                              const Gathering& gathered) const {
   const Index simple = facts().simplify(index);
   const graph::Op* op = definition(tensor);
+  if (const auto held = held_.find(tensor); held != held_.end())
+    return Origin{held->second.buffer, held->second.type, held->second.place(simple)};
   if (!op) return Origin{parameters_.at(tensor), type_of(tensor), simple};
   if (!op->is<graph::View, graph::Gather>()) return std::nullopt;
   const auto* view = op->as<graph::View>();
@@ -199,6 +207,9 @@ void Kernel::store_results(const Index& point) {
 }
 
 loops::BufferId Kernel::scratch(std::string name, ElementType element, Shape shape) {
+  const std::vector<loops::Buffer>& buffers = function().buffers;
+  if (std::ranges::count(buffers, name, &loops::Buffer::name) > 0)
+    name += fmt::format("_{}", buffers.size());
   return add_buffer({std::move(name), element, std::move(shape), loops::Buffer::Scratch});
 }
 

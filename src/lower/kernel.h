@@ -44,6 +44,10 @@ class Kernel : public loops::Builder {
   // is how a generator hands over what it has made, such as a sum or a product.
   void bind(graph::Value tensor, Value element);
 
+  // From here on, the part of `tensor` that is asked for is in scratch, at the place that this
+  // gives.
+  void hold(graph::Value tensor, loops::BufferId scratch, std::function<Index(const Index&)> place);
+
   // Of a tensor that is a parameter, or Views and Gathers of one.
   Address address(graph::Value tensor, const Index& index);
   // The parameter behind such a tensor, and the index into it; nothing for any other tensor.
@@ -88,6 +92,12 @@ class Kernel : public loops::Builder {
     ScopeId scope;
   };
 
+  struct Held {
+    loops::BufferId buffer;
+    graph::Type type;
+    std::function<Index(const Index&)> place;
+  };
+
   Value make(graph::Value tensor, const Index& index);
   Value apply(const graph::Op& elementwise, Values operands);
   Index gathered_index(const graph::Op& gather, const Index& index, const Index& of_starts);
@@ -99,6 +109,7 @@ class Kernel : public loops::Builder {
   std::unordered_map<graph::Value, loops::BufferId> parameters_;
   std::vector<loops::BufferId> results_;
   std::unordered_map<graph::Value, std::vector<Made>> made_;
+  std::unordered_map<graph::Value, Held> held_;
   std::vector<BoundStart> starts_;
 };
 

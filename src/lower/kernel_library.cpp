@@ -29,6 +29,7 @@ bool is_tiny(const Op& fusion) {
 
 // Runs the generator that the fusion's members call for, and gives its family's name and its plan.
 std::pair<std::string_view, plan::Plan> run_generator(Kernel& k) {
+  if (std::optional<plan::Plan> plan = try_to_generate_chain(k)) return {"chain", *plan};
   for (const Op& op : k.members.ops) {
     const auto generator = op.is<Dot>()                 ? generate_matmul
                            : op.is<Winograd>()          ? generate_winograd

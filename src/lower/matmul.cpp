@@ -1,9 +1,10 @@
 // Each block of the result is summed in scratch, a block of depth at a time, and goes through the
 // fusion's other ops while it is still in cache.
+#include "lower/matmul.h"
+
 #include "lower/byte_microkernel.h"
 #include "lower/dot_products.h"
 #include "lower/generators.h"
-#include "lower/matmul_operands.h"
 #include "lower/microkernel.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
@@ -39,27 +40,28 @@ struct Span {
 
 class Matmul {
  public:
-  Matmul(Kernel& k, const MatmulOperands& operands, const ProductPlan& plan)
+  Matmul(Kernel& k, const MatmulOperands& operands, const ProductPlan& plan,
+         const ProductSink& sink)
       : k_(k),
         dot_(operands.dot),
         result_(dot_.results[0]),
         accumulator_(accumulator_type(k.type_of(result_).element)),
         operands_(operands),
         plan_(plan),
+        sink_(sink),
         block_columns_(plan_.block_panels * kPanelWidth),
         sums_(k.scratch("sums", accumulator_, {plan_.block_rows, spread(block_columns_)})) {}
 
-  void generate() {
-    run_in_parallel(k_, plan_.blocks, [&](const Index& block) {
-      const Span rows(block[1], plan_.block_rows, operands_.rows, k_.facts());
-      const Span columns(block[2], block_columns_, operands_.columns, k_.facts());
-      if (plan_.finish == ProductPlan::FromRegisters)
-        return multiply_shallow(block[0], rows, columns);
-      k_.guard(
-          {plan_.dot_products ? plan_.dot_products->most_rows - operands_.rows : -1},
-          [&] { multiply_by_dots(block[0], rows, columns); },
-          [&] { multiply_by_tiles(block[0], rows, columns); });
-    });
+  // Given its batch, and its numbers down and across.
+  void make_block(const Index& block) {
+    const Span rows(block[1], plan_.block_rows, operands_.rows, k_.facts());
+    const Span columns(block[2], block_columns_, operands_.columns, k_.facts());
+    if (plan_.finish == ProductPlan::FromRegisters)
+      return multiply_shallow(block[0], rows, columns);
+    k_.guard(
+        {plan_.dot_products ? plan_.dot_products->most_rows - operands_.rows : -1},
+        [&] { multiply_by_dots(block[0], rows, columns); },
+        [&] { multiply_by_tiles(block[0], rows, columns); });
   }
 
  private:
@@ -302,16 +304,21 @@ class Matmul {
 
   void multiply_shallow(const Dim& batch, const Span& rows, const Span& columns) {
     const Span depth(0, plan_.block_depth, operands_.depth, k_.facts());
-    const Product product = {.left = left_block(batch, rows, depth),
-                             .right = right_block(batch, depth, columns, plan_.block_panels),
-                             .sums = sums(),
-                             .depth = depth.size,
-                             .panels = plan_.block_panels,
-                             .segment = plan_.segment,
-                             .unroll = plan_.unroll,
-                             .finish = [&](const Dim& row, const Dim& column, Value sum) {
-                               store_results(batch, rows.first + row, column, sum);
-                             }};
+    const Product product = {
+        .left = left_block(batch, rows, depth),
+        .right = right_block(batch, depth, columns, plan_.block_panels),
+        .sums = sums(),
+        .depth = depth.size,
+        .panels = plan_.tile_lanes == kPanelWidth ? panel_count(columns)
+                                                  : ceil_div(operands_.columns, plan_.tile_lanes),
+        .lanes = plan_.tile_lanes,
+        .segment = plan_.segment,
+        .unroll = plan_.unroll,
+        .finish =
+            [&](const Dim& row, const Dim& column, Value sum) {
+              store_results(batch, rows.first + row, columns.first + column, sum);
+            },
+        .columns = operands_.columns - columns.first};
     const std::span<const RegisterTile> tiles = plan_.tiles;
     multiply_across_panels(k_, product, tiles.first(1), 0, rows.size);
     for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
@@ -369,7 +376,7 @@ class Matmul {
 
   void store_results(const Dim& batch, const Dim& row, const Dim& column, Value sum) {
     k_.bind(result_, k_.convert(sum, k_.type_of(result_).element));
-    k_.store_results(operands_.result_index(batch, row, column));
+    sink_(batch, row, column);
   }
 
   // Of the sums that start at `top` and `left`.
@@ -391,16 +398,31 @@ class Matmul {
   ElementType accumulator_;
   const MatmulOperands& operands_;
   const ProductPlan& plan_;
+  const ProductSink& sink_;
   int64_t block_columns_;
   loops::BufferId sums_;
 };
 
 }  // namespace
 
+void multiply_band(Kernel& k, const MatmulOperands& operands, const ProductPlan& plan,
+                   const Dim& column_block, const ProductSink& sink) {
+  Matmul matmul(k, operands, plan, sink);
+  k.loop(0, operands.batches, [&](const Dim& batch) {
+    k.loop(0, ceil_div(operands.rows, plan.block_rows),
+           [&](const Dim& down) { matmul.make_block({batch, down, column_block}); });
+  });
+}
+
 plan::Plan generate_matmul(Kernel& k, const graph::Op& dot) {
-  const MatmulOperands operands(k, dot);
-  const ProductPlan plan = plan::plan_product(describe_product(k, operands), k.target);
-  Matmul(k, operands, plan).generate();
+  const MatmulOperands whole(k, dot);
+  const ProductPlan plan = plan::plan_product(describe_product(k, whole), k.target);
+  const MatmulOperands operands = plan.by_lines ? whole.by_lines() : whole;
+  const ProductSink store = [&](const Dim& batch, const Dim& row, const Dim& column) {
+    k.store_results(operands.result_index(batch, row, column));
+  };
+  Matmul matmul(k, operands, plan, store);
+  run_in_parallel(k, plan.blocks, [&](const Index& block) { matmul.make_block(block); });
   return plan;
 }
 

@@ -87,33 +87,65 @@ MatmulOperands::MatmulOperands(const Kernel& k, const graph::Op& dot)
       columns(element_count(axes.columns)),
       depth(element_count(axes.depth)) {}
 
+std::pair<Index, Index> MatmulOperands::indices_of(const Dim& batch, const Dim& row) const {
+  const auto line = axes.rows.begin() + axes_of_lines_;
+  const Index outer =
+      delinearize(first_batch_ + batch, join(axes.batch, {axes.rows.begin(), line}));
+  const auto rows_begin = outer.end() - axes_of_lines_;
+  return {{outer.begin(), rows_begin},
+          join({rows_begin, outer.end()}, delinearize(first_row_ + row, {line, axes.rows.end()}))};
+}
+
 MatmulOperands::Place MatmulOperands::left(const Dim& batch, const Dim& row,
                                            const Dim& step) const {
-  return {dot.operands[0],
-          axes.lhs_index(delinearize(batch, axes.batch), delinearize(row, axes.rows),
-                         delinearize(step, axes.depth))};
+  const auto [of_batch, of_row] = indices_of(batch, row);
+  return {dot.operands[0], axes.lhs_index(of_batch, of_row, delinearize(step, axes.depth))};
 }
 
 MatmulOperands::Place MatmulOperands::right(const Dim& batch, const Dim& step,
                                             const Dim& column) const {
-  return {dot.operands[1],
-          axes.rhs_index(delinearize(batch, axes.batch), delinearize(step, axes.depth),
-                         delinearize(column, axes.columns))};
+  return {dot.operands[1], axes.rhs_index(indices_of(batch, 0).first, delinearize(step, axes.depth),
+                                          delinearize(column, axes.columns))};
 }
 
 Index MatmulOperands::result_index(const Dim& batch, const Dim& row, const Dim& column) const {
-  return join(join(delinearize(batch, axes.batch), delinearize(row, axes.rows)),
-              delinearize(column, axes.columns));
+  const auto [of_batch, of_row] = indices_of(batch, row);
+  return join(join(of_batch, of_row), delinearize(column, axes.columns));
 }
 
-plan::ProductProblem describe_product(Kernel& k, const MatmulOperands& operands) {
+MatmulOperands MatmulOperands::by_lines() const {
+  MatmulOperands lines = *this;
+  lines.axes_of_lines_ = graph::long_axes(axes.rows).back();
+  lines.rows = axes.rows[lines.axes_of_lines_];
+  lines.batches =
+      batches * element_count({axes.rows.begin(), axes.rows.begin() + lines.axes_of_lines_});
+  return lines;
+}
+
+MatmulOperands MatmulOperands::with_batches(const Dim& first, const Dim& count) const {
+  MatmulOperands part = *this;
+  part.first_batch_ = first;
+  part.batches = count;
+  return part;
+}
+
+MatmulOperands MatmulOperands::with_rows(const Dim& first, const Dim& count) const {
+  MatmulOperands part = *this;
+  part.first_row_ = first;
+  part.rows = count;
+  return part;
+}
+
+plan::ProductProblem describe_product(Kernel& k, const MatmulOperands& operands,
+                                      std::optional<graph::Value> hidden) {
   using Probe = OperandProbe;
   const Probe left(k, operands, operands.left(Probe::kBatch, Probe::kRow, Probe::kStep));
   const Probe right(
       k, operands,
       operands.right(Probe::kBatch, Probe::kStep, Dim(Probe::kPanel) * kPanelWidth + kLane));
-  AccessTracer epilogue(k, k.fusion.domain);
-  epilogue.read_results();
+  AccessTracer epilogue(k, hidden ? k.type_of(*hidden).shape : k.fusion.domain);
+  hidden ? epilogue.read(*hidden, graph::own_index(k.type_of(*hidden).shape))
+         : epilogue.read_results();
   plan::ProductProblem problem = {
       .batches = operands.batches,
       .rows = operands.rows,
@@ -128,6 +160,12 @@ plan::ProductProblem describe_product(Kernel& k, const MatmulOperands& operands)
       .epilogue_work = epilogue.accesses().work(),
       .most_rows = k.facts().interval(operands.rows).high,
       .location = operands.dot.location};
+  if (!problem.left.free_stride && graph::long_axes(operands.axes.rows).size() > 1) {
+    const MatmulOperands lines = operands.by_lines();
+    const Probe in_line(k, lines, lines.left(Probe::kBatch, Probe::kRow, Probe::kStep));
+    if (in_line.describe(Probe::kRow).free_stride) problem.line = lines.rows;
+    problem.lines = lines.batches;
+  }
   // Quantized panels suit the right side alone. On the left, their elements are decoded.
   if (problem.left.source == Operand::Quantized && left.is_packed())
     problem.left.source = Operand::Computed;

@@ -23,19 +23,42 @@ void ask_ahead(Kernel& k, const Product& product, RegisterTile tile, const Dim& 
   }
 }
 
+using Sums = std::vector<loops::Variable>;
+
+void finish_from_registers(Kernel& k, const Product& product, RegisterTile tile,
+                           const Dim& first_row, const Dim& first_panel, const Sums& sums) {
+  for (int panel = 0; panel < tile.panels; ++panel) {
+    const Dim first = (first_panel + panel) * product.lanes;
+    const auto finish = [&](const Dim& active) {
+      k.vectorized(product.lanes, active, [&](const Dim& lane) {
+        for (int row = 0; row < tile.rows; ++row) {
+          const Value sum = k.read(sums[row * tile.panels + panel]);
+          product.finish(first_row + row, first + lane,
+                         k.lanes() > 1 ? sum : k.shuffle({sum}, {0}));
+        }
+      });
+    };
+    const Dim remaining = product.columns - first, rest = mod(product.columns, product.lanes);
+    k.guard(
+        {remaining - product.lanes}, [&] { finish(product.lanes); },
+        [&] { k.guard({rest - 1, remaining - rest}, [&] { finish(rest); }); });
+  }
+}
+
 // A run starts from zero and joins the earlier sums at its end, which slows the growth of error.
 void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
                   const Dim& first_panel, const Dim& first_step, const Dim& steps) {
-  k.vectorized(kPanelWidth, kPanelWidth, [&](const Dim& lane) {
+  const int lanes = product.lanes;
+  Sums sums(static_cast<size_t>(tile.rows) * tile.panels);
+  k.vectorized(lanes, lanes, [&](const Dim& lane) {
     std::vector<Address> places;
     for (int row = 0; row < tile.rows; ++row) {
       for (int panel = 0; panel < tile.panels; ++panel) {
-        places.push_back(product.sums(first_row + row, (first_panel + panel) * kPanelWidth + lane));
+        places.push_back(product.sums(first_row + row, (first_panel + panel) * lanes + lane));
       }
     }
     const ElementType accumulator = k.function().buffer(places[0].buffer).element;
-    std::vector<loops::Variable> sums(places.size());
-    for (loops::Variable& sum : sums) sum = k.variable(k.constant({accumulator}, kPanelWidth));
+    for (loops::Variable& sum : sums) sum = k.variable(k.constant({accumulator}, lanes));
 
     const auto take_step = [&](const Dim& number) {
       const Dim step = first_step + number;
@@ -44,7 +67,7 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
         // A tile that reaches past the last panel repeats it, and no one reads those sums.
         const Dim existing = k.facts().simplify(min(first_panel + panel, product.panels - 1));
         right.push_back(
-            k.convert(k.load(product.right(step, existing * kPanelWidth + lane)), accumulator));
+            k.convert(k.load(product.right(step, existing * lanes + lane)), accumulator));
         if (product.at_step) product.at_step(step, existing);
       }
       if (product.following) ask_ahead(k, product, tile, first_row, first_panel, step);
@@ -68,12 +91,6 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
     } else {
       k.loop(0, steps, take_step, unroll);
     }
-    for (int i = 0; product.finish && i < std::ssize(sums); ++i) {
-      const Dim panel = first_panel + i % tile.panels;
-      k.guard({product.panels - 1 - panel}, [&] {
-        product.finish(first_row + i / tile.panels, panel * kPanelWidth + lane, k.read(sums[i]));
-      });
-    }
     if (product.finish) return;
     k.guard({product.depth_done + first_step - 1}, [&] {
       for (size_t i = 0; i < sums.size(); ++i)
@@ -81,6 +98,7 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
     });
     for (size_t i = 0; i < sums.size(); ++i) k.store(places[i], k.read(sums[i]));
   });
+  if (product.finish) finish_from_registers(k, product, tile, first_row, first_panel, sums);
 }
 
 void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,

@@ -20,6 +20,7 @@ struct Product {
   Matrix sums;  // wide enough for whole tiles
   Dim depth;
   Dim panels = 1;
+  int lanes = graph::kPanelWidth;  // of a panel
   Dim depth_done;                  // if this is not zero, the product adds to what the sums hold
   std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
@@ -36,9 +37,10 @@ struct Product {
   // Runs when a tile's sums are stored, given its number down the panel and its number across.
   std::function<void(const Dim& down, const Dim& across)> after_tile;
 
-  // If set, it gets each row of each whole panel as it leaves the registers, and `sums` gets
-  // nothing.
+  // If set, it gets each row of each panel as it leaves the registers, and `sums` gets nothing. Its
+  // active lanes are those that `columns` has.
   std::function<void(const Dim& row, const Dim& column, Value sums)> finish;
+  Dim columns;
 
   // Makes one tile of sums. By default, it multiplies and adds elements of the sums' type.
   std::function<void(const Product&, RegisterTile, const Dim& first_row, const Dim& first_panel)>

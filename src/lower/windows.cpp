@@ -1,5 +1,4 @@
-// Pooling and depthwise convolutions. Padding is read through, never stored.
-#include "graph/windows.h"
+#include "lower/windows.h"
 
 #include <algorithm>
 #include <ranges>
@@ -8,7 +7,6 @@
 #include "graph/indexing.h"
 #include "lower/accesses.h"
 #include "lower/generators.h"
-#include "lower/nest.h"
 #include "lower/piecewise.h"
 #include "lower/prefetch.h"
 
@@ -28,8 +26,9 @@ int64_t spacing_of(const graph::WindowTotal& found) {
 class Windows {
  public:
   Windows(Kernel& k, const graph::Op& reduce, const graph::WindowTotal& found,
-          const plan::WindowsPlan& plan)
+          const plan::WindowsPlan& plan, const std::optional<VectorRange>& channels)
       : k_(k),
+        channels_(channels),
         plan_(plan),
         reduce_(reduce),
         found_(found),
@@ -41,19 +40,17 @@ class Windows {
     rows_.pop_back();
   }
 
-  void generate() {
+  void total_group(Index point) {
     const Dim width = shape_[found_.across];
     const int64_t count = plan_.side_by_side;
-    run_in_parallel(k_, plan_.groups, [&](Index point) {
-      const Dim first = point[found_.across] * count;
-      const auto from = [&](const Dim& column, int64_t windows) {
-        point[found_.across] = column;
-        total(point, windows);
-      };
-      k_.guard(
-          {width - first - count}, [&] { from(first, count); },
-          [&] { k_.loop(first, width, [&](const Dim& column) { from(column, 1); }); });
-    });
+    const Dim first = point[found_.across] * count;
+    const auto from = [&](const Dim& column, int64_t windows) {
+      point[found_.across] = column;
+      total(point, windows);
+    };
+    k_.guard(
+        {width - first - count}, [&] { from(first, count); },
+        [&] { k_.loop(first, width, [&](const Dim& column) { from(column, 1); }); });
   }
 
  private:
@@ -67,25 +64,28 @@ class Windows {
   }
 
   void total(Index point, int64_t windows) {
-    for_each_vector(k_, shape_[found_.channels], plan_.lanes, [&](const Dim& channel) {
-      point[found_.channels] = channel;
-      const Value initial =
-          k_.convert(k_.element(reduce_.operands[1], {}), accumulator_type(element_));
-      std::vector<loops::Variable> totals(windows);
-      for (loops::Variable& each : totals) each = k_.variable(k_.splat(initial, k_.lanes()));
-      ask_ahead(point, windows);
-      const auto add_row = [&](const Dim& row) {
-        const auto add_taps = [&] { add(totals, point, row); };
-        k_.guard(row_is_inside(point, row), add_taps, add_taps);
-      };
-      const Dim rows = element_count(rows_);
-      for (int64_t row = 0; plan_.unrolls_rows && row < rows.offset(); ++row) add_row(row);
-      if (!plan_.unrolls_rows) k_.loop(0, rows, add_row);
-      for (int64_t i = 0; i < windows; ++i) {
-        k_.bind(reduce_.results[0], k_.convert(k_.read(totals[i]), element_));
-        k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
-      }
-    });
+    for_each_vector(
+        k_, shape_[found_.channels], plan_.lanes,
+        [&](const Dim& channel) {
+          point[found_.channels] = channel;
+          const Value initial =
+              k_.convert(k_.element(reduce_.operands[1], {}), accumulator_type(element_));
+          std::vector<loops::Variable> totals(windows);
+          for (loops::Variable& each : totals) each = k_.variable(k_.splat(initial, k_.lanes()));
+          ask_ahead(point, windows);
+          const auto add_row = [&](const Dim& row) {
+            const auto add_taps = [&] { add(totals, point, row); };
+            k_.guard(row_is_inside(point, row), add_taps, add_taps);
+          };
+          const Dim rows = element_count(rows_);
+          for (int64_t row = 0; plan_.unrolls_rows && row < rows.offset(); ++row) add_row(row);
+          if (!plan_.unrolls_rows) k_.loop(0, rows, add_row);
+          for (int64_t i = 0; i < windows; ++i) {
+            k_.bind(reduce_.results[0], k_.convert(k_.read(totals[i]), element_));
+            k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
+          }
+        },
+        channels_);
   }
 
   // Windows take a little of many cache lines at once, which the processor cannot foresee. This
@@ -158,6 +158,7 @@ class Windows {
   }
 
   Kernel& k_;
+  std::optional<VectorRange> channels_;
   const plan::WindowsPlan& plan_;
   const graph::Op& reduce_;
   graph::WindowTotal found_;
@@ -170,7 +171,7 @@ class Windows {
 
 }  // namespace
 
-std::optional<plan::Plan> try_to_generate_windows(Kernel& k) {
+std::optional<FusedWindows> find_fused_windows(const Kernel& k) {
   const auto is_reduce = [](const graph::Op& op) { return op.is<graph::Reduce>(); };
   if (std::ranges::count_if(k.members.ops, is_reduce) != 1) return std::nullopt;
   const graph::Op& reduce = *std::ranges::find_if(k.members.ops, is_reduce);
@@ -188,11 +189,24 @@ std::optional<plan::Plan> try_to_generate_windows(Kernel& k) {
   reads.read_results();
   if (reads.indices_of(reduce.results[0]) != std::vector<Index>{graph::own_index(shape)})
     return std::nullopt;
-  const plan::WindowsPlan plan = plan::plan_windows(
+  return FusedWindows{
+      reduce,
+      *found,
       {shape, found->across, found->channels, graph::reduced_shape(k.source, reduce),
-       k.type_of(reduce.results[0]).element, spacing_of(*found)},
-      k.target);
-  Windows(k, reduce, *found, plan).generate();
+       k.type_of(reduce.results[0]).element, spacing_of(*found)}};
+}
+
+void total_windows(Kernel& k, const FusedWindows& windows, const plan::WindowsPlan& plan,
+                   const Index& group, const std::optional<VectorRange>& channels) {
+  Windows(k, windows.reduce, windows.total, plan, channels).total_group(group);
+}
+
+std::optional<plan::Plan> try_to_generate_windows(Kernel& k) {
+  const std::optional<FusedWindows> windows = find_fused_windows(k);
+  if (!windows) return std::nullopt;
+  const plan::WindowsPlan plan = plan::plan_windows(windows->problem, k.target);
+  run_in_parallel(k, plan.groups,
+                  [&](const Index& group) { total_windows(k, *windows, plan, group); });
   return plan;
 }
 

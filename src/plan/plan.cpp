@@ -8,6 +8,7 @@ namespace {
 class PlanPrinter {
  public:
   std::string text;
+  std::string indent = "  ";
 
   void operator()(const RowsPlan& plan) {
     constexpr std::array kPrefetches = {"", "down the columns", "the next band", "the next row"};
@@ -23,10 +24,11 @@ class PlanPrinter {
     constexpr std::array kPrefetches = {"", "the next panel, by step", "the next panel, by tile",
                                         "the next steps", "the next copy"};
     constexpr std::array kFinishes = {"by block", "by tile", "from registers"};
-    line("loops", to_string(plan.blocks));
+    loops(plan.blocks);
     line("block", fmt::format("{} rows, {} columns, {} deep", plan.block_rows, plan.block_columns(),
                               plan.block_depth));
-    line("tiles", to_string(plan.tiles));
+    line("tiles", to_string(plan.tiles, plan.tile_lanes));
+    line("batches", plan.by_lines ? "lines of the image" : "");
     line("arithmetic", kArithmetics[plan.arithmetic]);
     line("left", kReadings[plan.left]);
     line("right", kReadings[plan.right]);
@@ -41,9 +43,24 @@ class PlanPrinter {
   }
 
   void operator()(const WindowsPlan& plan) {
-    line("loops", to_string(plan.groups));
+    loops(plan.groups);
     line("windows side by side", plan.side_by_side);
     line("channels in lanes", plan.lanes);
+  }
+
+  void operator()(const ChainedProductsPlan& plan) {
+    line("loops", to_string(plan.bands));
+    line("band", fmt::format("{} rows", plan.band_rows));
+    part("first product", plan.first);
+    part("second product", plan.second);
+  }
+
+  void operator()(const ChainedWindowsPlan& plan) {
+    line("loops", to_string(plan.bands));
+    line("band",
+         fmt::format("{} lines, {} channels", plan.band_lines, plan.product.block_columns()));
+    part("product", plan.product);
+    part("windows", plan.windows);
   }
 
   void operator()(const WinogradPlan& plan) {
@@ -92,7 +109,15 @@ class PlanPrinter {
   // What is usual has no words, and gets no line.
   void line(std::string_view name, const auto& value) {
     const std::string words = fmt::to_string(value);
-    if (!words.empty()) text += fmt::format("  {}: {}\n", name, words);
+    if (!words.empty()) text += fmt::format("{}{}: {}\n", indent, name, words);
+  }
+
+  void loops(const Nest& nest) { line("loops", nest.domain.empty() ? "" : to_string(nest)); }
+
+  void part(std::string_view name, const auto& plan) {
+    PlanPrinter inner = {.indent = indent + "  "};
+    inner(plan);
+    text += fmt::format("{}{}:\n{}", indent, name, inner.text);
   }
 };
 

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "plan/attention.h"
+#include "plan/chains.h"
 #include "plan/moves.h"
 #include "plan/product.h"
 #include "plan/rows.h"
@@ -16,9 +17,10 @@
 
 namespace tenon::plan {
 
-using Plan = std::variant<RowsPlan, ProductPlan, WindowsPlan, WinogradPlan, WinogradGradientPlan,
-                          AttentionPlan, AttentionGradientPlan, TransposePlan, ScanPlan,
-                          ConcatenatePlan, NestPlan>;
+using Plan =
+    std::variant<RowsPlan, ProductPlan, WindowsPlan, ChainedProductsPlan, ChainedWindowsPlan,
+                 WinogradPlan, WinogradGradientPlan, AttentionPlan, AttentionGradientPlan,
+                 TransposePlan, ScanPlan, ConcatenatePlan, NestPlan>;
 
 // A line for each decision, indented, as "  name: value".
 std::string to_string(const Plan& plan);

@@ -52,6 +52,10 @@ constexpr int64_t kWidestCompactRow = 4 * kPanelWidth;
 // written out for each row of each tile.
 constexpr double kShallowOperandShare = 0.5;
 constexpr double kLightEpilogue = 16;
+// Each line leaves rows over for slower tiles.
+constexpr int kFewestTilesInLine = 8;
+
+double knob(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
 ProductPlan::Arithmetic choose_arithmetic(const ProductProblem& problem, const Target& target) {
   const Operand &left = problem.left, &right = problem.right;
@@ -72,7 +76,8 @@ class ProductPlanner {
       : problem_(problem),
         target_(target),
         plan_{.arithmetic = choose_arithmetic(problem, target)},
-        panels_(ceil_div(problem.columns, kPanelWidth)),
+        panels_(problem.band_panels ? *problem.band_panels
+                                    : ceil_div(problem.columns, kPanelWidth)),
         is_plain_(plan_.arithmetic == ProductPlan::Plain),
         has_few_rows_(problem.most_rows <= kFewRows),
         has_one_row_(problem.most_rows <= 1) {}
@@ -80,6 +85,7 @@ class ProductPlanner {
   ProductPlan run() && {
     choose_tiles();
     choose_readings();
+    choose_lines();
     if (is_shallow()) {
       choose_shallow_blocks();
     } else {
@@ -87,14 +93,33 @@ class ProductPlanner {
       choose_prefetch();
       choose_dot_products();
     }
-    plan_.blocks = Nest(
-        {problem_.batches, ceil_div(problem_.rows, plan_.block_rows),
-         ceil_div(problem_.columns, plan_.block_columns())},
-        static_cast<double>(plan_.block_rows * plan_.block_columns()) * estimate(problem_.depth));
+    divide_into_tasks();
     return std::move(plan_);
   }
 
  private:
+  void divide_into_tasks() {
+    const double height = std::min(static_cast<double>(plan_.block_rows), estimate(problem_.rows));
+    plan_.blocks = Nest({problem_.batches, ceil_div(problem_.rows, plan_.block_rows),
+                         ceil_div(problem_.columns, plan_.block_columns())},
+                        height * estimate(problem_.depth * plan_.block_columns()));
+  }
+
+  // Finding a row's place in the image takes divisions, which a shallow tile does not hide.
+  void choose_lines() {
+    if (!problem_.line || plan_.left != ProductPlan::InPlace ||
+        plan_.right != ProductPlan::InPlace ||
+        estimate(problem_.depth) > static_cast<double>(deepest_block()))
+      return;
+    const Dim line = *problem_.line;
+    const int height = plan_.tiles[0].rows;
+    const int fewest = line.is_constant() ? kFewestTilesInLine : kFewestTilesInLine / 2;
+    plan_.by_lines = estimate(line) >= fewest * height || mod(line, height) == 0;
+    if (!plan_.by_lines) return;
+    problem_.batches = problem_.lines;
+    problem_.rows = line;
+  }
+
   int64_t deepest_block() const {
     const ElementType factor = !is_plain_ ? kI8 : problem_.accumulator.bytes() > 4 ? kF64 : kF32;
     return static_cast<int64_t>(fitting_first_cache(target_, factor, kPanelShare)) / kPanelWidth;
@@ -186,8 +211,8 @@ class ProductPlanner {
                   columns = problem_.columns.constant().value_or(0);
     return is_plain_ && !has_few_rows_ && plan_.left == ProductPlan::InPlace &&
            plan_.right == ProductPlan::InPlace && depth > 0 && depth <= deepest_block() &&
-           columns > 0 && columns % kPanelWidth == 0 &&
-           static_cast<double>(depth * columns) <=
+           columns > 0 &&
+           estimate(panels_ * kPanelWidth * depth) <=
                fitting_second_cache(target_, kF32, kShallowOperandShare) &&
            problem_.epilogue_work <= kLightEpilogue;
   }
@@ -196,7 +221,13 @@ class ProductPlanner {
     plan_.finish = ProductPlan::FromRegisters;
     plan_.block_depth = problem_.depth.offset();
     plan_.block_panels = panels_.offset();
-    const double rows = 2 * kTaskWork / estimate(problem_.depth * problem_.columns);
+    const int64_t columns = problem_.columns.offset();
+    const RegisterTiles narrow = tiles_of_half_panels(target_, problem_.accumulator, columns);
+    if (!narrow.empty() && columns <= plan_.block_columns()) {
+      plan_.tiles = narrow;
+      plan_.tile_lanes = kHalfPanel;
+    }
+    const double rows = 2 * kTaskWork / estimate(problem_.depth * plan_.block_columns());
     plan_.block_rows = round_up(std::min(tallest_block(), rows), plan_.tiles[0].rows);
   }
 
@@ -222,6 +253,14 @@ class ProductPlanner {
     const double height = std::clamp(estimate(rows) / std::ceil(kFewTasks / (batches * groups)),
                                      kFewestBlockRows, tallest);
     plan_.block_rows = round_up(even_share(rows, height), plan_.tiles[0].rows);
+    if (problem_.band_panels) {
+      plan_.block_panels = *problem_.band_panels;
+      for (RegisterTile& tile : plan_.tiles)
+        tile.panels = static_cast<int>(std::gcd(tile.panels, plan_.block_panels));
+      plan_.block_rows = round_up(even_share(rows, tallest), plan_.tiles[0].rows);
+    } else if (!has_few_rows_) {
+      make_many_blocks(rows);
+    }
     if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles())
       plan_.finish = ProductPlan::ByTile;
 
@@ -232,6 +271,35 @@ class ProductPlanner {
       plan_.block_depth = kBandDepth;
     } else {
       choose_block_depth();
+    }
+  }
+
+  // A block reads its operands in proportion to its sides, so the longer side is cut first.
+  void make_many_blocks(const Dim& rows) {
+    const RegisterTile bulk = plan_.tiles[0];
+    const auto blocks = [&](const Dim& size, int64_t block) {
+      return std::ceil(estimate(size) / static_cast<double>(block));
+    };
+    for (double down = blocks(rows, plan_.block_rows);
+         estimate(problem_.batches) * down * blocks(panels_, plan_.block_panels) <
+         kManyTasks;) {
+      const int64_t shorter = round_up(estimate(rows) / (down + 1), bulk.rows);
+      const int64_t narrower = plan_.block_panels / 2;
+      const bool can_shorten =
+          plan_.right == ProductPlan::InPlace && shorter >= kFewestBlockRows;
+      const bool can_narrow = plan_.left == ProductPlan::InPlace &&
+                              narrower >= 1 && narrower % bulk.panels == 0;
+      if (can_narrow &&
+          (!can_shorten || plan_.block_columns() > plan_.block_rows)) {
+        plan_.block_panels = narrower;
+        for (RegisterTile& tile : plan_.tiles)
+          tile.panels = static_cast<int>(std::gcd(tile.panels, narrower));
+      } else if (can_shorten && shorter < plan_.block_rows) {
+        plan_.block_rows = shorter;
+        down = blocks(rows, shorter);
+      } else {
+        return;
+      }
     }
   }
 
@@ -282,7 +350,7 @@ class ProductPlanner {
     plan_.dot_products = {kMostRowsOfDotProducts, height, static_cast<int64_t>(width)};
   }
 
-  const ProductProblem& problem_;
+  ProductProblem problem_;
   const Target& target_;
   ProductPlan plan_;
   Dim panels_;

@@ -23,10 +23,15 @@ struct ProductProblem {
   Operand left, right;
   // The windows of a convolution are not a matrix, but so many steps at a time are evenly spaced.
   std::optional<int64_t> even_steps;
+  // Nor need they be evenly spaced from row to row, but they are within each line of the image.
+  std::optional<Dim> line;
+  Dim lines = 1;                    // in all batches
   bool right_has_panels = false;    // it was packed
   bool right_fills_panels = false;  // its last panel can be read whole
   double epilogue_work = 0;         // for each element of the result
   int64_t most_rows = INT64_MAX;    // that there can be
+  // If one task makes a band of rows: how many panels of it at a time.
+  std::optional<int64_t> band_panels;
   Location location;
 };
 
@@ -63,8 +68,10 @@ struct ProductPlan {
   Arithmetic arithmetic = Plain;
   Reading left = InPlace, right = InPlace;
   RegisterTiles tiles;
-  int64_t block_rows = 0;    // a multiple of the first tile's
-  int64_t block_panels = 0;  // a multiple of every tile's
+  int tile_lanes = kPanelWidth;  // the width of the panels that tiles count in
+  bool by_lines = false;         // each line counts as a batch
+  int64_t block_rows = 0;        // a multiple of the first tile's
+  int64_t block_panels = 0;      // a multiple of every tile's
   int64_t block_depth = 0;
   Nest blocks;  // over batches, blocks of rows and blocks of columns
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tenon::plan {
 namespace {
@@ -10,13 +11,15 @@ namespace {
 // Beside a multiply-add.
 constexpr double kLoadCost = 0.25;
 
+double cost_to_cover(RegisterTile tile, int64_t panels) {
+  const auto covered = static_cast<double>(round_up(static_cast<double>(panels), tile.panels));
+  return covered * (1 + kLoadCost * (tile.rows + tile.panels) / (tile.rows * tile.panels));
+}
+
 }  // namespace
 
 RegisterTiles tiles_to_cover(const Target& target, int64_t panels, double widest) {
-  const auto cost = [&](RegisterTile tile) {
-    const auto covered = static_cast<double>(ceil_div(panels, tile.panels).offset() * tile.panels);
-    return covered * (1 + kLoadCost * (tile.rows + tile.panels) / (tile.rows * tile.panels));
-  };
+  const auto cost = [&](RegisterTile tile) { return cost_to_cover(tile, panels); };
   RegisterTiles tiles = target.matmul_tiles;
   for (const RegisterTile wide : target.wide_tiles) {
     if (wide.panels > widest || cost(wide) >= cost(tiles[0])) continue;
@@ -42,10 +45,25 @@ RegisterTiles fit_tiles(std::span<const RegisterTile> offered, ElementType accum
   return tiles;
 }
 
-std::string to_string(const RegisterTiles& tiles) {
+RegisterTiles tiles_of_half_panels(const Target& target, ElementType accumulator, int64_t columns) {
+  const int lanes = native_lanes(target, accumulator);
+  if (lanes > kHalfPanel) return {};
+  const auto sums = static_cast<int>(registers_for_sums(target) * lanes / kHalfPanel);
+  const int64_t halves = ceil_div(columns, kHalfPanel).offset();
+  const auto cost = [&](int width) {
+    return width > sums ? HUGE_VAL : cost_to_cover({sums / width, width}, halves);
+  };
+  const int width = std::ranges::min({2, 3, 5, 1}, {}, cost), rows = sums / width;
+  if (width == 2) return {};
+  RegisterTiles tiles;
+  for (int height = rows; height > 1; height = (height + 2) / 3) tiles.push_back({height, width});
+  return join(tiles, {{1, width}});
+}
+
+std::string to_string(const RegisterTiles& tiles, int64_t panel_width) {
   std::vector<std::string> shapes;
   for (const RegisterTile tile : tiles)
-    shapes.push_back(fmt::format("{}x{}", tile.rows, tile.panels * kPanelWidth));
+    shapes.push_back(fmt::format("{}x{}", tile.rows, tile.panels * panel_width));
   return fmt::to_string(fmt::join(shapes, ", "));
 }
 

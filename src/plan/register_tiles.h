@@ -21,7 +21,11 @@ RegisterTiles tiles_to_cover(const Target& target, int64_t panels, double widest
 RegisterTiles fit_tiles(std::span<const RegisterTile> offered, ElementType accumulator,
                         int64_t panels);
 
+// Tiles that count their width in half panels, if those cover the columns faster; or else none.
+inline constexpr int kHalfPanel = kPanelWidth / 2;
+RegisterTiles tiles_of_half_panels(const Target& target, ElementType accumulator, int64_t columns);
+
 // For example "6x16, 2x32".
-std::string to_string(const RegisterTiles& tiles);
+std::string to_string(const RegisterTiles& tiles, int64_t panel_width = kPanelWidth);
 
 }  // namespace tenon::plan

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "graph/indexing.h"
+#include "optimize/fusion/chains.h"
 #include "optimize/fusion/fusion_traits.h"
 #include "optimize/fusion/producers.h"
 
@@ -49,7 +50,6 @@ struct Group : FusionGroup {
   // Open groups take reductions or an anchor. Closed ones have a root that fixes their loops.
   enum Kind : uint8_t { Open, Anchored, Closed };
   Kind kind;
-  const Block* block;
   int position;
   bool has_inner = false;
   bool awaits_anchor = false;
@@ -79,6 +79,7 @@ class Grouper {
       }
       finished.push_back(std::move(group));
     }
+    chain_products(function_, traits_, finished);
     return finished;
   }
 
@@ -291,7 +292,7 @@ class Grouper {
   }
 
   void start_group(const Op& op, const Block& block, const Values& results) {
-    Group group = {.kind = Group::Open, .block = &block, .position = positions_.at(&op)};
+    Group group = {{.block = &block}, Group::Open, positions_.at(&op)};
     group.domain = shape(op.is<Scatter>() ? op.operands[op.results.size()] : op.results[0]);
     group.awaits_anchor = traits_[op.results[0]].follows_anchor;
     const IndexMap index = own_index(group.domain);

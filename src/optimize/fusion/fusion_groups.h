@@ -11,6 +11,7 @@ namespace tenon::optimize {
 
 struct FusionGroup {
   std::vector<const graph::Op*> members;  // last first; the kernel takes the first one's place
+  const graph::Block* block = nullptr;
   graph::Values results;
   Shape domain;
   Axes inner;
