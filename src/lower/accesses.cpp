@@ -34,17 +34,23 @@ void AccessTracer::follow(graph::Value tensor, const Index& index, bool is_exact
   if (!offset.is_constant()) found_.positions.push_back({offset, false});
 }
 
+void AccessTracer::note_edges(const Dim& index, const Dim& size) {
+  found_.edges.insert(found_.edges.end(), {index, size - 1 - index});
+}
+
 void AccessTracer::follow_operands(const Op& op, const Index& index, bool is_exact) {
   if (const auto* iota = op.as<Iota>()) found_.counters.push_back(apply_map(iota->value, index));
   if (const auto* elementwise = op.as<Elementwise>())
     found_.arithmetic += info(elementwise->op).cost;
+  found_.is_indirect |= op.is<Gather>();
   if (const auto* gather = op.as<Gather>())
     follow(op.operands[0], apply_map(gather->source, index), false);
   if (const auto* pad = op.as<Pad>()) {
     const Shape& inside = k_.type_of(op.operands[0]).shape;
     for (size_t a = 0; a < index.size(); ++a) {
-      if (inside[a] != k_.type_of(op.results[0]).shape[a] || pad->low[a] != 0)
-        found_.counters.push_back(index[a]);
+      if (inside[a] == k_.type_of(op.results[0]).shape[a] && pad->low[a] == 0) continue;
+      found_.counters.push_back(index[a]);
+      if (pad->step[a] == 1) note_edges(index[a] - pad->low[a], inside[a]);
     }
     follow(op.operands[0], index, false);
   }
@@ -53,7 +59,10 @@ void AccessTracer::follow_operands(const Op& op, const Index& index, bool is_exa
     Index within = index;
     for (const graph::Value piece : op.operands) {
       follow(piece, within, false);
-      within[joined->axis] = within[joined->axis] - k_.type_of(piece).shape[joined->axis];
+      const Dim& size = k_.type_of(piece).shape[joined->axis];
+      if (2 * estimate(size) > estimate(k_.type_of(op.results[0]).shape[joined->axis]))
+        note_edges(within[joined->axis], size);
+      within[joined->axis] = within[joined->axis] - size;
     }
   }
   if (op.is<Reduce>()) {

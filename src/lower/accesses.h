@@ -30,6 +30,7 @@ class AccessTracer {
   };
 
   void follow(graph::Value tensor, const Index& index, bool is_exact);
+  void note_edges(const Dim& index, const Dim& size);
   void follow_operands(const graph::Op& op, const Index& index, bool is_exact);
 
   const Kernel& k_;

@@ -22,10 +22,12 @@ plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate) {
     offset = offset + shape[along];
   }
 
-  const plan::ConcatenatePlan plan = plan::plan_concatenate(accesses);
+  using enum plan::ConcatenatePlan::Order;
+  const plan::ConcatenatePlan plan = plan::plan_concatenate(accesses, along);
   Dim tasks;
-  for (const plan::Nest& nest : plan.pieces) tasks = tasks + nest.tasks();
-  Dim task = k.split_into_tiles(plan.is_one_task ? 1 : tasks);
+  for (const plan::Nest& nest : plan.pieces)
+    tasks = plan.order == SideBySide ? max(tasks, nest.tasks()) : tasks + nest.tasks();
+  Dim task = k.split_into_tiles(plan.order == OneTask ? 1 : k.facts().simplify(tasks));
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Dim count = plan.pieces[i].tasks();
     const auto copy = [&](const Dim& own_task) {
@@ -33,9 +35,9 @@ plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate) {
         k.store(k.result(0), apply_map(destinations[i], point), k.element(pieces[i], point));
       });
     };
-    plan.is_one_task ? k.loop(0, count, copy)
-                     : k.guard({task, count - 1 - task}, [&] { copy(task); });
-    task = task - count;
+    plan.order == OneTask ? k.loop(0, count, copy)
+                          : k.guard({task, count - 1 - task}, [&] { copy(task); });
+    if (plan.order == EndToEnd) task = task - count;
   }
   return plan;
 }

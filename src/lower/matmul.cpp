@@ -382,10 +382,8 @@ class Matmul {
   // Of the sums that start at `top` and `left`.
   void finish(const Dim& batch, const Dim& first_row, const Dim& rows, const Span& columns,
               const Dim& top, const Dim& left) {
-    int lanes = kPanelWidth;
-    while (lanes < k_.native_lanes(accumulator_) && columns.block % (2 * lanes) == 0) lanes *= 2;
     k_.loop(0, rows, [&](const Dim& row) {
-      columns.for_each_vector(k_, lanes, [&](const Dim& column) {
+      columns.for_each_vector(k_, plan_.epilogue_lanes, [&](const Dim& column) {
         store_results(batch, first_row + row, columns.first + column,
                       k_.load(sums_, {top + row, left + column}));
       });

@@ -1,36 +1,79 @@
 #include "lower/nest.h"
 
+#include "lower/piecewise.h"
+
 namespace tenon::lower {
 namespace {
 
-void run_levels(Kernel& k, const plan::Nest& nest, size_t depth, const Index& task, Index point,
-                const PointBody& body) {
-  if (depth == nest.levels.size()) return body(point);
-  const plan::Nest::Level& level = nest.levels[depth];
-  const auto descend = [&](const Dim& at, const PointBody& inner) {
-    place(point, level.axes, delinearize(at, pick(nest.domain, level.axes)));
-    run_levels(k, nest, depth + 1, task, point, inner);
-  };
-  const auto alone = [&](const Dim& at) { descend(at, body); };
-  const auto together = [&](Index each) {
-    for (int i = 0; i < level.jam_factor; ++i) {
-      body(each);
-      each[level.axes[0]] = each[level.axes[0]] + 1;
-    }
-  };
-  const auto take = [&](const Dim& at) {
-    if (level.jam_factor == 1) return alone(at);
-    const Dim first = at * level.jam_factor;
-    k.guard(
-        {level.size - first - level.jam_factor}, [&] { descend(first, together); },
-        [&] { k.loop(first, level.size, alone); });
-  };
-  const Dim size = ceil_div(level.size, level.jam_factor);
-  if (level.tasks() == 1) return for_each_vector(k, size, level.lanes, take);
-  if (level.steps_per_task == 1 && level.lanes == 1) return take(task[depth]);
-  for_each_vector(k, size, level.lanes, take,
-                  {{task[depth] * level.steps_per_task, level.steps_per_task}});
-}
+// Visits the points of a nest's task. Those that are jammed together reach the body at once.
+class NestRunner {
+ public:
+  NestRunner(Kernel& k, const plan::Nest& nest, Index task, const PointBody& body)
+      : k_(k), nest_(nest), task_(std::move(task)), body_(body) {}
+
+  void run(size_t depth, std::vector<Index> points) {
+    if (depth == nest_.levels.size()) return visit(points);
+    const plan::Nest::Level& level = nest_.levels[depth];
+    const auto descend = [&](const Dim& first, int count) {
+      std::vector<Index> deeper;
+      for (Index point : points) {
+        for (int i = 0; i < count; ++i) {
+          place(point, level.axes, delinearize(first + i, pick(nest_.domain, level.axes)));
+          deeper.push_back(point);
+        }
+      }
+      run(depth + 1, std::move(deeper));
+    };
+    const auto alone = [&](const Dim& at) { descend(at, 1); };
+    const auto jammed = [&](const Dim& step) {
+      const Dim first = step * level.jam_factor;
+      k_.guard(
+          {level.size - first - level.jam_factor}, [&] { descend(first, level.jam_factor); },
+          [&] { k_.loop(first, level.size, alone); });
+    };
+    if (level.jam_factor > 1) return for_each_step(depth, level.steps(), 1, jammed);
+    if (level.period == 1) return for_each_step(depth, level.size, level.lanes, alone);
+    for_each_step(depth, level.steps(), 1,
+                  [&](const Dim& step) { run_period(level, step, alone); });
+  }
+
+ private:
+  void for_each_step(size_t depth, const Dim& size, int lanes, const Kernel::IndexedBody& take) {
+    const plan::Nest::Level& level = nest_.levels[depth];
+    if (level.tasks() == 1) return for_each_vector(k_, size, lanes, take);
+    if (level.steps_per_task == 1 && lanes == 1) return take(task_[depth]);
+    for_each_vector(k_, size, lanes, take,
+                    {{task_[depth] * level.steps_per_task, level.steps_per_task}});
+  }
+
+  void run_period(const plan::Nest::Level& level, const Dim& step,
+                  const Kernel::IndexedBody& take) {
+    const int length = level.period * level.lanes;
+    const Dim first = step * length;
+    const auto whole = [&] {
+      for (int start = 0; start < length; start += level.lanes)
+        k_.vectorized(level.lanes, level.lanes,
+                      [&](const Dim& lane) { take(first + start + lane); });
+    };
+    k_.guard({level.size - first - length}, whole, [&] { k_.loop(first, level.size, take); });
+  }
+
+  void visit(const std::vector<Index>& points) {
+    const auto all = [&] {
+      for (const Index& point : points) body_(point);
+    };
+    if (nest_.interior.empty() || k_.active_lanes() != k_.lanes()) return all();
+    const std::optional<std::vector<Dim>> is_inside = for_all_lanes(
+        k_,
+        join(apply_map(nest_.interior, points.front()), apply_map(nest_.interior, points.back())));
+    is_inside ? k_.guard(*is_inside, all, all) : all();
+  }
+
+  Kernel& k_;
+  const plan::Nest& nest_;
+  const Index task_;
+  const PointBody& body_;
+};
 
 }  // namespace
 
@@ -49,7 +92,7 @@ void for_each_vector(Kernel& k, const Dim& size, int lanes, const Kernel::Indexe
 }
 
 void run_nest(Kernel& k, const plan::Nest& nest, const Index& origin, const PointBody& body) {
-  run_levels(k, nest, 0, {}, origin, body);
+  NestRunner(k, nest, {}, body).run(0, {origin});
 }
 
 void run_task(Kernel& k, const plan::Nest& nest, const Dim& task, const PointBody& body) {
@@ -60,7 +103,7 @@ void run_task(Kernel& k, const plan::Nest& nest, const Dim& task, const PointBod
     is_not_empty.push_back(level.size - 1);
   }
   k.guard(is_not_empty, [&] {
-    run_levels(k, nest, 0, delinearize(task, tasks), Index(nest.domain.size()), body);
+    NestRunner(k, nest, delinearize(task, tasks), body).run(0, {Index(nest.domain.size())});
   });
 }
 

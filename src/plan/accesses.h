@@ -19,8 +19,11 @@ struct Accesses {
 
   std::vector<Position> positions;
   std::vector<Dim> counters;  // indices that become data or conditions
+  // Nonnegative wherever a read falls within its padding's edges, or in the main one of its pieces.
+  std::vector<Dim> edges;
   // For each tensor that is read in several places: those places.
   std::vector<std::vector<Index>> stencils;
+  bool is_indirect = false;  // whether data moves some position
   double arithmetic = 0;
   int widest_bytes = 1;
 

@@ -8,6 +8,8 @@ namespace {
 
 // A band shares the second-level cache with the operands that it is made from.
 constexpr double kBandShare = 0.25;
+// In second-level caches. A smaller one waits in the shared cache, at no cost that shows.
+constexpr double kSmallestHiddenLayer = 16;
 // Each band of an MLP reads all of its weights, which fewer rows would wait for.
 constexpr double kFewestBandRows = 24, kMostBandRows = 96;
 // Neighbouring bands of windows both make the lines between them: at most this share of a band.
@@ -34,9 +36,9 @@ ProductPlan plan_band(ProductProblem problem, int64_t rows, int64_t panels, cons
 bool chains_into_product(const Dim& rows, const Dim& hidden) {
   const Target usual;
   return knob2("K_MLP", 1) && hidden.is_constant() &&
-         estimate(likely_count(rows)) >= kManyTasks * kFewestBandRows &&
-         exceeds_caches(usual, estimate(likely_count(rows) * hidden)) &&
-         kFewestBandRows * estimate(hidden) <= 2 * fitting_band(usual);
+         likely_count(rows) * estimate(hidden) >=
+             fitting_second_cache(usual, kF32, knob2("K_MLPS", kSmallestHiddenLayer)) &&
+         kFewestBandRows * estimate(hidden) <= fitting_band(usual);
 }
 
 bool chains_into_windows(const Shape& image, const graph::WindowLines& lines, const Dim& depth) {
@@ -49,7 +51,7 @@ bool chains_into_windows(const Shape& image, const graph::WindowLines& lines, co
 ChainedProductsPlan plan_chained_products(ProductProblem first, ProductProblem second,
                                           const Target& target) {
   const double rows = std::min(fitting_band(target) / estimate(first.columns),
-                               estimate(likely_count(first.rows)) / kManyTasks);
+                               likely_count(first.rows) / kManyTasks);
   ChainedProductsPlan plan = {
       .band_rows = round_up(std::clamp(rows, kFewestBandRows, kMostBandRows),
                             2 * int64_t{target.matmul_tiles[0].rows}),
@@ -78,7 +80,7 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
   const double fitting =
       (fitting_band(target) / estimate(width * panels * kPanelWidth) - repeated) / stride;
   const double for_threads =
-      estimate(likely_count(element_count(join(outer, {blocks, height})))) / kManyTasks;
+      likely_count(element_count(join(outer, {blocks, height}))) / kManyTasks;
   const double wanted =
       std::max(for_threads, repeated / stride / knob2("K_REP", kMostRepeatedLines));
   ChainedWindowsPlan plan = {

@@ -7,7 +7,9 @@ namespace tenon::plan {
 namespace {
 
 // An input of fewer rows than this is seldom run alone.
-constexpr int64_t kShortestLongInput = 24;
+constexpr double kShortestLongInput = 24;
+// A size that is divided is the side of an image, which strides have shrunk.
+constexpr int64_t kLikelyImageSide = 256;
 
 }  // namespace
 
@@ -44,9 +46,15 @@ double even_share(const Dim& size, double most) {
   return whole / std::ceil(whole / most);
 }
 
-Dim likely_count(const Dim& count) {
-  const bool is_batch = !count.is_constant() && count.offset() == 0;
-  return is_batch && count.content() >= kShortestLongInput ? count.content() : count;
+double likely_count(const Dim& count) {
+  const auto likely = [](const Dim& each) {
+    return each.is_polynomial() ? estimate(each) : graph::estimate_at(each, kLikelyImageSide);
+  };
+  for (const Symbol batch : count.symbols()) {
+    const std::optional<Dim> each = count.stride(batch);
+    if (each && *each * batch == count && likely(*each) >= kShortestLongInput) return likely(*each);
+  }
+  return likely(count);
 }
 
 }  // namespace tenon::plan

@@ -47,7 +47,8 @@ int64_t round_up(double size, int64_t multiple);
 // The size of the fewest equal blocks that are no larger than `most`.
 double even_share(const Dim& size, double most);
 
-// A batch of images, or of other long inputs, is often just one, and that must fill the threads.
-Dim likely_count(const Dim& count);
+// How many there will be, as far as keeping threads busy goes. A batch of images, or of other long
+// inputs, is often just one.
+double likely_count(const Dim& count);
 
 }  // namespace tenon::plan

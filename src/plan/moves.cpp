@@ -1,5 +1,6 @@
 #include "plan/moves.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace tenon::plan {
@@ -10,18 +11,20 @@ constexpr double kWorkPerComparison = 64;
 constexpr double kWorkPerCandidate = 32;
 // To find its scale, and round its elements.
 constexpr double kWorkPerGroup = 8 * graph::kGroupSize;
+// Pieces of a longer row share few cache lines or pages.
+constexpr double kLongestSharedRow = 8192;
 
-Nest map_over(const Accesses& accesses, const Axes& ordered = {}) {
-  Nest nest(accesses, graph::long_axes(accesses.domain), ordered);
-  nest.vectorize(accesses);
-  nest.divide_into_tasks(accesses.work());
+Nest map_over(const Accesses& accesses, double work_per_point, const Axes& ordered = {}) {
+  Nest nest = vectorized_map(accesses, ordered);
+  nest.divide_into_tasks(work_per_point);
   return nest;
 }
 
 }  // namespace
 
-NestPlan plan_scatter(const Accesses& accesses, const Axes& colliding) {
-  return {map_over(accesses, colliding)};
+NestPlan plan_scatter(Accesses accesses, const Axes& colliding) {
+  accesses.is_indirect = true;
+  return {map_over(accesses, accesses.work(), colliding)};
 }
 
 NestPlan plan_sort(const Shape& rows, const Dim& length) {
@@ -35,15 +38,27 @@ NestPlan plan_top_k(const Shape& rows, const Dim& length) {
 
 NestPlan plan_quantize(const Shape& groups) { return {Nest(groups, kWorkPerGroup)}; }
 
-ConcatenatePlan plan_concatenate(const std::vector<Accesses>& pieces) {
-  ConcatenatePlan plan;
-  Dim tasks;
-  double work = 0;
+ConcatenatePlan plan_concatenate(const std::vector<Accesses>& pieces, int along) {
+  double work = 0, run = 0;
   for (const Accesses& piece : pieces) {
-    tasks = tasks + plan.pieces.emplace_back(map_over(piece)).tasks();
     work += piece.work() * estimate_count(piece.domain);
+    run += estimate_count({piece.domain.begin() + along, piece.domain.end()});
   }
-  plan.is_one_task = tasks.is_constant() && work <= kTaskWork;
+  const Shape rows(pieces[0].domain.begin(), pieces[0].domain.begin() + along);
+  const auto is_known = [](const Accesses& piece) {
+    return static_shape(piece.domain).has_value();
+  };
+  ConcatenatePlan plan;
+  if (work <= kTaskWork && std::ranges::all_of(pieces, is_known)) {
+    plan.order = ConcatenatePlan::OneTask;
+  } else if (run <= kLongestSharedRow && estimate_count(rows) > 1) {
+    plan.order = ConcatenatePlan::SideBySide;
+  }
+  for (const Accesses& piece : pieces) {
+    const double share = work / std::max(1.0, estimate_count(piece.domain));
+    plan.pieces.push_back(
+        map_over(piece, plan.order == ConcatenatePlan::SideBySide ? share : piece.work()));
+  }
   return plan;
 }
 

@@ -12,7 +12,7 @@ struct NestPlan {
 
 // Updates that cannot meet run in vectors and on all threads. Those along `colliding` axes keep
 // their order.
-NestPlan plan_scatter(const Accesses& accesses, const Axes& colliding);
+NestPlan plan_scatter(Accesses accesses, const Axes& colliding);
 
 // Rows go side by side on different threads.
 NestPlan plan_sort(const Shape& rows, const Dim& length);
@@ -21,12 +21,18 @@ NestPlan plan_top_k(const Shape& rows, const Dim& length);
 // A point is a group of elements that share a scale.
 NestPlan plan_quantize(const Shape& groups);
 
-// Each piece has a nest of its own, and the kernel's tasks are theirs, end to end.
+// Each piece has a nest of its own.
 struct ConcatenatePlan {
+  enum Order : uint8_t {
+    EndToEnd,    // the kernel's tasks are those of one piece after another
+    SideBySide,  // each takes the same rows of all pieces
+    OneTask,
+  };
+
   std::vector<Nest> pieces;
-  bool is_one_task = false;
+  Order order = EndToEnd;
 };
 
-ConcatenatePlan plan_concatenate(const std::vector<Accesses>& pieces);
+ConcatenatePlan plan_concatenate(const std::vector<Accesses>& pieces, int along);
 
 }  // namespace tenon::plan

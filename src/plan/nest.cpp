@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <ranges>
+
+#include "plan/interior.h"
 
 namespace tenon::plan {
 namespace {
@@ -22,6 +25,9 @@ constexpr int64_t kStripLength = 64;
 constexpr int kJammedRows = 4;
 constexpr int64_t kFewestSharedReads = 3;
 constexpr double kHeaviestStencil = 128;
+// Likewise each vector of a period.
+constexpr double kHeaviestPeriod = 512;
+constexpr int kLongestPeriod = 7;
 
 int lanes_for(const Dim& size, int most) {
   const int64_t needed = std::clamp<int64_t>(size.constant().value_or(most), 1, most);
@@ -86,6 +92,32 @@ void Nest::vectorize(const Accesses& accesses) {
   std::rotate(crossing, crossing + 1, chosen + 1);
 }
 
+bool Nest::join_short_rows(const Accesses& accesses) {
+  if (levels.size() < 2 || levels.back().is_ordered || levels.end()[-2].is_ordered) return false;
+  Level &rows = levels.end()[-2], &row = levels.back();
+  const int lanes = accesses.lanes();
+  const int64_t length = row.size.constant().value_or(INT32_MAX);
+  const int64_t period = length / std::gcd<int64_t>(length, lanes);
+  const Symbol across = axis(row.axes.back()), down = axis(rows.axes.back());
+  // What is read once for each row, or is the same for all, is a fixed shuffle of one vector.
+  const auto suits = [&](const Accesses::Position& at) {
+    const std::optional<Dim> step = at.offset.stride(across), leap = at.offset.stride(down);
+    if (step == 1 && leap == length) return true;
+    return !at.is_write && ((step == 0 && (leap == 0 || leap == 1)) || (step == 1 && leap == 0));
+  };
+  if (length >= 2 * lanes || length % lanes == 0 || period > kLongestPeriod ||
+      static_cast<double>(period) * accesses.work() > kHeaviestPeriod ||
+      estimate(rows.size) < 2 * lanes || accesses.is_indirect || !accesses.counters.empty() ||
+      !std::ranges::all_of(accesses.positions, suits))
+    return false;
+  rows.axes = join(std::move(rows.axes), row.axes);
+  rows.size = rows.size * length;
+  rows.lanes = lanes;
+  rows.period = static_cast<int>(period);
+  levels.pop_back();
+  return true;
+}
+
 void Nest::unroll_and_jam_rows(const Accesses& accesses) {
   if (levels.size() < 2 || levels.back().lanes == 1 || accesses.work() > kHeaviestStencil) return;
   Level &rows = levels.end()[-2], &row = levels.back();
@@ -125,7 +157,7 @@ void Nest::divide_into_tasks(double work_per_point) {
   double work = std::max(1.0, work_per_point) * lanes();
   double outer_steps = 1;
   for (const Level& level : levels) {
-    work *= level.jam_factor;
+    work *= level.jam_factor * level.period;
     (level.is_ordered ? work : outer_steps) *= std::max(1.0, estimate(level.steps()));
   }
 
@@ -151,16 +183,28 @@ void Nest::divide_into_tasks(double work_per_point) {
   }
 }
 
+Nest vectorized_map(Accesses accesses, const Axes& ordered) {
+  std::vector<Dim> interior = split_off_interior(accesses);
+  Nest nest(accesses, graph::long_axes(accesses.domain), ordered);
+  nest.interior = std::move(interior);
+  if (nest.join_short_rows(accesses)) return nest;
+  nest.vectorize(accesses);
+  nest.unroll_and_jam_rows(accesses);
+  return nest;
+}
+
 std::string to_string(const Nest& nest) {
   std::vector<std::string> levels;
   for (const Nest::Level& level : nest.levels) {
     std::string text = fmt::format("d{}: {}", fmt::join(level.axes, " d"), to_string(level.size));
     if (level.is_ordered) text += " in order";
     if (level.lanes > 1) text += fmt::format(" in {} lanes", level.lanes);
+    if (level.period > 1) text += fmt::format(" times {}", level.period);
     if (level.jam_factor > 1) text += fmt::format(" jammed by {}", level.jam_factor);
     if (level.tasks() != 1) text += fmt::format(" by {} to a task", level.steps_per_task);
     levels.push_back(std::move(text));
   }
+  if (!nest.interior.empty()) levels.emplace_back("with a plain interior");
   return levels.empty() ? "one point" : fmt::to_string(fmt::join(levels, ", "));
 }
 

@@ -100,6 +100,7 @@ class PlanPrinter {
   void operator()(const ScanPlan& plan) { line("loops", to_string(plan.rows)); }
 
   void operator()(const ConcatenatePlan& plan) {
+    line("tasks take", plan.order == ConcatenatePlan::SideBySide ? "rows of all pieces" : "");
     for (const Nest& piece : plan.pieces) line("piece", to_string(piece));
   }
 

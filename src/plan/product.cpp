@@ -29,10 +29,10 @@ constexpr int64_t kShortestRunOfOneRow = 32;
 constexpr double kWidestBand = 24;  // in panels
 constexpr int64_t kBandDepth = 16;
 
-// Adding up the lanes of a shorter one would take most of its time.
-constexpr double kShortestDotProduct = 128;
+// Adding up the lanes takes much of the time of a short one, which pays only for a row or two.
+constexpr double kShortestDotProduct = 32, kLongDotProduct = 128;
 // With more, the right operand is better copied into panels.
-constexpr int64_t kMostRowsOfDotProducts = 16;
+constexpr int64_t kMostRowsOfDotProducts = 16, kMostRowsOfShortDotProducts = 2;
 // Of a tile of them, in either direction. Each of its columns is a stream from memory.
 constexpr int64_t kMostDotProductsAcross = 4;
 
@@ -120,6 +120,16 @@ class ProductPlanner {
     problem_.rows = line;
   }
 
+  double likely_batches() const { return likely_count(problem_.batches); }
+
+  // Rows that come by the image are whole images.
+  int64_t rows_of_even_blocks(double most) const {
+    const Dim& rows = problem_.rows;
+    const bool is_by_image =
+        rows.offset() == 0 && likely_count(rows) == static_cast<double>(rows.content());
+    return round_up(even_share(is_by_image ? rows.content() : rows, most), plan_.tiles[0].rows);
+  }
+
   int64_t deepest_block() const {
     const ElementType factor = !is_plain_ ? kI8 : problem_.accumulator.bytes() > 4 ? kF64 : kF32;
     return static_cast<int64_t>(fitting_first_cache(target_, factor, kPanelShare)) / kPanelWidth;
@@ -144,8 +154,7 @@ class ProductPlanner {
     }
     // Wider tiles make fewer blocks, and the threads need several.
     const double row_blocks =
-        estimate(problem_.batches) *
-        std::ceil(estimate(likely_count(problem_.rows)) / (2 * kFewestBlockRows));
+        likely_batches() * std::ceil(likely_count(problem_.rows) / (2 * kFewestBlockRows));
     plan_.tiles = fit_tiles(is_plain_ ? tiles_to_cover(target_, panels_.constant().value_or(1),
                                                        row_blocks * estimate(panels_) / kFewTasks)
                                       : target_.byte_tiles,
@@ -233,14 +242,18 @@ class ProductPlanner {
 
   // A copy of one operand is paid for by a block that reaches far along the other.
   void choose_blocks() {
+    const int lanes = native_lanes(target_, problem_.accumulator);
+    const bool is_heavy =
+        problem_.epilogue_work > kLightEpilogue && estimate(problem_.columns) > kPanelWidth;
+    plan_.epilogue_lanes = std::clamp<int>(lanes * (is_heavy ? (int)knob("K_EP", 4) : 1),
+                                           kPanelWidth, 4 * kPanelWidth);
     int64_t group = 1;
     for (const RegisterTile tile : plan_.tiles) group = std::lcm(group, tile.panels);
     const double tallest = tallest_block() * (plan_.right == ProductPlan::InPlace ? 1 : 2);
-    const Dim rows = likely_count(problem_.rows);
-    const double batches = estimate(problem_.batches);
-    const double row_blocks = batches * std::ceil(estimate(rows) / tallest);
-    if (plan_.left == ProductPlan::InPlace && rows.is_constant() && !has_few_rows_ &&
-        group > kNarrowestGroup && plan_.tiles[0].panels <= kNarrowestGroup &&
+    const double rows = likely_count(problem_.rows), batches = likely_batches();
+    const double row_blocks = batches * std::ceil(rows / tallest);
+    if (plan_.left == ProductPlan::InPlace && !has_few_rows_ && group > kNarrowestGroup &&
+        plan_.tiles[0].panels <= kNarrowestGroup &&
         row_blocks * estimate(panels_) < kEnoughBlocks * static_cast<double>(group)) {
       group = kNarrowestGroup;
       for (RegisterTile& tile : plan_.tiles)
@@ -250,18 +263,20 @@ class ProductPlanner {
     const double widest = plan_.left == ProductPlan::InPlace ? 1 : std::min(kMostGroups, groups);
     plan_.block_panels =
         group * static_cast<int64_t>(std::clamp(row_blocks * groups / kEnoughBlocks, 1.0, widest));
-    const double height = std::clamp(estimate(rows) / std::ceil(kFewTasks / (batches * groups)),
-                                     kFewestBlockRows, tallest);
-    plan_.block_rows = round_up(even_share(rows, height), plan_.tiles[0].rows);
+    const double height =
+        std::clamp(rows / std::ceil(kFewTasks / (batches * groups)), kFewestBlockRows, tallest);
+    plan_.block_rows = rows_of_even_blocks(height);
     if (problem_.band_panels) {
       plan_.block_panels = *problem_.band_panels;
       for (RegisterTile& tile : plan_.tiles)
         tile.panels = static_cast<int>(std::gcd(tile.panels, plan_.block_panels));
-      plan_.block_rows = round_up(even_share(rows, tallest), plan_.tiles[0].rows);
+      plan_.block_rows = rows_of_even_blocks(tallest);
     } else if (!has_few_rows_) {
       make_many_blocks(rows);
     }
-    if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles())
+    plan_.epilogue_lanes = static_cast<int>(std::gcd(plan_.epilogue_lanes, plan_.block_columns()));
+    if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles() &&
+        plan_.epilogue_lanes <= plan_.tiles[0].panels * kPanelWidth)
       plan_.finish = ProductPlan::ByTile;
 
     if (is_plain_ && has_few_rows_ && !has_one_row_ && plan_.right == ProductPlan::InPlace &&
@@ -275,22 +290,20 @@ class ProductPlanner {
   }
 
   // A block reads its operands in proportion to its sides, so the longer side is cut first.
-  void make_many_blocks(const Dim& rows) {
+  void make_many_blocks(double rows) {
     const RegisterTile bulk = plan_.tiles[0];
-    const auto blocks = [&](const Dim& size, int64_t block) {
-      return std::ceil(estimate(size) / static_cast<double>(block));
+    const auto blocks = [&](double size, int64_t block) {
+      return std::ceil(size / static_cast<double>(block));
     };
     for (double down = blocks(rows, plan_.block_rows);
-         estimate(problem_.batches) * down * blocks(panels_, plan_.block_panels) <
-         kManyTasks;) {
-      const int64_t shorter = round_up(estimate(rows) / (down + 1), bulk.rows);
+         likely_batches() * down * blocks(estimate(panels_), plan_.block_panels) < kManyTasks;) {
+      const int64_t shorter = round_up(rows / (down + 1), bulk.rows);
       const int64_t narrower = plan_.block_panels / 2;
-      const bool can_shorten =
-          plan_.right == ProductPlan::InPlace && shorter >= kFewestBlockRows;
+      const bool can_shorten = plan_.right == ProductPlan::InPlace && shorter >= kFewestBlockRows;
       const bool can_narrow = plan_.left == ProductPlan::InPlace &&
-                              narrower >= 1 && narrower % bulk.panels == 0;
-      if (can_narrow &&
-          (!can_shorten || plan_.block_columns() > plan_.block_rows)) {
+                              narrower * kPanelWidth >= plan_.epilogue_lanes &&
+                              narrower % bulk.panels == 0;
+      if (can_narrow && (!can_shorten || plan_.block_columns() > plan_.block_rows)) {
         plan_.block_panels = narrower;
         for (RegisterTile& tile : plan_.tiles)
           tile.panels = static_cast<int>(std::gcd(tile.panels, narrower));
@@ -329,8 +342,11 @@ class ProductPlanner {
     // The processor follows a stream of whole cache lines better without hints.
     if (!plan_.streams_panels || kPanelWidth * right.element.bytes() < kCacheLine)
       plan_.steps_ahead = kPrefetchDistance;
-    if (has_many_tiles() && problem_.right_has_panels && is_plain_ &&
-        right.source == Operand::Stored) {
+    if (plan_.right == ProductPlan::InPlace && !has_few_rows_ &&
+        estimate(problem_.depth * problem_.columns) <= fitting_first_cache(target_, kF32, 1)) {
+      plan_.steps_ahead = 0;
+    } else if (has_many_tiles() && problem_.right_has_panels && is_plain_ &&
+               right.source == Operand::Stored) {
       plan_.prefetch = ProductPlan::NextPanelByStep;
     } else if (plan_.right == ProductPlan::InPlace) {
       plan_.prefetch = has_many_tiles() ? ProductPlan::NextPanelByTile : ProductPlan::NextSteps;
@@ -341,13 +357,18 @@ class ProductPlanner {
 
   void choose_dot_products() {
     if (!is_plain_ || problem_.left.depth_stride != 1 || problem_.right.depth_stride != 1 ||
-        estimate(problem_.depth) < kShortestDotProduct ||
-        problem_.rows.constant().value_or(0) > kMostRowsOfDotProducts)
+        estimate(problem_.depth) < kShortestDotProduct)
       return;
-    const auto height = round_up(even_share(problem_.rows, kMostDotProductsAcross), 1);
+    const int64_t most_rows = estimate(problem_.depth) < kLongDotProduct
+                                  ? kMostRowsOfShortDotProducts
+                                  : kMostRowsOfDotProducts;
+    if (problem_.rows.constant().value_or(0) > most_rows) return;
+    const auto height = round_up(
+        even_share(problem_.rows, static_cast<double>(std::min(most_rows, kMostDotProductsAcross))),
+        1);
     const auto width = std::bit_floor(static_cast<uint64_t>(
         std::clamp<int64_t>(registers_for_sums(target_) / height, 1, kMostDotProductsAcross)));
-    plan_.dot_products = {kMostRowsOfDotProducts, height, static_cast<int64_t>(width)};
+    plan_.dot_products = {most_rows, height, static_cast<int64_t>(width)};
   }
 
   ProductProblem problem_;

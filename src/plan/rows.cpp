@@ -29,8 +29,7 @@ class RowsPlanner {
 
   RowsPlan run() && {
     if (accesses_.inner.empty()) {
-      plan_.rows.vectorize(accesses_);
-      plan_.rows.unroll_and_jam_rows(accesses_);
+      plan_.rows = vectorized_map(accesses_);
     } else {
       choose_vectors();
       choose_prefetch();
