@@ -3,7 +3,6 @@
 #include "driver/preparer.h"
 #include "graph/clone.h"
 #include "graph/rewrite.h"
-#include "optimize/weights/weight_reads.h"
 #include "runtime/call/context.h"
 
 namespace tenon {
@@ -11,16 +10,12 @@ namespace {
 
 using namespace graph;
 
-// Copies the ops that make `value`, unless one of them is a weight or reads a parameter.
-bool extract(const Rewriter& r, Value value, Cloner& cloner, Block& body) {
-  if (cloner.is_mapped(value)) return true;
-  const Op* op = r.definition(value);
-  if (!op || !op->is<Constant, Iota, Elementwise, View, Pad, Concatenate>()) return false;
-  for (const Value operand : op->operands) {
-    if (!extract(r, operand, cloner, body)) return false;
-  }
-  body.ops.push_back(cloner.clone(*op));
-  return true;
+// Copies the ops that make a fixed value.
+void extract(const Rewriter& r, Value value, Cloner& cloner, Block& body) {
+  if (cloner.is_mapped(value)) return;
+  const Op& op = *r.definition(value);
+  for (const Value operand : op.operands) extract(r, operand, cloner, body);
+  body.ops.push_back(cloner.clone(op));
 }
 
 void require(const runtime::Status& status) {
@@ -48,10 +43,11 @@ Tensor run(Function function) {
 void evaluate_constant_copies(Module& module) {
   for (Function& function : module.functions) {
     rewrite(function, [](Rewriter& r, const Op& op) -> Replacement {
-      if (!op.is<Copy>() || !optimize::is_fixed(r, op.operands[0])) return std::nullopt;
+      const Binding binding = op.is<Copy>() ? r.binding(op.operands[0]) : Binding{};
+      if (!binding.is_fixed() || binding.time != BindingTime::Compiling) return std::nullopt;
       Function made = {"copy"};
       Cloner cloner(r.function(), made);
-      if (!extract(r, op.operands[0], cloner, made.body)) return std::nullopt;
+      extract(r, op.operands[0], cloner, made.body);
       made.body.results = cloner.copies_of(op.operands);
       return Values{r.constant(run(std::move(made)))};
     });

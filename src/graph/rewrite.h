@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "graph/analysis.h"
+#include "graph/binding_times.h"
 #include "graph/builder.h"
 
 namespace tenon::graph {
@@ -30,6 +30,8 @@ class Rewriter : public Builder {
     return op && op->is<Kind>() ? op : nullptr;
   }
 
+  Binding binding(Value value) const { return bindings_[value]; }
+
   // The scalar that fills a tensor, as a value and as a constant.
   std::optional<Value> splat_source(Value value) const;
   std::optional<Scalar> splat_constant(Value value) const;
@@ -44,7 +46,7 @@ class Rewriter : public Builder {
   using OpsByHash = std::unordered_multimap<size_t, const Op*>;
 
   Rewriter(Function& function, const Rule& rule, Block& built)
-      : Builder(function, built), rule_(rule), built_(built) {}
+      : Builder(function, built), rule_(rule), built_(built), bindings_(function, definitions_) {}
 
   void rewrite_block(Block& block);
   void rewrite_regions(Op& op);
@@ -54,6 +56,7 @@ class Rewriter : public Builder {
   const Rule& rule_;
   Block& built_;
   ValueMap<const Op*> definitions_;
+  BindingTimes bindings_;
   ValueMap<std::optional<Value>> aliases_;
   std::vector<OpsByHash> scopes_;
 };

@@ -2,15 +2,11 @@
 // structure.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "graph/rewrite.h"
 
 namespace tenon::graph {
-
-// The op that makes a value, or null.
-using Definitions = std::function<const Op*(Value)>;
 
 inline Definitions definitions_in(const Rewriter& r) {
   return [&r](Value value) { return r.definition(value); };

@@ -11,7 +11,6 @@
 #include "optimize/convolution/winograd.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/simplify/simplify_rules.h"
-#include "optimize/weights/weight_reads.h"
 
 namespace tenon::optimize {
 namespace {
@@ -25,30 +24,18 @@ constexpr double kLeastWinogradBytes = 64 << 20;
 // A product of more rows would put the same block of its kernel in order several times.
 constexpr double kRowsThatShareABlock = 264;
 
-// Puts the contraction in the order of the left operand's memory, so that it reads long segments.
-Dot by_falling_stride(const Dot& dot, const std::vector<double>& strides) {
-  Axes order = axis_range(0, std::ssize(dot.lhs_contracting));
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](int k) { return std::abs(strides[dot.lhs_contracting[k]]); });
-  Dot sorted = {dot.lhs_batch, dot.rhs_batch};
-  for (const int k : order) {
-    sorted.lhs_contracting.push_back(dot.lhs_contracting[k]);
-    sorted.rhs_contracting.push_back(dot.rhs_contracting[k]);
-  }
-  return sorted;
-}
-
 // Whether the packer can make panels of the kernel as it is stored.
 bool is_stored_in_order(const Rewriter& r, Value kernel, const Dot& dot) {
-  const Op* op = r.definition(kernel);
-  while (op && (op->is<View>() || op->is(ScalarOp::Convert))) op = r.definition(op->operands[0]);
+  const Op* view = r.definition_as<View>(kernel);
+  const bool is_stored =
+      r.binding(kernel).weight || r.definition_as<Constant>(view ? view->operands[0] : kernel);
   const std::vector<double> all = strides_of(r, kernel);
   std::vector<double> strides;
   for (const int a : dot.rhs_contracting) {
     if (r.shape(kernel)[a] != 1) strides.push_back(all[a]);
   }
-  return op && op->is<Weight, Constant>() && dot.rhs_batch.empty() &&
-         std::ranges::is_sorted(strides, std::greater()) && (strides.empty() || strides.back() > 0);
+  return is_stored && dot.rhs_batch.empty() && std::ranges::is_sorted(strides, std::greater()) &&
+         (strides.empty() || strides.back() > 0);
 }
 
 class Arranger {
@@ -61,7 +48,7 @@ class Arranger {
     if (op.is<Winograd>()) layout_.start_at(op.results[0]);
     if (!op.is<Dot>()) return layout_.carry(r, op);
     const std::optional<size_t> patches = find_patches(r.function(), op, definitions_in(r));
-    if (is_arranged_[op.results[0]] || !patches || is_fixed(r, op.operands[*patches]))
+    if (is_arranged_[op.results[0]] || !patches || r.binding(op.operands[*patches]).is_fixed())
       return std::nullopt;
     if (*patches == 1) return Values{swap_operands(r, op)};
     const std::optional<Value> arranged = arrange(r, op);
@@ -76,7 +63,7 @@ class Arranger {
     const Dot& axes = *op.as<Dot>();
     const bool is_depthwise = axes.lhs_batch.size() == 1 && element_count(geometry.columns) == 1 &&
                               strides[axes.lhs_batch[0]] == 1;
-    const bool has_fixed_kernel = is_fixed(r, op.operands[1]);
+    const bool has_fixed_kernel = r.binding(op.operands[1]).is_fixed();
     if (!has_fixed_kernel && is_kernel_gradient(r, op)) {
       if (is_depthwise) return marking_dots(r, arrange_depthwise_gradient(r, op));
       // Its nine taps are mixed, as the windows of a large tile are.
@@ -84,7 +71,8 @@ class Arranger {
       const auto winograd = may_mix ? try_winograd_gradient(r, op) : std::nullopt;
       return winograd ? *winograd : marking_dots(r, arrange_kernel_gradient(r, op));
     }
-    if (is_depthwise) return depthwise(r, op, by_falling_stride(axes, strides));
+    if (is_depthwise)
+      return depthwise(r, op, by_falling_stride(axes, axes.lhs_contracting, strides));
     if (has_fixed_kernel && !options_.makes_weights) return std::nullopt;
     if (const std::optional<Value> phases = split_into_phases(r, op)) return phases;
     if (options_.uses_winograd) {
@@ -93,8 +81,9 @@ class Arranger {
                            : try_winograd_in_call(r, op);
       if (winograd) return winograd;
     }
-    return has_fixed_kernel ? direct(r, op, by_falling_stride(axes, strides))
-                            : direct_in_call(r, op, by_falling_stride(axes, strides));
+    return has_fixed_kernel
+               ? direct(r, op, by_falling_stride(axes, axes.lhs_contracting, strides))
+               : direct_in_call(r, op, by_falling_stride(axes, axes.lhs_contracting, strides));
   }
 
   // The Dots that have just been built are left as they are.

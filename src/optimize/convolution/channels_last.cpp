@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/indexing.h"
-#include "optimize/weights/weight_reads.h"
 #include "support/overloaded.h"
 
 namespace tenon::optimize {
@@ -48,13 +47,17 @@ std::optional<int> ChannelsLast::channel_axis(const Rewriter& r, Value value) co
   const Axes stored = long_axes(r.shape(base));
   if (stored.empty() || (!view && !is_carried_[base])) return std::nullopt;
   if (!view) return stored.back();
+  const IndexMap& source = view->as<View>()->source;
+  const Axes axes = long_axes(r.shape(value));
   std::optional<int> found;
-  for (const int a : long_axes(r.shape(value))) {
-    if (view->as<View>()->source[stored.back()].depends_on(axis(a))) found = a;
+  for (const int a : axes) {
+    if (source[stored.back()].depends_on(axis(a))) found = a;
   }
+  if (!found || found == axes.back()) return is_carried_[base] ? found : std::nullopt;
+  // A number for each row, such as a norm's, is spread over the later axes and not put before them.
+  if (!depends_on_any(source, axis_range(*found + 1, axes.back() + 1))) return std::nullopt;
   // An image that other ops made, or that the caller gave, may lie so too.
-  const bool is_image = found == 1 && r.type(value).rank() >= 3 &&
-                        stored.size() >= std::min<size_t>(3, long_axes(r.shape(value)).size());
+  const bool is_image = found == 1 && stored.size() >= std::min<size_t>(3, axes.size());
   return is_carried_[base] || is_image ? found : std::nullopt;
 }
 
@@ -62,7 +65,7 @@ Replacement ChannelsLast::carry(Rewriter& r, Op& op) {
   if (!op.is<Elementwise, Pad, Concatenate, Gather, Scatter, Reduce>() || op.results.size() != 1)
     return std::nullopt;
   // Simplifying moves a weight's Views back before its widening, so the two would never finish.
-  if (op.is(ScalarOp::Convert) && is_fixed(r, op.operands[0])) return std::nullopt;
+  if (op.is(ScalarOp::Convert) && r.binding(op.operands[0]).is_fixed()) return std::nullopt;
   const Type made = r.type(op.results[0]);
   const int rank = op.is<Reduce>() ? r.type(op.operands[0]).rank() : made.rank();
   // A total of windows keeps its leading axes. Any other total is small, or fuses with its users.

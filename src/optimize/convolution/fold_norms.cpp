@@ -3,7 +3,6 @@
 #include "graph/indexing.h"
 #include "graph/rewrite.h"
 #include "graph/windows.h"
-#include "optimize/weights/weight_reads.h"
 
 namespace tenon::optimize {
 namespace {
@@ -43,7 +42,7 @@ class Folder {
     const Op* dot = r.definition_as<Dot>(view ? view->operands[0] : value);
     if (!dot || uses_[value] > 1 || uses_[dot->results[0]] > 1) return std::nullopt;
     const std::optional<size_t> patches = find_patches(r.function(), *dot, definitions_in(r));
-    if (!patches || !is_fixed(r, dot->operands[1 - *patches])) return std::nullopt;
+    if (!patches || !r.binding(dot->operands[1 - *patches]).is_fixed()) return std::nullopt;
 
     const Dot& axes = *dot->as<Dot>();
     const bool is_right = *patches == 0;
@@ -71,7 +70,7 @@ class Folder {
   static std::optional<Value> as_vector(Rewriter& r, Value value, int along) {
     const Op* view = r.definition_as<View>(value);
     const Shape shape = r.shape(value);
-    if (!view || !is_fixed(r, view->operands[0])) return std::nullopt;
+    if (!view || !r.binding(view->operands[0]).is_fixed()) return std::nullopt;
     const IndexMap source = apply_map(view->as<View>()->source, own_index(shape));
     if (depends_on_any(source, other_axes(shape.size(), {along}))) return std::nullopt;
     return r.view(view->operands[0], {shape[along]},

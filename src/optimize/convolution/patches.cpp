@@ -24,6 +24,18 @@ std::optional<int> dense_axis(const Rewriter& r, Value value) {
   return static_cast<int>(std::ranges::find(strides, 1.0) - strides.begin());
 }
 
+Dot by_falling_stride(const Dot& dot, const Axes& summed, const std::vector<double>& strides) {
+  Axes order = axis_range(0, std::ssize(summed));
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int k) { return std::abs(strides[summed[k]]); });
+  Dot sorted = {dot.lhs_batch, dot.rhs_batch};
+  for (const int k : order) {
+    sorted.lhs_contracting.push_back(dot.lhs_contracting[k]);
+    sorted.rhs_contracting.push_back(dot.rhs_contracting[k]);
+  }
+  return sorted;
+}
+
 Patches::Patches(const Rewriter& r, const Op& dot)
     : image(r.definition(dot.operands[0])->operands[0]),
       shape(r.shape(dot.operands[0])),

@@ -10,6 +10,11 @@ std::vector<double> strides_of(const graph::Rewriter& r, graph::Value value);
 // The axis along which a tensor's elements are neighbours in memory, if there is just one.
 std::optional<int> dense_axis(const graph::Rewriter& r, graph::Value value);
 
+// Puts the contraction in the order of one operand's memory, so that it reads long segments.
+// `summed` and `strides` are that operand's.
+graph::Dot by_falling_stride(const graph::Dot& dot, const Axes& summed,
+                             const std::vector<double>& strides);
+
 // The left operand of a Dot, which is a View.
 struct Patches {
   Patches(const graph::Rewriter& r, const graph::Op& dot);

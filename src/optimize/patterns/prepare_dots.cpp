@@ -14,32 +14,6 @@ constexpr double kTinyProduct = 512;
 // In elements.
 constexpr double kLargerThanCache = 1 << 18;
 
-// How many ops of scaling or unpacking may lie between a weight and its product.
-constexpr int kMaxDecodingDepth = 6;
-
-enum class Source : uint8_t { Other, Formula, Weight };
-
-Source source_of(const Rewriter& r, Value value, int depth = kMaxDecodingDepth) {
-  const Op* op = r.definition(value);
-  while (op && (op->is<View, Gather, Copy>() || op->is(ScalarOp::Convert))) {
-    op = r.definition(op->operands[0]);
-  }
-  if (!op) return Source::Other;
-  if (op->is<Iota>()) return Source::Formula;  // such as the shifts that unpack a byte
-  if (op->is<Weight, Constant>())
-    return r.shape(op->results[0]).empty() ? Source::Formula : Source::Weight;
-  if (!op->is<Elementwise>() || depth == 0) return Source::Other;
-  Source all = Source::Formula;
-  for (const Value operand : op->operands) {
-    const Source source = source_of(r, operand, depth - 1);
-    if (source == Source::Other) return source;
-    all = std::max(all, source);
-  }
-  return all;
-}
-
-bool is_weight(const Rewriter& r, Value value) { return source_of(r, value) == Source::Weight; }
-
 // Whether the right operand is a large input whose columns are neighbours in memory. A reduction
 // would walk down it in strips too narrow for the memory's pace.
 bool has_input_in_rows(const Rewriter& r, const Op& op, const DotGeometry& dot) {
@@ -103,8 +77,8 @@ Replacement prepare(Rewriter& r, const Op& op) {
   const double rows = estimate_count(dot.rows);
   const double columns = estimate_count(dot.columns);
   const double depth = estimate_count(dot.depth);
-  const bool lhs_is_weight = is_weight(r, op.operands[0]);
-  const bool rhs_is_weight = is_weight(r, op.operands[1]);
+  const bool lhs_is_weight = r.binding(op.operands[0]).is_read_from_weights();
+  const bool rhs_is_weight = r.binding(op.operands[1]).is_read_from_weights();
 
   const bool fills_panels_better =
       2 * columns < kPanelWidth && rows > columns && !overlaps(r, op.operands[0]);
@@ -112,7 +86,7 @@ Replacement prepare(Rewriter& r, const Op& op) {
     // The swapped product has a weight on the right, or more columns than rows: it stays.
     return Values{swap_operands(r, op)};
   }
-  if (columns == 1 || depth <= 2 || rows * columns * depth <= kTinyProduct ||
+  if (is_better_as_map(rows, columns, depth) ||
       (rows == 1 && !rhs_is_weight && !has_input_in_rows(r, op, dot))) {
     return Values{multiply_and_reduce(r, op, dot)};
   }
@@ -127,6 +101,10 @@ Replacement prepare(Rewriter& r, const Op& op) {
 }
 
 }  // namespace
+
+bool is_better_as_map(double rows, double columns, double depth) {
+  return columns == 1 || depth <= 2 || rows * columns * depth <= kTinyProduct;
+}
 
 Value swap_operands(Builder& builder, const Op& dot) {
   const Dot& axes = *dot.as<Dot>();

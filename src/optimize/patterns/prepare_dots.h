@@ -9,6 +9,9 @@ namespace tenon::optimize {
 // thin to fill a register tile are a multiplication and a Reduce.
 void prepare_dots(graph::Module& module);
 
+// Whether matrices of these sizes are too thin for a register tile, wherever they come from.
+bool is_better_as_map(double rows, double columns, double depth);
+
 // The same product, with its operands changed over.
 graph::Value swap_operands(graph::Builder& builder, const graph::Op& dot);
 

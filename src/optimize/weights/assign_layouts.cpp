@@ -133,6 +133,7 @@ void assign_layouts(Module& module, bool pack_weights) {
   for (Function& function : module.functions) {
     constants.hoist(function, function.body);
     const ValueMap<const Op*> definitions = find_definitions(function.body);
+    const BindingTimes bindings(function, definitions);
     for_each_op(function.body, [&](const Op& op) {
       if (op.is<Dot>()) {
         const std::vector<WeightRead> reads = find_weight_reads(function, op, definitions, facts);
@@ -140,13 +141,12 @@ void assign_layouts(Module& module, bool pack_weights) {
             (pack_weights || module.weights[static_cast<size_t>(reads[0].id)].data))
           choose_layouts_for(std::span(reads).first(pack_weights ? reads.size() : 1), module);
       }
-      if (const auto id =
-              op.is<Winograd>() ? weight_behind(op.operands[1], definitions) : std::nullopt) {
+      if (const auto id = op.is<Winograd>() ? bindings[op.operands[1]].weight : std::nullopt) {
         Type& type = module.weights[static_cast<size_t>(*id)].type;
         if (type.rank() == 4) type.layout = {Layout::RowPanels, 2, 1};
       }
       if (op.is<Gather>() && std::ranges::count(op.as<Gather>()->starts, 0, &Start::axis) > 0) {
-        if (const std::optional<WeightId> id = weight_behind(op.operands[0], definitions)) {
+        if (const std::optional<WeightId> id = bindings[op.operands[0]].weight) {
           WeightInfo& weight = module.weights[static_cast<size_t>(*id)];
           weight.is_table = weight.type.rank() == 2;
         }

@@ -15,33 +15,11 @@ namespace {
 
 using namespace graph;
 
-// Counted as a tree, which is what a block of the result costs at worst.
-constexpr int kMaxExpressionOps = 1024;
 // A source this small may stay resident beside what is made from it.
 constexpr double kNegligibleBytes = 65536;
 
 // So may the source of a total that is at least this many times smaller.
 constexpr double kShortestTotal = 16;
-
-struct Expression {
-  int ops = 1;
-  bool reads_weight = false;
-};
-
-bool mentions_size(const std::vector<Dim>& dims) {
-  return std::ranges::any_of(dims, [](const Dim& dim) {
-    return !dim.is_constant() && dim.symbols()[0].kind == Symbol::Size;
-  });
-}
-
-bool is_same_in_every_call(const Function& function, const Op& op) {
-  if (!op.is<Weight, Constant, Iota, Elementwise, View, Pad, Concatenate>()) return false;
-  const Shape& shape = function.type(op.results[0]).shape;
-  if (!static_shape(shape) || estimate_count(shape) == 0) return false;
-  if (const auto* iota = op.as<Iota>()) return !mentions_size({iota->value});
-  if (const auto* pad = op.as<Pad>()) return !mentions_size(join(pad->low, pad->step));
-  return !op.is<View>() || !mentions_size(op.as<View>()->source);
-}
 
 struct Candidate {
   Derivation derivation;
@@ -66,8 +44,12 @@ class Deriver {
 
   void run() {
     for (size_t f = 0; f < roots_.size(); ++f) {
-      Survey survey = {module_.functions[f], find_definitions(module_.functions[f].body),
-                       roots_[f]};
+      const Function& function = module_.functions[f];
+      const ValueMap<const Op*> definitions = find_definitions(function.body);
+      const auto packable = [&](Value value) {
+        return can_pack(function, definitions[value]) ? definitions[value] : nullptr;
+      };
+      Survey survey = {function, definitions, {function, packable}, roots_[f]};
       visit(survey, survey.function.body);
     }
     for (auto& [name, candidate] : candidates_) {
@@ -85,9 +67,14 @@ class Deriver {
   using Roots = std::unordered_map<Value, Root>;
   struct Survey {
     const Function& function;
-    ValueMap<const Op*> definitions;
+    const ValueMap<const Op*>& definitions;
+    BindingTimes bindings;
     Roots& roots;
-    ValueMap<std::optional<Expression>> expressions;
+
+    bool is_fixed(Value value) const { return bindings[value].is_fixed(); }
+    bool waits_for_packing(Value value) const {
+      return is_fixed(value) && bindings[value].time == BindingTime::Packing;
+    }
   };
 
   static const Type& type_of(const Candidate& candidate) {
@@ -95,25 +82,17 @@ class Deriver {
     return function.type(function.body.results[0]);
   }
 
-  std::optional<Expression> expression_of(const Survey& survey, const Op& op) const {
-    if (const auto* read = op.as<Weight>();
-        read && (weight(read->id).data || weight(read->id).sharding))
-      return std::nullopt;  // it does not lie in the user's files as it is
-    if (!is_same_in_every_call(survey.function, op)) return std::nullopt;
-    Expression made = {.reads_weight = op.is<Weight>()};
-    for (const Value operand : op.operands) {
-      const std::optional<Expression>& part = survey.expressions[operand];
-      if (!part) return std::nullopt;
-      made = {made.ops + part->ops, made.reads_weight || part->reads_weight};
-    }
-    return made.ops <= kMaxExpressionOps ? std::optional(made) : std::nullopt;
+  // The packer makes nothing that is empty, and reads only what lies in the user's files as it is.
+  bool can_pack(const Function& function, const Op* op) const {
+    if (!op || estimate_count(function.type(op->results[0]).shape) == 0) return false;
+    const auto* read = op->as<Weight>();
+    return !read || !(weight(read->id).data || weight(read->id).sharding);
   }
 
   void visit(Survey& survey, const Block& block) {
     for (const Op& op : block.ops) {
-      if (const std::optional<Expression> expression = expression_of(survey, op)) {
-        survey.expressions[op.results[0]] = expression;
-      } else if (op.is<While, Case>()) {
+      if (!op.results.empty() && survey.is_fixed(op.results[0])) continue;
+      if (op.is<While, Case>()) {
         for (const Value operand : op.operands) note_use(survey, operand, false);
         for (const Block& region : op.regions) visit(survey, region);
       } else if (op.is<Copy, Reduce>() && op.results.size() == 1 &&
@@ -128,12 +107,11 @@ class Deriver {
   }
 
   static bool is_made_of_weights(const Survey& survey, const Op& op) {
-    const auto is_expression = [&](Value value) { return survey.expressions[value].has_value(); };
+    const auto is_fixed = [&](Value value) { return survey.is_fixed(value); };
     const auto count = [&](Value value) {
       return estimate_count(survey.function.type(value).shape);
     };
-    return std::ranges::all_of(op.operands, is_expression) &&
-           survey.expressions[op.operands[0]]->reads_weight &&
+    return std::ranges::all_of(op.operands, is_fixed) && survey.waits_for_packing(op.operands[0]) &&
            (op.is<Copy>() || (sole_operation(op.regions[0]) &&
                               count(op.results[0]) * kShortestTotal <= count(op.operands[0])));
   }
@@ -149,7 +127,7 @@ class Deriver {
 
   // Views and widening cost a kernel nothing, so they stay with the user.
   void note_use(Survey& survey, Value value, bool is_multiplied) {
-    if (!survey.expressions[value] || !survey.expressions[value]->reads_weight) return;
+    if (!survey.waits_for_packing(value)) return;
     const Op& op = *survey.definitions[value];
     const auto bits = [&](Value x) { return survey.function.type(x).element.bits; };
     if (op.is<View>() || (op.is(ScalarOp::Convert) && bits(op.operands[0]) < bits(value))) {

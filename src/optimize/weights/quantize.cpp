@@ -23,11 +23,11 @@ std::set<WeightId> find_addressed(const Module& module) {
   std::set<WeightId> addressed;
   for (const Function& function : module.functions) {
     const ValueMap<const Op*> definitions = find_definitions(function.body);
+    const BindingTimes bindings(function, definitions);
     for_each_op(function.body, [&](const Op& op) {
       if (!op.is<Attention, Call, CustomCall>()) return;
       for (const Value operand : op.operands) {
-        if (const std::optional<WeightId> id = weight_behind(operand, definitions))
-          addressed.insert(*id);
+        if (const std::optional<WeightId> id = bindings[operand].weight) addressed.insert(*id);
       }
     });
   }

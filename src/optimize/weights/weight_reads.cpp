@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "graph/indexing.h"
-#include "graph/sizes.h"
 
 namespace tenon::optimize {
 namespace {
@@ -14,9 +14,6 @@ using namespace graph;
 
 // Enough to unpack, shift and scale an element. A product of many rows pays it once for a block.
 constexpr int kMaxDecodingCost = 48;
-
-// Counted as a tree.
-constexpr int kMaxFixedOps = 1024;
 
 class Tracer {
  public:
@@ -56,29 +53,27 @@ class Tracer {
   int visits_ = 0;
 };
 
-struct Decoding {
-  std::map<Value, int> costs;  // of each op behind it, which a kernel computes once
-  bool reads_weight = false;
-  bool computes = false;
-};
-
-std::optional<Decoding> decoding_of(const Function& function, const Op& op,
-                                    const ValueMap<std::optional<Decoding>>& known) {
-  if (op.is<Weight, Constant, Iota>()) return Decoding{.reads_weight = op.is<Weight>()};
-  if (!op.is<View, Elementwise>() && !is_uniform_gather(function, op)) return std::nullopt;
-  const auto* elementwise = op.as<Elementwise>();
-  Decoding made = {.computes = elementwise != nullptr};
-  if (elementwise || !function.type(op.operands[0]).shape.empty())
-    made.costs[op.results[0]] = elementwise ? std::max(1, info(elementwise->op).cost) : 1;
-  for (const Value operand : std::span(op.operands).first(elementwise ? op.operands.size() : 1)) {
-    if (!known[operand]) return std::nullopt;
-    made.costs.insert(known[operand]->costs.begin(), known[operand]->costs.end());
-    made.reads_weight |= known[operand]->reads_weight;
-    made.computes |= known[operand]->computes;
-  }
-  int total = 0;
-  for (const auto& [value, cost] : made.costs) total += cost;
-  return total <= kMaxDecodingCost ? std::optional(std::move(made)) : std::nullopt;
+// The ops behind a value, in their order, if a kernel can afford them for each element that it
+// reads.
+std::vector<const Op*> cheap_ops_behind(const Function& function, Value value,
+                                        const ValueMap<const Op*>& definitions) {
+  std::vector<const Op*> ops;
+  std::set<Value> seen;
+  int cost = 0;
+  const std::function<bool(Value)> visit = [&](Value each) {
+    const Op& op = *definitions[each];
+    if (op.operands.empty() || !seen.insert(each).second) return true;
+    const auto* elementwise = op.as<Elementwise>();
+    if (!elementwise && !op.is<View>() && !is_uniform_gather(function, op)) return false;
+    if (elementwise || !function.type(op.operands[0]).shape.empty())
+      cost += elementwise ? std::max(1, info(elementwise->op).cost) : 1;
+    const auto sources = std::span(op.operands).first(elementwise ? op.operands.size() : 1);
+    if (cost > kMaxDecodingCost || !std::ranges::all_of(sources, visit)) return false;
+    ops.push_back(&op);
+    return true;
+  };
+  if (!visit(value)) ops.clear();
+  return ops;
 }
 
 // Whether an op takes rows of a table, and as far as is known fewer than all.
@@ -107,48 +102,21 @@ std::vector<WeightRead> find_weight_reads(const Function& function, const Op& do
   return reads;
 }
 
-std::optional<WeightId> weight_behind(Value value, const ValueMap<const Op*>& definitions) {
-  const Op* op = definitions[value];
-  while (op && (op->is<View, Gather>() || op->is(ScalarOp::Convert)))
-    op = definitions[op->operands[0]];
-  return op && op->is<Weight>() ? std::optional(op->as<Weight>()->id) : std::nullopt;
-}
-
-bool is_fixed(Rewriter& r, Value value) {
-  int visits = 0;
-  for (Values pending = {value}; !pending.empty(); ++visits) {
-    const Op* op = r.definition(pending.back());
-    pending.pop_back();
-    if (!op || visits == kMaxFixedOps ||
-        !op->is<Weight, Constant, Iota, Elementwise, View, Pad, Concatenate>() ||
-        !sizes_in(r.function(), *op).empty()) {
-      return false;
-    }
-    pending = join(std::move(pending), op->operands);
-  }
-  return true;
-}
-
 ValueMap<bool> find_decoded_weights(const Function& function) {
-  ValueMap<std::optional<Decoding>> decodings;
-  ValueMap<const Op*> definitions;
-  ValueMap<bool> decoded;
-  const std::function<void(Value)> mark = [&](Value value) {
-    const std::optional<Decoding>& decoding = decodings[value];
-    if (!decoding || !decoding->reads_weight || !decoding->computes ||
-        std::exchange(decoded[value], true))
-      return;
-    const Op& op = *definitions[value];
-    for (const Value operand :
-         std::span(op.operands).first(op.is<Gather>() ? 1 : op.operands.size()))
-      mark(operand);
+  const ValueMap<const Op*> definitions = find_definitions(function.body);
+  const BindingTimes bindings(function, definitions);
+  const auto is_of_weights = [&](Value x) {
+    return bindings[x].source_time == BindingTime::Packing;
   };
-  for_each_op(function.body, [&](const Op& op) {
-    if (op.is<Dot>()) return mark(op.operands[1]);
-    if (looks_up_rows(function, op)) mark(op.operands[0]);
-    if (op.results.size() != 1) return;
-    definitions[op.results[0]] = &op;
-    decodings[op.results[0]] = decoding_of(function, op, decodings);
+  ValueMap<bool> decoded;
+  for_each_op(function.body, [&](const Op& user) {
+    if (!user.is<Dot>() && !looks_up_rows(function, user)) return;
+    const Value read = user.operands[user.is<Dot>() ? 1 : 0];
+    if (!is_of_weights(read)) return;
+    for (const Op* op : cheap_ops_behind(function, read, definitions)) {
+      decoded[op->results[0]] =
+          is_of_weights(op->results[0]) && (op->is<Elementwise>() || decoded[op->operands[0]]);
+    }
   });
   return decoded;
 }

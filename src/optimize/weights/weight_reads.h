@@ -24,15 +24,12 @@ std::vector<WeightRead> find_weight_reads(const graph::Function& function, const
                                           const graph::ValueMap<const graph::Op*>& definitions,
                                           Facts facts);
 
-// The weight that a value is moved or converted elements of.
-std::optional<graph::WeightId> weight_behind(graph::Value value,
-                                             const graph::ValueMap<const graph::Op*>& definitions);
-
 // The values that are a few elementwise ops on weights and constants alone, on their way to a Dot
 // or a look-up. Such is a narrow weight times its scales.
 graph::ValueMap<bool> find_decoded_weights(const graph::Function& function);
 
-// Whether a tensor is made of weights and constants alone, by a few ops, and so could be stored.
-bool is_fixed(graph::Rewriter& r, graph::Value value);
+inline bool is_fixed(const graph::Rewriter& r, graph::Value value) {
+  return r.binding(value).is_fixed();
+}
 
 }  // namespace tenon::optimize
