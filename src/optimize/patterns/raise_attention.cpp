@@ -1,9 +1,10 @@
 #include "optimize/patterns/raise_attention.h"
 
 #include <algorithm>
+#include <set>
 
 #include "graph/indexing.h"
-#include "graph/rewrite.h"
+#include "optimize/patterns/softmax.h"
 
 namespace tenon::optimize {
 namespace {
@@ -15,13 +16,6 @@ constexpr int kSearchBudget = 64;
 
 // Fusing skips the rounding of narrow weights, which shows in a sum of few, and saves it no time.
 constexpr int64_t kFewestNarrowKeys = 8;
-
-// One element of a tensor, for each point of the last product's iteration space.
-struct Element {
-  Value value;
-  Index index;
-  bool operator==(const Element&) const = default;
-};
 
 // The elements that a Dot multiplies into result[index], at `depth` along its contraction.
 std::array<Element, 2> factors(const Function& function, const Op& op, const Index& index,
@@ -42,82 +36,65 @@ class Matcher {
       : r_(r),
         product_(product),
         uses_(uses),
-        facts_(facts),
-        space_(r.shape(product.results[0])),
-        key_axis_(static_cast<int>(space_.size())) {
-    space_.push_back(element_count(DotGeometry(r.function(), product).depth));
-  }
+        t_(r, facts,
+           join(r.shape(product.results[0]),
+                {element_count(DotGeometry(r.function(), product).depth)})),
+        key_axis_(r.type(product.results[0]).rank()) {}
 
-  // `side` is the operand that may hold the probabilities.
-  std::optional<Value> raise(int side) {
-    if (space_.back() == 1 || !facts_.proves_at_most(1, space_.back())) return std::nullopt;
+  // The product, or its quotient by `divisor`. `side` is the operand that may hold the weights.
+  std::optional<Value> raise(int side, std::optional<Element> divisor) {
+    if (t_.space.back() == 1 || !t_.facts.proves_at_most(1, t_.space.back())) return std::nullopt;
     const Index point = own_index(r_.shape(product_.results[0]));
     const auto operands = factors(r_.function(), product_, point, axis(key_axis_));
-    const std::optional<Element> logits = match_softmax(operands[side]);
-    if (!logits || !find_scores(*logits)) return std::nullopt;
-    return build(*logits, operands[1 - side]);
+    if (divisor) divisor = t_.at(divisor->value, divisor->index);
+    const std::optional<Softmax> softmax = match_softmax(t_, operands[side], divisor, uses_);
+    if (!softmax || !find_scores(softmax->logits)) return std::nullopt;
+    // A guard that looks at the scores has them stored anyway.
+    for (const Condition& guard : softmax->guards) {
+      if (reads_scores(guard.test.value)) return std::nullopt;
+    }
+    std::optional<Value> result = build(*softmax, operands[1 - side]);
+    if (!result) return std::nullopt;
+    for (const Condition& guard : softmax->guards) result = zero_unless(guard, *result);
+    return result;
   }
 
  private:
-  bool depends_on(const Element& element, int a) const {
-    return depends_on_any(element.index, {a});
-  }
-
-  Element operand(const Op& op, size_t number, const Index& index) {
-    return {op.operands[number],
-            normalize(*operand_index(r_.function(), op, number, index), space_, facts_)};
-  }
-
-  // Looks through Views, and conversions among the floats that models compute in.
-  Element trace(Element element, int* most_uses = nullptr) {
-    const auto is_wide = [&](Value x) {
-      return r_.element(x).is_float() && r_.element(x).bits >= 16;
-    };
-    for (;;) {
-      if (most_uses) *most_uses = std::max(*most_uses, uses_[element.value]);
-      const Op* op = r_.definition(element.value);
-      if (!op || !(op->is<View>() || (op->is(ScalarOp::Convert) && is_wide(op->operands[0]) &&
-                                      is_wide(op->results[0])))) {
-        return element;
-      }
-      element = operand(*op, 0, element.index);
+  bool reads_scores(Value value) const {
+    std::set<Value> seen;
+    for (Values pending = {value}; !pending.empty() && std::ssize(seen) < kSearchBudget;) {
+      const Value next = pending.back();
+      pending.pop_back();
+      if (next == scores_->value) return true;
+      const Op* op = r_.definition(next);
+      if (op && op->is<View, Elementwise, Reduce>() && seen.insert(next).second)
+        pending = join(std::move(pending), op->operands);
     }
+    return false;
   }
 
-  const Op* computed_by(const Element& element, ScalarOp kind) const {
-    const Op* op = r_.definition(element.value);
-    return op && op->is(kind) ? op : nullptr;
-  }
-
-  // Whether `total` combines `term` over all of the keys, starting from `initial`.
-  bool is_total(const Element& total, const Element& term, ScalarOp kind, double initial) {
-    const Op* reduce = r_.definition_as<Reduce>(total.value);
-    if (!reduce || sole_operation(reduce->regions[0]) != kind || depends_on(total, key_axis_) ||
-        reduced_shape(r_.function(), *reduce) != Shape{space_.back()}) {
-      return false;
-    }
-    const std::optional<Scalar> start = r_.splat_constant(reduce->operands[1]);
-    const Index index = reduced_index(r_.function(), *reduce, total.index, {axis(key_axis_)});
-    return start && start->to_double() == initial && trace({reduce->operands[0], index}) == term;
-  }
-
-  // Gives the p of select(p != p, 0, p), if nothing else uses it.
-  std::optional<Element> behind_nan_guard(const Element& element) {
-    const Op* select = computed_by(element, ScalarOp::Select);
-    const Op* test = select ? r_.definition(select->operands[0]) : nullptr;
-    if (!test || !test->is(ScalarOp::NotEqual) ||
-        test->operands != Values(2, select->operands[2]) ||
-        r_.splat_constant(select->operands[1]).value_or(Scalar{kBool, 1}).to_double() != 0 ||
-        uses_[select->operands[2]] > 3) {
-      return std::nullopt;
-    }
-    return operand(*select, 2, element.index);
+  // The guard is searched once for all the heads and features that share it.
+  Value zero_unless(const Condition& guard, Value result) {
+    const Type type = r_.type(result);
+    Axes rows = axis_range(0, key_axis_);
+    std::erase_if(rows, [&](int a) { return !guard.test.depends_on(a); });
+    const bool has_keys = guard.test.depends_on(key_axis_);
+    const Axes axes = has_keys ? join(rows, {key_axis_}) : rows;
+    IndexMap to_space(t_.space.size());
+    place(to_space, axes, identity_map(axes.size()));
+    Value holds =
+        r_.view(guard.test.value, pick(t_.space, axes), apply_map(guard.test.index, to_space));
+    if (!guard.value) holds = r_.compute(ScalarOp::Not, {holds});
+    if (has_keys)
+      holds = r_.reduce(ScalarOp::Or, holds, r_.splat({kBool}), {static_cast<int>(rows.size())});
+    holds = r_.view(holds, type.shape, pick(identity_map(key_axis_), rows));
+    return r_.compute(ScalarOp::Select, {holds, result, r_.splat({type.element})});
   }
 
   // PyTorch scales the queries and the keys. Scaling the scores instead lets both be read in place.
   Element without_scale(const Element& factor) {
-    const Element product = trace(factor);
-    const Op* op = computed_by(product, ScalarOp::Multiply);
+    const Element product = t_.origin(factor);
+    const Op* op = t_.is(product, ScalarOp::Multiply) ? r_.definition(product.value) : nullptr;
     const ElementType type = r_.element(scores_->value);
     if (!op || type.is_narrow_float() || r_.element(product.value) != type ||
         r_.element(factor.value) != type)
@@ -125,70 +102,34 @@ class Matcher {
     const std::optional<Value> scale = r_.splat_source(op->operands[1]);
     if (!scale || !r_.definition_as<View>(op->operands[0])) return factor;
     scales_.push_back(*scale);
-    return operand(*op, 0, product.index);
-  }
-
-  // Gives the x of exp(x - max(x)) / sum(exp(x - max(x))). Probabilities that something else needs,
-  // such as a gradient, have to be stored anyway.
-  std::optional<Element> match_softmax(const Element& weights) {
-    int most_uses = 0;
-    Element quotient = trace(weights, &most_uses);
-    if (const std::optional<Element> guarded = behind_nan_guard(quotient)) {
-      guards_nan_ = true;
-      quotient = trace(*guarded);
-    }
-    const Op* divide = computed_by(quotient, ScalarOp::Divide);
-    if (!divide || most_uses > 1 || !r_.element(quotient.value).is_float()) return std::nullopt;
-    const Element power = trace(operand(*divide, 0, quotient.index));
-    const Op* exp = computed_by(power, ScalarOp::Exp);
-    if (!exp || uses_[power.value] > 2 ||
-        !is_total(trace(operand(*divide, 1, quotient.index)), power, ScalarOp::Add, 0)) {
-      return std::nullopt;
-    }
-    const Element shifted = trace(operand(*exp, 0, power.index));
-    const Op* subtract = computed_by(shifted, ScalarOp::Subtract);
-    if (!subtract) return std::nullopt;
-    const Element logits = operand(*subtract, 0, shifted.index);
-    const Element largest = trace(operand(*subtract, 1, shifted.index));
-    const double lowest = -std::numeric_limits<double>::infinity();
-    return is_total(largest, trace(logits), ScalarOp::Maximum, lowest) ? std::optional(logits)
-                                                                       : std::nullopt;
+    return t_.operand(product, 0);
   }
 
   // Finds the first product, and notes the elements that lie between it and the softmax.
   bool find_scores(const Element& element) {
     if (element == scores_ || std::ranges::count(chain_, element) > 0) return true;
     const Op* op = r_.definition(element.value);
-    if (!op || !depends_on(element, key_axis_) || --budget_ < 0) return false;
+    if (!op || !element.depends_on(key_axis_) || --budget_ < 0) return false;
     if (op->is<Dot>() && !scores_ && r_.element(element.value).is_float()) {
+      // A relative bias is a product too, but one whose factors may both move with the key.
+      const auto [lhs, rhs] = factors(r_.function(), *op, element.index, 0);
+      if (lhs.depends_on(key_axis_) && rhs.depends_on(key_axis_)) return false;
       scores_ = element;
       return true;
     }
     if (!op->is<View, Elementwise>()) return false;
     bool found = false;
-    for (size_t i = 0; i < op->operands.size(); ++i)
-      found |= find_scores(operand(*op, i, element.index));
+    for (size_t i = 0; i < op->operands.size(); ++i) found |= find_scores(t_.operand(element, i));
     if (found) chain_.push_back(element);
     return found;
-  }
-
-  // Whether the element is the same all along an axis of the space, though its place may not be.
-  bool is_uniform(const Element& element, int a, int& budget) {
-    if (!depends_on(element, a)) return true;
-    const Op* op = r_.definition(element.value);
-    if (!op || !op->is<View, Elementwise>() || --budget < 0) return false;
-    for (size_t i = 0; i < op->operands.size(); ++i) {
-      if (!is_uniform(operand(*op, i, element.index), a, budget)) return false;
-    }
-    return true;
   }
 
   // Exporters spread a mask of the keys over the queries. Reading it for the first query alone
   // saves gathering a column of it for each key.
   Index place_to_read(const Element& element, const Axes& query) {
-    IndexMap point = identity_map(space_.size());
+    IndexMap point = identity_map(t_.space.size());
     for (const int a : query) {
-      if (int budget = kSearchBudget; is_uniform(element, a, budget)) point[a] = 0;
+      if (t_.is_uniform(element, a)) point[a] = 0;
     }
     return apply_map(element.index, point);
   }
@@ -209,7 +150,7 @@ class Matcher {
         const Op& op = *r_.definition(link.value);
         Values operands;
         for (size_t i = 0; i < op.operands.size(); ++i) {
-          operands.push_back(value_of(operand(op, i, link.index)));
+          operands.push_back(value_of(t_.operand(link, i)));
         }
         rebuilt.emplace_back(link, op.is<View>() ? operands[0]
                                                  : r_.append_one(op.kind, operands,
@@ -219,31 +160,31 @@ class Matcher {
     });
   }
 
-  std::optional<Value> build(const Element& logits, const Element& v) {
+  std::optional<Value> build(const Softmax& softmax, const Element& v) {
+    const Element& logits = softmax.logits;
     const Op& first = *r_.definition(scores_->value);
     const bool is_narrow = r_.element(scores_->value).is_narrow_float();
-    if (is_narrow && space_.back().constant().value_or(kFewestNarrowKeys) < kFewestNarrowKeys)
+    if (is_narrow && t_.space.back().constant().value_or(kFewestNarrowKeys) < kFewestNarrowKeys)
       return std::nullopt;
     const Dim depth = element_count(DotGeometry(r_.function(), first).depth);
     const int depth_axis = key_axis_ + 1;
     auto [q, k] = factors(r_.function(), first, scores_->index, axis(depth_axis));
-    if (depends_on(q, key_axis_)) std::swap(q, k);
-    if (depends_on(q, key_axis_)) return std::nullopt;
-    space_.push_back(depth);
+    if (q.depends_on(key_axis_)) std::swap(q, k);
+    t_.space.push_back(depth);
     q = without_scale(q);
     k = without_scale(k);
-    space_.pop_back();
+    t_.space.pop_back();
 
     // The queries are the longest axis along which all share their keys and values.
     Axes batch, features, query;
     for (const int a : long_axes(r_.shape(product_.results[0]))) {
-      (depends_on(logits, a) ? batch : features).push_back(a);
-      if (!depends_on(logits, a) || depends_on(k, a) || depends_on(v, a)) continue;
-      if (query.empty() || estimate(space_[a]) >= estimate(space_[query[0]])) query = {a};
+      (logits.depends_on(a) ? batch : features).push_back(a);
+      if (!logits.depends_on(a) || k.depends_on(a) || v.depends_on(a)) continue;
+      if (query.empty() || estimate(t_.space[a]) >= estimate(t_.space[query[0]])) query = {a};
     }
     if (!query.empty()) std::erase(batch, query[0]);
-    const Dim queries = element_count(pick(space_, query));
-    const Shape feature_shape = pick(space_, features);
+    const Dim queries = element_count(pick(t_.space, query));
+    const Shape feature_shape = pick(t_.space, features);
 
     // Each operand is [batch..., x, y]. This says where a point of one lies in the space.
     const Symbol x = axis(batch.size());
@@ -257,11 +198,11 @@ class Matcher {
       place(map, {key_axis_, depth_axis}, {at_key, at_depth});
       return map;
     };
-    const auto batched = [&](const Shape& matrix) { return join(pick(space_, batch), matrix); };
+    const auto batched = [&](const Shape& matrix) { return join(pick(t_.space, batch), matrix); };
     const auto view = [&](const Element& element, const Shape& matrix, const IndexMap& map) {
       return r_.view(element.value, batched(matrix), apply_map(element.index, map));
     };
-    const Dim keys = space_.back();
+    const Dim keys = t_.space.back();
     const Dim width = element_count(feature_shape);
     const Values operands = {view(q, {queries, depth}, to_space(x, 0, y, 0)),
                              view(k, {keys, depth}, to_space(0, x, y, 0)),
@@ -269,10 +210,10 @@ class Matcher {
     Block region = rebuild_chain(logits, query, batched({queries, keys}), to_space(x, y, 0, 0));
     const Type result = r_.type(product_.results[0]);
     const Value attention =
-        r_.append(Attention{guards_nan_}, operands, {{result.element, batched({queries, width})}},
-                  {std::move(region)})[0];
+        r_.append(Attention{softmax.guards_nan}, operands,
+                  {{result.element, batched({queries, width})}}, {std::move(region)})[0];
     const IndexMap point = identity_map(result.rank());
-    const Index place_in_matrix = {linearize(pick(point, query), pick(space_, query)),
+    const Index place_in_matrix = {linearize(pick(point, query), pick(t_.space, query)),
                                    linearize(pick(point, features), feature_shape)};
     return r_.view(attention, result.shape, join(pick(point, batch), place_in_matrix));
   }
@@ -280,15 +221,42 @@ class Matcher {
   Rewriter& r_;
   const Op& product_;
   const ValueMap<int>& uses_;
-  Facts& facts_;
-  Shape space_;
+  ElementTracer t_;
   int key_axis_;
   int budget_ = kSearchBudget;
-  bool guards_nan_ = false;
   Values scales_;  // of the scores, which were of the queries and the keys
   std::optional<Element> scores_;
   std::vector<Element> chain_;  // each after those that it uses
 };
+
+std::optional<Value> raise_product(Rewriter& r, const Op& product,
+                                   const std::optional<Element>& divisor, const ValueMap<int>& uses,
+                                   Facts& facts) {
+  for (const int side : {0, 1}) {
+    if (const auto raised = Matcher(r, product, uses, facts).raise(side, divisor)) return raised;
+  }
+  return std::nullopt;
+}
+
+// Dividing by the weights' total after the product, as the kernel does, is the same attention.
+std::optional<Value> raise_quotient(Rewriter& r, const Op& op, const ValueMap<int>& uses,
+                                    Facts& facts) {
+  const Type type = r.type(op.results[0]);
+  const ElementTracer tracer(r, facts, type.shape);
+  const std::optional<Quotient> quotient = match_quotient(tracer, op, own_index(type.shape));
+  if (!quotient) return std::nullopt;
+  Values passed;
+  const Element sum = tracer.origin(quotient->dividend, &passed);
+  const Op* product = r.definition_as<Dot>(sum.value);
+  if (!product || std::ranges::any_of(passed, [&](Value x) { return uses[x] > 1; }))
+    return std::nullopt;
+  const std::optional<IndexMap> back = invert(sum.index, type.shape, r.shape(sum.value), facts);
+  if (!back) return std::nullopt;
+  const Element divisor = {quotient->divisor.value, apply_map(quotient->divisor.index, *back)};
+  const std::optional<Value> raised = raise_product(r, *product, divisor, uses, facts);
+  if (!raised) return std::nullopt;
+  return r.convert(r.view(*raised, type.shape, sum.index), type.element);
+}
 
 }  // namespace
 
@@ -297,11 +265,12 @@ void raise_attention(Module& module) {
   for (Function& function : module.functions) {
     const ValueMap<int> uses = count_uses(function.body);
     rewrite(function, [&](Rewriter& r, const Op& op) -> Replacement {
-      if (!op.is<Dot>() || !r.element(op.results[0]).is_float()) return std::nullopt;
-      for (const int side : {0, 1}) {
-        if (const auto raised = Matcher(r, op, uses, facts).raise(side)) return Values{*raised};
-      }
-      return std::nullopt;
+      const bool may_divide = op.is(ScalarOp::Divide) || op.is(ScalarOp::Multiply);
+      if (!(op.is<Dot>() || may_divide) || !r.element(op.results[0]).is_float())
+        return std::nullopt;
+      const std::optional<Value> raised =
+          may_divide ? raise_quotient(r, op, uses, facts) : raise_product(r, op, {}, uses, facts);
+      return raised ? Replacement(Values{*raised}) : std::nullopt;
     });
   }
 }

@@ -1,0 +1,63 @@
+#include "optimize/patterns/element_tracer.h"
+
+#include "graph/indexing.h"
+
+namespace tenon::optimize {
+namespace {
+
+using namespace graph;
+
+// More ops than a mask is made of. They are counted as a tree, which may be exponential.
+constexpr int kUniformityBudget = 64;
+
+}  // namespace
+
+bool Element::depends_on(int along) const { return depends_on_any(index, {along}); }
+
+Element ElementTracer::at(Value value, const Index& index) const {
+  return {value, normalize(index, space, facts)};
+}
+
+Element ElementTracer::operand(const Element& made, size_t number) const {
+  const Op& op = *r.definition(made.value);
+  return at(op.operands[number], operand_index(r.function(), op, number, made.index).value());
+}
+
+Element ElementTracer::origin(Element element, Values* passed) const {
+  const auto is_wide = [&](Value x) { return r.element(x).is_float() && r.element(x).bits >= 16; };
+  for (;;) {
+    if (passed) passed->push_back(element.value);
+    const Op* op = r.definition(element.value);
+    const bool converts =
+        op && op->is(ScalarOp::Convert) && is_wide(op->operands[0]) && is_wide(op->results[0]);
+    if (!converts && !(op && op->is<View>())) return element;
+    element = operand(element, 0);
+  }
+}
+
+bool ElementTracer::is(const Element& element, ScalarOp kind) const {
+  const Op* op = r.definition(element.value);
+  return op && op->is(kind);
+}
+
+std::optional<double> ElementTracer::constant(const Element& element) const {
+  const std::optional<Scalar> scalar = r.splat_constant(element.value);
+  return scalar ? std::optional(scalar->to_double()) : std::nullopt;
+}
+
+bool ElementTracer::is_uniform(const Element& element, int along) const {
+  int budget = kUniformityBudget;
+  return is_uniform(element, along, budget);
+}
+
+bool ElementTracer::is_uniform(const Element& element, int along, int& budget) const {
+  if (!element.depends_on(along)) return true;
+  const Op* op = r.definition(element.value);
+  if (!op || !op->is<View, Elementwise>() || --budget < 0) return false;
+  for (size_t i = 0; i < op->operands.size(); ++i) {
+    if (!is_uniform(operand(element, i), along, budget)) return false;
+  }
+  return true;
+}
+
+}  // namespace tenon::optimize
