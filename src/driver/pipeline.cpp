@@ -33,6 +33,7 @@
 #include "optimize/patterns/expand_top_k.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/patterns/raise_attention.h"
+#include "optimize/patterns/raise_dots.h"
 #include "optimize/patterns/split_reductions.h"
 #include "optimize/simplify/cut_index_chains.h"
 #include "optimize/simplify/inline_calls.h"
@@ -197,6 +198,8 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       tidy,
       {"cut_index_chains", cut_index_chains},
       {"expand_top_k", expand_top_k},
+      {"raise_dots",
+       [strict = options.strict](graph::Module& module) { raise_dots(module, strict); }},
       {"raise_attention", raise_attention, !options.strict},
       tidy,
       {"fold_norms", fold_norms, derives && !options.strict},
