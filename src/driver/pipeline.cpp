@@ -37,6 +37,7 @@
 #include "optimize/patterns/split_reductions.h"
 #include "optimize/simplify/cut_index_chains.h"
 #include "optimize/simplify/inline_calls.h"
+#include "optimize/simplify/share_kernels.h"
 #include "optimize/simplify/simplify.h"
 #include "optimize/weights/assign_layouts.h"
 #include "optimize/weights/derive_weights.h"
@@ -220,6 +221,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"fuse", [=](graph::Module& module) { fuse(module, tradeoffs.recomputes); }},
       {"update_in_place", update_in_place},
       {"hoist_updates", hoist_updates},
+      {"share_kernels", share_kernels},
   };
 }
 
