@@ -16,6 +16,7 @@ import numpy as np
 from jax._src import callback as callbacks
 from jax._src import dtypes, ffi, xla_bridge
 from jax._src.interpreters import mlir
+from jax._src.lax import lax as lax_internals
 from jax._src.lax.control_flow import conditionals
 from jax._src.random import threefry2x32
 
@@ -61,10 +62,39 @@ def _lower_as_for_the_cpu() -> None:
     rules = mlir._platform_specific_lowerings[PLATFORM] = _CpuRules()  # type: ignore[assignment]
     # The CPU's is a loop, to save XLA's time. Unrolled, it is one kernel.
     rules[threefry2x32.threefry2x32_p] = mlir._lowerings[threefry2x32.threefry2x32_p]
+    ragged_dot = lax_internals.ragged_dot_general_p
+    rules[ragged_dot] = dataclasses.replace(
+        mlir._lowerings[ragged_dot], rule=mlir.lower_fun(_whole_ragged_dot, multiple_results=False)
+    )
     rules[conditionals.platform_index_p] = _taking_the_cpus_branch(
         conditionals.platform_index_p, "platforms"
     )
     rules[conditionals.cond_p] = _taking_the_cpus_branch(conditionals.cond_p, "branches_platforms")
+
+
+def _whole_ragged_dot(*operands: Any, **parameters: Any) -> Any:
+    """JAX's own formula multiplies every row by every matrix, so it is only the decomposition.
+
+    The op itself is not emitted, since jaxlib crashes as it decomposes one of complex numbers.
+    """
+
+    def decomposition(*operands: Any, **_: Any) -> Any:
+        return lax_internals._ragged_dot_general_impl(*operands, **parameters)
+
+    numbers = parameters["ragged_dot_dimension_numbers"]
+    contracting, batching = numbers.dot_dimension_numbers
+    fields = {
+        "lhs_batching_dimensions": batching[0],
+        "rhs_batching_dimensions": batching[1],
+        "lhs_contracting_dimensions": contracting[0],
+        "rhs_contracting_dimensions": contracting[1],
+        "lhs_ragged_dimensions": numbers.lhs_ragged_dimensions,
+        "rhs_group_dimensions": numbers.rhs_group_dimensions,
+    }
+    return jax.lax.composite(decomposition, "chlo.ragged_dot")(
+        *operands,
+        ragged_dot_dimension_numbers={name: list(map(int, axes)) for name, axes in fields.items()},
+    )
 
 
 def _taking_the_cpus_branch(primitive: Any, parameter: str) -> Any:

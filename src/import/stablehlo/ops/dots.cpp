@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "import/common/products.h"
-#include "import/common/reductions.h"
+#include "import/common/ragged_dot.h"
 #include "import/stablehlo/constraints/quantization.h"
 #include "import/stablehlo/ops/conversions.h"
 
@@ -86,25 +86,10 @@ Arrays dot_op(Op& op) {
   return {contract(op, op.operands[0], op.operands[1], axes, op.result_element())};
 }
 
-// The first operand once for each group, on a new last axis, with zeros outside the group's range
-// of the ragged axis. Operand 2 has the groups' sizes, perhaps for each position on `prefix`.
-Array separate_groups(const Op& op, int ragged, const Axes& prefix) {
-  const Array& x = op.operands[0];
-  const Array& given = op.operands[2];
-  const Axes axes = join(given.rank() > 1 ? prefix : Axes(), {x.rank()});
-  const Shape shape = join(x.shape, {given.shape.back()});
-  const Expr sizes = op.conform(given, pick(shape, axes), "its group sizes").expr().to(kI64);
-  const Expr ends = running_total(ScalarOp::Add, sizes, given.rank() - 1);
-  const Expr position = iota(op.builder, shape, axis(ragged));
-  const Expr is_member = (broadcast(ends - sizes, shape, axes) <= position) &
-                         (position < broadcast(ends, shape, axes));
-  return x.map([&](Expr part) { return select(is_member, unreduce(part, shape, {x.rank()}), 0); });
-}
-
 // What the groups mean depends on whether the ragged axis is a batch, is contracted or is neither.
 Arrays ragged_dot(Op& op) {
   const Attributes fields = op.attributes.record("ragged_dot_dimension_numbers");
-  graph::Dot axes = read_axes(op, fields);
+  const graph::Dot axes = read_axes(op, fields);
   const Array& lhs = op.operands[0];
   const Array& rhs = op.operands[1];
   const Array& sizes = op.operands[2];
@@ -124,20 +109,20 @@ Arrays ragged_dot(Op& op) {
   op.require(grouped.size() == expected, "has {} group dimensions; expected {}", grouped.size(),
              expected);
   if (is_ragged(axes.lhs_batch)) return {contract(op, lhs, rhs, axes, op.result_element())};
-  if (is_ragged(axes.lhs_contracting)) {
-    const Array products =
-        contract(op, separate_groups(op, ragged[0], prefix(axes.lhs_contracting)), rhs, axes,
-                 op.result_element());
-    const int group = static_cast<int>(axes.lhs_batch.size() + free.size());
-    return {products.map(move_axis, group, 0)};
+  importing::RaggedDot form = {axes, ragged[0]};
+  if (sizes.rank() > 1) form.prefix = prefix(is_ragged(free) ? free : axes.lhs_contracting);
+  if (is_ragged(free)) {
+    op.require_disjoint(grouped, join(axes.rhs_batch, axes.rhs_contracting),
+                        "lists for its second operand");
+    op.require_equal(rhs.shape[grouped[0]], sizes.shape.back(),
+                     "has $0 groups, but $1 group sizes");
+    form.layers = grouped[0];
   }
-  op.require_disjoint(grouped, join(axes.rhs_batch, axes.rhs_contracting),
-                      "lists for its second operand");
-  op.require_equal(rhs.shape[grouped[0]], sizes.shape.back(), "has $0 groups, but $1 group sizes");
-  axes.lhs_contracting.push_back(lhs.rank());
-  axes.rhs_contracting.push_back(grouped[0]);
-  return {
-      contract(op, separate_groups(op, ragged[0], prefix(free)), rhs, axes, op.result_element())};
+  const Shape lists = join(pick(lhs.shape, form.prefix), {sizes.shape.back()});
+  const Expr counts = op.conform(sizes, lists, "its group sizes").expr();
+  return {multiply_arrays(op, lhs, rhs, op.result_element(), [&](Expr a, Expr b, ElementType type) {
+    return importing::ragged_dot(op.facts(), a, b, counts, form, type);
+  })};
 }
 
 constexpr OpDefinition kDotOps[] = {
