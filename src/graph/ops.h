@@ -155,7 +155,8 @@ struct AttentionGradient {
 
 // (x [n, h, w, c], u [t + 2, t + 2, c, o]) -> the convolution [n, rows, columns, o] of x with the
 // 3x3 kernel whose transform is u, a tile of t by t at a time, as winograd.h says. x covers whole
-// tiles. If u is [3, 3, c, o], it is the kernel itself, and t is 2.
+// tiles, and u whole panels, within the last of which the result may end. If u is [3, 3, c, o], it
+// is the kernel itself, and t is 2.
 struct Winograd {
   static constexpr std::string_view kName = "winograd";
   bool operator==(const Winograd&) const = default;

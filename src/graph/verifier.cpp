@@ -402,7 +402,8 @@ class FunctionVerifier {
     const auto covered = [&](const Dim& size) { return ceil_div(size, tile) * tile + 2; };
     require_shape(operand(0),
                   Shape{made[0], covered(made[1]), covered(made[2]), operand(1).shape[2]});
-    require_shape(operand(1), Shape{side, side, operand(0).shape[3], made[3]});
+    const Dim outputs = ceil_div(made[3], kPanelWidth) * kPanelWidth;
+    require_shape(operand(1), Shape{side, side, operand(0).shape[3], outputs});
   }
 
   void verify_kind(const WinogradGradient&) const {

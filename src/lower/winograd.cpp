@@ -25,9 +25,9 @@ class WinogradGenerator {
         side_(std::max<int64_t>(k.type_of(op.operands[1]).shape[0].offset(), 4)),
         tile_(side_ - 2),
         channels_(k.type_of(op.operands[1]).shape[2].offset()),
-        panels_(shape_[3].offset() / kPanelWidth),
+        panels_(ceil_div(shape_[3], kPanelWidth).offset()),
         grid_({shape_[0], ceil_div(shape_[1], tile_), ceil_div(shape_[2], tile_)}),
-        plan_(plan::plan_winograd({element_count(grid_), side_, channels_, shape_[3].offset(),
+        plan_(plan::plan_winograd({element_count(grid_), side_, channels_, panels_ * kPanelWidth,
                                    k.type_of(op.operands[1]).shape[0] == 3},
                                   k.target)),
         // An odd count of rows keeps the planes out of each other's sets of the cache.
@@ -164,7 +164,10 @@ class WinogradGenerator {
       const Line line = column_of(sums_, column, number, channel);
       store(line, transform(matrix, line));
     });
-    for_each_line(min(tile_, shape_[1] - corner[1]), panels * kPanelWidth,
+    const Dim outputs =
+        k_.facts().simplify(min(panels * kPanelWidth, shape_[3] - first_panel * kPanelWidth));
+    for_each_line(min(tile_, shape_[1] - corner[1]),
+                  shape_[3] == panels_ * kPanelWidth ? panels * kPanelWidth : outputs,
                   [&](const Dim& row, const Dim& channel) {
                     const Values made = transform(matrix, row_of(sums_, row, number, channel));
                     for (int column = 0; column < tile_; ++column) {

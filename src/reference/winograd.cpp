@@ -39,21 +39,21 @@ void convolve_tile(const Tensor& x, const Tensor& u, int64_t image, int64_t top,
   const int64_t side = std::max<int64_t>(u.shape()[0], 4);
   const graph::WinogradMatrices& matrices = graph::winograd_matrices(side - 2);
   const Matrix zeros(side, std::vector<double>(side));
-  std::vector<Matrix> sums(u.shape()[3], zeros);
+  std::vector<Matrix> sums(y.shape()[3], zeros);
   for (int64_t c = 0; c < u.shape()[2]; ++c) {
-    count_steps(side * side * u.shape()[3]);
+    count_steps(side * side * y.shape()[3]);
     Matrix patch = zeros;
     for (int64_t i = 0; i < side * side; ++i)
       patch[i / side][i % side] =
           x.at(position(x, image, top + i / side, left + i % side, c)).to_double();
     patch = transform(matrices.input, patch);
-    for (int64_t o = 0; o < u.shape()[3]; ++o) {
+    for (int64_t o = 0; o < y.shape()[3]; ++o) {
       const Matrix kernel = transformed_kernel(u, c, o);
       for (int64_t i = 0; i < side * side; ++i)
         sums[o][i / side][i % side] += patch[i / side][i % side] * kernel[i / side][i % side];
     }
   }
-  for (int64_t o = 0; o < u.shape()[3]; ++o) {
+  for (int64_t o = 0; o < y.shape()[3]; ++o) {
     const Matrix tile = transform(matrices.output, sums[o]);
     for (int64_t i = 0; i < std::min(side - 2, y.shape()[1] - top); ++i) {
       for (int64_t j = 0; j < std::min(side - 2, y.shape()[2] - left); ++j)

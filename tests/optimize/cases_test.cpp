@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "graph/parser.h"
+#include "support/remarks.h"
 #include "tests/optimize/optimized.h"
 
 namespace tenon::testing {
@@ -68,12 +69,17 @@ struct Settings {
   Passes passes;
   bool runs_earlier_passes = false;
   std::vector<std::pair<std::string, int>> counts;
+  std::optional<std::string> remark;  // a part of one, or empty if there is to be none
 
-  // Takes a line of `options:` or `count:`, whose words are NAME or NAME=NUMBER.
+  // Takes a line of `options:` or `count:`, whose words are NAME or NAME=NUMBER, or of `remark:`.
   bool read(const std::string& line) {
     std::istringstream words(line);
     std::string key;
     words >> key;
+    if (key == "remark:") {
+      std::getline(words >> std::ws, remark.emplace());
+      return true;
+    }
     if (key != "options:" && key != "count:") return false;
     for (std::string word; words >> word;) {
       const size_t equals = word.find('=');
@@ -129,11 +135,17 @@ class PassCase : public ::testing::Test {
       settings.passes.through(path_.stem().string());
     }
     const size_t divider = file.find("---", {line, end});
-    ASSERT_TRUE(divider < end || !settings.counts.empty()) << "the case expects nothing";
+    ASSERT_TRUE(divider < end || !settings.counts.empty() || settings.remark) << "the case expects nothing";
 
     const graph::Module input = file.parse({line, divider});
+    const Remarks remarks;
     const Optimized made(example_of(input), settings.passes);
     if (HasFailure()) return;
+    if (settings.remark) {
+      const std::string& said = remarks.text();
+      EXPECT_TRUE(settings.remark->empty() ? said.empty() : said.find(*settings.remark) != said.npos)
+          << "The remarks were: " << said;
+    }
     const std::string before = to_string(input, kExactText);
     const std::string after = to_string(made.module(), kExactText);
     for (const auto& [name, count] : settings.counts) {

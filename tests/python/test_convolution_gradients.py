@@ -1,6 +1,7 @@
 """Convolutions whose kernels are inputs, their gradients, and the long sums around them."""
 
 import re
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -67,6 +68,45 @@ def test_channels_may_come_first_and_the_batch_be_symbolic(layer):
     function = gradients(layer[4], *layer[6:], ("NCHW", "OIHW", "NCHW"))
     images = jax.ShapeDtypeStruct((*export.symbolic_shape("n"), *x.shape[1:]), x.dtype)
     check(function, x, kernel, source=export.export(function)(images, kernel).mlir_module())
+
+
+KINDS = {
+    # image, kernel, outputs, options
+    "1-D": ((40,), (5,), 32, {"window_strides": (2,)}),
+    "3-D": ((6, 7, 8), (3, 2, 3), 32, {}),
+    "dilated": ((12, 13), (3, 3), 32, {"rhs_dilation": (2, 3)}),
+    "grouped": ((9, 10), (3, 3), 64, {"feature_group_count": 2}),
+    "transposed 1-D": ((30,), (8,), 16, {"lhs_dilation": (4,)}),
+    "transposed": ((9, 10), (4, 3), 16, {"lhs_dilation": (2, 2)}),
+    "transposed by its kernel's size": ((9, 10), (2, 2), 16, {"lhs_dilation": (2, 2)}),
+    "transposed in groups": ((9, 8), (5, 3), 32, {"lhs_dilation": (3, 2), "feature_group_count": 2}),
+    "transposed 3-D": ((5, 6, 4), (3, 3, 2), 16, {"lhs_dilation": (2, 2, 2)}),
+}
+
+
+@pytest.mark.parametrize("channels_last", [True, False])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_and_its_gradients_are_dense_products(kind, channels_last):
+    image, taps, outputs, options = KINDS[kind]
+    space = "DHW"[: len(image)]
+    layout = f"N{space}C" if channels_last else f"NC{space}"
+    options = {"window_strides": [1] * len(image), "padding": [(2, 1)] * len(image)} | options
+
+    @jax.jit
+    def run(x, kernel):
+        formats = layout, f"{space}IO", layout
+        convolve = partial(lax.conv_general_dilated, dimension_numbers=formats, **options)
+        y, pull_back = jax.vjp(convolve, x, kernel)
+        return y, *pull_back(jnp.sin(y))
+
+    x = noise(2, *image, 32) if channels_last else noise(2, 32, *image)
+    kernel = noise(*taps, 32 // options.get("feature_group_count", 1), outputs, seed=1) / 16
+    check(run, x, kernel)
+    source = run.lower(x, kernel).as_text()
+    graph = tenon.emit(source, "graph")
+    assert graph.count("= dot ") >= 3
+    assert not re.search(r"= pad .* step \[[^]]*[2-9]", graph)
+    assert tenon.emit(source, "remarks") == ""
 
 
 def families(layer, **options):

@@ -37,6 +37,8 @@ LAYERS = [
     (37, 80, 1, (3, 3), (23, 30), {"pads": [0, 2, 1, 0]}),
     (64, 32, 1, (3, 3), (7, 7), {"pads": [1, 1, 1, 1]}),
     (32, 32, 1, (3, 3), (18, 18), {}),
+    (96, 24, 1, (3, 3), (15, 16), {"pads": [1, 1, 1, 1]}),
+    (32, 70, 1, (3, 3), (12, 12), {}),
     (32, 33, 1, (3, 3), (15, 15), {"pads": [1, 1, 1, 1]}),
     (100, 32, 1, (3, 3), (13, 13), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
     (32, 32, 1, (3, 3), (16, 16), {"dilations": [2, 2]}),
@@ -151,6 +153,32 @@ def test_winograd_keeps_to_its_budget():
     for _ in range(10):
         y = conv(g, y, 512, 512, (3, 3), pads=[1] * 4)
     assert tenon.emit(g.model(y), "graph").count("= winograd ") == 9
+    assert tenon.emit(g.model(y), "remarks").count("Winograd's larger weights") == 1
+
+
+TRANSPOSED = [
+    # kernel, stride, padding, dilation, products
+    ((16,), 8, 4, 1, 1),
+    ((11,), 5, 3, 1, 2),
+    ((2,), 3, 0, 1, 1),
+    ((3,), 3, 1, 2, 3),
+    ((3, 3), 2, 1, 1, 4),
+    ((5, 5), 3, 1, 1, 4),
+    ((3, 4, 3), 2, 1, 1, 4),
+]
+
+
+@pytest.mark.parametrize(("kernel", "stride", "padding", "dilation", "products"), TRANSPOSED)
+def test_a_transposed_convolution_skips_its_zeros_at_any_size(
+    kernel, stride, padding, dilation, products
+):
+    g, rank = Graph(), len(kernel)
+    x = g.input("x", noise(2, 8, *[7] * rank), ["n", 8, *"dhw"[:rank]])
+    window = {"strides": [stride] * rank, "dilations": [dilation] * rank}
+    y = g.op("ConvTranspose", x, noise(8, 16, *kernel), pads=[padding] * 2 * rank, **window)
+    graph = g.check(y, feeds=[{"x": noise(1, 8, *[2, 9, 4][:rank])}])
+    assert graph.count("= dot ") == products
+    assert tenon.emit(g.model(y), "remarks") == ""
 
 
 def jax_network(layouts, params, x):

@@ -11,6 +11,7 @@
 #include "optimize/convolution/winograd.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/simplify/simplify_rules.h"
+#include "support/remarks.h"
 
 namespace tenon::optimize {
 namespace {
@@ -23,6 +24,36 @@ constexpr double kLeastWinogradBytes = 64 << 20;
 
 // A product of more rows would put the same block of its kernel in order several times.
 constexpr double kRowsThatShareABlock = 264;
+
+// Fewer, as of a colour image, make segments hardly longer than a row of the window is.
+constexpr double kChannelsWorthACopy = 8;
+
+// The same patches, of a copy of their image with the channels last, if it has them elsewhere.
+std::optional<Value> from_channels_last(Rewriter& r, const Op& dot) {
+  const Patches patches(r, dot);
+  const Shape image = r.shape(patches.image);
+  if (patches.slides.empty() || patches.slides.back().along != long_axes(image).back())
+    return std::nullopt;
+  for (int along = 0; along < patches.slides[0].along; ++along) {
+    const auto is_channel = [&](int a) {
+      return patches.source[along].stride(axis(a)) == 1 &&
+             estimate(patches.shape[a]) >= kChannelsWorthACopy;
+    };
+    if (std::ranges::none_of(patches.axes.lhs_contracting, is_channel)) continue;
+    const Axes order = join(other_axes(image.size(), {along}), {along});
+    return r.view(stored_as(r, patches.image, order), patches.shape, pick(patches.source, order));
+  }
+  return std::nullopt;
+}
+
+void remark_on_narrow_groups(const Op& dot, const DotGeometry& geometry) {
+  const double columns = estimate_count(geometry.columns);
+  if (estimate_count(geometry.batch) == 1 || 2 * columns > kPanelWidth) return;
+  remark(dot.location,
+         fmt::format("each group of this convolution fills {} of a tile's {} columns", columns,
+                     kPanelWidth),
+         fmt::format("give each group {} outputs, or one input and one output", kPanelWidth));
+}
 
 // Whether the packer can make panels of the kernel as it is stored.
 bool is_stored_in_order(const Rewriter& r, Value kernel, const Dot& dot) {
@@ -66,6 +97,7 @@ class Arranger {
     const bool has_fixed_kernel = r.binding(op.operands[1]).is_fixed();
     if (!has_fixed_kernel && is_kernel_gradient(r, op)) {
       if (is_depthwise) return marking_dots(r, arrange_depthwise_gradient(r, op));
+      if (const std::optional<Value> phases = split_into_phases(r, op)) return phases;
       // Its nine taps are mixed, as the windows of a large tile are.
       const bool may_mix = options_.uses_winograd && options_.allows_large_tiles;
       const auto winograd = may_mix ? try_winograd_gradient(r, op) : std::nullopt;
@@ -81,9 +113,11 @@ class Arranger {
                            : try_winograd_in_call(r, op);
       if (winograd) return winograd;
     }
-    return has_fixed_kernel
-               ? direct(r, op, by_falling_stride(axes, axes.lhs_contracting, strides))
-               : direct_in_call(r, op, by_falling_stride(axes, axes.lhs_contracting, strides));
+    if (const std::optional<Value> patches = from_channels_last(r, op))
+      return r.append_one(axes, {*patches, op.operands[1]}, r.type(op.results[0]));
+    remark_on_narrow_groups(op, geometry);
+    const Dot sorted = by_falling_stride(axes, axes.lhs_contracting, strides);
+    return has_fixed_kernel ? direct(r, op, sorted) : direct_in_call(r, op, sorted);
   }
 
   // The Dots that have just been built are left as they are.

@@ -5,6 +5,7 @@
 
 #include "graph/indexing.h"
 #include "optimize/convolution/patches.h"
+#include "support/remarks.h"
 
 namespace tenon::optimize {
 namespace {
@@ -12,42 +13,59 @@ namespace {
 using namespace graph;
 
 // Each is a kernel of its own.
-constexpr size_t kMostPhases = 16;
+constexpr size_t kMostPhases = 32;
+// With so few periods, as a kernel's gradient has, the slots of the first and last that lie
+// outside the result are too large a share to compute.
+constexpr int64_t kFewPeriods = 6;
 
-// Along one axis, place q and tap u of a phase read the input at q + u * spacing + start.
+// Along one axis, the result's place is `first_place + period * step + slot`. A phase is a run of
+// slots that read the same elements, and so are columns of one product.
 struct Phase {
-  int64_t first_place;  // its place q is the whole's q * step + first_place
+  int64_t first_slot, slots;
+  int64_t first_period;
+  Dim periods;
+  // Tap u of its slot j is the kernel's `first_tap - j + u * tap_step`.
   int64_t first_tap, tap_step, taps;
-  int64_t spacing, start;
+  // In its period q, that tap reads the input at `start + q + u * spacing`.
+  int64_t start, spacing;
 };
 
 struct SpacedAxis {
   Patches::Slide slide;
-  int64_t step;
-  std::vector<Phase> phases;
-  // All phases read the same elements. So they are one, with `step` times as many columns.
-  bool is_merged = false;
-
-  Dim places_of(const Phase& phase, const Shape& patches) const {
-    return ceil_div(patches[slide.place] - phase.first_place, step);
-  }
+  int64_t step, first_place;
+  Dim periods;
+  std::vector<Phase> phases;  // slots that no tap reaches are in none
 };
 
 // Place p and tap t lie `offset + p + t * dilation` past the first element of the spaced input.
-SpacedAxis find_phases(const Patches::Slide& slide, int64_t step, int64_t taps, int64_t offset) {
+SpacedAxis find_phases(const Patches::Slide& slide, const Dim& places, int64_t step, int64_t taps,
+                       int64_t offset) {
   const int64_t dilation = slide.dilation.offset(), tap_step = step / std::gcd(step, dilation);
-  SpacedAxis spaced = {slide, step};
-  const auto start_at = [&](int64_t position) { return floor_div(position, step).offset(); };
-  if (dilation == 1 && taps % step == 0) {
-    const int64_t first = -mod(offset + step - 1, step).offset();
-    spaced.phases = {{first, step - 1, step, taps / step, 1, start_at(offset + step - 1)}};
-    spaced.is_merged = true;
-    return spaced;
-  }
-  for (int64_t tap = 0; tap < std::min(tap_step, taps); ++tap) {
-    const int64_t position = offset + tap * dilation, first = mod(-position, step).offset();
-    spaced.phases.push_back({first, tap, tap_step, ceil_div(taps - tap, tap_step).offset(),
-                             dilation * tap_step / step, start_at(position + first)});
+  const int64_t first = -mod(offset + step - 1, step).offset();
+  SpacedAxis spaced = {slide, step, first, ceil_div(places - first, step)};
+  const bool is_trimmed = spaced.periods.constant().value_or(INT64_MAX) <= kFewPeriods;
+  // Falling taps meet rising slots, so that each phase grows at its end.
+  for (int64_t tap = std::min(tap_step, taps) - 1; tap >= 0; --tap) {
+    const int64_t position = offset + first + tap * dilation, slot = mod(-position, step).offset();
+    const int64_t first_period = is_trimmed && first + slot < 0 ? 1 : 0;
+    const Phase phase = {
+        .first_slot = slot,
+        .slots = 1,
+        .first_period = first_period,
+        .periods = is_trimmed ? ceil_div(places - first - slot, step) - first_period
+                              : spaced.periods,
+        .first_tap = tap,
+        .tap_step = tap_step,
+        .taps = ceil_div(taps - tap, tap_step).offset(),
+        .start = (position + slot) / step + first_period,
+        .spacing = dilation * tap_step / step};
+    Phase* last = spaced.phases.empty() ? nullptr : &spaced.phases.back();
+    if (last && dilation == 1 && last->taps == phase.taps && last->periods == phase.periods &&
+        last->first_period == first_period) {
+      ++last->slots;
+    } else if (phase.periods != 0) {
+      spaced.phases.push_back(phase);
+    }
   }
   return spaced;
 }
@@ -58,7 +76,12 @@ class PhaseSplitter {
       : r_(r), dot_(dot), pad_(pad), patches_(r, dot), made_(r.type(dot.results[0])) {}
 
   std::optional<Value> run() {
-    if (!find_spaced_axes()) return std::nullopt;
+    if (!find_spaced_axes()) {
+      remark(dot_.location, "this convolution multiplies the zeros between its input's elements",
+             "give a transposed convolution a kernel of fixed size, no stride besides that of its "
+             "input, and no dilation");
+      return std::nullopt;
+    }
     image_ = dense_image();
     Shape counts;
     for (const SpacedAxis& spaced : spaced_) counts.emplace_back(spaced.phases.size());
@@ -67,7 +90,7 @@ class PhaseSplitter {
       const Value phase = convolve(delinearize(number, counts));
       sum = sum ? r_.compute(ScalarOp::Add, {*sum, phase}) : phase;
     }
-    return sum;
+    return interleave(sum.value());
   }
 
  private:
@@ -97,15 +120,11 @@ class PhaseSplitter {
           apply_map(patches_.source[along], Index(patches_.shape.size())) - low[along];
       const auto numbers = static_shape({step[along], taps, offset, slide->dilation});
       if (!numbers || numbers->at(1) < 1 || numbers->at(3) < 1) return false;
-      spaced_.push_back(find_phases(*slide, numbers->at(0), numbers->at(1), numbers->at(2)));
+      spaced_.push_back(find_phases(*slide, patches_.shape[slide->place], numbers->at(0),
+                                    numbers->at(1), numbers->at(2)));
       count *= spaced_.back().phases.size();
-      if (count > kMostPhases) return false;
     }
-    // At symbolic sizes, the bounds of a finer interleaving would take minutes to prove.
-    const auto alternates = [](const SpacedAxis& a) { return a.step == 2 && !a.is_merged; };
-    const bool is_simple =
-        count == 1 || (spaced_.size() <= 2 && std::ranges::all_of(spaced_, alternates));
-    return !spaced_.empty() && (is_simple || static_shape(pick(patches_.shape, patches_.places)));
+    return count > 0 && count <= kMostPhases;
   }
 
   // The input with the borders that any phase needs, so that all share it.
@@ -118,8 +137,7 @@ class PhaseSplitter {
       pad.low[along] = -std::ranges::min(spaced.phases, {}, &Phase::start).start;
       shape[along] = 0;
       for (const Phase& phase : spaced.phases) {
-        const Dim end = phase.start + spaced.places_of(phase, patches_.shape) +
-                        (phase.taps - 1) * phase.spacing;
+        const Dim end = phase.start + phase.periods + (phase.taps - 1) * phase.spacing;
         shape[along] = max(shape[along], pad.low[along] + end);
       }
     }
@@ -127,7 +145,7 @@ class PhaseSplitter {
     return r_.append_one(pad, pad_.operands, {r_.element(patches_.image), shape});
   }
 
-  // The kernel gets an axis in front for each that is spaced, which counts its merged phases. The
+  // The kernel gets an axis in front for each that is spaced, which counts its slots. The
   // patches get one of size 1 at their end, which keeps them the operand of the higher rank.
   Value convolve(const Index& numbers) {
     const auto added = static_cast<int>(spaced_.size());
@@ -137,49 +155,57 @@ class PhaseSplitter {
     IndexMap in_image = patches_.source;
     IndexMap in_kernel = pick(identity_map(added + rank), axis_range(added, added + rank));
     for (int i = 0; i < added; ++i) {
-      const auto& [slide, step, phases, is_merged] = spaced_[i];
-      const Phase& phase = phases[numbers[i].offset()];
-      patches[slide.place] = spaced_[i].places_of(phase, patches_.shape);
+      const Patches::Slide& slide = spaced_[i].slide;
+      const Phase& phase = spaced_[i].phases[numbers[i].offset()];
+      patches[slide.place] = phase.periods;
       in_image[slide.along] = axis(slide.place) + phase.start + low_[slide.along];
       if (slide.tap == kNoTap) continue;
       const int tap = patches_.partner_of(slide.tap);
       patches[slide.tap] = kernel[added + tap] = phase.taps;
       in_image[slide.along] = in_image[slide.along] + axis(slide.tap) * phase.spacing;
       in_kernel[tap] = phase.first_tap + in_kernel[tap] * phase.tap_step - axis(i);
-      kernel[i] = is_merged ? step : 1;
+      kernel[i] = phase.slots;
     }
     Dot axes = patches_.axes;
     for (int& a : axes.rhs_batch) a += added;
     for (int& a : axes.rhs_contracting) a += added;
     const Values operands = {r_.view(image_, patches, in_image),
                              r_.view(dot_.operands[1], kernel, in_kernel)};
-    return interleave(r_.dot(operands[0], operands[1], axes, made_.element), numbers);
+    return among_all_slots(r_.dot(operands[0], operands[1], axes, made_.element), numbers);
   }
 
-  // Puts a phase's results in their places, with zeros between them.
-  Value interleave(Value product, const Index& numbers) {
-    const auto added = static_cast<int>(spaced_.size());
-    const Axes rows = join(patches_.axes.lhs_batch, patches_.free_axes());
-    const auto first_added = static_cast<int>(rows.size());
-    Shape shape = made_.shape;
-    IndexMap source = identity_map(shape.size());
-    source.insert(source.begin() + first_added, 2 * size_t(added), 0);
-    Pad spacing = {Index(shape.size(), 0), Index(shape.size(), 1)};
-    for (int i = 0; i < added; ++i) {
-      const auto& [slide, step, phases, is_merged] = spaced_[i];
-      const int64_t first = phases[numbers[i].offset()].first_place;
-      const auto a = std::ranges::find(rows, slide.place) - rows.begin();
-      if (is_merged) {
-        source[a] = floor_div(axis(a) - first, step);
-        source[first_added + added + i] = mod(axis(a) - first, step);
-      } else {
-        shape[a] = r_.shape(product)[a];
-        spacing.low[a] = first;
-        spacing.step[a] = step;
-      }
+  Axes row_axes() const { return join(patches_.axes.lhs_batch, patches_.free_axes()); }
+
+  // A product's axes are those of the result, with the periods for the places, and with the axes of
+  // size 1 and the slots before the columns.
+  int period_axis(size_t i) const {
+    const Axes rows = row_axes();
+    return static_cast<int>(std::ranges::find(rows, spaced_[i].slide.place) - rows.begin());
+  }
+  int slot_axis(size_t i) const { return static_cast<int>(row_axes().size() + spaced_.size() + i); }
+
+  // With zeros in the slots of other phases.
+  Value among_all_slots(Value product, const Index& numbers) {
+    Shape shape = r_.shape(product);
+    Pad pad = {Index(shape.size(), 0), Index(shape.size(), 1)};
+    for (size_t i = 0; i < spaced_.size(); ++i) {
+      const Phase& phase = spaced_[i].phases[numbers[i].offset()];
+      const Axes axes = {period_axis(i), slot_axis(i)};
+      place(shape, axes, {spaced_[i].periods, spaced_[i].step});
+      place(pad.low, axes, {phase.first_period, phase.first_slot});
     }
-    const Values operands = {r_.view(product, shape, source), r_.splat({made_.element})};
-    return r_.append_one(spacing, operands, made_);
+    return r_.append_one(pad, {product, r_.splat({made_.element})}, {made_.element, shape});
+  }
+
+  Value interleave(Value slots) {
+    IndexMap source = identity_map(made_.rank());
+    source.insert(source.begin() + std::ssize(row_axes()), 2 * spaced_.size(), 0);
+    for (size_t i = 0; i < spaced_.size(); ++i) {
+      const Dim position = axis(period_axis(i)) - spaced_[i].first_place;
+      source[period_axis(i)] = floor_div(position, spaced_[i].step);
+      source[slot_axis(i)] = mod(position, spaced_[i].step);
+    }
+    return r_.view(slots, made_.shape, source);
   }
 
   static constexpr int kNoTap = -1;
@@ -198,7 +224,8 @@ class PhaseSplitter {
 std::optional<Value> split_into_phases(Rewriter& r, const Op& dot) {
   const Op* pad = r.definition_as<Pad>(r.definition(dot.operands[0])->operands[0]);
   const std::optional<Scalar> fill = pad ? r.splat_constant(pad->operands[1]) : std::nullopt;
-  if (!fill || fill->to_double() != 0) return std::nullopt;
+  if (!fill || fill->to_double() != 0 || pad->as<Pad>()->step == Index(r.type(pad->results[0]).rank(), 1))
+    return std::nullopt;
   return PhaseSplitter(r, dot, *pad).run();
 }
 

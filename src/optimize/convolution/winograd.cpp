@@ -7,6 +7,7 @@
 #include "graph/indexing.h"
 #include "graph/winograd.h"
 #include "optimize/convolution/patches.h"
+#include "support/remarks.h"
 
 namespace tenon::optimize {
 namespace {
@@ -46,9 +47,19 @@ class SmallWindow {
     found.inputs = patches.shape[found.window[2]].constant().value_or(0);
     found.outputs = r.shape(dot.results[0]).back().constant().value_or(0);
     const bool suits = pick(patches.shape, found.window) == Shape{3, 3, found.inputs} &&
-                       std::min(found.inputs, found.outputs) >= kFewestChannels &&
-                       (is_gradient ? found.inputs : found.outputs) % kPanelWidth == 0;
+                       std::min(found.inputs, found.padded_outputs()) >= kFewestChannels &&
+                       (!is_gradient || found.inputs % kPanelWidth == 0);
     return suits ? std::optional(found) : std::nullopt;
+  }
+
+  int64_t padded_outputs() const { return ceil_div(outputs, kPanelWidth).offset() * kPanelWidth; }
+
+  // The kernel of the Dot, with zeros that fill the last panel of its outputs.
+  Value in_whole_panels(Rewriter& r, Value kernel) const {
+    if (outputs == padded_outputs()) return kernel;
+    Shape shape = r.shape(kernel);
+    shape[partners_of(window).back()] = padded_outputs();
+    return r.append_one(Pad{Index(4, 0), Index(4, 1)}, {kernel, r.splat({kF32})}, {kF32, shape});
   }
 
   double tiles_in_an_image(int64_t tile) const {
@@ -139,16 +150,24 @@ std::optional<Value> try_winograd(Rewriter& r, const Op& dot, bool allows_large_
   } else {
     // A batch of unknown size is often one image.
     const auto batch = static_cast<double>(found->image[0].constant().value_or(1));
-    const auto growth = static_cast<double>(((tile + 2) * (tile + 2) - 9) * found->inputs *
-                                            found->outputs * kF32.bytes());
-    if (batch * found->tiles_in_an_image(tile) < kFewestTiles || growth > budget.spare_bytes)
+    const auto growth = static_cast<double>(
+        ((tile + 2) * (tile + 2) * found->padded_outputs() - 9 * found->outputs) * found->inputs *
+        kF32.bytes());
+    if (batch * found->tiles_in_an_image(tile) < kFewestTiles) return std::nullopt;
+    if (growth > budget.spare_bytes) {
+      remark(dot.location,
+             "this convolution is direct, since earlier layers have taken all the memory that "
+             "Winograd's larger weights may add",
+             "compile the layers as several modules, each of which has an allowance");
       return std::nullopt;
+    }
     budget.spare_bytes -= growth;
     if (weight) budget.tiles[*weight] = tile;
   }
   Axes order = found->partners_of(found->window);
   std::swap(order[2], order[3]);
-  return found->convolve(r, transformed_kernel(r, r.transpose(dot.operands[1], order), tile), tile);
+  const Value kernel = r.transpose(found->in_whole_panels(r, dot.operands[1]), order);
+  return found->convolve(r, transformed_kernel(r, kernel, tile), tile);
 }
 
 std::optional<Value> try_winograd_in_call(Rewriter& r, const Op& dot) {
@@ -156,7 +175,7 @@ std::optional<Value> try_winograd_in_call(Rewriter& r, const Op& dot) {
   if (!found || estimate(found->image[0]) * found->tiles_in_an_image(2) < kFewestTilesInCall)
     return std::nullopt;
   const Axes order = found->partners_of(found->window);
-  Value kernel = dot.operands[1];
+  Value kernel = found->in_whole_panels(r, dot.operands[1]);
   if (dense_axis(r, kernel) != order[3])
     kernel = in_panels(r, kernel, {order[3]}, {order[0], order[1], order[2]});
   return found->convolve(r, r.transpose(kernel, order), 2);
