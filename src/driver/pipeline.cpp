@@ -30,6 +30,7 @@
 #include "optimize/memory/hoist_updates.h"
 #include "optimize/memory/slice_intermediates.h"
 #include "optimize/memory/update_in_place.h"
+#include "optimize/patterns/batch_steps.h"
 #include "optimize/patterns/expand_top_k.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/patterns/raise_attention.h"
@@ -202,6 +203,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"raise_dots",
        [strict = options.strict](graph::Module& module) { raise_dots(module, strict); }},
       {"raise_attention", raise_attention, !options.strict},
+      {"batch_steps", batch_steps, !options.strict},
       tidy,
       {"fold_norms", fold_norms, derives && !options.strict},
       {"arrange_convolutions",
