@@ -42,8 +42,7 @@ class InteriorFinder {
       const Dim a = plain(atom->lhs), b = plain(atom->rhs);
       if (atom->kind == Atom::FloorDiv) {
         const Dim quotient = floor_div(a, b);
-        if (!b.is_constant() && at(near_, b) < 1) return quotient;
- const int64_t turns = at(near_, quotient);
+        const int64_t turns = at(near_, quotient);
         const bool is_one_turn = at(far_, quotient) == turns && take(a - turns * b) &&
                                  take((turns + 1) * b - 1 - a);
         return is_one_turn ? turns : quotient;

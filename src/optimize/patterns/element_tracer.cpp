@@ -3,14 +3,8 @@
 #include "graph/indexing.h"
 
 namespace tenon::optimize {
-namespace {
 
 using namespace graph;
-
-// More ops than a mask is made of. They are counted as a tree, which may be exponential.
-constexpr int kUniformityBudget = 64;
-
-}  // namespace
 
 bool Element::depends_on(int along) const { return depends_on_any(index, {along}); }
 
@@ -43,21 +37,6 @@ bool ElementTracer::is(const Element& element, ScalarOp kind) const {
 std::optional<double> ElementTracer::constant(const Element& element) const {
   const std::optional<Scalar> scalar = r.splat_constant(element.value);
   return scalar ? std::optional(scalar->to_double()) : std::nullopt;
-}
-
-bool ElementTracer::is_uniform(const Element& element, int along) const {
-  int budget = kUniformityBudget;
-  return is_uniform(element, along, budget);
-}
-
-bool ElementTracer::is_uniform(const Element& element, int along, int& budget) const {
-  if (!element.depends_on(along)) return true;
-  const Op* op = r.definition(element.value);
-  if (!op || !op->is<View, Elementwise>() || --budget < 0) return false;
-  for (size_t i = 0; i < op->operands.size(); ++i) {
-    if (!is_uniform(operand(element, i), along, budget)) return false;
-  }
-  return true;
 }
 
 }  // namespace tenon::optimize

@@ -29,15 +29,10 @@ class ElementTracer {
 
   bool is(const Element& element, ScalarOp kind) const;
   std::optional<double> constant(const Element& element) const;
-  // Whether the element is the same all along an axis of the space, though its place may not be.
-  bool is_uniform(const Element& element, int along) const;
 
   graph::Rewriter& r;
   Facts& facts;
   Shape space;
-
- private:
-  bool is_uniform(const Element& element, int along, int& budget) const;
 };
 
 }  // namespace tenon::optimize

@@ -5,6 +5,7 @@
 
 #include "graph/indexing.h"
 #include "optimize/patterns/softmax.h"
+#include "support/remarks.h"
 
 namespace tenon::optimize {
 namespace {
@@ -49,9 +50,16 @@ class Matcher {
     if (divisor) divisor = t_.at(divisor->value, divisor->index);
     const std::optional<Softmax> softmax = match_softmax(t_, operands[side], divisor, uses_);
     if (!softmax || !find_scores(softmax->logits)) return std::nullopt;
-    // A guard that looks at the scores has them stored anyway.
-    for (const Condition& guard : softmax->guards) {
-      if (reads_scores(guard.test.value)) return std::nullopt;
+    if (softmax->flaw == Softmax::Inexact) {
+      return refuse("its weights are not exp(x - max(x)) over their own sum",
+                    "use the library's softmax, and mask the logits before it");
+    }
+    const auto looks_at_scores = [&](const Condition& guard) {
+      return reads_scores(guard.test.value);
+    };
+    if (softmax->flaw == Softmax::Shared || std::ranges::any_of(softmax->guards, looks_at_scores)) {
+      return refuse("something besides the values' product reads them",
+                    "do not return or reuse the attention weights");
     }
     std::optional<Value> result = build(*softmax, operands[1 - side]);
     if (!result) return std::nullopt;
@@ -60,6 +68,12 @@ class Matcher {
   }
 
  private:
+  std::nullopt_t refuse(std::string_view why, std::string_view remedy) const {
+    remark(product_.location, fmt::format("this attention stores all its scores, since {}", why),
+           remedy);
+    return std::nullopt;
+  }
+
   bool reads_scores(Value value) const {
     std::set<Value> seen;
     for (Values pending = {value}; !pending.empty() && std::ssize(seen) < kSearchBudget;) {
@@ -124,19 +138,8 @@ class Matcher {
     return found;
   }
 
-  // Exporters spread a mask of the keys over the queries. Reading it for the first query alone
-  // saves gathering a column of it for each key.
-  Index place_to_read(const Element& element, const Axes& query) {
-    IndexMap point = identity_map(t_.space.size());
-    for (const int a : query) {
-      if (t_.is_uniform(element, a)) point[a] = 0;
-    }
-    return apply_map(element.index, point);
-  }
-
   // The region: the chain again, in the order of `shape`, with what it needs from outside as Views.
-  Block rebuild_chain(const Element& logits, const Axes& query, const Shape& shape,
-                      const IndexMap& to_space) {
+  Block rebuild_chain(const Element& logits, const Shape& shape, const IndexMap& to_space) {
     return r_.region({{r_.element(scores_->value), shape}}, [&](const Values& parameters) {
       Value scores = parameters[0];
       for (const Value scale : scales_) scores = r_.compute(ScalarOp::Multiply, {scores, scale});
@@ -144,7 +147,7 @@ class Matcher {
       const auto value_of = [&](const Element& element) {
         const auto found = std::ranges::find(rebuilt, element, &std::pair<Element, Value>::first);
         if (found != rebuilt.end()) return found->second;
-        return r_.view(element.value, shape, apply_map(place_to_read(element, query), to_space));
+        return r_.view(element.value, shape, apply_map(element.index, to_space));
       };
       for (const Element& link : chain_) {
         const Op& op = *r_.definition(link.value);
@@ -207,7 +210,7 @@ class Matcher {
     const Values operands = {view(q, {queries, depth}, to_space(x, 0, y, 0)),
                              view(k, {keys, depth}, to_space(0, x, y, 0)),
                              view(v, {keys, width}, to_space(0, x, 0, y))};
-    Block region = rebuild_chain(logits, query, batched({queries, keys}), to_space(x, y, 0, 0));
+    Block region = rebuild_chain(logits, batched({queries, keys}), to_space(x, y, 0, 0));
     const Type result = r_.type(product_.results[0]);
     const Value attention =
         r_.append(Attention{softmax.guards_nan}, operands,

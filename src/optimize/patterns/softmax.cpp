@@ -43,14 +43,15 @@ class SoftmaxMatcher {
     Element total = t_.origin(*weight->total);
     if (t_.is(total, ScalarOp::Abs)) total = t_.origin(t_.operand(total, 0));
     const std::optional<Element> summand = term_of(total, ScalarOp::Add);
-    const std::optional<Exponential> term = summand ? take_apart(*summand, total) : std::nullopt;
-    if (!term || term->shift != weight->shift) return std::nullopt;
-    const std::optional<Element> logits = term_of(peak_behind(*weight->shift), ScalarOp::Maximum);
-    if (!logits || !is_of_logits(*weight, *logits) || !is_of_logits(*term, *logits) ||
-        has_other_users(own_values)) {
-      return std::nullopt;
-    }
-    return Softmax{*logits, weight->guards_nan, weight->guards};
+    if (!summand) return std::nullopt;
+    const std::optional<Exponential> term = take_apart(*summand, total);
+    const std::optional<Element> logits = term && term->shift && term->shift == weight->shift
+                                              ? term_of(peak_behind(*term->shift), ScalarOp::Maximum)
+                                              : std::nullopt;
+    if (!logits || !is_of_logits(*weight, *logits) || !is_of_logits(*term, *logits))
+      return Softmax{weight->exponent, Softmax::Inexact};
+    return Softmax{*logits, has_other_users(own_values) ? Softmax::Shared : Softmax::None,
+                   weight->guards_nan, weight->guards};
   }
 
  private:
@@ -122,8 +123,8 @@ class SoftmaxMatcher {
       if (--budget < 0) return std::nullopt;
       element = follow(element);
       if (unmask(element, -HUGE_VAL, found)) continue;
-      if (!t_.is(element, ScalarOp::Subtract) || !note_subtracted(t_.operand(element, 1), found))
-        return std::nullopt;
+      if (!t_.is(element, ScalarOp::Subtract)) break;
+      if (!note_subtracted(t_.operand(element, 1), found)) return std::nullopt;
       element = t_.operand(element, 0);
     }
     found.exponent = t_.origin(element);

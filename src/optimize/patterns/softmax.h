@@ -14,7 +14,15 @@ struct Condition {
 
 // exp(logits - max(logits)) / sum(exp(logits - max(logits))), along the last axis of a space.
 struct Softmax {
+  // Why a quotient of exponentials may not be replaced by that form.
+  enum Flaw : uint8_t {
+    None,
+    Inexact,  // it differs by more than rounding, as exp(x) / sum(exp(x)) does, which overflows
+    Shared,   // it has a second user, and so has to be stored anyway
+  };
+
   Element logits;
+  Flaw flaw = None;
   bool guards_nan = false;  // a weight that is NaN counts as 0
   // A row is all zeros unless each of these holds somewhere along it.
   std::vector<Condition> guards;
@@ -28,9 +36,8 @@ struct Quotient {
 std::optional<Quotient> match_quotient(const ElementTracer& tracer, const graph::Op& op,
                                        const Index& index);
 
-// The softmax that `weights` are, once they are divided by `divisor` if there is one. The two agree
-// but for rounding, and have their NaNs in the same rows. So exp(x) / sum(exp(x)), which overflows,
-// is not one. Nor are weights that have a second user, since those have to be stored anyway.
+// The softmax that `weights` are, once they are divided by `divisor` if there is one. Without a
+// flaw, the two agree but for rounding, and have their NaNs in the same rows.
 std::optional<Softmax> match_softmax(const ElementTracer& tracer, const Element& weights,
                                      const std::optional<Element>& divisor,
                                      const graph::ValueMap<int>& uses);

@@ -8,6 +8,7 @@
 #include "graph/analysis.h"
 #include "graph/indexing.h"
 #include "optimize/weights/weight_reads.h"
+#include "support/remarks.h"
 
 namespace tenon::optimize {
 namespace {
@@ -121,6 +122,31 @@ void choose_layouts_for(std::span<const WeightRead> reads, Module& module) {
     give_panels(read, [](const Dim& at) { return at.depends_on(kProductStep); });
 }
 
+// A product, and the largest weight that it reads.
+struct ProductRead {
+  Location location;
+  WeightRead read;
+};
+
+void remark_if_copied(const ProductRead& product, const Module& module, bool packs, bool is_passed) {
+  const WeightInfo& weight = module.weights[static_cast<size_t>(product.read.id)];
+  const bool has_panels = weight.type.layout.kind != Layout::RowMajor;
+  if (!product.read.is_direct || estimate(weight.type.stored_bytes()) <= kNegligiblePadding ||
+      (has_panels && stored_position(weight.type, product.read).stride(kLane) == 1))
+    return;
+  const auto say = [&](std::string_view why, std::string_view remedy) {
+    remark(product.location,
+           fmt::format("the weight '{}' is not packed for this product, since {}", weight.name, why),
+           remedy);
+  };
+  if (has_panels) return say("it is packed for another", "save a second copy of it");
+  if (is_passed) return say("it is an argument of a call", "pass a second copy of it to the call");
+  if (!packs) return say("the weights are too large for the memory", "quantize them");
+  say("no panels hold it in the order in which it is read",
+      fmt::format("save it as the matrix that is multiplied, with a multiple of {} columns",
+                  kPanelWidth));
+}
+
 }  // namespace
 
 void assign_layouts(Module& module, bool pack_weights) {
@@ -129,7 +155,8 @@ void assign_layouts(Module& module, bool pack_weights) {
     return module.weights[static_cast<size_t>(op.as<Weight>()->id)];
   };
   ConstantPool constants(module);
-  std::vector<const Op*> passed_to_calls;
+  std::set<WeightId> passed_to_calls;
+  std::vector<ProductRead> products;
   for (Function& function : module.functions) {
     constants.hoist(function, function.body);
     const ValueMap<const Op*> definitions = find_definitions(function.body);
@@ -137,6 +164,7 @@ void assign_layouts(Module& module, bool pack_weights) {
     for_each_op(function.body, [&](const Op& op) {
       if (op.is<Dot>()) {
         const std::vector<WeightRead> reads = find_weight_reads(function, op, definitions, facts);
+        if (!reads.empty()) products.push_back({op.location, reads[0]});
         if (!reads.empty() &&
             (pack_weights || module.weights[static_cast<size_t>(reads[0].id)].data))
           choose_layouts_for(std::span(reads).first(pack_weights ? reads.size() : 1), module);
@@ -154,12 +182,14 @@ void assign_layouts(Module& module, bool pack_weights) {
       if (!op.is<Call, CustomCall>()) return;
       for (const Value operand : op.operands) {
         const Op* source = definitions[operand];
-        if (source && source->is<Weight>()) passed_to_calls.push_back(source);
+        if (source && source->is<Weight>()) passed_to_calls.insert(source->as<Weight>()->id);
       }
     });
   }
   // Parameters are row-major, and a second copy of a weight is worse than packing blocks of it.
-  for (const Op* weight : passed_to_calls) weight_of(*weight).type.layout = {};
+  for (const WeightId id : passed_to_calls) module.weights[static_cast<size_t>(id)].type.layout = {};
+  for (const ProductRead& product : products)
+    remark_if_copied(product, module, pack_weights, passed_to_calls.contains(product.read.id));
   for (Function& function : module.functions) {
     for_each_op(function.body, [&](const Op& op) {
       if (op.is<Weight>()) function.type(op.results[0]) = weight_of(op).type;

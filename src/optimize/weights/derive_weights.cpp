@@ -9,6 +9,7 @@
 #include "graph/indexing.h"
 #include "graph/rewrite.h"
 #include "optimize/weights/derivation.h"
+#include "support/remarks.h"
 
 namespace tenon::optimize {
 namespace {
@@ -23,6 +24,7 @@ constexpr double kShortestTotal = 16;
 
 struct Candidate {
   Derivation derivation;
+  Location location;
   bool is_multiplied = false;
   bool is_requested = false;  // by a Copy, whose maker has weighed its size
   bool is_total = false;
@@ -53,7 +55,10 @@ class Deriver {
       visit(survey, survey.function.body);
     }
     for (auto& [name, candidate] : candidates_) {
-      if (!saves_memory(candidate)) continue;
+      if (!saves_memory(candidate)) {
+        remark_on_repeated_work(candidate);
+        continue;
+      }
       candidate.id = static_cast<WeightId>(module_.weights.size());
       module_.weights.push_back(
           {name, type_of(candidate), nullptr, std::make_shared<Derivation>(candidate.derivation)});
@@ -119,8 +124,9 @@ class Deriver {
   Candidate& add_root(Survey& survey, Value value, bool leaves_sources) {
     if (!survey.roots.contains(value)) {
       Extracted extracted = extract_derivation(survey.function, value, survey.definitions);
-      survey.roots.emplace(
-          value, Root{&intern(std::move(extracted.derivation), leaves_sources), extracted.order});
+      Candidate& candidate = intern(std::move(extracted.derivation), leaves_sources);
+      candidate.location = survey.definitions[value]->location;
+      survey.roots.emplace(value, Root{&candidate, extracted.order});
     }
     return *survey.roots.at(value).candidate;
   }
@@ -152,20 +158,36 @@ class Deriver {
     return known->second;
   }
 
+  double bytes_of(WeightId id) const { return estimate(weight(id).type.stored_bytes()); }
+
+  bool is_freed(WeightId id) const {
+    return users_[static_cast<size_t>(id)] == 1 || bytes_of(id) <= kNegligibleBytes;
+  }
+
   bool saves_memory(const Candidate& candidate) const {
     double freed = 0;
     bool frees_all = true;
     for (const WeightId id : candidate.derivation.sources) {
-      const double bytes = estimate(weight(id).type.stored_bytes());
-      const bool is_freed = users_[static_cast<size_t>(id)] == 1 || bytes <= kNegligibleBytes;
-      freed += is_freed ? bytes : 0;
-      frees_all &= is_freed;
+      freed += is_freed(id) ? bytes_of(id) : 0;
+      frees_all &= is_freed(id);
     }
     if (candidate.is_total || (candidate.is_requested && frees_all)) return true;
     const Type& type = type_of(candidate);
     const bool shrinks = will_quantize_ && candidate.is_multiplied && type.element.is_float();
     return estimate_count(type.shape) * static_cast<double>(shrinks ? 1 : type.element.bytes()) <=
            freed;
+  }
+
+  // Decoding a narrow weight in each call is what it is stored narrow for.
+  void remark_on_repeated_work(const Candidate& candidate) const {
+    for (const WeightId id : candidate.derivation.sources) {
+      if (is_freed(id)) continue;
+      remark(candidate.location,
+             fmt::format("this work on the weight '{}' is done in each call, since the weight has "
+                         "another use and is resident only once",
+                         weight(id).name),
+             "save the result as a weight of its own");
+    }
   }
 
   static void replace(Function& function, const Roots& roots) {
