@@ -2,6 +2,8 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "codegen/llvm/lane_pattern.h"
+
 namespace tenon::codegen {
 namespace {
 
@@ -25,13 +27,17 @@ class AccessEmitter {
       if (varying_ == *stride * Dim(kLane)) stride_ = stride->constant();
     }
     origin_ = indices.address(element_, memory.base, position - varying_);
+    if (varying_.symbols() == std::vector{kLane} && std::abs(stride_.value_or(2)) > 1) {
+      for (int64_t k = 0; k < active_.constant().value_or(lanes); ++k)
+        offsets_.push_back(varying_.evaluate([&](Symbol) { return k; }));
+    }
   }
 
   llvm::Value* origin() const { return origin_; }
   llvm::Type* type() const { return lanes_ == 1 ? element_ : vector_of(lanes_); }
 
   llvm::Value* load() {
-    if (uses_gather()) {
+    if (uses_gather() && loaded_ranges().empty()) {
       return tagged(ir_.CreateMaskedGather(type(), addresses(), alignment(), mask(), zero()));
     }
     if (uses_mask(/*is_store=*/false)) {
@@ -51,7 +57,7 @@ class AccessEmitter {
   }
 
   void store(llvm::Value* value) {
-    if (uses_gather()) {
+    if (uses_gather() && ranges_to_store(offsets_).empty()) {
       tagged(ir_.CreateMaskedScatter(value, addresses(), alignment(), mask()));
     } else if (uses_mask(/*is_store=*/true)) {
       tagged(ir_.CreateMaskedStore(value, origin_, alignment(), mask()));
@@ -92,6 +98,8 @@ class AccessEmitter {
     }
     if (stride_ == 0) return widen(ir_.CreateVectorSplat(count, load_at(origin_, element_)), count);
     if (stride_ == 2 && count == lanes_) return load_every_other();
+    if (const std::vector<LaneRange> ranges = loaded_ranges(); !ranges.empty())
+      return load_ranges(ranges);
 
     IndexEmitter::Scope scope(indices_);
     llvm::Value* result = zero();
@@ -109,6 +117,39 @@ class AccessEmitter {
     return ir_.CreateShuffleVector(front, load_at(advance(origin_, lanes_ - 1), type()), picks);
   }
 
+  std::vector<LaneRange> loaded_ranges() const {
+    return ranges_to_load(offsets_, frame_.target.vector_bytes / bytes_);
+  }
+
+  llvm::Value* load_ranges(const std::vector<LaneRange>& ranges) {
+    const int64_t length = ranges[0].length;
+    llvm::SmallVector<llvm::Value*> pieces;
+    for (const LaneRange& range : ranges)
+      pieces.push_back(load_at(advance(origin_, range.first), vector_of(length)));
+    // LLVM finds better shuffles among whole registers.
+    pieces.resize(std::bit_ceil(pieces.size()), llvm::PoisonValue::get(vector_of(length)));
+    llvm::Value* all = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(ir_, pieces);
+
+    llvm::SmallVector<int, 16> picks(lanes_, static_cast<int>(length * std::ssize(pieces)));
+    for (size_t k = 0; k < offsets_.size(); ++k) {
+      const auto range = std::ranges::find_if(
+          ranges, [&](const LaneRange& each) { return offsets_[k] < each.first + length; });
+      picks[k] = static_cast<int>((range - ranges.begin()) * length + offsets_[k] - range->first);
+    }
+    return ir_.CreateShuffleVector(all, llvm::Constant::getNullValue(all->getType()), picks);
+  }
+
+  // Of the lanes that share an element, the last is stored.
+  void store_ranges(const std::vector<LaneRange>& ranges, llvm::Value* value) {
+    for (const auto [first, length] : ranges) {
+      llvm::SmallVector<int, 16> picks(length);
+      for (int k = 0; k < std::ssize(offsets_); ++k) {
+        if (offsets_[k] >= first && offsets_[k] < first + length) picks[offsets_[k] - first] = k;
+      }
+      store_at(advance(origin_, first), ir_.CreateShuffleVector(value, picks));
+    }
+  }
+
   void store_first(int64_t count, llvm::Value* value) {
     if (count > 1 && (stride_ == 1 || stride_ == -1)) {
       if (count < lanes_) {
@@ -117,6 +158,8 @@ class AccessEmitter {
       if (stride_ == 1) return store_at(origin_, value);
       return store_at(advance(origin_, 1 - count), ir_.CreateVectorReverse(value));
     }
+    if (const std::vector<LaneRange> ranges = ranges_to_store(offsets_); !ranges.empty())
+      return store_ranges(ranges, value);
     IndexEmitter::Scope scope(indices_);
     for (int64_t k = 0; k < count; ++k) {
       llvm::Value* pointer = address(ir_.getInt64(k));
@@ -184,6 +227,8 @@ class AccessEmitter {
   llvm::Value* origin_ = nullptr;
   Dim varying_;
   std::optional<int64_t> stride_;
+  // `varying_` in each lane that may be active, if that is a constant pattern but no plain vector.
+  std::vector<int64_t> offsets_;
 };
 
 }  // namespace

@@ -1,0 +1,45 @@
+#include "codegen/llvm/lane_pattern.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tenon::codegen {
+namespace {
+
+// A range costs an access and about two shuffles, where a lane costs an access and one.
+constexpr size_t kFewestLanesPerRange = 2;
+
+std::vector<LaneRange> if_cheaper(std::vector<LaneRange> ranges, size_t lanes) {
+  if (ranges.size() * kFewestLanesPerRange > lanes) ranges.clear();
+  return ranges;
+}
+
+}  // namespace
+
+std::vector<LaneRange> ranges_to_load(std::vector<int64_t> offsets, int64_t longest) {
+  std::ranges::sort(offsets);
+  int64_t reach = 0;
+  if (offsets.empty() || longest < 1 || __builtin_sub_overflow(offsets.back(), offsets[0], &reach))
+    return {};
+  const auto length =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(reach, longest - 1) + 1));
+  std::vector<LaneRange> ranges;
+  for (const int64_t offset : offsets) {
+    if (ranges.empty() || offset - ranges.back().first >= length)
+      ranges.push_back({std::min(offset, offsets.back() - (length - 1)), length});
+  }
+  return if_cheaper(std::move(ranges), offsets.size());
+}
+
+std::vector<LaneRange> ranges_to_store(std::vector<int64_t> offsets) {
+  std::ranges::sort(offsets);
+  std::vector<LaneRange> ranges;
+  for (const int64_t offset : offsets) {
+    if (ranges.empty() || offset > ranges.back().first + ranges.back().length)
+      ranges.push_back({offset, 0});
+    ranges.back().length = offset - ranges.back().first + 1;
+  }
+  return if_cheaper(std::move(ranges), offsets.size());
+}
+
+}  // namespace tenon::codegen
