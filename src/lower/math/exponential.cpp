@@ -30,6 +30,9 @@ constexpr std::array kLogErfc = {-0.12837917,   -0.63661957,     -0.102776304,
                                  0.00063734566, -0.000118854085, 9.38686e-06};
 constexpr double kErfSaturation = 4;
 
+// exp(-underflow) is at most this many doublings past the reciprocal of the least subnormal.
+constexpr int kSpareExponents = 4;
+
 struct Precision {
   int mantissa_bits;
   int bias;
@@ -120,9 +123,15 @@ Expr expm1(Expr x) {
   return select(abs(x) < std::exp(p.negligible), x, multiply_add(scale, fraction, scale - 0.5) * 2);
 }
 
+// 1 / (1 + exp(-x)), with both parts scaled down so that the divisor stays finite.
 Expr logistic(Expr x) {
-  const Expr small = bounded_exp(max(-abs(x), precision(x).underflow));
-  return select(x > 0, 1, small) / (small + 1);
+  const Precision& p = precision(x);
+  const int shift = p.mantissa_bits + kSpareExponents;
+  const auto [exponent, fraction] =
+      split_exponential(-min(max(x, p.underflow), -p.negligible), p.bias - shift);
+  const Expr scale = (exponent << p.mantissa_bits).as(x.element());
+  const Expr one = x.like(std::ldexp(1.0, -shift));
+  return one / multiply_add(scale, fraction, scale + one);
 }
 
 Expr tanh(Expr x) {
