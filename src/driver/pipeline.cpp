@@ -29,6 +29,7 @@
 #include "optimize/fusion/fuse.h"
 #include "optimize/memory/hoist_updates.h"
 #include "optimize/memory/slice_intermediates.h"
+#include "optimize/memory/unroll_short_loops.h"
 #include "optimize/memory/update_in_place.h"
 #include "optimize/patterns/batch_steps.h"
 #include "optimize/patterns/expand_top_k.h"
@@ -198,6 +199,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
   return {
       {"inline_calls", inline_calls, options.inline_calls},
       tidy,
+      {"unroll_short_loops", unroll_short_loops},
       {"cut_index_chains", cut_index_chains},
       {"expand_top_k", expand_top_k},
       {"raise_dots",
