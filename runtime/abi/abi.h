@@ -34,6 +34,15 @@ inline constexpr char kCallHost[] = "tenon_call_host";
 using Poll = int32_t (*)(const Env* env);
 inline constexpr char kPoll[] = "tenon_poll";
 
+// Two imports that are Kernels of one tile, whose arguments are words. The first word counts the
+// items that follow.
+// Runs several kernels as one launch, whose tiles are theirs end to end. An item is a kernel, its
+// number of tiles, its number of arguments, and those.
+inline constexpr char kLaunchSiblings[] = "tenon_launch_siblings";
+// A hint of the memory that a later launch will stream through, for threads that the next launch
+// leaves idle. An item is an address and a number of bytes.
+inline constexpr char kExpectReads[] = "tenon_expect_reads";
+
 // They are unpacked on the stack.
 inline constexpr int kMostHostArguments = 128;
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/host/host_calls.h"
+#include "runtime/threads/launch.h"
 
 namespace tenon::runtime {
 namespace {
@@ -49,6 +50,8 @@ void* find_in(const auto& functions, std::string_view name) {
 void* find_import(std::string_view name) {
   if (name == abi::kCallHost) return reinterpret_cast<void*>(call_host);
   if (name == abi::kPoll) return reinterpret_cast<void*>(poll_host);
+  if (name == abi::kLaunchSiblings) return reinterpret_cast<void*>(launch_siblings);
+  if (name == abi::kExpectReads) return reinterpret_cast<void*>(expect_reads);
   if (void* address = find_in(kUnary, name)) return address;
   if (void* address = find_in(kBinary, name)) return address;
   return find_in(kTernary, name);

@@ -33,6 +33,7 @@ struct alignas(kUnsharedAlignment) Job {
   const void* closure;
   int threads;
   const Team& team;
+  const ExpectedReads* expected;
   std::atomic<int> joined = 0;
   std::atomic<int32_t> failure = 0;
   std::array<Partition, kMostPartitions> partitions{};
@@ -45,6 +46,10 @@ struct alignas(kUnsharedAlignment) Job {
       partitions[i].next.store(i * each + std::min(i, extra), std::memory_order_relaxed);
       partitions[i].end = (i + 1) * each + std::min(i + 1, extra);
     }
+  }
+
+  void aim(Lookahead& lookahead, size_t worker_id) const {
+    if (expected != nullptr) lookahead.aim(*expected, worker_id % team.threads, team.threads);
   }
 
   // `worker_id` stays the same for a thread from job to job.
@@ -89,21 +94,25 @@ class alignas(kUnsharedAlignment) Worker {
   }
 
   // Afterwards this worker does not touch the job, whether or not it was offered it.
-  void withdraw(Job& job, Watch* watch) {
+  void withdraw(Job& job, Watch* watch, Lookahead& callers) {
     const auto has_left = [&] { return mailbox_ != (address(job) | kAccepted); };
     uintptr_t offer = address(job);
     if (mailbox_ == offer && mailbox_.compare_exchange_strong(offer, kIdle)) return;
+    callers.fetch_until(has_left);
     finished_.wait_until(has_left, watch);
   }
 
   [[noreturn]] void serve() {
     std::fesetenv(FE_DFL_ENV);  // it was inherited from whichever thread started this one
-    while (true) {
+    for (Lookahead lookahead;;) {
       uintptr_t offer = kIdle;
-      offered_.wait_until([&] { return (offer = mailbox_) != kIdle; });
+      const auto has_offer = [&] { return (offer = mailbox_) != kIdle; };
+      lookahead.fetch_until(has_offer);
+      offered_.wait_until(has_offer);
       if (!mailbox_.compare_exchange_strong(offer, offer | kAccepted)) continue;
       Job& job = *reinterpret_cast<Job*>(offer);
       move_to(job.team);
+      job.aim(lookahead, worker_id_);
       job.work(++job.joined, worker_id_);
       mailbox_ = kIdle;
       finished_.notify();
@@ -152,7 +161,9 @@ class Pool {
       if (worker(i).home() != home && worker(i).offer(job)) --wanted;
     }
     job.work(0, 0);
-    for (size_t i = 0; i < asked; ++i) worker(i).withdraw(job, watch);
+    Lookahead lookahead;
+    job.aim(lookahead, 0);
+    for (size_t i = 0; i < asked; ++i) worker(i).withdraw(job, watch, lookahead);
     return job.failure;
   }
 
@@ -207,10 +218,11 @@ void Pool::start_afresh() { new (&pool) Pool; }
 }  // namespace
 
 int32_t parallel_for(const Team& team, int64_t tiles, TileFunction function, const void* closure,
-                     Watch* watch) {
+                     Watch* watch, const ExpectedReads* expected) {
   if (tiles <= 0) return 0;
   if (tiles == 1 || team.threads == 1) return function(closure, 0, tiles, 0);
-  Job job = {function, closure, static_cast<int>(std::min<int64_t>(team.threads, tiles)), team};
+  Job job = {function, closure, static_cast<int>(std::min<int64_t>(team.threads, tiles)), team,
+             expected};
   job.deal(tiles);
   if (team.crew == nullptr) return pool.run(job, watch);
   const auto work = [&](int seat) {

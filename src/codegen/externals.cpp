@@ -43,8 +43,8 @@ Externals::Externals(const loops::Program& program) {
   for (const loops::Function& function : program.functions) collect(function, function.body);
 }
 
-int Externals::import_poll() {
-  return imports_.try_emplace(abi::kPoll, imports_.size()).first->second;
+int Externals::import_service(const char* name) {
+  return imports_.try_emplace(name, imports_.size()).first->second;
 }
 
 int Externals::import_of(const loops::CallHost&) const { return imports_.at(abi::kCallHost); }
@@ -59,6 +59,9 @@ void Externals::collect(const loops::Function& function, const loops::Block& blo
       host_calls_.push_back(describe(function, instruction));
     } else if (const auto* check = instruction.as<loops::Check>()) {
       failures_.try_emplace(check->message, failures_.size());
+    } else if (const auto* launch = instruction.as<loops::Launch>()) {
+      has_siblings_ |= launch->is_sibling;
+      has_upcoming_reads_ |= !launch->upcoming.empty();
     }
     for (const loops::Block& region : instruction.regions) collect(function, region);
   }

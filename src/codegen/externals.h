@@ -13,8 +13,11 @@ class Externals {
  public:
   explicit Externals(const loops::Program& program);
 
-  // For native code that has long loops. Returns the position in env->imports.
-  int import_poll();
+  // Adds one of the runtime's functions that only native code calls. Returns the position in
+  // env->imports.
+  int import_service(const char* name);
+  bool has_siblings() const { return has_siblings_; }
+  bool has_upcoming_reads() const { return has_upcoming_reads_; }
 
   // The position in env->imports.
   int import_of(const loops::CallMath& call) const { return imports_.at(call.name); }
@@ -33,6 +36,7 @@ class Externals {
   std::map<std::string, int> imports_, failures_;
   std::vector<HostCall> host_calls_;
   std::map<const loops::CallHost*, int> host_call_numbers_;
+  bool has_siblings_ = false, has_upcoming_reads_ = false;
 };
 
 }  // namespace tenon::codegen

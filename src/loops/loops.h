@@ -32,7 +32,7 @@ struct Type {
 };
 
 // A dense row-major array. A buffer that a function writes overlaps none of its other buffers while
-// a kernel runs; Table buffers may share memory at different times.
+// a kernel runs; Table buffers may share memory at different times. aliasing.h checks this.
 struct Buffer {
   enum Storage : uint8_t {
     Argument,  // the launch's buffer number `index`; aligned only to its element
@@ -153,10 +153,15 @@ struct Check {
   int lanes = 1;
   Dim active = 1;
 };
-// () Runs all of the callee's tiles, in any order and on any threads.
+// () Runs all of the callee's tiles, in any order and on any threads. A back end may ignore the
+// last two fields.
 struct Launch {
   FunctionId callee;
   std::vector<BufferId> buffers;
+  // It may run at the same time as the launch just before, and as that one's siblings.
+  bool is_sibling = false;
+  // What a later launch will stream through. Threads that run out of tiles may prefetch it.
+  std::vector<BufferId> upcoming;
 };
 
 using InstructionKind = std::variant<Constant, Compute, Shuffle, Reinterpret, ByteDot, AnyLane,

@@ -231,9 +231,7 @@ class Parser {
     if (name == "bind") return bind();
     if (name == "call_host") return call_host();
     if (name == "prefetch") return {Prefetch{access(1)}};
-    if (name == "launch") {
-      return {Launch{function_use(), in_.list("(", ")", [&] { return buffer_use(); })}};
-    }
+    if (name == "launch") return launch();
     if (name != "store" && name != "write") {
       in_.refuse(fmt::format("{} is not an instruction without a result", name));
     }
@@ -260,6 +258,13 @@ class Parser {
     instruction.operands = operands();
     instruction.regions.push_back(region());
     return instruction;
+  }
+
+  Instruction launch() {
+    const auto buffers = [&] { return in_.list("(", ")", [&] { return buffer_use(); }); };
+    Launch launch = {function_use(), buffers(), in_.accept("sibling")};
+    if (in_.accept("upcoming")) launch.upcoming = buffers();
+    return {std::move(launch)};
   }
 
   Instruction check() {

@@ -213,11 +213,16 @@ class Printer {
   }
   void print(const Launch& launch, const Instruction&) {
     const auto callee = static_cast<size_t>(launch.callee);
-    std::vector<std::string_view> buffers;
-    for (BufferId id : launch.buffers) buffers.push_back(buffer_labels_[static_cast<size_t>(id)]);
+    const auto list = [&](const std::vector<BufferId>& buffers) {
+      std::vector<std::string_view> labels;
+      for (BufferId id : buffers) labels.push_back(buffer_labels_[static_cast<size_t>(id)]);
+      return fmt::to_string(fmt::join(labels, ", "));
+    };
     write("launch @{}({})",
           callee < function_labels_.size() ? function_labels_[callee] : std::to_string(callee),
-          fmt::join(buffers, ", "));
+          list(launch.buffers));
+    if (launch.is_sibling) write(" sibling");
+    if (!launch.upcoming.empty()) write(" upcoming({})", list(launch.upcoming));
   }
 
   const Function& function_;

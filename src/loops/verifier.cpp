@@ -344,6 +344,7 @@ class Verifier {
                 std::ssize(launch.buffers),
             "a launch passes a buffer for each argument");
     for (BufferId passed : launch.buffers) buffer(passed);
+    for (BufferId named : launch.upcoming) buffer(named);
   }
 
   const Function& function_;

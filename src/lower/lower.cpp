@@ -3,9 +3,11 @@
 #include <map>
 #include <set>
 
+#include "loops/aliasing.h"
 #include "loops/builder.h"
 #include "lower/custom_kernel.h"
 #include "lower/kernel_library.h"
+#include "plan/launches.h"
 #include "runtime/abi/abi.h"
 
 namespace tenon::lower {
@@ -112,8 +114,9 @@ class HostFunction {
     return static_cast<loops::BufferId>(*plan_.buffer_of[tensor]);
   }
 
-  void launch(loops::FunctionId callee, const Op& op) {
-    loops::Launch launch = {callee};
+  void launch(loops::FunctionId callee, const Op& op, const plan::LaunchPlan& plan = {}) {
+    loops::Launch launch = {.callee = callee, .is_sibling = plan.is_sibling};
+    for (const graph::Value weight : plan.upcoming) launch.upcoming.push_back(buffer(weight));
     for (const graph::Value operand : op.operands) launch.buffers.push_back(buffer(operand));
     const auto* fusion = op.as<graph::Fusion>();
     for (size_t i = 0; i < op.results.size(); ++i) {
@@ -184,10 +187,16 @@ class HostFunction {
 
   void lower_block(const graph::Block& block, bool in_loop) {
     const Location enclosing = b_.move_to({});
+    const std::vector<plan::LaunchPlan> launches =
+        plan::plan_launches(source_, block, entry_.target, [&](graph::Value tensor) {
+          const size_t number = *plan_.buffer_of[tensor];
+          return plan_.buffers[number].memory(number);
+        });
     for (const Op& op : block.ops) {
       b_.move_to(op.location);
       if (op.is<graph::Fusion, graph::Copy>()) {
-        launch(entry_.kernels.kernel_for(source_, op, in_loop), op);
+        launch(entry_.kernels.kernel_for(source_, op, in_loop), op,
+               launches[&op - block.ops.data()]);
       } else if (const auto* call = op.as<graph::Call>()) {
         launch(callee(call->callee), op);
       } else if (const auto* custom = op.as<graph::CustomCall>()) {
@@ -216,6 +225,14 @@ class HostFunction {
   loops::Builder b_;
 };
 
+// The runtime keeps the memories apart, and refuses a result that overlaps another port.
+std::vector<loops::TableMemory> memories_of(const CallFrame& frame) {
+  std::vector<loops::TableMemory> memories;
+  for (const PlannedBuffer& buffer : frame.table)
+    memories.push_back({buffer.memory(memories.size()), buffer.is_read_only()});
+  return memories;
+}
+
 }  // namespace
 
 Lowered lower_module(const graph::Module& module, const std::vector<MemoryPlan>& plans,
@@ -224,13 +241,16 @@ Lowered lower_module(const graph::Module& module, const std::vector<MemoryPlan>&
   Lowered lowered;
   lowered.program.assumptions = facts.inequalities();
   KernelLibrary kernels(lowered.program, target, facts);
+  std::vector<std::vector<loops::TableMemory>> memories;
   for (const graph::Entry& entry : module.entries) {
     EntryState state = {module, plans, facts, target, kernels, lowered.program};
     lowered.program.entries.push_back(HostFunction::lower(state, entry.function, entry.name, true));
     state.frame.scratch_bytes = largest_scratch(lowered.program, state.launched);
+    memories.push_back(memories_of(state.frame));
     lowered.frames.push_back(std::move(state.frame));
   }
   lowered.plans = kernels.take_plans();
+  loops::verify_aliasing(lowered.program, memories);
   return lowered;
 }
 

@@ -1,5 +1,5 @@
 // Graph IR to loop IR: a kernel for each fusion, and a host function for each entry to launch them.
-// Needs: memory is planned.
+// Needs: memory is planned. Leaves: no launch writes memory that it also has as another buffer.
 #pragma once
 
 #include "loops/loops.h"

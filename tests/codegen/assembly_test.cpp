@@ -99,6 +99,41 @@ TEST(Assembly, TailsUseMasksWhereTheTargetHasThem) {
   EXPECT_THAT(assembly({product_plus(16, kSize)}, "x86-64-v4"), HasSubstr("{%k1}"));
 }
 
+Function copy_lanes(ElementType element, const Dim& from, const Dim& to) {
+  return make_function({{element, {256}}, {element, {256}}}, [&](Builder& b) {
+    b.append(Store{{kSecond, {to}, 16}}, {b.append(Load{{kFirst, {from}, 16}}, {}, {element, 16})});
+  });
+}
+
+TEST(Assembly, APatternOfLanesIsWholeVectorsAndShuffles) {
+  const Dim lane = kLane;
+  for (const char* target : {"x86-64-v3", "x86-64-v4"}) {
+    for (const Function& copy : {copy_lanes(kU8, 3 * lane, lane), copy_lanes(kF32, 3 * lane, lane),
+                                 copy_lanes(kF32, floor_div(lane + 1, 3), lane),
+                                 copy_lanes(kF32, lane, 4 * mod(lane, 4) + floor_div(lane, 4))}) {
+      EXPECT_THAT(assembly({copy}, target),
+                  Not(ContainsRegex("pinsr|insertps|extractps|gather|scatter|movss")));
+    }
+  }
+}
+
+TEST(Assembly, ALoadLeavesALoopThatStoresToAnotherBuffer) {
+  const auto fill = [](BufferId from) {
+    const Function kernel = make_function(
+        {{kF32, {kSize}}, {kF32, {kSize}}},
+        [&](Builder& b) {
+          b.loop(0, 100, [&](const Dim& i) {
+            b.store(kSecond, {i}, b.compute(ScalarOp::Sqrt, {b.load(from, {7})}));
+          });
+        },
+        Buffer::Argument);
+    const std::string text = assembly({kernel}, "x86-64-v3");
+    return text.find("vsqrtss") < text.find("\n.LBB");
+  };
+  EXPECT_TRUE(fill(kFirst));
+  EXPECT_FALSE(fill(kSecond));
+}
+
 TEST(Assembly, TheTunedModelEnablesNoInstruction) {
   Target target = target_named("x86-64-v2");
   target.tune_cpu = "znver4";

@@ -72,6 +72,47 @@ TEST_P(Execution, AccessesTouchOnlyTheirActiveLanes) {
   }
 }
 
+TEST_P(Execution, PatternsOfLanesStayWithinTheirSpan) {
+  const Dim lane = kLane;
+  const std::vector<std::pair<Dim, int64_t>> counts = {{32, 0}, {15, 0}, {kSize, 32}, {kSize, 9}};
+  for (const ElementType element : {kU8, kF16, kF32, kI64}) {
+    for (const auto& [count, size] : counts) {
+      for (const Dim& position :
+           {3 * lane, 130 - 4 * lane, mod(lane + 1, 3), 8 * mod(lane, 4) + floor_div(lane, 4),
+            50 * floor_div(lane + 2, 5) + mod(lane + 2, 5)}) {
+        expect_copy(element, 32, count, size, position, /*scatter=*/false);
+        expect_copy(element, 32, count, size, position, /*scatter=*/true);
+      }
+    }
+  }
+}
+
+TEST_P(Execution, SiblingsRunEachOfTheirTilesOnce) {
+  const auto counter = [](const Dim& tiles, int64_t step) {
+    return make_function(
+        {{kI32, {4}}},
+        [&](Builder& b) {
+          const Dim tile = b.split_into_tiles(tiles);
+          b.store(kFirst, {tile}, add(b, b.load(kFirst, {tile}), integer(b, step)));
+        },
+        Buffer::Argument);
+  };
+  const Function host = make_function({{kI32, {4}}, {kI32, {4}}, {kI32, {4}}}, [](Builder& b) {
+    b.append(Launch{.callee = FunctionId{0}, .buffers = {kFirst}, .upcoming = {kThird}});
+    b.append(Launch{.callee = FunctionId{1}, .buffers = {kSecond}, .is_sibling = true});
+    b.append(Launch{.callee = FunctionId{0}, .buffers = {kThird}, .is_sibling = true});
+    b.append(Launch{FunctionId{0}, {kThird}});
+  });
+  const Executable siblings = compile({counter(3, 1), counter(kSize, 10), host});
+  for (const int64_t size : {0, 1, 4}) {
+    std::vector<int32_t> first(4), second(4), third(4);
+    siblings.run({first.data(), second.data(), third.data()}, {size});
+    EXPECT_THAT(first, ElementsAre(1, 1, 1, 0));
+    EXPECT_EQ(std::ranges::count(second, 10), size);
+    EXPECT_THAT(third, ElementsAre(2, 2, 2, 0));
+  }
+}
+
 TEST_P(Execution, InactiveLanesLoadZero) {
   std::vector<int32_t> in = {1, 2, 3, 4}, out(4, -1);
   compile({make_function({{kI32, {4}}, {kI32, {4}}}, [](Builder& b) {

@@ -51,7 +51,8 @@ func @kernel tiles div(s0 + 7, 8) {
 func @main inline {
   table x: f32[s0, 4] = 0
   table y: i32[s0] = 3
-  launch @kernel(x, y)
+  launch @kernel(x, y) upcoming(y, x)
+  launch @kernel(x, y) sibling
 }
 
 entry @main

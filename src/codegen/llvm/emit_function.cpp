@@ -299,14 +299,33 @@ class BodyEmitter {
       for (BufferId buffer : launch.buffers) arguments.push_back(address(buffer));
       return BodyEmitter(shared_, callee, std::move(arguments)).emit_tile(ir_.getInt64(0));
     }
+    const bool joins = launch.is_sibling && !table.is_empty();
+    if (!joins && table.is_full()) table.flush();
+    if (!joins && !launch.upcoming.empty()) expect_reads(launch.upcoming);
     llvm::SmallVector<LaunchTable::Operand> buffers;
-    for (BufferId id : launch.buffers) {
+    for (BufferId id : launch.buffers) buffers.push_back(table_operand(id));
+    llvm::Function* kernel =
+        declare_kernel(compilation, launch.callee, *frame_.function().getParent());
+    const LaunchTable::Operand tiles = table.operand(tile_count(callee.tiles));
+    if (!joins) return table.add(kernel, tiles, buffers);
+    table.add_sibling(imported(compilation.siblings_import), kernel, tiles, buffers);
+  }
+
+  void expect_reads(const std::vector<BufferId>& upcoming) {
+    LaunchTable& table = shared_.launches;
+    llvm::SmallVector<LaunchTable::Operand> words = {table.operand(ir_.getInt64(upcoming.size()))};
+    for (BufferId id : upcoming) {
       const Buffer& buffer = function_.buffer(id);
-      buffers.push_back(buffer.storage == Buffer::Table ? buffer.index
-                                                        : table.operand(address(id)));
+      const Dim bytes = element_count(buffer.shape) * buffer.element.bytes();
+      words.append({table_operand(id), table.operand(indices_.scalar(bytes))});
     }
-    table.add(declare_kernel(compilation, launch.callee, *frame_.function().getParent()),
-              table.operand(tile_count(callee.tiles)), buffers);
+    table.add_call(imported(shared_.compilation.expect_import), words);
+  }
+
+  LaunchTable::Operand table_operand(BufferId id) {
+    const Buffer& buffer = function_.buffer(id);
+    return buffer.storage == Buffer::Table ? static_cast<LaunchTable::Operand>(buffer.index)
+                                           : shared_.launches.operand(address(id));
   }
 
   // Launches that share a tile count share its value, and so a word of their table.

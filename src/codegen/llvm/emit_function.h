@@ -4,6 +4,7 @@
 #include "codegen/externals.h"
 #include "codegen/llvm/metering.h"
 #include "codegen/llvm/partition.h"
+#include "runtime/abi/abi.h"
 #include "support/target.h"
 
 namespace llvm {
@@ -22,7 +23,11 @@ struct Compilation {
   Partition partition;
   Externals externals;
   Meters meters = choose_meters(program, partition);
-  int poll_import = meters.empty() ? -1 : externals.import_poll();
+  int poll_import = meters.empty() ? -1 : externals.import_service(abi::kPoll);
+  int siblings_import =
+      externals.has_siblings() ? externals.import_service(abi::kLaunchSiblings) : -1;
+  int expect_import =
+      externals.has_upcoming_reads() ? externals.import_service(abi::kExpectReads) : -1;
 };
 
 // Defines the function as an abi::Kernel, and declares those that it launches.

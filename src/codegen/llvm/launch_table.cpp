@@ -9,6 +9,7 @@ namespace {
 
 // A row is 32-bit words: the kernel's distance from the table, the number of operands, and those.
 // An operand ~n is the nth local word, which the function fills in before it runs the table.
+// The first operand is the number of tiles; or, where the distance is 0, an import to call once.
 enum RowField : uint8_t { kKernelField, kCountField, kFirstOperandField };
 
 // Bounds the stack that local words take.
@@ -37,7 +38,7 @@ void emit_walker(llvm::Function& function, const Target& target) {
     const auto read = [&](llvm::Value* pointer) {
       return ir.CreateSExt(ir.CreateLoad(ir.getInt32Ty(), pointer), word);
     };
-    llvm::Value* kernel = ir.CreatePtrAdd(table, read(field(kKernelField)));
+    llvm::Value* distance = read(field(kKernelField));
     llvm::Value* count = read(field(kCountField));
     llvm::Value* operands = field(kFirstOperandField);
     ir.CreateStore(ir.CreateGEP(ir.getInt32Ty(), operands, count), cursor);
@@ -52,7 +53,10 @@ void emit_walker(llvm::Function& function, const Target& target) {
       ir.CreateStore(value, ir.CreateGEP(word, words, k));
     });
 
-    llvm::Value* tiles = ir.CreateLoad(word, words);
+    llvm::Value* is_import = ir.CreateIsNull(distance);
+    llvm::Value* kernel = ir.CreateSelect(is_import, ir.CreateLoad(ir.getPtrTy(), words),
+                                          ir.CreatePtrAdd(table, distance));
+    llvm::Value* tiles = ir.CreateSelect(is_import, one, ir.CreateLoad(word, words));
     llvm::Value* arguments = ir.CreateGEP(word, words, one);
     llvm::Value* status = frame.choose(
         ir.CreateICmpEQ(tiles, one),
@@ -93,8 +97,31 @@ LaunchTable::Operand LaunchTable::operand(llvm::Value* value) {
 void LaunchTable::add(llvm::Function* kernel, Operand tiles, llvm::ArrayRef<Operand> buffers) {
   rows_.push_back({kernel, {tiles}});
   llvm::append_range(rows_.back().operands, buffers);
-  if (locals_.size() >= kMaxLocals) flush();
 }
+
+void LaunchTable::add_call(llvm::Value* import, llvm::ArrayRef<Operand> words) {
+  add(nullptr, operand(import), words);
+}
+
+void LaunchTable::add_sibling(llvm::Value* import, llvm::Function* kernel, Operand tiles,
+                              llvm::ArrayRef<Operand> buffers) {
+  Row& row = rows_.back();
+  if (row.siblings == 0) {
+    const Row first = std::exchange(row, {nullptr, {operand(import), number(1)}});
+    append_sibling(row, first.kernel, first.operands[0],
+                   llvm::ArrayRef(first.operands).drop_front());
+  }
+  append_sibling(row, kernel, tiles, buffers);
+}
+
+void LaunchTable::append_sibling(Row& row, llvm::Function* kernel, Operand tiles,
+                                 llvm::ArrayRef<Operand> buffers) {
+  row.operands[1] = number(++row.siblings);
+  row.operands.append({operand(kernel), tiles, number(buffers.size())});
+  llvm::append_range(row.operands, buffers);
+}
+
+bool LaunchTable::is_full() const { return locals_.size() >= kMaxLocals; }
 
 void LaunchTable::flush() {
   if (rows_.empty()) return;
@@ -126,7 +153,9 @@ llvm::Constant* LaunchTable::make_table() {
   std::vector<llvm::Constant*> fields;
   for (const Row& row : rows_) {
     // A distance, unlike an address, needs no relocation at load.
-    llvm::Constant* distance = llvm::ConstantExpr::getSub(address(row.kernel), address(table));
+    llvm::Constant* distance =
+        row.kernel == nullptr ? ir.getInt64(0)
+                              : llvm::ConstantExpr::getSub(address(row.kernel), address(table));
     fields.push_back(llvm::ConstantExpr::getTrunc(distance, ir.getInt32Ty()));
     fields.push_back(ir.getInt32(row.operands.size()));
     for (Operand operand : row.operands) fields.push_back(ir.getInt32(operand));

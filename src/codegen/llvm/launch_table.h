@@ -18,15 +18,30 @@ class LaunchTable {
   // An operand for a value that the function has computed. It lasts until the next flush().
   Operand operand(llvm::Value* value);
   void add(llvm::Function* kernel, Operand tiles, llvm::ArrayRef<Operand> buffers);
+  // Runs in one launch with the last row, which is a kernel or siblings. `import` is the address of
+  // abi::kLaunchSiblings.
+  void add_sibling(llvm::Value* import, llvm::Function* kernel, Operand tiles,
+                   llvm::ArrayRef<Operand> buffers);
+  // Calls an import that takes words, as a kernel of one tile.
+  void add_call(llvm::Value* import, llvm::ArrayRef<Operand> words);
+
+  bool is_empty() const { return rows_.empty(); }
+  // Whether it is time to flush.
+  bool is_full() const;
 
   // Emits the call that runs the rows added so far, and returns from the function if one fails.
   void flush();
 
  private:
   struct Row {
-    llvm::Function* kernel;
-    llvm::SmallVector<Operand> operands;  // the tile count, then the buffers
+    llvm::Function* kernel;               // null for an import
+    llvm::SmallVector<Operand> operands;  // the tile count or the import, then the arguments
+    int64_t siblings = 0;
   };
+
+  Operand number(size_t value) { return operand(frame_.ir.getInt64(value)); }
+  void append_sibling(Row& row, llvm::Function* kernel, Operand tiles,
+                      llvm::ArrayRef<Operand> buffers);
 
   llvm::Constant* make_table();
   llvm::Value* reserve(llvm::AllocaInst*& words, size_t count);

@@ -8,10 +8,10 @@
 #include <llvm/Analysis/OptimizationRemarkEmitter.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/Analysis/ScopedNoAliasAA.h>
 #include <llvm/Analysis/StackSafetyAnalysis.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/Analysis/TypeBasedAliasAnalysis.h>
 #include <llvm/CodeGen/MachineModuleInfo.h>
 #include <llvm/CodeGen/Passes.h>
 #include <llvm/CodeGen/TargetPassConfig.h>
@@ -194,14 +194,14 @@ void Machine::run_passes(llvm::Module& module) {
   offer<PassInstrumentationAnalysis>(loops);
   offer<PassInstrumentationAnalysis, AssumptionAnalysis, BasicAA, DominatorTreeAnalysis,
         LoopAnalysis, MemorySSAAnalysis, OptimizationRemarkEmitterAnalysis,
-        PostDominatorTreeAnalysis, ScalarEvolutionAnalysis, ScopedNoAliasAA, StackSafetyAnalysis,
-        TargetLibraryAnalysis>(functions);
+        PostDominatorTreeAnalysis, ScalarEvolutionAnalysis, StackSafetyAnalysis,
+        TargetLibraryAnalysis, TypeBasedAA>(functions);
   offer<PassInstrumentationAnalysis, StackSafetyGlobalAnalysis>(module_analyses);
   functions.registerPass([&] { return machine_->getTargetIRAnalysis(); });
   functions.registerPass([] {
     AAManager aliases;
+    aliases.registerFunctionAnalysis<TypeBasedAA>();  // it reads the tags of a kernel's buffers
     aliases.registerFunctionAnalysis<BasicAA>();
-    aliases.registerFunctionAnalysis<ScopedNoAliasAA>();
     return aliases;
   });
   loops.registerPass([&] { return FunctionAnalysisManagerLoopProxy(functions); });

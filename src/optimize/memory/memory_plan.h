@@ -13,6 +13,12 @@ struct PlannedBuffer {
   uint32_t index;  // for Arena, the slot: its buffers never live at the same time
   graph::Type type;
   Location location;  // of an op that writes it, once it is lowered
+
+  bool is_read_only() const { return kind == Input || kind == Weight; }
+  // Equal for buffers that share memory. `number` is this one's place among the buffers.
+  uint64_t memory(size_t number) const {
+    return uint64_t{kind} << 32 | (kind == Stack ? number : index);
+  }
 };
 
 struct MemoryPlan {
