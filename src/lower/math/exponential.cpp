@@ -56,20 +56,26 @@ struct Exponential {
   Expr fraction;
 };
 
-Exponential split_exponential(Expr x, int offset) {
+// With `Rough`, the error grows with n. That suits a function which saturates as n does.
+enum class Reduction : uint8_t { Exact, Rough };
+
+Exponential split_exponential(Expr x, int offset, Reduction reduction = Reduction::Exact) {
   const Precision& p = precision(x);
   // A sum this large has no bits left for a fraction.
   const double rounder = std::ldexp(1.5, p.mantissa_bits) + offset;
   const Expr rounded = multiply_add(x, std::numbers::log2e, rounder);
   const Expr n = rounded - rounder;
-  const Expr r = multiply_add(n, -p.ln2_low, multiply_add(n, -p.ln2_high, x));
-  return {rounded.bits(), multiply_add(polynomial(r, p.expm1), r * r, r)};
+  const Expr r = reduction == Reduction::Rough
+                     ? multiply_add(n, -std::numbers::ln2, x)
+                     : multiply_add(n, -p.ln2_low, multiply_add(n, -p.ln2_high, x));
+  const Expr square = r * r;
+  return {rounded.bits(), multiply_add(polynomial(r, square, p.expm1), square, r)};
 }
 
 // For an x whose exp is a normal number. Loses the sign of a zero.
-Expr moderate_expm1(Expr x) {
+Expr rough_expm1(Expr x) {
   const Precision& p = precision(x);
-  const auto [exponent, fraction] = split_exponential(x, p.bias);
+  const auto [exponent, fraction] = split_exponential(x, p.bias, Reduction::Rough);
   const Expr scale = (exponent << p.mantissa_bits).as(x.element());
   return multiply_add(scale, fraction, scale - 1);
 }
@@ -136,14 +142,15 @@ Expr logistic(Expr x) {
 
 Expr tanh(Expr x) {
   const Expr magnitude = min(abs(x), -precision(x).negligible);
-  const Expr grown = moderate_expm1(magnitude + magnitude);
+  const Expr grown = rough_expm1(magnitude + magnitude);
   return copy_sign(grown / (grown + 2), x);
 }
 
 Expr erf(Expr x) {
   const Expr magnitude = min(abs(x), kErfSaturation);
-  const Expr log_erfc = multiply_add(polynomial(magnitude, kLogErfc), magnitude, -magnitude);
-  return copy_sign(moderate_expm1(log_erfc), x);
+  const Expr series = polynomial(magnitude, magnitude * magnitude, kLogErfc);
+  const Expr log_erfc = multiply_add(series, magnitude, -magnitude);
+  return copy_sign(rough_expm1(log_erfc), x);
 }
 
 Expr log(Expr x) { return log_plus(x, std::nullopt); }

@@ -89,4 +89,11 @@ inline Expr polynomial(Expr x, std::span<const double> coefficients) {
   return sum;
 }
 
+// The same in powers of `square`, which is x * x: a chain half as long, that rounds a little more.
+inline Expr polynomial(Expr x, Expr square, std::span<const double> coefficients) {
+  if (coefficients.size() <= 2) return polynomial(x, coefficients);
+  const Expr low = polynomial(x, coefficients.first(2));
+  return multiply_add(polynomial(x, square, coefficients.subspan(2)), square, low);
+}
+
 }  // namespace tenon::lower::math
