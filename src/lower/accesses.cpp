@@ -40,9 +40,15 @@ void AccessTracer::note_edges(const Dim& index, const Dim& size) {
 
 void AccessTracer::follow_operands(const Op& op, const Index& index, bool is_exact) {
   if (const auto* iota = op.as<Iota>()) found_.counters.push_back(apply_map(iota->value, index));
-  if (const auto* elementwise = op.as<Elementwise>())
-    found_.arithmetic += info(elementwise->op).cost;
   found_.is_indirect |= op.is<Gather>();
+  // What is the same at every point is made once, before the loops.
+  if (op.is<Elementwise>() && !std::ranges::all_of(index, &Dim::is_constant)) {
+    const int cost = info(op.as<Elementwise>()->op).cost;
+    const auto is_narrow = [&](graph::Value x) { return k_.type_of(x).element.bits <= 32; };
+    found_.arithmetic += cost;
+    if (std::ranges::all_of(join(op.operands, op.results), is_narrow))
+      found_.narrow_arithmetic += cost;
+  }
   if (const auto* gather = op.as<Gather>())
     follow(op.operands[0], apply_map(gather->source, index), false);
   if (const auto* pad = op.as<Pad>()) {

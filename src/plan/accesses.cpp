@@ -10,6 +10,13 @@ void Accesses::note_width(ElementType element) {
   widest_bytes = std::max(widest_bytes, static_cast<int>(accumulator_type(element).bytes()));
 }
 
+int Accesses::lanes() const {
+  // A few wide ops, such as those of a counter, are better split than left to halve all the others.
+  constexpr double kBulkShare = 0.875;
+  const bool is_mostly_narrow = narrow_arithmetic >= kBulkShare * work();
+  return vector_bytes / (is_mostly_narrow ? std::min(widest_bytes, 4) : widest_bytes);
+}
+
 double Accesses::vector_work(int along, double filled) const {
   Facts known = facts;
   known.assume_in_range(kLane, 0, lanes());

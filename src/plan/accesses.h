@@ -25,6 +25,7 @@ struct Accesses {
   std::vector<std::vector<Index>> stencils;
   bool is_indirect = false;  // whether data moves some position
   double arithmetic = 0;
+  double narrow_arithmetic = 0;  // the part of that which is known to be on 32 bits or fewer
   int widest_bytes = 1;
 
   void note_width(ElementType element);
@@ -33,8 +34,8 @@ struct Accesses {
   double work() const { return arithmetic + static_cast<double>(positions.size()); }
   // The same, if points along `along` go in vectors that are `filled` lanes full on average.
   double vector_work(int along, double filled) const;
-  // How many points fit in a register.
-  int lanes() const { return vector_bytes / widest_bytes; }
+  // How many points fit in a register, for the bulk of the work.
+  int lanes() const;
 
   // Whether some access is dense along `dense`, and leaps along `leaping`.
   bool is_transposed(int dense, int leaping) const;

@@ -19,6 +19,8 @@ constexpr int64_t kLongAxis = 256;
 constexpr double kEnoughOuterSteps = 32;
 // Two registers to a step, unless a point does more than this.
 constexpr double kLightWork = 48;
+// A long chain of work waits for itself, so a long kernel takes two as well, up to so much code.
+constexpr double kHeaviestWork = 512;
 // The side of a transposed block that stays in cache.
 constexpr int64_t kStripLength = 64;
 // Each row is code of its own, so this is for light stencils that share enough.
@@ -85,7 +87,10 @@ void Nest::vectorize(const Accesses& accesses) {
            accesses.is_transposed(level.axes.back(), chosen->axes.back());
   });
   const bool is_blocked = crossing != chosen && estimate(chosen->size) > kStripLength;
-  vectorize(best->level, accesses.lanes() * (accesses.work() <= kLightWork && !is_blocked ? 2 : 1));
+  const bool is_long = accesses.work() <= kHeaviestWork &&
+                       accesses.work() * estimate_count(domain) >= kManyTasks * kTaskWork;
+  const bool takes_two = !is_blocked && (accesses.work() <= kLightWork || is_long);
+  vectorize(best->level, accesses.lanes() * (takes_two ? 2 : 1));
   if (!is_blocked) return;
   // Each cache line that a vector's lanes touch is used up before the next vector.
   crossing->is_strip = true;
