@@ -173,6 +173,9 @@ class ProductPlanner {
   ProductPlan::Reading reading_of_left() const {
     const Operand& left = problem_.left;
     if (left.source != Operand::Stored) return ProductPlan::CopyByRows;
+    if (left.free_stride == 1 && left.depth_stride.value_or(INT64_MAX) <= kWidestCompactRow &&
+        is_plain_ && !needs_converting(left))
+      return ProductPlan::InPlace;
     if (left.depth_stride != 1)
       return left.free_stride == 1 && is_plain_ ? ProductPlan::CopyByColumns
                                                 : ProductPlan::CopyByRows;
