@@ -33,6 +33,7 @@
 #include "optimize/memory/update_in_place.h"
 #include "optimize/patterns/batch_steps.h"
 #include "optimize/patterns/expand_top_k.h"
+#include "optimize/patterns/join_sums.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/patterns/raise_attention.h"
 #include "optimize/patterns/raise_dots.h"
@@ -215,6 +216,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
        derives},
       {"slice_intermediates", [=](graph::Module& module) { slice_intermediates(module, largest); },
        largest > 0},
+      {"join_sums", join_sums},
       {"split_reductions", split_reductions},
       {"prepare_dots", prepare_dots},
       tidy,

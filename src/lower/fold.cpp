@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/analysis.h"
 #include "graph/indexing.h"
 #include "lower/math/expr.h"
 
@@ -13,16 +12,6 @@ namespace {
 using enum ScalarOp;
 
 constexpr int64_t kBlockSteps = 512;
-
-Scalar identity(ScalarOp op, ElementType type) {
-  switch (op) {
-    case Multiply: return Scalar::from_int(type, 1);
-    case Minimum: return Scalar::highest(type);
-    case Maximum: return Scalar::lowest(type);
-    case And: return Scalar::from_int(type, -1);
-    default: return Scalar::from_double(type, -0.0);
-  }
-}
 
 // x86 takes several steps to find the greater of two floats, NaNs and zeros included, and a total
 // would wait for them all. So it is kept as a key: an integer in the order of the floats.
@@ -58,11 +47,6 @@ std::pair<Value, Value> halves(Kernel& k, Value x) {
   return {first, k.shuffle({x}, high)};
 }
 
-std::optional<ScalarOp> commutative_operation(const graph::Op& op) {
-  const std::optional<ScalarOp> sole = graph::sole_operation(op.regions[0]);
-  return sole && is_commutative(*sole) ? sole : std::nullopt;
-}
-
 // Whether a Reduce, as argmax does, picks one element of a tensor together with its position.
 bool picks_by_position(const Kernel& k, const graph::Op& reduce) {
   const graph::Block& combiner = reduce.regions[0];
@@ -82,10 +66,42 @@ bool picks_by_position(const Kernel& k, const graph::Op& reduce) {
 
 }  // namespace
 
+Scalar identity_of(ScalarOp op, ElementType type) {
+  switch (op) {
+    case Multiply: return Scalar::from_int(type, 1);
+    case Minimum: return Scalar::highest(type);
+    case Maximum: return Scalar::lowest(type);
+    case And: return Scalar::from_int(type, -1);
+    default: return Scalar::from_double(type, -0.0);
+  }
+}
+
+std::optional<std::vector<ScalarOp>> commutative_operations(const graph::Block& combiner) {
+  const size_t count = combiner.results.size();
+  std::vector<ScalarOp> operations;
+  for (size_t i = 0; i < count; ++i) {
+    const graph::Values pair = {combiner.parameters[i], combiner.parameters[count + i]};
+    const auto op = std::ranges::find_if(combiner.ops, [&](const graph::Op& each) {
+      return each.results[0] == combiner.results[i] && each.is<graph::Elementwise>() &&
+             std::ranges::is_permutation(each.operands, pair);
+    });
+    if (op == combiner.ops.end() || !is_commutative(op->as<graph::Elementwise>()->op))
+      return std::nullopt;
+    operations.push_back(op->as<graph::Elementwise>()->op);
+  }
+  return operations;
+}
+
+bool has_mergeable_result(const Kernel& k, const graph::Op& op) {
+  const ElementType element = k.type_of(op.results[0]).element;
+  return op.results.size() == 1 && !op.regions.empty() && commutative_operations(op.regions[0]) &&
+         element == accumulator_type(element);
+}
+
 Fold::Fold(Kernel& k, ScalarOp op, ElementType element, int lanes, const Dim& steps)
     : k_(k),
       op_(op),
-      identity_(identity(op, accumulator_type(element))),
+      identity_(identity_of(op, accumulator_type(element))),
       has_keys_(is_kept_as_key(k.target, op, identity_.type)),
       partial_(k.variable(as_kept(k.constant(identity_, lanes)))) {
   if (op == Add && element.is_float() && !k.facts().proves_at_most(steps, 2 * kBlockSteps)) {
@@ -137,38 +153,66 @@ Value Fold::across_lanes() {
   return as_number(total);
 }
 
-Totals::Totals(Kernel& k, const graph::Op& op, int lanes, const Dim& steps) : k_(k), op_(op) {
-  if (const std::optional<ScalarOp> operation = commutative_operation(op)) {
-    fold_.emplace(k, *operation, k.type_of(op.results[0]).element, lanes, steps);
-    return;
-  }
-  for (size_t i = op.results.size(); i < op.operands.size(); ++i) {
-    variables_.push_back(k.variable(k.splat(k.element(op.operands[i], {}), lanes)));
+Totals::Totals(Kernel& k, const graph::Op& op, int lanes, const Dim& steps)
+    : k_(k),
+      op_(op),
+      operations_(commutative_operations(op.regions[0]).value_or(std::vector<ScalarOp>{})) {
+  const size_t count = op.results.size();
+  for (size_t i = 0; i < count; ++i) {
+    if (operations_.empty()) {
+      variables_.push_back(k.variable(k.splat(k.element(op.operands[count + i], {}), lanes)));
+    } else {
+      folds_.emplace_back(k, operations_[i], k.type_of(op.results[i]).element, lanes, steps);
+    }
   }
 }
 
 bool Totals::can_share_lanes(const Kernel& k, const graph::Op& reduce) {
-  return commutative_operation(reduce) || picks_by_position(k, reduce);
+  return commutative_operations(reduce.regions[0]) || picks_by_position(k, reduce);
+}
+
+ElementType Totals::partial_type(const Kernel& k, const graph::Op& op, size_t number) {
+  const ElementType element = k.type_of(op.results[number]).element;
+  return commutative_operations(op.regions[0]) ? accumulator_type(element) : element;
 }
 
 void Totals::add(const Index& index) {
-  const Values elements =
-      k_.elements({op_.operands.begin(), op_.operands.begin() + std::ssize(op_.results)}, index);
-  if (fold_) return fold_->add(elements[0]);
-  const Values totals = k_.call(op_.regions[0], join(per_lane(), elements));
+  const graph::Values tensors(op_.operands.begin(), op_.operands.begin() + std::ssize(op_.results));
+  if (folds_.empty()) return merge(k_.elements(tensors, index));
+  for (size_t i = 0; i < folds_.size(); ++i) {
+    const graph::Op* maker = k_.definition(tensors[i]);
+    const ElementType element = k_.type_of(tensors[i]).element;
+    if (operations_[i] == Add && maker && maker->is(Multiply) &&
+        (element == kF32 || element == kF64)) {
+      const Values factors = k_.elements(maker->operands, index);
+      folds_[i].add_product(factors[0], factors[1]);
+    } else {
+      folds_[i].add(k_.element(tensors[i], index));
+    }
+  }
+}
+
+void Totals::merge(const Values& partials) {
+  for (size_t i = 0; i < folds_.size(); ++i) folds_[i].add(partials[i]);
+  if (!folds_.empty()) return;
+  const Values totals = k_.call(op_.regions[0], join(per_lane(), partials));
   for (size_t i = 0; i < totals.size(); ++i) update(k_, variables_[i], totals[i]);
 }
 
-Values Totals::with_initial_value(Value total) {
-  const Value initial = k_.element(op_.operands[1], {});
-  total =
-      k_.compute(*commutative_operation(op_), {k_.convert(initial, k_.type(total).element), total});
-  return {k_.convert(total, k_.type(initial).element)};
+// Variables started from the initial values, and folds did not.
+Values Totals::finish(Values partials) {
+  for (size_t i = 0; i < folds_.size(); ++i) {
+    const Value initial = k_.element(op_.operands[folds_.size() + i], {});
+    const Value widened = k_.convert(initial, k_.type(partials[i]).element);
+    partials[i] =
+        k_.convert(k_.compute(operations_[i], {widened, partials[i]}), k_.type(initial).element);
+  }
+  return partials;
 }
 
 Values Totals::per_lane() {
-  if (fold_) return with_initial_value(fold_->per_lane());
   Values totals;
+  for (Fold& fold : folds_) totals.push_back(fold.per_lane());
   for (const loops::Variable variable : variables_) totals.push_back(k_.read(variable));
   return totals;
 }
@@ -176,7 +220,9 @@ Values Totals::per_lane() {
 // Two picks are combined in the order of their positions, as a pass through the row would meet
 // them.
 Values Totals::across_lanes() {
-  if (fold_) return with_initial_value(fold_->across_lanes());
+  Values totals;
+  for (Fold& fold : folds_) totals.push_back(fold.across_lanes());
+  if (!totals.empty()) return totals;
   Values picks = per_lane();
   while (k_.type(picks[0]).lanes > 1) {
     const auto [a, b] = halves(k_, picks[0]);

@@ -4,9 +4,20 @@
 // lanes share the elements of one total, which `across_lanes` puts together.
 #pragma once
 
+#include <deque>
+
 #include "lower/kernel.h"
 
 namespace tenon::lower {
+
+// What changes no number under a commutative operation.
+Scalar identity_of(ScalarOp op, ElementType type);
+
+// If all that a combiner does is one commutative operation for each result: those.
+std::optional<std::vector<ScalarOp>> commutative_operations(const graph::Block& combiner);
+
+// Whether a Scan or a Scatter has one result, whose elements can serve as partial totals.
+bool has_mergeable_result(const Kernel& k, const graph::Op& op);
 
 // The total under an operation that may be applied in any order.
 class Fold {
@@ -45,21 +56,27 @@ class Totals {
  public:
   Totals(Kernel& k, const graph::Op& op, int lanes, const Dim& steps);
 
-  // Whether lanes may share a total. A combiner is known to be associative, but no more.
+  // Whether lanes, or parts, may share a total. A combiner is known to be associative, but no more.
   static bool can_share_lanes(const Kernel& k, const graph::Op& reduce);
+  static ElementType partial_type(const Kernel& k, const graph::Op& op, size_t number);
 
   // Takes in the operands' elements at `index`.
   void add(const Index& index);
+  // Takes in partial totals.
+  void merge(const Values& partials);
+
+  // Partial totals.
   Values per_lane();
   Values across_lanes();
+  // The op's results, from the partial totals of all its elements.
+  Values finish(Values partials);
 
  private:
-  Values with_initial_value(Value total);
-
   Kernel& k_;
   const graph::Op& op_;
-  std::optional<Fold> fold_;
-  std::vector<loops::Variable> variables_;
+  std::vector<ScalarOp> operations_;
+  std::deque<Fold> folds_;                  // one for each of those
+  std::vector<loops::Variable> variables_;  // or else these
 };
 
 }  // namespace tenon::lower

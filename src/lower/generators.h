@@ -1,5 +1,6 @@
 // One generator for each family of kernels. Each describes its fusion to the planner, writes the
-// whole body of `k` as the plan says, and returns the plan.
+// whole body of `k` as the plan says, and returns the plan. If that has several phases, the
+// generator runs once for each.
 #pragma once
 
 #include "lower/kernel.h"

@@ -206,6 +206,11 @@ void Kernel::store_results(const Index& point) {
   store_results(point, all);
 }
 
+loops::BufferId Kernel::temporary(std::string name, ElementType element, Shape shape) {
+  const auto number = static_cast<uint32_t>(function().buffers.size());
+  return add_buffer({std::move(name), element, std::move(shape), loops::Buffer::Argument, number});
+}
+
 loops::BufferId Kernel::scratch(std::string name, ElementType element, Shape shape) {
   const std::vector<loops::Buffer>& buffers = function().buffers;
   if (std::ranges::count(buffers, name, &loops::Buffer::name) > 0)

@@ -30,6 +30,7 @@ class Kernel : public loops::Builder {
   const graph::Fusion& fusion;
   const graph::Block& members;
   const Target& target;
+  int phase = 0;  // which of its plan's kernels this is
 
   const graph::Type& type_of(graph::Value tensor) const { return source.type(tensor); }
   // Null for a parameter.
@@ -71,6 +72,9 @@ class Kernel : public loops::Builder {
   void store_results(const Index& point, const std::vector<size_t>& numbers);
   void store_results(const Index& point);
 
+  // What one phase hands to later ones. Each asks for all of them, in one order, before any
+  // scratch.
+  loops::BufferId temporary(std::string name, ElementType element, Shape shape);
   loops::BufferId scratch(std::string name, ElementType element, Shape shape);
 
   using Builder::load;

@@ -56,27 +56,31 @@ std::pair<std::string_view, plan::Plan> run_generator(Kernel& k) {
 
 }  // namespace
 
-loops::Function KernelLibrary::generate(const Function& source, const Op& fusion) {
-  loops::Function function = {.location = fusion.location};
-  Kernel k(function, source, fusion, target_, facts_);
-  const auto [family, plan] = run_generator(k);
-  function.name = fmt::format("{}_{}", family, program_.functions.size());
-  plans_.emplace(static_cast<loops::FunctionId>(program_.functions.size()), plan);
-  return function;
-}
-
-loops::FunctionId KernelLibrary::kernel_for(const Function& source, const Op& op, bool in_loop) {
-  if (op.is<Copy>()) return kernel_for(source, copy_as_fusion(source, op), in_loop);
-  const bool inlines = in_loop && is_tiny(op);
-  const auto [known, is_new] =
-      by_fingerprint_.try_emplace(fmt::format("{} {}", inlines, fingerprint(source, op)),
-                                  static_cast<loops::FunctionId>(program_.functions.size()));
-  if (is_new) {
-    loops::Function kernel = generate(source, op);
+KernelLibrary::Phases KernelLibrary::generate(const Function& source, const Op& fusion,
+                                              bool inlines) {
+  Phases phases;
+  for (int phase = 0, count = 1; phase < count; ++phase) {
+    loops::Function kernel = {.location = fusion.location};
+    Kernel k(kernel, source, fusion, target_, facts_);
+    k.phase = phase;
+    const auto [family, plan] = run_generator(k);
+    count = plan::phases_of(plan);
+    kernel.name = fmt::format("{}_{}", family, program_.functions.size());
     kernel.always_inline = inlines && kernel.tiles == 1 && kernel.scratch_bytes() == 0;
+    phases.push_back(static_cast<loops::FunctionId>(program_.functions.size()));
+    plans_.try_emplace(phases[0], plan);
     program_.functions.push_back(std::move(kernel));
   }
-  return known->second;
+  return phases;
+}
+
+const KernelLibrary::Phases& KernelLibrary::kernels_for(const Function& source, const Op& op,
+                                                        bool in_loop) {
+  if (op.is<Copy>()) return kernels_for(source, copy_as_fusion(source, op), in_loop);
+  const bool inlines = in_loop && is_tiny(op);
+  Phases& phases = by_fingerprint_[fmt::format("{} {}", inlines, fingerprint(source, op))];
+  if (phases.empty()) phases = generate(source, op, inlines);
+  return phases;
 }
 
 }  // namespace tenon::lower

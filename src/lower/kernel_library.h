@@ -13,18 +13,20 @@ class KernelLibrary {
   KernelLibrary(loops::Program& program, const Target& target, const Facts& facts)
       : program_(program), target_(target), facts_(facts) {}
 
+  using Phases = std::vector<loops::FunctionId>;
+
   // Of a Fusion or a Copy. In a loop, a tiny kernel is worth inlining.
-  loops::FunctionId kernel_for(const graph::Function& source, const graph::Op& op, bool in_loop);
+  const Phases& kernels_for(const graph::Function& source, const graph::Op& op, bool in_loop);
 
   KernelPlans take_plans() { return std::move(plans_); }
 
  private:
-  loops::Function generate(const graph::Function& source, const graph::Op& fusion);
+  Phases generate(const graph::Function& source, const graph::Op& fusion, bool inlines);
 
   loops::Program& program_;
   const Target& target_;
   const Facts& facts_;
-  std::unordered_map<std::string, loops::FunctionId> by_fingerprint_;
+  std::unordered_map<std::string, Phases> by_fingerprint_;
   KernelPlans plans_;
 };
 

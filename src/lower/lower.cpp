@@ -1,6 +1,7 @@
 #include "lower/lower.h"
 
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "loops/aliasing.h"
@@ -31,7 +32,7 @@ struct EntryState {
   uint32_t slot_count = 0;
   std::map<graph::FunctionId, loops::FunctionId> callees;
   std::set<loops::FunctionId> launched;
-  std::vector<uint32_t> custom_slots;  // custom kernels never run at once, so they share these
+  std::vector<uint32_t> temporary_slots;  // ops that have temporaries never run at once
 };
 
 // Scratch is sized once for all kernels. Constants are gathered first, to keep the Dim small.
@@ -114,9 +115,9 @@ class HostFunction {
     return static_cast<loops::BufferId>(*plan_.buffer_of[tensor]);
   }
 
-  void launch(loops::FunctionId callee, const Op& op, const plan::LaunchPlan& plan = {}) {
-    loops::Launch launch = {.callee = callee, .is_sibling = plan.is_sibling};
-    for (const graph::Value weight : plan.upcoming) launch.upcoming.push_back(buffer(weight));
+  // A launch with the op's operands and results.
+  loops::Launch launch_of(loops::FunctionId callee, const Op& op) {
+    loops::Launch launch = {callee};
     for (const graph::Value operand : op.operands) launch.buffers.push_back(buffer(operand));
     const auto* fusion = op.as<graph::Fusion>();
     for (size_t i = 0; i < op.results.size(); ++i) {
@@ -127,13 +128,34 @@ class HostFunction {
       if (written.storage == loops::Buffer::Table)
         entry_.frame.table[written.index].location = op.location;
     }
-    entry_.launched.insert(callee);
-    b_.append(std::move(launch));
+    return launch;
+  }
+
+  void launch_kernels(const Op& op, const plan::LaunchPlan& plan, bool in_loop) {
+    const KernelLibrary::Phases& phases = entry_.kernels.kernels_for(source_, op, in_loop);
+    loops::Launch launch = launch_of(phases[0], op);
+    launch.is_sibling = plan.is_sibling && phases.size() == 1;
+    for (const graph::Value weight : plan.upcoming) launch.upcoming.push_back(buffer(weight));
+    size_t slot = 0;
+    for (loops::Buffer temporary :
+         entry_.program.function(phases[0]).buffers | std::views::drop(launch.buffers.size())) {
+      if (temporary.storage != loops::Buffer::Argument) break;
+      temporary.storage = loops::Buffer::Table;
+      temporary.index = add_temporary({temporary.element, temporary.shape}, slot++, op.location);
+      launch.buffers.push_back(b_.add_buffer(std::move(temporary)));
+    }
+    for (const loops::FunctionId phase : phases) {
+      launch.callee = phase;
+      entry_.launched.insert(phase);
+      b_.append(launch);
+    }
   }
 
   uint32_t add_temporary(const graph::Type& type, size_t slot, const Location& location) {
-    while (entry_.custom_slots.size() <= slot) entry_.custom_slots.push_back(entry_.slot_count++);
-    entry_.frame.table.push_back({PlannedBuffer::Arena, entry_.custom_slots[slot], type, location});
+    while (entry_.temporary_slots.size() <= slot)
+      entry_.temporary_slots.push_back(entry_.slot_count++);
+    entry_.frame.table.push_back(
+        {PlannedBuffer::Arena, entry_.temporary_slots[slot], type, location});
     return static_cast<uint32_t>(entry_.frame.table.size() - 1);
   }
 
@@ -195,10 +217,9 @@ class HostFunction {
     for (const Op& op : block.ops) {
       b_.move_to(op.location);
       if (op.is<graph::Fusion, graph::Copy>()) {
-        launch(entry_.kernels.kernel_for(source_, op, in_loop), op,
-               launches[&op - block.ops.data()]);
+        launch_kernels(op, launches[&op - block.ops.data()], in_loop);
       } else if (const auto* call = op.as<graph::Call>()) {
-        launch(callee(call->callee), op);
+        b_.append(launch_of(callee(call->callee), op));
       } else if (const auto* custom = op.as<graph::CustomCall>()) {
         lower_custom_call(*custom, op);
       } else if (const auto* assertion = op.as<graph::Assert>()) {

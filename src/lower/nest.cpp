@@ -1,5 +1,7 @@
 #include "lower/nest.h"
 
+#include <algorithm>
+
 #include "lower/piecewise.h"
 
 namespace tenon::lower {
@@ -8,7 +10,7 @@ namespace {
 // Visits the points of a nest's task. Those that are jammed together reach the body at once.
 class NestRunner {
  public:
-  NestRunner(Kernel& k, const plan::Nest& nest, Index task, const PointBody& body)
+  NestRunner(Kernel& k, const plan::Nest& nest, Index task, const JammedBody& body)
       : k_(k), nest_(nest), task_(std::move(task)), body_(body) {}
 
   void run(size_t depth, std::vector<Index> points) {
@@ -59,9 +61,7 @@ class NestRunner {
   }
 
   void visit(const std::vector<Index>& points) {
-    const auto all = [&] {
-      for (const Index& point : points) body_(point);
-    };
+    const auto all = [&] { body_(points); };
     if (nest_.interior.empty() || k_.active_lanes() != k_.lanes()) return all();
     const std::optional<std::vector<Dim>> is_inside = for_all_lanes(
         k_,
@@ -72,8 +72,12 @@ class NestRunner {
   Kernel& k_;
   const plan::Nest& nest_;
   const Index task_;
-  const PointBody& body_;
+  const JammedBody& body_;
 };
+
+JammedBody one_by_one(const PointBody& body) {
+  return [&](const std::vector<Index>& points) { std::ranges::for_each(points, body); };
+}
 
 }  // namespace
 
@@ -92,10 +96,14 @@ void for_each_vector(Kernel& k, const Dim& size, int lanes, const Kernel::Indexe
 }
 
 void run_nest(Kernel& k, const plan::Nest& nest, const Index& origin, const PointBody& body) {
-  NestRunner(k, nest, {}, body).run(0, {origin});
+  NestRunner(k, nest, {}, one_by_one(body)).run(0, {origin});
 }
 
 void run_task(Kernel& k, const plan::Nest& nest, const Dim& task, const PointBody& body) {
+  run_task_jammed(k, nest, task, one_by_one(body));
+}
+
+void run_task_jammed(Kernel& k, const plan::Nest& nest, const Dim& task, const JammedBody& body) {
   Shape tasks;
   std::vector<Dim> is_not_empty;
   for (const plan::Nest::Level& level : nest.levels) {

@@ -1,6 +1,6 @@
 // A row is what one reduction passes over. The kernel makes a pass through each row for each
 // reduction that needs the one before, and a last pass for the results. Without reductions a row is
-// one point.
+// one point. If rows are split into parts, each pass is a kernel, with a merge after it.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -13,6 +13,7 @@
 #include "lower/generators.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
+#include "plan/splits.h"
 
 namespace tenon::lower {
 namespace {
@@ -47,23 +48,20 @@ class Rows {
       }
       problem.most_totals = std::max(problem.most_totals, totals);
     }
-    problem.is_sum =
-        !passes_.empty() &&
-        graph::sole_operation(passes_[0][0]->regions[0]).value_or(ScalarOp::Add) == ScalarOp::Add;
+    problem.has_point_results = !point_results_.empty();
+    problem.has_last_pass = problem.has_point_results && pass_of_results_ == passes_.size();
     problem.location = k_.function().location;
     return problem;
   }
 
   void generate(const plan::RowsPlan& plan) {
     plan_ = plan;
+    if (plan.merges) return generate_phase();
     if (plan.cost_worth_keeping) find_what_to_keep(*plan.cost_worth_keeping);
-    run_in_parallel(k_, plan.rows, [&](const Index& row) {
-      for (size_t pass = 0; pass < passes_.size(); ++pass) reduce(row, pass);
-      if (!point_results_.empty()) {
-        run_pass(row, passes_.size(),
-                 [&](const Index& point) { k_.store_results(point, point_results_); });
-      }
-      k_.store_results(row, row_results_);
+    const Dim task = k_.split_into_tiles(plan.rows.tasks());
+    run_task_jammed(k_, plan.rows, task, [&](const std::vector<Index>& rows) {
+      if (rows.size() > 1 && !passes_.empty()) return reduce_side_by_side(rows);
+      for (const Index& row : rows) run_passes(row);
     });
   }
 
@@ -72,6 +70,11 @@ class Rows {
     graph::Value tensor;
     std::set<size_t> passes;
     loops::BufferId buffer;
+  };
+
+  // In a split row, a reduction's results pass from one kernel to the next through these.
+  struct Handover {
+    loops::BufferId partials, totals;
   };
 
   bool is_per_row(const Index& index) const { return !graph::depends_on_any(index, inner_); }
@@ -87,11 +90,15 @@ class Rows {
       }
       for (const graph::Value result : op.results) ready_in_[result] = ready;
     }
+    // Results that do not wait for the last totals are stored on the way to them.
+    pass_of_results_ = std::max<size_t>(passes_.size(), 1) - 1;
+    for (const size_t i : point_results_)
+      pass_of_results_ = std::max(pass_of_results_, ready_in_[k_.members.results[i]]);
   }
 
   void find_what_to_keep(int least_cost) {
     std::map<graph::Value, std::set<size_t>> needed_in;
-    for (const size_t i : point_results_) needed_in[k_.members.results[i]].insert(passes_.size());
+    for (const size_t i : point_results_) needed_in[k_.members.results[i]].insert(pass_of_results_);
     for (const Op& op : std::views::reverse(k_.members.ops)) {
       const graph::Value result = op.results[0];
       std::set<size_t> passes =
@@ -131,8 +138,8 @@ class Rows {
       prefetch_reads(k_, reads_, point, down, plan_.steps_ahead);
       Index ahead = point;
       ahead[down] = ahead[down] + plan_.steps_ahead;
-      if (pass == passes_.size()) prefetch_results(ahead);
-    } else if (plan_.prefetch == plan::RowsPlan::NextBand) {
+      if (pass == pass_of_results_) prefetch_results(ahead);
+    } else if (plan_.prefetch == plan::RowsPlan::NextMatrix) {
       prefetch_reads(k_, reads_, point, outer[0], plan_.steps_ahead);
     } else if (plan_.prefetch == plan::RowsPlan::NextRow && pass + 1 == passes_.size()) {
       if (!outer.empty()) prefetch_reads(k_, reads_, point, outer.back(), plan_.steps_ahead);
@@ -145,9 +152,15 @@ class Rows {
       prefetch_vector(k_, {k_.result(i), apply_map(k_.fusion.outputs[i], point)});
   }
 
-  void run_pass(const Index& row, size_t pass, const PointBody& body) {
+  Index point_in(Index row, const Index& along) const {
+    place(row, inner_, pick(along, inner_));
+    return row;
+  }
+
+  void run_pass(const Index& row, const Dim& task, size_t pass, const PointBody& body = {}) {
     make_row_values(row, pass);
-    run_nest(k_, plan_.row, row, [&](const Index& point) {
+    run_task(k_, plan_.row, task, [&](const Index& along) {
+      const Index point = point_in(row, along);
       for (const auto& [tensor, passes, buffer] : kept_) {
         if (*passes.begin() == pass) {
           k_.store(buffer, pick(point, inner_),
@@ -157,7 +170,8 @@ class Rows {
         }
       }
       prefetch(point, pass);
-      body(point);
+      if (body) body(point);
+      if (pass == pass_of_results_) k_.store_results(point, point_results_);
     });
   }
 
@@ -171,19 +185,136 @@ class Rows {
     TENON_BUG("a fused reduction has no use");
   }
 
-  void reduce(const Index& row, size_t pass) {
-    const std::vector<const Op*>& reductions = passes_[pass];
+  // One for each reduction of the pass.
+  std::deque<Totals> start_totals(size_t pass, int lanes, const Dim& steps) {
     std::deque<Totals> totals;
-    for (const Op* op : reductions)
-      totals.emplace_back(k_, *op, plan_.row.lanes() * k_.lanes(), plan_.row.steps());
-    run_pass(row, pass, [&](const Index& point) {
-      for (size_t i = 0; i < totals.size(); ++i) totals[i].add(index_of(*reductions[i], point));
-    });
+    for (const Op* op : passes_[pass]) totals.emplace_back(k_, *op, lanes * k_.lanes(), steps);
+    return totals;
+  }
+
+  void add_point(std::deque<Totals>& totals, size_t pass, const Index& point) {
+    for (size_t i = 0; i < totals.size(); ++i) totals[i].add(index_of(*passes_[pass][i], point));
+  }
+
+  void reduce(std::deque<Totals>& totals, const Index& row, const Dim& task, size_t pass) {
+    run_pass(row, task, pass, [&](const Index& point) { add_point(totals, pass, point); });
+  }
+
+  Values partials_of(Totals& totals) const {
+    return plan_.row.lanes() > 1 ? totals.across_lanes() : totals.per_lane();
+  }
+
+  void bind_results(size_t pass, std::deque<Totals>& totals) {
     for (size_t i = 0; i < totals.size(); ++i) {
-      const Values results =
-          plan_.row.lanes() > 1 ? totals[i].across_lanes() : totals[i].per_lane();
-      for (size_t j = 0; j < results.size(); ++j) k_.bind(reductions[i]->results[j], results[j]);
+      const Values results = totals[i].finish(partials_of(totals[i]));
+      for (size_t j = 0; j < results.size(); ++j) k_.bind(passes_[pass][i]->results[j], results[j]);
     }
+  }
+
+  void run_passes(const Index& row) {
+    for (size_t pass = 0; pass < passes_.size(); ++pass) {
+      std::deque<Totals> totals = start_totals(pass, plan_.row.lanes(), plan_.row.steps());
+      reduce(totals, row, 0, pass);
+      bind_results(pass, totals);
+    }
+    if (!point_results_.empty() && pass_of_results_ == passes_.size())
+      run_pass(row, 0, passes_.size());
+    k_.store_results(row, row_results_);
+  }
+
+  // Of a kernel with one pass, and a result for each row.
+  void reduce_side_by_side(const std::vector<Index>& rows) {
+    std::deque<std::deque<Totals>> totals;
+    for (const Index& row : rows) {
+      totals.push_back(start_totals(0, plan_.row.lanes(), plan_.row.steps()));
+      make_row_values(row, 0);
+    }
+    run_nest(k_, plan_.row, rows[0], [&](const Index& along) {
+      for (size_t i = 0; i < rows.size(); ++i) add_point(totals[i], 0, point_in(rows[i], along));
+    });
+    for (size_t i = 0; i < rows.size(); ++i) {
+      bind_results(0, totals[i]);
+      k_.store_results(rows[i], row_results_);
+    }
+  }
+
+  void generate_phase() {
+    const Shape rows = pick(k_.fusion.domain, plan_.rows.axes());
+    for (const Op& op : k_.members.ops) {
+      for (size_t i = 0; op.is<Reduce>() && i < op.results.size(); ++i) {
+        const size_t number = handovers_.size();
+        handovers_[op.results[i]] = {
+            k_.temporary(fmt::format("partials{}", number), Totals::partial_type(k_, op, i),
+                         join({plan_.parts()}, rows)),
+            k_.temporary(fmt::format("totals{}", number), k_.type_of(op.results[i]).element, rows)};
+      }
+    }
+    const auto pass = static_cast<size_t>(k_.phase / 2);
+    if (k_.phase % 2 == 1)
+      return run_in_parallel(k_, *plan_.merges, [&](const Index& row) { merge_parts(row, pass); });
+
+    // Tiles follow the order of memory, as those of the kernels before and after do.
+    const bool are_bands = plan_.rows.lanes() > 1;
+    Shape tiles = {plan_.rows.tasks(), plan_.parts()};
+    if (are_bands) std::ranges::reverse(tiles);
+    Index tile = delinearize(k_.split_into_tiles(element_count(tiles)), tiles);
+    if (are_bands) std::ranges::reverse(tile);
+    const Dim first = tile[1] * plan_.tasks_in_part;
+    const auto run = [&](const Dim& task) {
+      run_task(k_, plan_.rows, tile[0],
+               [&](const Index& row) { add_to_part(row, tile[1], task, pass); });
+    };
+    if (plan_.tasks_in_part == 1) return run(first);
+    k_.loop(first, min(first + plan_.tasks_in_part, plan_.row.tasks()), run);
+  }
+
+  Index place_of(const Index& row) const { return pick(row, plan_.rows.axes()); }
+
+  void bind_earlier_totals(const Index& row, size_t pass) {
+    for (const auto& [tensor, handover] : handovers_) {
+      if (ready_in_[tensor] <= pass) k_.bind(tensor, k_.load(handover.totals, place_of(row)));
+    }
+  }
+
+  Values load_partials(const Op& reduce, const Dim& part, const Index& row) {
+    Values partials;
+    for (const graph::Value result : reduce.results)
+      partials.push_back(k_.load(handovers_.at(result).partials, join({part}, place_of(row))));
+    return partials;
+  }
+
+  void add_to_part(const Index& row, const Dim& part, const Dim& task, size_t pass) {
+    bind_earlier_totals(row, pass);
+    if (pass == passes_.size()) return run_pass(row, task, pass);
+    std::deque<Totals> totals =
+        start_totals(pass, plan_.row.lanes(), plan::steps_in_task(plan_.row));
+    k_.guard({task - part * plan_.tasks_in_part - 1}, [&] {
+      for (size_t i = 0; i < totals.size(); ++i)
+        totals[i].merge(load_partials(*passes_[pass][i], part, row));
+    });
+    reduce(totals, row, task, pass);
+    for (size_t i = 0; i < totals.size(); ++i) {
+      const Values partials = partials_of(totals[i]);
+      for (size_t j = 0; j < partials.size(); ++j) {
+        k_.store(handovers_.at(passes_[pass][i]->results[j]).partials, join({part}, place_of(row)),
+                 partials[j]);
+      }
+    }
+  }
+
+  void merge_parts(const Index& row, size_t pass) {
+    bind_earlier_totals(row, pass);
+    for (const Op* op : passes_[pass]) {
+      Totals totals(k_, *op, k_.lanes(), plan_.parts());
+      k_.loop(0, plan_.parts(),
+              [&](const Dim& part) { totals.merge(load_partials(*op, part, row)); });
+      const Values results = totals.finish(totals.per_lane());
+      for (size_t i = 0; i < results.size(); ++i) {
+        k_.bind(op->results[i], results[i]);
+        k_.store(handovers_.at(op->results[i]).totals, place_of(row), results[i]);
+      }
+    }
+    if (pass + 1 == passes_.size()) k_.store_results(row, row_results_);
   }
 
   Kernel& k_;
@@ -194,6 +325,8 @@ class Rows {
   std::vector<std::vector<const Op*>> passes_;
   std::unordered_map<graph::Value, size_t> ready_in_;  // the first pass that can use a value
   std::deque<Kept> kept_;                              // each after those that it is made from
+  size_t pass_of_results_ = 0;                         // of those at each point
+  std::map<graph::Value, Handover> handovers_;
 };
 
 }  // namespace

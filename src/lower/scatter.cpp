@@ -2,6 +2,7 @@
 
 #include "graph/indexing.h"
 #include "lower/accesses.h"
+#include "lower/fold.h"
 #include "lower/generators.h"
 #include "lower/nest.h"
 
@@ -37,7 +38,9 @@ Value is_in_range(Kernel& k, Value start, const Dim& limit) {
   return k.compute(LessEqual, {wide, k.index_value(limit, kU64)});
 }
 
-void scatter_point(Kernel& k, const graph::Op& op, const Index& point) {
+// `copy` is a private one of the result, by its buffer and its number there.
+void scatter_point(Kernel& k, const graph::Op& op, const Index& point,
+                   const std::optional<Address>& copy) {
   const auto& [target, starts, out_of_range] = *op.as<Scatter>();
   const size_t count = op.results.size();
   Index index = apply_map(target, point);
@@ -50,20 +53,43 @@ void scatter_point(Kernel& k, const graph::Op& op, const Index& point) {
     lands = lands ? k.compute(And, {*lands, fits}) : fits;
   }
 
+  const auto destination = [&](size_t i) {
+    return copy ? Address{copy->buffer, join(copy->index, index)} : Address{k.result(i), index};
+  };
   const bool is_masked = lands && k.type(*lands).lanes > 1;
   const auto update = [&] {
     Values old, updates;
     for (size_t i = 0; i < count; ++i) {
-      if (is_masked || !op.regions.empty()) old.push_back(k.load(k.result(i), index));
+      if (is_masked || !op.regions.empty()) old.push_back(k.load(destination(i)));
       updates.push_back(k.element(op.operands[count + i], point));
     }
     if (!op.regions.empty()) updates = k.call(op.regions[0], join(old, updates));
     for (size_t i = 0; i < count; ++i) {
-      k.store(k.result(i), index,
+      k.store(destination(i),
               is_masked ? k.compute(Select, {*lands, updates[i], old[i]}) : updates[i]);
     }
   };
   lands && !is_masked ? k.branch(*lands, update) : update();
+}
+
+void merge_copies(Kernel& k, const graph::Op& op, loops::BufferId copies,
+                  const plan::ScatterPlan& plan) {
+  run_in_parallel(k, *plan.merges, [&](const Index& index) {
+    const loops::Variable total = k.variable(k.load(k.result(0), index));
+    k.loop(0, plan.updates.tasks(), [&](const Dim& copy) {
+      k.write(total,
+              k.call(op.regions[0], {k.read(total), k.load(copies, join({copy}, index))})[0]);
+    });
+    k.store(k.result(0), index, k.read(total));
+  });
+}
+
+void clear_copy(Kernel& k, const graph::Op& op, const Address& copy, const plan::Nest& elements) {
+  const Scalar nothing =
+      identity_of(commutative_operations(op.regions[0])->front(), k.type_of(op.results[0]).element);
+  run_nest(k, elements, Index(elements.domain.size()), [&](const Index& index) {
+    k.store(copy.buffer, join(copy.index, index), k.constant(nothing));
+  });
 }
 
 }  // namespace
@@ -81,10 +107,25 @@ plan::Plan generate_scatter(Kernel& k, const graph::Op& scatter) {
   for (const graph::Start& start : starts) {
     if (out_of_range == Scatter::Drop) windows_fit.push_back(start.limit);
   }
-  const plan::NestPlan plan = plan::plan_scatter(reads.accesses(), colliding_axes(k, scatter));
-  const Dim task = k.split_into_tiles(plan.nest.tasks());
+  const graph::Type& made = k.type_of(scatter.results[0]);
+  const plan::ScatterPlan plan =
+      plan::plan_scatter({reads.accesses(), colliding_axes(k, scatter), made.shape,
+                          has_mergeable_result(k, scatter), scatter.location});
+  std::optional<Address> copy;
+  if (plan.merges)
+    copy = {k.temporary("copies", made.element, join({plan.updates.tasks()}, made.shape))};
+  if (k.phase == plan::ScatterPlan::MergeCopies) {
+    merge_copies(k, scatter, copy->buffer, plan);
+    return plan;
+  }
+
+  const Dim task = k.split_into_tiles(plan.updates.tasks());
+  if (copy) {
+    copy->index = {task};
+    clear_copy(k, scatter, *copy, *plan.elements);
+  }
   k.guard(windows_fit, [&] {
-    run_task(k, plan.nest, task, [&](const Index& at) { scatter_point(k, scatter, at); });
+    run_task(k, plan.updates, task, [&](const Index& at) { scatter_point(k, scatter, at, copy); });
   });
   return plan;
 }

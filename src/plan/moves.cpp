@@ -14,18 +14,13 @@ constexpr double kWorkPerGroup = 8 * graph::kGroupSize;
 // Pieces of a longer row share few cache lines or pages.
 constexpr double kLongestSharedRow = 8192;
 
-Nest map_over(const Accesses& accesses, double work_per_point, const Axes& ordered = {}) {
-  Nest nest = vectorized_map(accesses, ordered);
+Nest map_over(const Accesses& accesses, double work_per_point) {
+  Nest nest = vectorized_map(accesses);
   nest.divide_into_tasks(work_per_point);
   return nest;
 }
 
 }  // namespace
-
-NestPlan plan_scatter(Accesses accesses, const Axes& colliding) {
-  accesses.is_indirect = true;
-  return {map_over(accesses, accesses.work(), colliding)};
-}
 
 NestPlan plan_sort(const Shape& rows, const Dim& length) {
   const double size = estimate(length) + 1;

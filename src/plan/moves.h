@@ -1,4 +1,4 @@
-// Kernels that mostly put elements in their places: scatters, concatenations, sorts and the like.
+// Kernels that mostly put elements in their places: concatenations, sorts and the like.
 #pragma once
 
 #include "plan/nest.h"
@@ -9,10 +9,6 @@ namespace tenon::plan {
 struct NestPlan {
   Nest nest;
 };
-
-// Updates that cannot meet run in vectors and on all threads. Those along `colliding` axes keep
-// their order.
-NestPlan plan_scatter(Accesses accesses, const Axes& colliding);
 
 // Rows go side by side on different threads.
 NestPlan plan_sort(const Shape& rows, const Dim& length);

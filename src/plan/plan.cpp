@@ -11,9 +11,10 @@ class PlanPrinter {
   std::string indent = "  ";
 
   void operator()(const RowsPlan& plan) {
-    constexpr std::array kPrefetches = {"", "down the columns", "the next band", "the next row"};
+    constexpr std::array kPrefetches = {"", "down the columns", "the next matrix", "the next row"};
     line("loops", to_string(plan.rows));
     if (!plan.row.levels.empty()) line("row", to_string(plan.row));
+    if (plan.merges) line("parts", to_string(plan.parts()));
     line("prefetch", kPrefetches[plan.prefetch]);
   }
 
@@ -97,7 +98,15 @@ class PlanPrinter {
     line("written along", fmt::format("d{}", fmt::join(plan.written.axes, " d")));
   }
 
-  void operator()(const ScanPlan& plan) { line("loops", to_string(plan.rows)); }
+  void operator()(const ScanPlan& plan) {
+    line("loops", to_string(plan.rows));
+    if (plan.part_length) line("parts", fmt::format("of {} steps", *plan.part_length));
+  }
+
+  void operator()(const ScatterPlan& plan) {
+    line("loops", to_string(plan.updates));
+    if (plan.elements) line("private copies", to_string(plan.updates.tasks()));
+  }
 
   void operator()(const ConcatenatePlan& plan) {
     line("tasks take", plan.order == ConcatenatePlan::SideBySide ? "rows of all pieces" : "");
@@ -123,6 +132,14 @@ class PlanPrinter {
 };
 
 }  // namespace
+
+int phases_of(const Plan& plan) {
+  const auto count = [](const auto& family) {
+    if constexpr (requires { family.phases(); }) return family.phases();
+    return 1;
+  };
+  return std::visit(count, plan);
+}
 
 std::string to_string(const Plan& plan) {
   PlanPrinter printer;

@@ -11,6 +11,7 @@
 #include "plan/product.h"
 #include "plan/rows.h"
 #include "plan/scan.h"
+#include "plan/scatter.h"
 #include "plan/transpose.h"
 #include "plan/windows.h"
 #include "plan/winograd.h"
@@ -20,7 +21,10 @@ namespace tenon::plan {
 using Plan =
     std::variant<RowsPlan, ProductPlan, WindowsPlan, ChainedProductsPlan, ChainedWindowsPlan,
                  WinogradPlan, WinogradGradientPlan, AttentionPlan, AttentionGradientPlan,
-                 TransposePlan, ScanPlan, ConcatenatePlan, NestPlan>;
+                 TransposePlan, ScanPlan, ScatterPlan, ConcatenatePlan, NestPlan>;
+
+// How many kernels carry it out, one after another: more than one, if it splits a reduction.
+int phases_of(const Plan& plan);
 
 // A line for each decision, indented, as "  name: value".
 std::string to_string(const Plan& plan);

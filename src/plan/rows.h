@@ -10,7 +10,8 @@ struct RowsProblem {
   size_t passes = 0;            // of reductions, each of which needs the one before
   size_t most_totals = 1;       // in one pass
   bool can_share_lanes = true;  // whether each total may be taken in any order
-  bool is_sum = false;          // whether the first total is one
+  bool has_last_pass = false;   // for results at each point, which need the last totals
+  bool has_point_results = false;
   Location location;
 };
 
@@ -18,16 +19,24 @@ struct RowsPlan {
   enum Prefetch : uint8_t {
     Nothing,
     DownColumns,  // `steps_ahead` along the rows that the lanes take
-    NextBand,     // of rows of a matrix, whose short columns are summed
+    NextMatrix,   // of those whose short columns are reduced
     NextRow,      // and this one's results, during a pass that works in cache
   };
 
-  Nest rows;  // which has the tasks
-  Nest row;
+  Nest rows;
+  Nest row;  // which has several tasks only if it is split
+  int64_t tasks_in_part = 1;
+  // If it is, each pass is a kernel, and after it another that merges the parts over this nest.
+  std::optional<Nest> merges;
+  size_t passes = 0;
+  bool has_last_pass = false;
   // An op that costs this much is kept in scratch for later passes.
   std::optional<int> cost_worth_keeping;
   Prefetch prefetch = Nothing;
   int64_t steps_ahead = 1;
+
+  Dim parts() const { return ceil_div(row.tasks(), tasks_in_part); }
+  int phases() const { return merges ? static_cast<int>(2 * passes) + has_last_pass : 1; }
 };
 
 RowsPlan plan_rows(const RowsProblem& problem, const Target& target);

@@ -55,7 +55,7 @@ void name_kernels(const loops::Program& program, const loops::Block& block, std:
     if (call && call->name == kMarkFunction && last_constant)
       marked = &sites[last_constant->scalar.to_int()];
     if (launch && marked && marked->op.is<Fusion, Copy>())
-      marked->name = program.function(launch->callee).name;
+      std::exchange(marked, nullptr)->name = program.function(launch->callee).name;
     for (const loops::Block& region : instruction.regions) name_kernels(program, region, sites);
   }
 }

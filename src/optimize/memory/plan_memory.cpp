@@ -23,12 +23,15 @@ bool may_overwrite(const Function& function, const Op& op, size_t operand, size_
       function.type(op.operands[operand]) != function.type(op.results[result])) {
     return false;
   }
+  // A result at every point is stored after the last reduction has taken it in.
+  const bool is_stored_last = depends_on_any(fusion.outputs[result], fusion.inner);
   std::unordered_set<Value> derived = {region.parameters[operand]};
   for (const Op& member : region.ops) {
     bool is_derived = false;
     for_each_use(member, [&](Value value) { is_derived |= derived.contains(value); });
     if (is_derived && !member.is<Elementwise>()) return false;
-    if (is_derived) derived.insert(member.results[0]);
+    if (is_derived && !(is_stored_last && member.results[0] == region.results[result]))
+      derived.insert(member.results[0]);
   }
   for (size_t i = 0; i < region.results.size(); ++i) {
     if (derived.contains(region.results[i]) && fusion.outputs[i] != fusion.outputs[result])

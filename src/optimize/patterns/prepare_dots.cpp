@@ -11,23 +11,6 @@ using namespace graph;
 // Below this many multiplications, setting up tiles costs more than they save.
 constexpr double kTinyProduct = 512;
 
-// In elements.
-constexpr double kLargerThanCache = 1 << 18;
-
-// Whether the right operand is a large input whose columns are neighbours in memory. A reduction
-// would walk down it in strips too narrow for the memory's pace.
-bool has_input_in_rows(const Rewriter& r, const Op& op, const DotGeometry& dot) {
-  const Op* view = r.definition_as<View>(op.operands[1]);
-  const Value stored = view ? view->operands[0] : op.operands[1];
-  if (r.definition(stored) || !dot.batch.empty() || dot.columns.size() != 1 ||
-      estimate_count(r.shape(op.operands[1])) < kLargerThanCache) {
-    return false;
-  }
-  const IndexMap index = dot.rhs_index({}, Index(dot.depth.size()), {kLane});
-  const IndexMap place = view ? apply_map(view->as<View>()->source, index) : index;
-  return linearize(place, r.shape(stored)).stride(kLane) == 1;
-}
-
 // Windows are read in place on the left, and would be gathered on the right.
 bool overlaps(const Rewriter& r, Value value) {
   Value stored = value;
@@ -86,8 +69,7 @@ Replacement prepare(Rewriter& r, const Op& op) {
     // The swapped product has a weight on the right, or more columns than rows: it stays.
     return Values{swap_operands(r, op)};
   }
-  if (is_better_as_map(rows, columns, depth) ||
-      (rows == 1 && !rhs_is_weight && !has_input_in_rows(r, op, dot))) {
+  if (is_better_as_map(rows, columns, depth) || (rows == 1 && !rhs_is_weight)) {
     return Values{multiply_and_reduce(r, op, dot)};
   }
   const Type result = r.type(op.results[0]);

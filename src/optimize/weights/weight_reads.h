@@ -28,8 +28,4 @@ std::vector<WeightRead> find_weight_reads(const graph::Function& function, const
 // or a look-up. Such is a narrow weight times its scales.
 graph::ValueMap<bool> find_decoded_weights(const graph::Function& function);
 
-inline bool is_fixed(const graph::Rewriter& r, graph::Value value) {
-  return r.binding(value).is_fixed();
-}
-
 }  // namespace tenon::optimize
