@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "graph/dead_code.h"
 #include "support/hash.h"
 
 namespace tenon::graph {
@@ -32,20 +33,6 @@ bool are_equal(const Function& function, const Op& a, const Op& b) {
   };
   return a.operands == b.operands && std::ranges::equal(a.results, b.results, {}, type, type) &&
          a.kind == b.kind && std::ranges::equal(a.regions, b.regions, same_region);
-}
-
-void remove_dead_ops(Block& block, ValueMap<bool>& live) {
-  for (const Value result : block.results) live[result] = true;
-  const auto is_dead = [&](const Op& op) {
-    return std::ranges::none_of(op.results, [&](Value result) { return live[result]; }) &&
-           !asserts(op);
-  };
-  for (Op& op : std::views::reverse(block.ops)) {
-    if (is_dead(op)) continue;
-    for (const Value operand : op.operands) live[operand] = true;
-    for (Block& region : op.regions) remove_dead_ops(region, live);
-  }
-  std::erase_if(block.ops, is_dead);
 }
 
 }  // namespace
@@ -128,8 +115,7 @@ void Rewriter::rewrite_block(Block& block) {
 void rewrite(Function& function, const Rule& rule) {
   Block built;
   Rewriter(function, rule, built).rewrite_block(function.body);
-  ValueMap<bool> live;
-  remove_dead_ops(function.body, live);
+  remove_dead_code(function);
 }
 
 }  // namespace tenon::graph
