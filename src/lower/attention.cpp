@@ -3,6 +3,8 @@
 // With enough queries, each takes a lane: both products are then the matmul microkernel on keys and
 // values as they lie, and the softmax needs no work across lanes. With few, as when decoding, the
 // queries go one by one and the lanes take keys.
+#include <cfloat>
+
 #include "graph/indexing.h"
 #include "lower/attention_mask.h"
 #include "lower/fold.h"
@@ -19,6 +21,16 @@ using InLanes = plan::AttentionPlan::InLanes;
 
 struct KeyRange {
   Dim first, count;
+};
+
+struct Weights {
+  Value largest_logit, sum;
+};
+
+// What the parts of split keys leave, for each head, query and part.
+struct Parts {
+  loops::BufferId ranges;  // for each head and query: its first visible key, and their count
+  loops::BufferId largest_logits, sums, outputs;
 };
 
 // How a group of queries and its keys are spread over lanes.
@@ -68,17 +80,14 @@ class AttentionGenerator {
                                     keys_,
                                     depth_,
                                     width_,
-                                    accumulator_},
+                                    accumulator_,
+                                    mask_.exists()},
                                    k.target)) {}
 
   plan::Plan generate() {
-    const InLanes& widest = plan_.in_lanes[0];
-    run_in_parallel(k_, plan_.groups, [&](const Index& group) {
-      batch_.assign(group.begin(), group.end() - 1);
-      k_.guard(
-          {queries_ - widest.lanes}, [&] { attend_in_lanes(group.back() * widest.lanes, widest); },
-          [&] { attend_to_few(std::span(plan_.in_lanes).subspan(1)); });
-    });
+    if (plan_.split) declare_parts();
+    const plan::AttentionPlan::Phase phase = plan_.steps[k_.phase];
+    phase == plan::AttentionPlan::Whole ? attend_whole() : attend_in_parts(phase);
     return plan_;
   }
 
@@ -94,6 +103,29 @@ class AttentionGenerator {
     return k_.convert(k_.element(op_.operands[operand], at(row, column)), accumulator_);
   }
   Value number(double value) { return k_.constant(Scalar::from_double(accumulator_, value)); }
+
+  // 1 for the sizes at which the keys are split, and otherwise 0.
+  Dim is_split() const {
+    Dim holds = plan_.split ? 1 : 0;
+    for (const Dim& condition : plan_.split ? plan_.split->conditions : Index())
+      holds = min(holds, max(0, condition + 1));
+    return holds;
+  }
+
+  void run_tasks_if(const Dim& holds, const plan::Nest& nest, const PointBody& body) {
+    const Dim task = k_.split_into_tiles(k_.facts().simplify(holds * nest.tasks()));
+    k_.guard({nest.tasks() - 1 - task}, [&] { run_task(k_, nest, task, body); });
+  }
+
+  void attend_whole() {
+    const InLanes& widest = plan_.in_lanes[0];
+    run_tasks_if(1 - is_split(), plan_.groups, [&](const Index& group) {
+      batch_.assign(group.begin(), group.end() - 1);
+      k_.guard(
+          {queries_ - widest.lanes}, [&] { attend_in_lanes(group.back() * widest.lanes, widest); },
+          [&] { attend_to_few(std::span(plan_.in_lanes).subspan(1)); });
+    });
+  }
 
   // All of the queries, in the first of these ways that they fill.
   void attend_to_few(std::span<const InLanes> ways) {
@@ -132,8 +164,9 @@ class AttentionGenerator {
     return {begin, bound(last, keys_ - 1, begin) + 1 - begin};
   }
 
-  // Turns the scores into weights that are not yet divided by their sum, and returns 1 / sum.
-  Value softmax(const Spread& spread, const KeyRange& keys) {
+  // Turns the scores into weights that are not yet divided by their sum. A part whose keys are all
+  // hidden has weights of 0, since another part may have some that are not.
+  Weights softmax(const Spread& spread, const KeyRange& keys, bool is_part = false) {
     const graph::Value scores = logits_.parameters[0];
     Fold largest(k_, Maximum, accumulator_, spread.lanes);
     spread.for_each_key(k_, keys, [&](const Dim& query, const Dim& key, const Address& score) {
@@ -142,15 +175,20 @@ class AttentionGenerator {
       k_.store(score, logit);
       largest.add(logit);
     });
-    const Value shift = spread.per_query(largest);
+    const Value most = spread.per_query(largest);
+    const Value shift =
+        is_part ? k_.compute(Maximum, {most, number(accumulator_ == kF64 ? -DBL_MAX : -FLT_MAX)})
+                : most;
     Fold sum(k_, Add, accumulator_, spread.lanes);
     spread.for_each_key(k_, keys, [&](const Dim&, const Dim&, const Address& score) {
       const Value weight = k_.compute(Exp, {k_.compute(Subtract, {k_.load(score), shift})});
       k_.store(score, weight);
       sum.add(weight);
     });
-    return k_.compute(Divide, {number(1), spread.per_query(sum)});
+    return {most, spread.per_query(sum)};
   }
+
+  Value inverse(Value sum) { return k_.compute(Divide, {number(1), sum}); }
 
   Value scaled(Value output, Value scale) {
     const Value product = k_.compute(Multiply, {output, scale});
@@ -252,7 +290,7 @@ class AttentionGenerator {
     });
     const KeyRange keys = visible_keys(spread);
     score(way.of_keys, keys, queries, spread.scores);
-    const Value scale = softmax(spread, keys);
+    const Value scale = inverse(softmax(spread, keys).sum);
     average(way.of_features, keys, spread.scores, outputs);
     for_each_row(width_, [&](const Dim& feature, const Dim& lane) {
       k_.store(outputs, {feature, lane}, scaled(k_.load(outputs, {feature, lane}), scale));
@@ -293,24 +331,112 @@ class AttentionGenerator {
                1;
   }
 
-  void attend_alone(const Dim& query) {
-    const Spread spread = {false, k_.native_lanes(accumulator_), query,
-                           k_.scratch("row_scores", accumulator_, {keys_})};
-    const loops::BufferId outputs = k_.scratch("row_outputs", accumulator_, {width_});
-    const KeyRange keys = visible_keys(spread);
+  Spread alone(const Dim& query, const Dim& most_keys) {
+    return {false, k_.native_lanes(accumulator_), query,
+            k_.scratch("row_scores", accumulator_, {most_keys})};
+  }
+
+  // Leaves in `outputs` the values' weighted sum.
+  Weights weigh_values(const Spread& spread, const KeyRange& keys, loops::BufferId outputs,
+                       bool is_part) {
+    const Dim& query = spread.first_query;
     multiply_vector(
         spread.scores, keys.count, depth_, has_dense_rows(1), [&](const Dim& i, const Dim& step) {
           // A cache comes from memory, which serves two streams as fast as one.
           if (is_stored(2)) prefetch_vector(k_, address(2, keys.first + i, step));
           return k_.compute(Multiply, {read(0, query, step), read(1, keys.first + i, step)});
         });
-    const Value scale = softmax(spread, keys);
+    const Weights weights = softmax(spread, keys, is_part);
     multiply_vector(
         outputs, width_, keys.count, !has_dense_rows(2), [&](const Dim& feature, const Dim& i) {
           return k_.compute(Multiply,
                             {k_.load(spread.scores, {i}), read(2, keys.first + i, feature)});
         });
+    return weights;
+  }
+
+  void attend_alone(const Dim& query) {
+    const Spread spread = alone(query, keys_);
+    const loops::BufferId outputs = k_.scratch("row_outputs", accumulator_, {width_});
+    const Value scale = inverse(weigh_values(spread, visible_keys(spread), outputs, false).sum);
     finish(query, [&](const Dim& feature) { return scaled(k_.load(outputs, {feature}), scale); });
+  }
+
+  void declare_parts() {
+    const Shape& parts = plan_.split->parts.domain;
+    parts_ = {k_.temporary("ranges", kI64, join(plan_.split->queries.domain, {2})),
+              k_.temporary("largest_logits", accumulator_, parts),
+              k_.temporary("sums", accumulator_, parts),
+              k_.temporary("outputs", accumulator_, join(parts, {width_}))};
+  }
+
+  void attend_in_parts(plan::AttentionPlan::Phase phase) {
+    const bool is_by_part = phase == plan::AttentionPlan::AttendToParts;
+    const plan::AttentionPlan::SplitKeys& split = *plan_.split;
+    run_tasks_if(is_split(), is_by_part ? split.parts : split.queries, [&](const Index& point) {
+      const Index query(point.begin(), point.end() - (is_by_part ? 1 : 0));
+      batch_.assign(query.begin(), query.end() - 1);
+      k_.guard(split.conditions, [&] {
+        if (phase == plan::AttentionPlan::FindVisibleKeys) return store_range(query);
+        is_by_part ? attend_to_part(point, load_range(query))
+                   : merge_parts(query, load_range(query));
+      });
+    });
+  }
+
+  void store_range(const Index& query) {
+    const KeyRange keys = visible_keys(alone(query.back(), 0));
+    k_.store(parts_.ranges, join(query, {0}), k_.index_value(keys.first));
+    k_.store(parts_.ranges, join(query, {1}), k_.index_value(keys.count));
+  }
+
+  KeyRange load_range(const Index& query) {
+    if (!mask_.exists()) return {0, keys_};
+    const Dim first = k_.bind_index(k_.load(parts_.ranges, join(query, {0})), 0, keys_);
+    return {first, k_.bind_index(k_.load(parts_.ranges, join(query, {1})), 0, keys_ - first)};
+  }
+
+  void attend_to_part(const Index& part, const KeyRange& visible) {
+    const int64_t length = plan_.split->part_length;
+    const Dim skipped = part.back() * length;
+    k_.guard({visible.count - 1 - skipped}, [&] {
+      const loops::BufferId outputs = k_.scratch("row_outputs", accumulator_, {width_});
+      const KeyRange keys = {visible.first + skipped,
+                             k_.facts().simplify(min(length, visible.count - skipped))};
+      const Weights weights = weigh_values(alone(part.end()[-2], length), keys, outputs, true);
+      k_.store(parts_.largest_logits, part, weights.largest_logit);
+      k_.store(parts_.sums, part, weights.sum);
+      for_each_vector(k_, width_, k_.native_lanes(accumulator_), [&](const Dim& feature) {
+        k_.store(parts_.outputs, join(part, {feature}), k_.load(outputs, {feature}));
+      });
+    });
+  }
+
+  void merge_parts(const Index& query, const KeyRange& visible) {
+    const auto for_each_part = [&](const std::function<void(const Index&)>& body) {
+      k_.loop(0, ceil_div(visible.count, plan_.split->part_length),
+              [&](const Dim& part) { body(join(query, {part})); });
+    };
+    Fold largest(k_, Maximum, accumulator_, 1), sum(k_, Add, accumulator_, 1);
+    for_each_part([&](const Index& part) { largest.add(k_.load(parts_.largest_logits, part)); });
+    const Value shift = largest.per_lane();
+    const loops::BufferId shares =
+        k_.scratch("shares", accumulator_, {plan_.split->parts.domain.back()});
+    for_each_part([&](const Index& part) {
+      const Value share =
+          k_.compute(Exp, {k_.compute(Subtract, {k_.load(parts_.largest_logits, part), shift})});
+      k_.store(shares, {part.back()}, share);
+      sum.add_product(share, k_.load(parts_.sums, part));
+    });
+    const Value scale = inverse(sum.per_lane());
+    finish(query.back(), [&](const Dim& feature) {
+      Fold output(k_, Add, accumulator_, k_.lanes());
+      for_each_part([&](const Index& part) {
+        output.add(k_.compute(Multiply, {k_.load(shares, {part.back()}),
+                                         k_.load(parts_.outputs, join(part, {feature}))}));
+      });
+      return scaled(output.per_lane(), scale);
+    });
   }
 
   Kernel& k_;
@@ -320,6 +446,7 @@ class AttentionGenerator {
   AttentionMask mask_;
   Dim queries_, depth_, keys_, width_;
   plan::AttentionPlan plan_;
+  Parts parts_{};
   Index batch_;
 };
 

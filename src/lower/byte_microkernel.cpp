@@ -100,10 +100,40 @@ Address word_of(Address group, const Dim& word) {
   return group;
 }
 
+Value word_of_lines(Kernel& k, const Dim& step, const std::function<Value(const Dim&)>& line) {
+  const auto two_lines = [&](const Dim& at) {
+    return k.reinterpret(interleave(k, line(at), line(at + 1)), kU16);
+  };
+  return k.reinterpret(interleave(k, two_lines(step), two_lines(step + 2)), kI32);
+}
+
+Value load_panel(Kernel& k, const Product::Matrix& matrix, const Dim& step, const Dim& panel) {
+  return load_lanes(k, kPanelWidth,
+                    [&](const Dim& lane) { return matrix(step, panel * kPanelWidth + lane); });
+}
+
 }  // namespace
 
-void multiply_byte_tile(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
-                        const Dim& first_panel) {
+Product::Matrix interleave_bytes(Kernel& k, const Product& product, int64_t most_panels,
+                                 int64_t most_depth) {
+  const loops::BufferId copy =
+      k.scratch("words", kI32, {most_panels, most_depth / kWordBytes, kPanelWidth});
+  k.loop(0, product.panels, [&](const Dim& panel) {
+    k.loop(0, floor_div(product.depth, kWordBytes), [&](const Dim& number) {
+      const Value word = word_of_lines(k, number * kWordBytes, [&](const Dim& step) {
+        return load_panel(k, product.right, step, panel);
+      });
+      k.vectorized(kPanelWidth, kPanelWidth,
+                   [&](const Dim& lane) { k.store(copy, {panel, number, lane}, word); });
+    });
+  });
+  return [=](const Dim& number, const Dim& column) {
+    return Address{copy, {floor_div(column, kPanelWidth), number, mod(column, kPanelWidth)}};
+  };
+}
+
+void multiply_byte_tile(Kernel& k, const Product& product, const Product::Matrix& words,
+                        RegisterTile tile, const Dim& first_row, const Dim& first_panel) {
   const auto range = [&](const Address& address) {
     return k.function().buffer(address.buffer).element.is_signed() ? ByteDot::Signed
                                                                    : ByteDot::Unsigned;
@@ -114,15 +144,12 @@ void multiply_byte_tile(Kernel& k, const Product& product, RegisterTile tile, co
   const auto line = [&](const Dim& step, int panel) {
     const Dim existing = existing_panel(k, product, first_panel + panel);
     if (product.at_step) product.at_step(step, existing);
-    return load_lanes(k, kPanelWidth, [&](const Dim& lane) {
-      return product.right(step, existing * kPanelWidth + lane);
-    });
+    return load_panel(k, product.right, step, existing);
   };
   const auto right_word = [&](const Dim& step, int panel) {
-    const auto two_lines = [&](const Dim& at) {
-      return k.reinterpret(interleave(k, line(at, panel), line(at + 1, panel)), kU16);
-    };
-    return k.reinterpret(interleave(k, two_lines(step), two_lines(step + 2)), kI32);
+    if (!words) return word_of_lines(k, step, [&](const Dim& at) { return line(at, panel); });
+    return load_panel(k, words, floor_div(step, kWordBytes),
+                      existing_panel(k, product, first_panel + panel));
   };
   const auto left_word = [&](const Dim& step, int row) {
     return k.reinterpret(

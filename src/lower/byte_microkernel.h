@@ -5,9 +5,14 @@
 
 namespace tenon::lower {
 
+// Copies a block of the right operand into words of four steps, by word and column.
+Product::Matrix interleave_bytes(Kernel& k, const Product& product, int64_t most_panels,
+                                 int64_t most_depth);
+
 // Both operands are i8 or ui8, and the sums are exact 32-bit integers. Makes one tile of them.
-void multiply_byte_tile(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
-                        const Dim& first_panel);
+// `words` is the right operand as interleave_bytes leaves it, or else null.
+void multiply_byte_tile(Kernel& k, const Product& product, const Product::Matrix& words,
+                        RegisterTile tile, const Dim& first_row, const Dim& first_panel);
 
 // Quantized rows times quantized panels, into f32 sums. Here `left` takes a row and a group,
 // `right` a group and a panel, and both give the group's first word. `depth` counts groups.

@@ -263,13 +263,18 @@ class Matmul {
                        .sums = sums(),
                        .depth = depth.size,
                        .panels = panels,
+                       .lanes = plan_.tile_lanes,
                        .depth_done = depth.number,
                        .run = plan_.run,
                        .segment = plan_.segment,
                        .unroll = plan_.unroll};
     if (plan_.arithmetic == ProductPlan::Bytes) {
-      product.make_tile = [&](const Product& whole, const auto&... tile) {
-        multiply_byte_tile(k_, whole, tile...);
+      const Product::Matrix words =
+          plan_.interleaves_right
+              ? interleave_bytes(k_, product, plan_.block_panels, plan_.block_depth)
+              : nullptr;
+      product.make_tile = [&, words](const Product& whole, const auto&... tile) {
+        multiply_byte_tile(k_, whole, words, tile...);
       };
     }
     const Product::Hint look_ahead = look_ahead_in(product);
@@ -304,21 +309,20 @@ class Matmul {
 
   void multiply_shallow(const Dim& batch, const Span& rows, const Span& columns) {
     const Span depth(0, plan_.block_depth, operands_.depth, k_.facts());
-    const Product product = {
-        .left = left_block(batch, rows, depth),
-        .right = right_block(batch, depth, columns, plan_.block_panels),
-        .sums = sums(),
-        .depth = depth.size,
-        .panels = plan_.tile_lanes == kPanelWidth ? panel_count(columns)
-                                                  : ceil_div(operands_.columns, plan_.tile_lanes),
-        .lanes = plan_.tile_lanes,
-        .segment = plan_.segment,
-        .unroll = plan_.unroll,
-        .finish =
-            [&](const Dim& row, const Dim& column, Value sum) {
-              store_results(batch, rows.first + row, columns.first + column, sum);
-            },
-        .columns = operands_.columns - columns.first};
+    const Product product = {.left = left_block(batch, rows, depth),
+                             .right = right_block(batch, depth, columns, plan_.block_panels),
+                             .sums = sums(),
+                             .depth = depth.size,
+                             .panels = panel_count(columns),
+                             .lanes = plan_.tile_lanes,
+                             .segment = plan_.segment,
+                             .unroll = plan_.unroll,
+                             .finish =
+                                 [&](const Dim& row, const Dim& column, Value sum) {
+                                   store_results(batch, rows.first + row, columns.first + column,
+                                                 sum);
+                                 },
+                             .columns = operands_.columns - columns.first};
     const std::span<const RegisterTile> tiles = plan_.tiles;
     multiply_across_panels(k_, product, tiles.first(1), 0, rows.size);
     for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
@@ -382,8 +386,10 @@ class Matmul {
   // Of the sums that start at `top` and `left`.
   void finish(const Dim& batch, const Dim& first_row, const Dim& rows, const Span& columns,
               const Dim& top, const Dim& left) {
+    int lanes = kPanelWidth;
+    while (lanes < k_.native_lanes(accumulator_) && columns.block % (2 * lanes) == 0) lanes *= 2;
     k_.loop(0, rows, [&](const Dim& row) {
-      columns.for_each_vector(k_, plan_.epilogue_lanes, [&](const Dim& column) {
+      columns.for_each_vector(k_, lanes, [&](const Dim& column) {
         store_results(batch, first_row + row, columns.first + column,
                       k_.load(sums_, {top + row, left + column}));
       });

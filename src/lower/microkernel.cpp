@@ -25,6 +25,17 @@ void ask_ahead(Kernel& k, const Product& product, RegisterTile tile, const Dim& 
 
 using Sums = std::vector<loops::Variable>;
 
+Dim strips_of(const Product& product) {
+  const Dim all = product.panels * (kPanelWidth / product.lanes);
+  return product.finish ? min(all, ceil_div(product.columns, product.lanes)) : all;
+}
+
+// How many tiles lie side by side.
+Dim tiles_across(const Kernel& k, const Product& product, RegisterTile tile) {
+  return k.facts().simplify(
+      ceil_div(product.finish ? strips_of(product) : product.panels, tile.panels));
+}
+
 void finish_from_registers(Kernel& k, const Product& product, RegisterTile tile,
                            const Dim& first_row, const Dim& first_panel, const Sums& sums) {
   for (int panel = 0; panel < tile.panels; ++panel) {
@@ -49,6 +60,7 @@ void finish_from_registers(Kernel& k, const Product& product, RegisterTile tile,
 void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
                   const Dim& first_panel, const Dim& first_step, const Dim& steps) {
   const int lanes = product.lanes;
+  const Dim strips = strips_of(product);
   Sums sums(static_cast<size_t>(tile.rows) * tile.panels);
   k.vectorized(lanes, lanes, [&](const Dim& lane) {
     std::vector<Address> places;
@@ -60,17 +72,18 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
     const ElementType accumulator = k.function().buffer(places[0].buffer).element;
     for (loops::Variable& sum : sums) sum = k.variable(k.constant({accumulator}, lanes));
 
+    const Dim whole_panel = floor_div(first_panel * lanes, kPanelWidth);
     const auto take_step = [&](const Dim& number) {
       const Dim step = first_step + number;
       Values right;
       for (int panel = 0; panel < tile.panels; ++panel) {
         // A tile that reaches past the last panel repeats it, and no one reads those sums.
-        const Dim existing = k.facts().simplify(min(first_panel + panel, product.panels - 1));
+        const Dim existing = k.facts().simplify(min(first_panel + panel, strips - 1));
         right.push_back(
             k.convert(k.load(product.right(step, existing * lanes + lane)), accumulator));
-        if (product.at_step) product.at_step(step, existing);
+        if (product.at_step) product.at_step(step, floor_div(existing * lanes, kPanelWidth));
       }
-      if (product.following) ask_ahead(k, product, tile, first_row, first_panel, step);
+      if (product.following) ask_ahead(k, product, tile, first_row, whole_panel, step);
       auto sum = sums.begin();
       for (int row = 0; row < tile.rows; ++row) {
         const Value left = k.convert(k.load(product.left(first_row + row, step)), accumulator);
@@ -101,14 +114,22 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
   if (product.finish) finish_from_registers(k, product, tile, first_row, first_panel, sums);
 }
 
-void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
-                   const Dim& first_panel) {
-  if (product.make_tile) return product.make_tile(product, tile, first_row, first_panel);
+void multiply_strips(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
+                     const Dim& first_panel) {
   if (!product.run) return multiply_run(k, product, tile, first_row, first_panel, 0, product.depth);
   k.loop(0, max(1, ceil_div(product.depth, *product.run)), [&](const Dim& number) {
     const Dim first_step = number * *product.run;
     multiply_run(k, product, tile, first_row, first_panel, first_step,
                  k.facts().simplify(min(*product.run, product.depth - first_step)));
+  });
+}
+
+void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
+                   const Dim& first_panel) {
+  if (product.make_tile) return product.make_tile(product, tile, first_row, first_panel);
+  const int64_t passes = product.finish ? 1 : kPanelWidth / product.lanes;
+  k.loop(0, passes, [&](const Dim& pass) {
+    multiply_strips(k, product, tile, first_row, first_panel * passes + pass * tile.panels);
   });
 }
 
@@ -120,7 +141,7 @@ void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> t
     const Dim down = k.facts().simplify(floor_div(count, tile.rows));
     const bool is_single = k.facts().proves_at_most(down, 1);
     k.guard({count - tile.rows}, [&] {
-      k.loop(0, ceil_div(product.panels, tile.panels), [&](const Dim& across) {
+      k.loop(0, tiles_across(k, product, tile), [&](const Dim& across) {
         k.loop(0, is_single ? 1 : down, [&](const Dim& number) {
           for (int panel = 0; product.before_tile && panel < tile.panels; ++panel) {
             product.before_tile(number, across * tile.panels + panel);
@@ -140,7 +161,7 @@ void multiply_across_panels(Kernel& k, const Product& product, std::span<const R
   for (const RegisterTile tile : tiles) {
     const Dim down = k.facts().simplify(floor_div(count, tile.rows));
     k.loop(0, down, [&](const Dim& number) {
-      k.loop(0, ceil_div(product.panels, tile.panels), [&](const Dim& across) {
+      k.loop(0, tiles_across(k, product, tile), [&](const Dim& across) {
         multiply_tile(k, product, tile, first + number * tile.rows, across * tile.panels);
       });
     });

@@ -20,7 +20,9 @@ struct Product {
   Matrix sums;  // wide enough for whole tiles
   Dim depth;
   Dim panels = 1;
-  int lanes = graph::kPanelWidth;  // of a panel
+  // Tiles count their width in strips of this many columns: a panel, or half of one. Where they are
+  // stored, sums are made for whole panels, so then a tile takes two passes.
+  int lanes = graph::kPanelWidth;
   Dim depth_done;                  // if this is not zero, the product adds to what the sums hold
   std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps

@@ -16,6 +16,9 @@ constexpr int64_t kMostQueryPanels = 2;
 // this many steps.
 constexpr double kStepsLostToSums = 8;
 
+// Far more work than merging a part is.
+constexpr int64_t kKeysInPart = 512;
+
 int64_t rows_in_cache(const Target& target, double share) {
   return static_cast<int64_t>(fitting_first_cache(target, kF32, share) / kUsualHeadWidth);
 }
@@ -34,10 +37,27 @@ int64_t choose_query_block(const Dim& queries) {
                           cost);
 }
 
+void split_keys(const AttentionProblem& problem, AttentionPlan& plan) {
+  const int64_t most_queries = plan.in_lanes.back().lanes - 1;
+  std::vector<Dim> conditions = {most_queries - problem.queries, problem.keys - 2 * kKeysInPart};
+  const auto fails = [](const Dim& each) { return each.constant().value_or(0) < 0; };
+  if (problem.queries == problem.keys || std::ranges::any_of(conditions, fails) ||
+      element_count(problem.heads).constant().value_or(0) >= static_cast<int64_t>(kManyTasks))
+    return;
+  std::erase_if(conditions, [](const Dim& each) { return each.is_constant(); });
+  if (conditions.empty()) plan.steps.clear();
+  if (problem.has_mask) plan.steps.push_back(AttentionPlan::FindVisibleKeys);
+  plan.steps = join(plan.steps, {AttentionPlan::AttendToParts, AttentionPlan::MergeParts});
+  const Shape queries = join(problem.heads, {min(problem.queries, most_queries)});
+  plan.split = {conditions, kKeysInPart,
+                Nest(join(queries, {ceil_div(problem.keys, kKeysInPart)}), kTaskWork),
+                Nest(queries, estimate(problem.keys + problem.width))};
+}
+
 }  // namespace
 
 AttentionPlan plan_attention(const AttentionProblem& problem, const Target& target) {
-  const auto& [heads, queries, keys, depth, width, accumulator] = problem;
+  const auto& [heads, queries, keys, depth, width, accumulator, has_mask] = problem;
   const int lanes = native_lanes(target, accumulator);
   AttentionPlan plan = {.values_at_once = rows_in_cache(target, kValuesShare),
                         .lanes_along_sum = 2 * lanes,
@@ -51,12 +71,13 @@ AttentionPlan plan_attention(const AttentionProblem& problem, const Target& targ
   const int group = plan.in_lanes[0].lanes;
   plan.groups = Nest(join(heads, {ceil_div(queries, group)}),
                      estimate_count({min(queries + 3, group), keys, depth + width}));
+  split_keys(problem, plan);
   return plan;
 }
 
 AttentionGradientPlan plan_attention_gradient(const AttentionProblem& problem,
                                               const Target& target) {
-  const auto& [heads, queries, keys, depth, width, accumulator] = problem;
+  const auto& [heads, queries, keys, depth, width, accumulator, has_mask] = problem;
   const auto tiles_for = [&](const Dim& columns) {
     const int64_t panels = ceil_div(columns, kPanelWidth).constant().value_or(1);
     return fit_tiles(tiles_to_cover(target, panels, HUGE_VAL), problem.accumulator, panels);

@@ -11,6 +11,7 @@ struct AttentionProblem {
   Dim queries, keys;
   Dim depth, width;  // of a key, and of a value
   ElementType accumulator;
+  bool has_mask = false;
 };
 
 struct AttentionPlan {
@@ -21,11 +22,26 @@ struct AttentionPlan {
     RegisterTile of_keys, of_features;
   };
 
+  // A few queries with many keys, as when decoding, would be too few tasks. Each part of the
+  // visible keys is then attended to alone, and the parts are merged by their largest logits and
+  // their sums.
+  struct SplitKeys {
+    std::vector<Dim> conditions;  // on the sizes, each nonnegative
+    int64_t part_length;
+    Nest parts;    // over heads, queries and parts
+    Nest queries;  // over heads and queries
+  };
+  enum Phase : uint8_t { Whole, FindVisibleKeys, AttendToParts, MergeParts };
+
+  std::vector<Phase> steps = {Whole};
+  std::optional<SplitKeys> split;
   Nest groups;                    // over heads, and groups of queries
   std::vector<InLanes> in_lanes;  // widest first; queries too few for the last go one by one
   int64_t values_at_once = 0;     // which stay in the first-level cache
   int lanes_along_sum = 0;        // for one query, where a sum's terms are neighbours
   int most_lanes_across = 0;      // and where they are not
+
+  int phases() const { return static_cast<int>(steps.size()); }
 };
 
 AttentionPlan plan_attention(const AttentionProblem& problem, const Target& target);

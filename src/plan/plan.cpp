@@ -33,6 +33,7 @@ class PlanPrinter {
     line("arithmetic", kArithmetics[plan.arithmetic]);
     line("left", kReadings[plan.left]);
     line("right", kReadings[plan.right]);
+    line("words", plan.interleaves_right ? "interleaved once for a block" : "");
     if (plan.segment) line("segment", *plan.segment);
     if (plan.run) line("run", *plan.run);
     if (const auto& dots = plan.dot_products) {
@@ -80,6 +81,7 @@ class PlanPrinter {
 
   void operator()(const AttentionPlan& plan) {
     line("loops", to_string(plan.groups));
+    if (plan.split) line("few queries, many keys", to_string(plan.split->parts));
     for (const AttentionPlan::InLanes& way : plan.in_lanes) {
       line(fmt::format("{} queries in lanes", way.lanes),
            "tiles " + to_string(RegisterTiles{way.of_keys, way.of_features}));

@@ -55,8 +55,6 @@ constexpr double kLightEpilogue = 16;
 // Each line leaves rows over for slower tiles.
 constexpr int kFewestTilesInLine = 8;
 
-double knob(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
-
 ProductPlan::Arithmetic choose_arithmetic(const ProductProblem& problem, const Target& target) {
   const Operand &left = problem.left, &right = problem.right;
   if (target.byte_tiles.empty() || left.source == Operand::Computed ||
@@ -92,6 +90,7 @@ class ProductPlanner {
       choose_blocks();
       choose_prefetch();
       choose_dot_products();
+      plan_.interleaves_right = plan_.arithmetic == ProductPlan::Bytes && has_many_tiles();
     }
     divide_into_tasks();
     return std::move(plan_);
@@ -159,6 +158,11 @@ class ProductPlanner {
                                                        row_blocks * estimate(panels_) / kFewTasks)
                                       : target_.byte_tiles,
                             problem_.accumulator, most_panels);
+    // A panel of doubles would leave too few registers for rows.
+    if (is_plain_ && problem_.accumulator == kF64 && target_.matmul_tiles[0].panels == 1) {
+      plan_.tiles = fit_tiles(target_.matmul_tiles, kF32, most_panels);
+      plan_.tile_lanes = kHalfPanel;
+    }
     // For rows not yet known every tile is code, so those that two of the next can replace go.
     RegisterTiles& tiles = plan_.tiles;
     for (size_t i = 1; !problem_.rows.is_constant() && i + 2 < tiles.size(); ++i) {
@@ -221,9 +225,10 @@ class ProductPlanner {
   bool is_shallow() const {
     const int64_t depth = problem_.depth.constant().value_or(0),
                   columns = problem_.columns.constant().value_or(0);
+    const bool is_tiny = columns <= kPanelWidth && estimate(problem_.rows) >= tallest_block();
     return is_plain_ && !has_few_rows_ && plan_.left == ProductPlan::InPlace &&
-           plan_.right == ProductPlan::InPlace && depth > 0 && depth <= deepest_block() &&
-           columns > 0 &&
+           (plan_.right == ProductPlan::InPlace || is_tiny) && depth > 0 &&
+           depth <= deepest_block() && columns > 0 &&
            estimate(panels_ * kPanelWidth * depth) <=
                fitting_second_cache(target_, kF32, kShallowOperandShare) &&
            problem_.epilogue_work <= kLightEpilogue;
@@ -245,11 +250,6 @@ class ProductPlanner {
 
   // A copy of one operand is paid for by a block that reaches far along the other.
   void choose_blocks() {
-    const int lanes = native_lanes(target_, problem_.accumulator);
-    const bool is_heavy =
-        problem_.epilogue_work > kLightEpilogue && estimate(problem_.columns) > kPanelWidth;
-    plan_.epilogue_lanes = std::clamp<int>(lanes * (is_heavy ? (int)knob("K_EP", 4) : 1),
-                                           kPanelWidth, 4 * kPanelWidth);
     int64_t group = 1;
     for (const RegisterTile tile : plan_.tiles) group = std::lcm(group, tile.panels);
     const double tallest = tallest_block() * (plan_.right == ProductPlan::InPlace ? 1 : 2);
@@ -277,9 +277,7 @@ class ProductPlanner {
     } else if (!has_few_rows_) {
       make_many_blocks(rows);
     }
-    plan_.epilogue_lanes = static_cast<int>(std::gcd(plan_.epilogue_lanes, plan_.block_columns()));
-    if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles() &&
-        plan_.epilogue_lanes <= plan_.tiles[0].panels * kPanelWidth)
+    if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles())
       plan_.finish = ProductPlan::ByTile;
 
     if (is_plain_ && has_few_rows_ && !has_one_row_ && plan_.right == ProductPlan::InPlace &&
@@ -303,9 +301,8 @@ class ProductPlanner {
       const int64_t shorter = round_up(rows / (down + 1), bulk.rows);
       const int64_t narrower = plan_.block_panels / 2;
       const bool can_shorten = plan_.right == ProductPlan::InPlace && shorter >= kFewestBlockRows;
-      const bool can_narrow = plan_.left == ProductPlan::InPlace &&
-                              narrower * kPanelWidth >= plan_.epilogue_lanes &&
-                              narrower % bulk.panels == 0;
+      const bool can_narrow =
+          plan_.left == ProductPlan::InPlace && narrower > 0 && narrower % bulk.panels == 0;
       if (can_narrow && (!can_shorten || plan_.block_columns() > plan_.block_rows)) {
         plan_.block_panels = narrower;
         for (RegisterTile& tile : plan_.tiles)

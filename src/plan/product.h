@@ -67,6 +67,7 @@ struct ProductPlan {
 
   Arithmetic arithmetic = Plain;
   Reading left = InPlace, right = InPlace;
+  bool interleaves_right = false;  // bytes are put in words once, for all the tiles of a block
   RegisterTiles tiles;
   int tile_lanes = kPanelWidth;  // the width of the panels that tiles count in
   bool by_lines = false;         // each line counts as a batch
@@ -79,8 +80,7 @@ struct ProductPlan {
   int64_t steps_ahead = 0;      // for NextSteps, and for the tiles that take what is left; or 0
   bool streams_panels = false;  // it reads packed panels once, from end to end
   Finish finish = ByBlock;
-  int epilogue_lanes = kPanelWidth;  // a long chain of ops needs several registers side by side
-  std::optional<int64_t> run;        // the most steps that are summed in one chain; by default, all
+  std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
   int unroll = kDepthUnroll;
   std::optional<DotProducts> dot_products;

@@ -10,6 +10,8 @@ using namespace graph;
 
 // Below this many multiplications, setting up tiles costs more than they save.
 constexpr double kTinyProduct = 512;
+// Up to this depth, idle lanes cost less than transposing the operand and the result.
+constexpr double kShallowProduct = 32;
 
 // Windows are read in place on the left, and would be gathered on the right.
 bool overlaps(const Rewriter& r, Value value) {
@@ -63,8 +65,8 @@ Replacement prepare(Rewriter& r, const Op& op) {
   const bool lhs_is_weight = r.binding(op.operands[0]).is_read_from_weights();
   const bool rhs_is_weight = r.binding(op.operands[1]).is_read_from_weights();
 
-  const bool fills_panels_better =
-      2 * columns < kPanelWidth && rows > columns && !overlaps(r, op.operands[0]);
+  const bool fills_panels_better = 2 * columns < kPanelWidth && rows > columns &&
+                                   depth > kShallowProduct && !overlaps(r, op.operands[0]);
   if (!rhs_is_weight && (lhs_is_weight ? rows > 1 : fills_panels_better && columns > 1)) {
     // The swapped product has a weight on the right, or more columns than rows: it stays.
     return Values{swap_operands(r, op)};

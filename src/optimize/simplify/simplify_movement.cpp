@@ -14,7 +14,7 @@ using namespace graph;
 // Alternating reshapes and transposes double a map's size with each step.
 constexpr int64_t kMaxMapComplexity = 64;
 // A kernel has a loop nest for each piece.
-constexpr size_t kMaxPieces = 32;
+constexpr size_t kMaxPieces = 64;
 
 Replacement simplify_constant(Rewriter& r, const Op& op, const Tensor& tensor) {
   if (tensor.shape().empty()) return std::nullopt;
@@ -54,6 +54,21 @@ std::optional<Value> widened_weight(Rewriter& r, Value x) {
   return half;
 }
 
+// A View of a Concatenate that lies within one piece reads that piece.
+std::optional<Value> view_of_piece(Rewriter& r, const Op& joined, const Shape& shape,
+                                   IndexMap source, Facts& facts) {
+  const Facts::Scope scope(facts);
+  facts.assume_axes_within(shape);
+  const int along = joined.as<Concatenate>()->axis;
+  for (const Value piece : joined.operands) {
+    const Dim size = r.shape(piece)[along];
+    if (facts.proves_at_most(source[along] + 1, size)) return r.view(piece, shape, source);
+    source[along] = source[along] - size;
+    if (!facts.proves_nonnegative(source[along])) break;
+  }
+  return std::nullopt;
+}
+
 Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& facts) {
   const Value x = op.operands[0];
   const Type type = r.type(op.results[0]);
@@ -69,6 +84,10 @@ Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& fa
   }
   if (const std::optional<Value> half = widened_weight(r, x))
     return Values{r.convert(r.view(*half, type.shape, view.source), type.element)};
+  if (const Op* joined = r.definition_as<Concatenate>(x)) {
+    const std::optional<Value> piece = view_of_piece(r, *joined, type.shape, view.source, facts);
+    return piece ? Replacement(Values{*piece}) : std::nullopt;
+  }
   const Op* inner = r.definition_as<View>(x);
   if (!inner) return std::nullopt;
   const Value origin = inner->operands[0];
@@ -144,6 +163,13 @@ Replacement simplify_pad(Rewriter& r, const Op& op, const Pad& pad, Facts& facts
 Replacement simplify_concatenate(Rewriter& r, const Op& op, int along) {
   Values pieces = op.operands;
   std::erase_if(pieces, [&](Value piece) { return r.shape(piece)[along] == 0; });
+  Values flat;
+  for (const Value piece : pieces) {
+    const Op* inner = r.definition_as<Concatenate>(piece);
+    const bool is_alike = inner && inner->as<Concatenate>()->axis == along;
+    flat = join(std::move(flat), is_alike ? inner->operands : Values{piece});
+  }
+  if (flat.size() <= kMaxPieces) pieces = std::move(flat);
   if (pieces.size() > kMaxPieces) {
     Values groups;
     for (size_t i = 0; i < pieces.size(); i += kMaxPieces) {
