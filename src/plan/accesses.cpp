@@ -21,7 +21,7 @@ double Accesses::vector_work(int along, double filled) const {
   Facts known = facts;
   known.assume_in_range(kLane, 0, lanes());
   double work = arithmetic;
-  for (const auto& [offset, is_write] : positions) {
+  for (const auto& [offset, is_write, is_window] : positions) {
     const Dim in_vector = offset.substitute(axis(along), Dim(axis(along)) * lanes() + kLane);
     const std::optional<Dim> stride = known.simplify(in_vector).stride(kLane);
     const bool is_dense = stride == 0 || stride == 1 || stride == -1;

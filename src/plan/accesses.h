@@ -10,6 +10,7 @@ struct Accesses {
   struct Position {
     Dim offset;  // in elements from the start of a buffer
     bool is_write = false;
+    bool is_window = false;  // some index into the tensor is more than one axis
   };
 
   Shape domain;

@@ -48,6 +48,10 @@ bool chains_into_windows(const Shape& image, const graph::WindowLines& lines, co
          estimate_count(image) >= knob2("K_LEAST", 0);
 }
 
+double lines_in_band(double lines, double repeated) {
+  return std::max(lines / kManyTasks, repeated / kMostRepeatedLines);
+}
+
 ChainedProductsPlan plan_chained_products(ProductProblem first, ProductProblem second,
                                           const Target& target) {
   const double rows = std::min(fitting_band(target) / estimate(first.columns),
@@ -79,10 +83,8 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
   const double repeated = std::max(0.0, static_cast<double>(lines.reach) - stride);
   const double fitting =
       (fitting_band(target) / estimate(width * panels * kPanelWidth) - repeated) / stride;
-  const double for_threads =
-      likely_count(element_count(join(outer, {blocks, height}))) / kManyTasks;
   const double wanted =
-      std::max(for_threads, repeated / stride / knob2("K_REP", kMostRepeatedLines));
+      lines_in_band(likely_count(element_count(join(outer, {blocks, height}))), repeated / stride);
   ChainedWindowsPlan plan = {
       .band_lines = round_up(even_share(height, std::max(1.0, std::min(fitting, wanted))), 1)};
   plan.bands = Nest(join(outer, {ceil_div(height, plan.band_lines), blocks}), kTaskWork);

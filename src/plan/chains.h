@@ -12,6 +12,9 @@ namespace tenon::plan {
 bool chains_into_product(const Dim& rows, const Dim& hidden);
 bool chains_into_windows(const Shape& image, const graph::WindowLines& lines, const Dim& depth);
 
+// The lines that a task takes, of `lines` in all, if each band makes `repeated` of them again.
+double lines_in_band(double lines, double repeated);
+
 struct ChainedProductsPlan {
   Nest bands;
   int64_t band_rows = 0;

@@ -322,8 +322,14 @@ class ProductPlanner {
         plan_.arithmetic == ProductPlan::Quantized ||
         (has_few_rows_ && plan_.right == ProductPlan::InPlace && problem_.depth.is_constant());
     if (!is_one_pass) {
-      plan_.block_depth = round_up(even_share(problem_.depth, static_cast<double>(deepest_block())),
-                                   plan_.segment.value_or(kPanelWidth));
+      // A pass over the result costs more than keeping the right block in the second-level cache.
+      const double deepest =
+          problem_.sums_in_result
+              ? fitting_second_cache(target_, problem_.accumulator, kShallowOperandShare) /
+                    static_cast<double>(plan_.block_columns())
+              : static_cast<double>(deepest_block());
+      plan_.block_depth =
+          round_up(even_share(problem_.depth, deepest), plan_.segment.value_or(kPanelWidth));
       return;
     }
     plan_.block_depth = std::max<int64_t>(1, problem_.depth.offset());

@@ -30,6 +30,7 @@ struct ProductProblem {
   bool right_fills_panels = false;  // its last panel can be read whole
   double epilogue_work = 0;         // for each element of the result
   int64_t most_rows = INT64_MAX;    // that there can be
+  bool sums_in_result = false;      // each block of depth adds to the result itself, not to scratch
   // If one task makes a band of rows: how many panels of it at a time.
   std::optional<int64_t> band_panels;
   Location location;

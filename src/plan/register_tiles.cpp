@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace tenon::plan {
 namespace {
 
 // Beside a multiply-add.
 constexpr double kLoadCost = 0.25;
+// With less depth, storing the sums takes most of the time.
+constexpr double kShallowestTile = 8;
 
 double cost_to_cover(RegisterTile tile, int64_t panels) {
   const auto covered = static_cast<double>(round_up(static_cast<double>(panels), tile.panels));
@@ -17,6 +20,40 @@ double cost_to_cover(RegisterTile tile, int64_t panels) {
 }
 
 }  // namespace
+
+std::vector<TileAxes> find_tile_axes(const Accesses& accesses) {
+  const Shape& domain = accesses.domain;
+  const Axes outer = other_axes(domain.size(), accesses.inner);
+  const double depth = estimate_count(pick(domain, accesses.inner)), lanes = accesses.lanes();
+  const auto only_on = [&](int a, int other) {
+    return std::ranges::any_of(accesses.positions, [&](const Accesses::Position& at) {
+      return !at.is_write && at.offset.depends_on(axis(a)) && !at.offset.depends_on(axis(other));
+    });
+  };
+  std::vector<TileAxes> pairs;
+  for (const int across : std::views::reverse(outer)) {
+    for (const int down : std::views::reverse(outer)) {
+      if (depth >= kShallowestTile && 2 * estimate(domain[across]) >= lanes && domain[down] != 1 &&
+          only_on(across, down) && only_on(down, across))
+        pairs.push_back({across, down});
+    }
+  }
+  // Idle lanes cost time, and so do gathering windows, which cannot be packed, and scattering the
+  // results.
+  const auto efficiency = [&](TileAxes axes) {
+    const auto is_streamed = [&](const Accesses::Position& at) {
+      return at.is_write || !at.is_window || at.offset.stride(axis(axes.across)) == 0 ||
+             at.offset.stride(axis(axes.across)) == 1;
+    };
+    const double count = estimate(domain[axes.across]), width = 2 * lanes;
+    return count / (width * std::ceil(count / width)) *
+           (std::ranges::all_of(accesses.positions, is_streamed) ? 1 : 0.25) *
+           (axes.across == outer.back() ? 1 : depth / (depth + 2 * width));
+  };
+  const auto best = std::ranges::max_element(pairs, {}, efficiency);
+  if (best != pairs.end()) std::rotate(pairs.begin(), best, best + 1);
+  return pairs;
+}
 
 RegisterTiles tiles_to_cover(const Target& target, int64_t panels, double widest) {
   const auto cost = [&](RegisterTile tile) { return cost_to_cover(tile, panels); };

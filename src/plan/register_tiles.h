@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "plan/cost_model.h"
+#include "plan/accesses.h"
 
 namespace tenon::plan {
 
@@ -12,6 +12,14 @@ inline constexpr int kDepthUnroll = 4;
 
 // The first is for bulk work. The others, with fewer and fewer rows, take what it leaves.
 using RegisterTiles = std::vector<RegisterTile>;
+
+// A reduction suits register tiles if one operand serves all rows, and another all lanes.
+struct TileAxes {
+  int across, down;
+};
+
+// The best comes first.
+std::vector<TileAxes> find_tile_axes(const Accesses& accesses);
 
 // A target's tiles, with the first in the shape that covers `panels` fastest. It is not widened
 // past `widest`.

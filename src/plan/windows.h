@@ -6,6 +6,9 @@
 
 namespace tenon::plan {
 
+// A window of no more taps than this may be written out whole, within each vector.
+inline constexpr double kMostUnrolledTaps = 27;
+
 struct WindowsProblem {
   Shape shape;  // of the result
   int across;   // the last axis that the windows slide along

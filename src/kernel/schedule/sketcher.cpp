@@ -3,61 +3,27 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/reduction.h"
-#include "kernel/schedule/nest.h"
+#include "plan/chains.h"
+#include "plan/splits.h"
 
 namespace tenon::kernel {
 namespace {
 
 using Numbers = std::vector<int64_t>;
 
-constexpr int64_t kUnknownExtent = 1024;
-// Fewer points than this take less time than waking a thread.
-constexpr double kLeastParallelPoints = 1 << 15;
-// A reduction this short is unrolled within each vector.
-constexpr double kMostUnrolledPoints = 27;
-// A long sum goes in chunks, which threads can share, and which slow the growth of its error.
-constexpr int64_t kChunk = 1 << 14;
-// Enough totals in flight to hide the latency of an addition.
-constexpr int64_t kIndependentVectors = 4;
-// Of the operand that is packed, a block takes half of a 512 KB second-level cache.
-constexpr double kBlockBytes = 256 << 10;
-
-bool has_stride_one(const Dim& index, Symbol axis) { return index.stride(axis) == Dim(1); }
+int64_t parts_of(int64_t size, int64_t part) { return (size + part - 1) / part; }
 
 }  // namespace
 
-bool Sketcher::Read::depends_on(Symbol axis) const {
-  return std::ranges::any_of(index, [&](const Dim& dim) { return dim.depends_on(axis); });
-}
-
 Sketcher::Sketcher(Plan& plan, const std::string& stage, const Target& target, Choices& choices)
-    : plan_(plan), name_(stage), target_(target), choices_(choices), stage_(plan.stage(stage)) {
-  const Exprs values = narrow_sums(stage_.values);
-  const std::optional<Expr> reduce =
-      stage_.reduce_axes.empty() ? std::nullopt : main_reduction(values, stage_.reduce_axes);
-  for (const Expr& x : in_order(reduce ? (*reduce)->operands : values)) {
-    if (x->op == Op::Load)
-      reads_.push_back({plan.names.at(x->array->id), x->dims, x->array->shape});
-  }
-  const Type& total = reduce ? (*reduce)->reduction->totals[0] : stage_.results[0]->type;
-  lanes_ = std::max<int64_t>(1, target.vector_bytes / storage_of(total).bytes());
-  const Exprs folds = expand_reductions(values);
-  can_vectorize_ = std::ranges::none_of(
-      stage_.axes, [&](Symbol axis) { return obstacle_to_vectors(folds, axis) != nullptr; });
-}
-
-int64_t Sketcher::extent(Symbol axis) const {
-  const Dim size = substitute(info(axis).end - info(axis).begin, choices_.sizes);
-  return std::max<int64_t>(
-      1, size.constant().value_or(std::min(kUnknownExtent, plan_.facts().interval(size).high)));
-}
-
-double Sketcher::points(const std::vector<Symbol>& axes) const {
-  double count = 1;
-  for (const Symbol axis : axes) count *= static_cast<double>(extent(axis));
-  return count;
-}
+    : plan_(plan),
+      name_(stage),
+      target_(target),
+      choices_(choices),
+      stage_(plan.stage(stage)),
+      work_(plan, stage_, target, choices.sizes),
+      rows_(plan::plan_rows(work_.as_rows(), target)),
+      lanes_(work_.accesses.lanes()) {}
 
 Sketcher::Names Sketcher::names_of(const std::vector<Symbol>& axes) const {
   Names names;
@@ -70,49 +36,26 @@ void Sketcher::reorder(const Names& loops) {
   apply_step(plan_, join({"reorder", name_}, loops));
 }
 
-bool Sketcher::is_worth_threads() const { return points(stage_.bands[0]) >= kLeastParallelPoints; }
-
 // Returns the innermost of them, or what they have become.
 std::string Sketcher::run_in_parallel(const Names& loops) {
-  if (loops.empty() || !is_worth_threads()) return loops.empty() ? "" : loops.back();
+  const bool is_one_task = plan::Nest(work_.accesses.domain, work_.accesses.work()).tasks() == 1;
+  if (loops.empty() || is_one_task) return loops.empty() ? "" : loops.back();
   std::string all =
       loops.size() == 1 ? loops[0] : apply_step(plan_, join({"fuse", name_}, loops))[0];
   step("parallel", all);
   return all;
 }
 
-// Pairs of an axis for vectors and an axis for rows, such that one operand serves all rows and
-// another all lanes. The best comes first.
-std::vector<std::pair<size_t, size_t>> Sketcher::register_tile_axes() const {
-  std::vector<std::pair<size_t, size_t>> pairs;
-  if (!can_vectorize_ || points(stage_.reduce_axes) < 8) return pairs;
-  const std::vector<Symbol>& axes = stage_.axes;
-  const auto only_on = [&](Symbol axis, Symbol other) {
-    return std::ranges::any_of(
-        reads_, [&](const Read& read) { return read.depends_on(axis) && !read.depends_on(other); });
-  };
-  for (size_t v = axes.size(); v-- > 0;) {
-    for (size_t r = axes.size(); r-- > 0 && 2 * extent(axes[v]) >= lanes_;) {
-      if (extent(axes[r]) > 1 && only_on(axes[v], axes[r]) && only_on(axes[r], axes[v]))
-        pairs.emplace_back(v, r);
-    }
-  }
-  // Lanes that are idle cost time, and so do gathering an operand and scattering the results.
-  const auto efficiency = [&](size_t v) {
-    const auto is_streamed = [&](const Read& read) {
-      return !read.depends_on(axes[v]) || has_stride_one(read.index.back(), axes[v]) ||
-             std::ranges::count(read.index, Dim(axes[v])) == 1;
-    };
-    const double count = static_cast<double>(extent(axes[v])),
-                 width = 2.0 * static_cast<double>(lanes_), depth = points(stage_.reduce_axes);
-    return count / (width * std::ceil(count / width)) *
-           (std::ranges::all_of(reads_, is_streamed) ? 1 : 0.25) *
-           (v + 1 == axes.size() ? 1 : depth / (depth + 2 * width));
-  };
-  const auto best =
-      std::ranges::max_element(pairs, {}, [&](const auto& pair) { return efficiency(pair.first); });
-  if (best != pairs.end()) std::rotate(pairs.begin(), best, best + 1);
-  return pairs;
+std::vector<plan::TileAxes> Sketcher::tile_axes() const {
+  return work_.can_vectorize ? plan::find_tile_axes(work_.accesses) : std::vector<plan::TileAxes>();
+}
+
+const Sketcher::Read* Sketcher::packable_operand(Symbol across, Symbol down) const {
+  const auto found = std::ranges::find_if(work_.reads, [&](const Read& read) {
+    return !read.depends_on(down) && std::ranges::count(read.index, Dim(across)) == 1 &&
+           std::ranges::count(work_.reads, read.tensor, &Read::tensor) == 1;
+  });
+  return found == work_.reads.end() ? nullptr : &*found;
 }
 
 // Copies an operand so that the reduction reads it in one stream.
@@ -141,9 +84,9 @@ void Sketcher::unroll_reduction(const Names& loops, Symbol down) {
     return moves_it(down) && std::ranges::any_of(stage_.reduce_axes, moves_it);
   };
   const bool has_window = std::ranges::any_of(
-      reads_, [&](const Read& read) { return std::ranges::any_of(read.index, slides); });
-  const auto most = static_cast<double>(
-      choose("unrolled steps", has_window ? Numbers{1, 4, 9} : Numbers{4, 9, 2, 1}));
+      work_.reads, [&](const Read& read) { return std::ranges::any_of(read.index, slides); });
+  const auto most = static_cast<double>(choose(
+      "unrolled steps", has_window ? Numbers{1, 4, 9} : Numbers{plan::kDepthUnroll, 9, 2, 1}));
   double unrolled = 1;
   for (size_t k = loops.size(); k-- > 0;) {
     const Dim size = info(stage_.reduce_axes[k]).end - info(stage_.reduce_axes[k]).begin;
@@ -156,59 +99,43 @@ void Sketcher::unroll_reduction(const Names& loops, Symbol down) {
 }
 
 void Sketcher::schedule_contraction() {
-  const auto [v, r] = choose("tile axes", register_tile_axes());
-  const Symbol across = stage_.axes[v], down = stage_.axes[r];
-  const RegisterTile best = target_.matmul_tiles[0];
-  const int64_t totals =
-      std::max<int64_t>(6, best.rows * best.panels * graph::kPanelWidth * 4 / target_.vector_bytes);
-  const int64_t usual = target_.architecture == Target::Portable ? 1 : totals / best.rows;
-  const int64_t vectors = std::min(choose("vectors", Numbers{usual, usual + 1, 2 * usual, 1}),
-                                   (extent(across) + lanes_ - 1) / lanes_);
-  const int64_t rows =
-      std::min(std::max<int64_t>(1, totals / vectors - choose("fewer rows", Numbers{0, 1, 2})),
-               extent(down));
-  const int64_t width = vectors * lanes_;
+  const plan::TileAxes axes = choose("tile axes", tile_axes());
+  const Symbol across = stage_.axes[axes.across], down = stage_.axes[axes.down];
+  const Read* operand = packable_operand(across, down);
+  const plan::ProductProblem problem = work_.as_product(axes, operand);
+  const plan::ProductPlan product = plan::plan_product(problem, target_);
 
-  const auto is_packable = [&](const Read& read) {
-    const auto is_same_tensor = [&](const Read& other) { return other.tensor == read.tensor; };
-    return !read.depends_on(down) && std::ranges::count(read.index, Dim(across)) == 1 &&
-           std::ranges::count_if(reads_, is_same_tensor) == 1;
-  };
-  const auto operand = std::ranges::find_if(reads_, is_packable);
+  const RegisterTile bulk = product.tiles[0];
+  const int64_t usual = parts_of(int64_t{bulk.panels} * product.tile_lanes,
+                                 plan::native_lanes(target_, problem.accumulator));
+  const int64_t vectors = std::min(choose("vectors", Numbers{usual, usual + 1, 2 * usual, 1}),
+                                   parts_of(work_.extent(across), lanes_));
+  const int64_t width = vectors * lanes_;
+  const int64_t rows = std::clamp<int64_t>(
+      bulk.rows * usual / vectors - choose("fewer rows", Numbers{0, 1, 2}), 1, work_.extent(down));
+
   std::vector<Symbol> others = stage_.axes;
   std::erase_if(others, [&](Symbol axis) { return axis == across || axis == down; });
-  const bool is_shared = operand != reads_.end() && std::ranges::any_of(others, [&](Symbol axis) {
-                           return extent(axis) > 1 && !operand->depends_on(axis);
+  const bool is_shared = operand && std::ranges::any_of(others, [&](Symbol axis) {
+                           return work_.extent(axis) > 1 && !operand->depends_on(axis);
                          });
   enum Packing : uint8_t { Never, ByBlock, AtRoot };
-  const bool pays = operand != reads_.end() &&
-                    (extent(down) > 2 * rows || is_shared || operand->index.back() != across);
-  const Packing packing = operand == reads_.end() ? Never
-                          : !pays                 ? choose<Packing>("packing", {Never, ByBlock})
+  const Packing packing = !operand ? Never
+                          : product.right == plan::ProductPlan::InPlace
+                              ? choose<Packing>("packing", {Never, ByBlock})
                           : is_shared ? choose<Packing>("packing", {AtRoot, Never})
                                       : choose<Packing>("packing", {ByBlock, AtRoot, Never});
 
-  // Blocks of whole tiles: few enough columns to stay in cache, and enough blocks for the threads.
-  const double depth = points(stage_.reduce_axes);
-  const int64_t tiles_across = (extent(across) + width - 1) / width;
-  const double wanted_blocks = std::max(1.0, 8 / points(others));
-  const auto fitting = static_cast<int64_t>(
-      std::clamp(std::min(kBlockBytes / depth / static_cast<double>(vectors * target_.vector_bytes),
-                          static_cast<double>(tiles_across) / wanted_blocks),
-                 1.0, 16.0));
-  const int64_t panels = std::min(
-      tiles_across,
-      choose("block panels", Numbers{fitting, 2 * fitting, (fitting + 1) / 2, 4 * fitting, 1}));
-  const bool has_few_blocks =
-      static_cast<double>(tiles_across) / static_cast<double>(panels) < wanted_blocks / 2;
-  const int64_t block_rows =
-      choose("block rows", has_few_blocks ? Numbers{8, 32, 0, 2} : Numbers{0, 8, 22, 43, 86});
-
+  const int64_t wide = parts_of(product.block_columns(), width),
+                tall = parts_of(product.block_rows, rows);
+  const int64_t panels =
+      choose("block panels", Numbers{wide, 2 * wide, 4 * wide, (wide + 1) / 2, 0});
+  const int64_t block_rows = choose("block rows", Numbers{tall, 0, 2 * tall, (tall + 1) / 2});
   Names outer = names_of(others);
 
   const auto tile = [&](std::string loop, Symbol axis, int64_t size, int64_t tiles) {
     const bool has_blocks =
-        tiles > 0 && (tiles * size < extent(axis) || !info(axis).end.is_constant());
+        tiles > 0 && (tiles * size < work_.extent(axis) || !info(axis).end.is_constant());
     if (has_blocks) {
       const Made blocks = step("split", loop, tiles * size, "guard");
       outer.push_back(blocks[0]);
@@ -222,11 +149,10 @@ void Sketcher::schedule_contraction() {
   const Made tile_rows = tile(stage_.loop(down).name, down, rows, block_rows);
   Names reducing = names_of(stage_.reduce_axes);
   Names order = outer;
-  const bool is_deep = depth > 4096;
-  const int64_t block_depth =
-      reducing.size() > 1 || depth < 512
-          ? 0
-          : choose("block depth", is_deep ? Numbers{1024, 256, 512, 0} : Numbers{0, 256, 512, 128});
+  const int64_t deep = product.block_depth;
+  const int64_t block_depth = reducing.size() > 1 || deep >= problem.depth.offset()
+                                  ? 0
+                                  : choose("block depth", Numbers{deep, 0, 2 * deep, 4 * deep});
   if (block_depth > 0) {
     const Made parts = step("split", reducing[0], block_depth, "guard");
     order.push_back(parts[0]);
@@ -247,42 +173,27 @@ void Sketcher::schedule_contraction() {
                            : block);
 }
 
-bool Sketcher::wants_vectors_along_reduction() const {
-  if (!can_vectorize_ || stage_.reduce_axes.empty() ||
-      !(*stage_.reduction())->reduction->is_commutative)
-    return false;
-  const Symbol last = stage_.reduce_axes.back();
-  if (extent(last) < 2 * lanes_ ||
-      obstacle_to_vectors(expand_reductions((*stage_.reduction())->operands), last) != nullptr)
-    return false;
-  const auto contiguous_reads = [&](Symbol axis) {
-    return std::ranges::count_if(reads_, [&](const Read& read) {
-      return !read.index.empty() && has_stride_one(read.index.back(), axis);
-    });
-  };
-  return stage_.axes.empty() || extent(stage_.axes.back()) < lanes_ / 2 ||
-         contiguous_reads(last) > contiguous_reads(stage_.axes.back());
+bool Sketcher::has_vectors_along_reduction() const {
+  const std::vector<plan::Nest::Level>& levels = rows_.row.levels;
+  return !levels.empty() && levels.back().lanes >= 2 * lanes_ &&
+         levels.back().axes.back() == work_.accesses.inner.back();
 }
 
 // Each lane keeps a total of its own, and the lanes are combined at the end.
-void Sketcher::schedule_row_reduction() {
+void Sketcher::schedule_row_reduction(bool may_split) {
   const Names reducing = names_of(stage_.reduce_axes);
-  const bool is_one_long_row = points(stage_.axes) < 4 && is_worth_threads() &&
-                               stage_.constraints.empty() && !stage_.has_fixed_types;
-  const bool is_unknown = reducing.size() == 1 && stage_.axes.empty() && !stage_.has_fixed_types &&
-                          !info(stage_.reduce_axes[0]).end.is_constant();
-  if (is_one_long_row || is_unknown) {
-    const auto inner =
-        static_cast<int64_t>(points({stage_.reduce_axes.begin() + 1, stage_.reduce_axes.end()}));
-    const std::string chunk =
-        step("split", reducing[0], std::max<int64_t>(1, kChunk / inner), "guard")[0];
-    Sketcher partial(plan_, step("rfactor", chunk, 0)[0], target_, choices_);
-    partial.schedule_row_reduction();
+  if (may_split && rows_.merges && stage_.constraints.empty() && !stage_.has_fixed_types) {
+    const int64_t length = parts_of(work_.extent(stage_.reduce_axes[0]), rows_.parts().offset());
+    const int64_t whole = reducing.size() == 1 ? rows_.row.lanes() : 1;
+    const std::string part =
+        step("split", reducing[0], whole * parts_of(length, whole), "guard")[0];
+    Sketcher(plan_, step("rfactor", part, 0)[0], target_, choices_).schedule_row_reduction(false);
     return;
   }
+  const int64_t usual = parts_of(rows_.row.lanes(), lanes_);
   const int64_t vectors =
-      std::clamp<int64_t>(extent(stage_.reduce_axes.back()) / lanes_ / 2, 1,
-                          choose("vectors", Numbers{kIndependentVectors, 8, 2}));
+      std::clamp<int64_t>(work_.extent(stage_.reduce_axes.back()) / lanes_ / 2, 1,
+                          choose("vectors", Numbers{usual, 2 * usual, (usual + 1) / 2}));
   const std::string lane = step("split", reducing.back(), vectors * lanes_, "guard")[1];
   const std::string partial = step("rfactor", lane, -1)[0];
   if (const std::string row = run_in_parallel(names_of(stage_.axes)); !row.empty())
@@ -295,23 +206,22 @@ void Sketcher::schedule_row_reduction() {
   lanes.step("vectorize", order.back());
 }
 
-// Vectors along `loop`, which has `count` iterations, with any reduction between it and its
-// vectors.
-void Sketcher::schedule_last_axis(const std::string& loop, int64_t count) {
-  if (!can_vectorize_ || count == 1) return;
+// Vectors along `loop`, with any reduction between it and its vectors.
+void Sketcher::schedule_last_axis(const std::string& loop) {
+  if (!work_.can_vectorize || work_.extent(stage_.axes.back()) == 1) return;
   const Names reducing = names_of(stage_.reduce_axes);
   const auto is_constant = [](Symbol axis) {
     return (info(axis).end - info(axis).begin).is_constant();
   };
-  if (points(stage_.reduce_axes) <= kMostUnrolledPoints &&
+  if (work_.points(stage_.reduce_axes) <= plan::kMostUnrolledTaps &&
       std::ranges::all_of(stage_.reduce_axes, is_constant)) {
     for (const std::string& each : reducing) step("unroll", each, 0);
     step("vectorize", loop);
     return;
   }
+  const int64_t usual = std::max<int64_t>(rows_.rows.lanes() / lanes_, plan::kTotalsInFlight);
   const Made parts = step(
-      "split", loop,
-      lanes_ * choose("vectors", Numbers{2 * kIndependentVectors, kIndependentVectors}), "guard");
+      "split", loop, lanes_ * choose("vectors", Numbers{usual, 2 * usual, usual / 2}), "guard");
   apply_step(plan_, join(join({"reorder", name_}, reducing), {parts[1]}));
   step("vectorize", parts[1]);
 }
@@ -320,24 +230,29 @@ std::optional<Anchor> Sketcher::schedule_elements() {
   if (stage_.axes.empty()) return std::nullopt;
   Names outer = names_of(stage_.axes);
   std::string last = outer.back();
-  const int64_t count = extent(stage_.axes.back());
+  const int64_t count = work_.extent(stage_.axes.back());
   outer.pop_back();
-  const double work = points(stage_.reduce_axes);
   const std::vector<Symbol> leading(stage_.axes.begin(), stage_.axes.end() - 1);
-  if (points(leading) < 4) {
-    const int64_t piece = std::max<int64_t>(
-        2 * kIndependentVectors * lanes_, std::bit_floor(static_cast<uint64_t>(1 + kChunk / work)));
+  const double points_in_task =
+      plan::kTaskWork / (work_.accesses.work() * work_.points(stage_.reduce_axes));
+  if (work_.points(leading) < plan::kFewTasks / 2) {
+    const int64_t piece = plan::round_up(points_in_task, 2 * lanes_ * plan::kTotalsInFlight);
     if (count > piece || !info(stage_.axes.back()).end.is_constant()) {
       const Made parts = step("split", last, piece, "guard");
       last = parts[1];
       outer.push_back(parts[0]);
     }
-    schedule_last_axis(last, count);
+    schedule_last_axis(last);
     const std::string strip = run_in_parallel(outer);
     return strip.empty() ? std::nullopt : std::optional(Anchor{name_, strip, strip});
   }
-  const int64_t height = extent(leading.back());
-  const int64_t usual = std::clamp<int64_t>(static_cast<int64_t>(points(leading)) / 16, 1, 32);
+  // A producer that is computed within each strip repeats a line at either edge.
+  const bool has_producers = std::ranges::any_of(work_.reads, &Read::is_of_stage);
+  const double lines = work_.points(leading);
+  const double wanted = std::max(points_in_task / static_cast<double>(count),
+                                 has_producers ? plan::lines_in_band(lines, 2) : 1);
+  const int64_t height = work_.extent(leading.back());
+  const int64_t usual = plan::round_up(std::min(wanted, lines / plan::kFewTasks), 1);
   const Made rows =
       step("split", outer.back(),
            std::min(height, choose("strip", Numbers{usual, 2 * usual, 4 * usual, (usual + 3) / 4})),
@@ -350,15 +265,15 @@ std::optional<Anchor> Sketcher::schedule_elements() {
     outer.push_back(parts[0]);
     last = parts[1];
   }
-  schedule_last_axis(last, count);
+  schedule_last_axis(last);
   return Anchor{name_, run_in_parallel(outer), rows[1]};
 }
 
 std::optional<Anchor> Sketcher::schedule() {
   if (is_contraction()) {
     schedule_contraction();
-  } else if (wants_vectors_along_reduction()) {
-    schedule_row_reduction();
+  } else if (has_vectors_along_reduction()) {
+    schedule_row_reduction(true);
   } else {
     return schedule_elements();
   }
@@ -366,8 +281,7 @@ std::optional<Anchor> Sketcher::schedule() {
 }
 
 void Sketcher::schedule_inner() {
-  if (!stage_.axes.empty())
-    schedule_last_axis(stage_.loop(stage_.axes.back()).name, extent(stage_.axes.back()));
+  if (!stage_.axes.empty()) schedule_last_axis(stage_.loop(stage_.axes.back()).name);
 }
 
 }  // namespace tenon::kernel

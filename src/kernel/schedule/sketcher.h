@@ -1,7 +1,9 @@
-// The rules for one stage's loops.
+// Takes the steps that give one stage the loops that the planner chooses for it. Each of the plan's
+// figures is the first of a few options, among which the tuner searches.
 #pragma once
 
 #include "kernel/schedule/automatic.h"
+#include "kernel/schedule/stage_work.h"
 #include "kernel/schedule/steps.h"
 
 namespace tenon::kernel {
@@ -21,16 +23,11 @@ class Sketcher {
   // For one that is computed within another.
   void schedule_inner();
 
-  bool is_contraction() const { return !register_tile_axes().empty(); }
+  bool is_contraction() const { return !tile_axes().empty(); }
 
  private:
   using Names = std::vector<std::string>;
-  struct Read {
-    std::string tensor;
-    Index index;
-    Shape shape;
-    bool depends_on(Symbol axis) const;
-  };
+  using Read = StageWork::Read;
 
   template <typename... Parts>
   Made step(const char* primitive, const Parts&... parts) {
@@ -41,30 +38,28 @@ class Sketcher {
     return choices_.choose(name_ + ": " + what, options);
   }
 
-  int64_t extent(Symbol axis) const;
-  double points(const std::vector<Symbol>& axes) const;
   Names names_of(const std::vector<Symbol>& axes) const;
   void reorder(const Names& loops);
   std::string run_in_parallel(const Names& loops);
-  bool is_worth_threads() const;
 
-  std::vector<std::pair<size_t, size_t>> register_tile_axes() const;
+  std::vector<plan::TileAxes> tile_axes() const;
+  const Read* packable_operand(Symbol across, Symbol down) const;
   void schedule_contraction();
   void unroll_reduction(const Names& loops, Symbol down);
   void pack(const Read& read, Symbol axis, int64_t width, const std::string& at);
-  bool wants_vectors_along_reduction() const;
-  void schedule_row_reduction();
+  bool has_vectors_along_reduction() const;
+  void schedule_row_reduction(bool may_split);
   std::optional<Anchor> schedule_elements();
-  void schedule_last_axis(const std::string& loop, int64_t count);
+  void schedule_last_axis(const std::string& loop);
 
   Plan& plan_;
   const std::string name_;
   const Target& target_;
   Choices& choices_;
-  const StagePlan stage_;    // as it was at first
-  std::vector<Read> reads_;  // of the reduction, if there is one
-  int64_t lanes_;
-  bool can_vectorize_;
+  const StagePlan stage_;  // as it was at first
+  const StageWork work_;
+  const plan::RowsPlan rows_;  // for any stage but a contraction
+  const int64_t lanes_;
 };
 
 }  // namespace tenon::kernel
