@@ -16,11 +16,8 @@ constexpr double kFewestBandRows = 24, kMostBandRows = 96;
 constexpr double kMostRepeatedLines = 1 / 12.0;
 // With more depth the product takes the time, and does best in blocks of its own choosing.
 constexpr double kDeepestProducer = 256;
-double knob2(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
-double fitting_band(const Target& target) {
-  return fitting_second_cache(target, kF32, knob2("K_BAND", kBandShare));
-}
+double fitting_band(const Target& target) { return fitting_second_cache(target, kF32, kBandShare); }
 
 ProductPlan plan_band(ProductProblem problem, int64_t rows, int64_t panels, const Target& target) {
   problem.rows = rows;
@@ -35,17 +32,16 @@ ProductPlan plan_band(ProductProblem problem, int64_t rows, int64_t panels, cons
 
 bool chains_into_product(const Dim& rows, const Dim& hidden) {
   const Target usual;
-  return knob2("K_MLP", 1) && hidden.is_constant() &&
+  return hidden.is_constant() &&
          likely_count(rows) * estimate(hidden) >=
-             fitting_second_cache(usual, kF32, knob2("K_MLPS", kSmallestHiddenLayer)) &&
+             fitting_second_cache(usual, kF32, kSmallestHiddenLayer) &&
          kFewestBandRows * estimate(hidden) <= fitting_band(usual);
 }
 
 bool chains_into_windows(const Shape& image, const graph::WindowLines& lines, const Dim& depth) {
   const double least = estimate(image.end()[-2] * kPanelWidth * lines.reach);
   return image.back().constant().value_or(0) >= kPanelWidth && least <= fitting_band({}) &&
-         estimate(depth) <= knob2("K_DEEP", kDeepestProducer) &&
-         estimate_count(image) >= knob2("K_LEAST", 0);
+         estimate(depth) <= kDeepestProducer;
 }
 
 double lines_in_band(double lines, double repeated) {
@@ -75,7 +71,7 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
                                         const Target& target) {
   const Dim& width = image.end()[-2];
   const Dim& height = windows.shape[lines.down];
-  const int64_t panels = target.matmul_tiles[0].panels * static_cast<int64_t>(knob2("K_CH", 1));
+  const int64_t panels = target.matmul_tiles[0].panels;
   const Shape outer(windows.shape.begin(), windows.shape.begin() + lines.down);
   const Dim blocks = ceil_div(image.back(), panels * kPanelWidth);
 
@@ -94,6 +90,7 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
   plan.product = plan_band(product, static_cast<int64_t>(rows), panels, target);
   plan.windows = plan_windows(windows, target);
   plan.windows.groups = {};
+  plan.windows.lanes = std::min(plan.windows.lanes, static_cast<int>(panels * kPanelWidth));
   plan.windows.prefetches = false;
   return plan;
 }

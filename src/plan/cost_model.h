@@ -23,6 +23,9 @@ inline constexpr double kManyTasks = 64;
 // With fewer tasks than this, even two threads finish far apart.
 inline constexpr double kFewTasks = 8;
 
+// A kernel of a few tasks is not what makes a program slow.
+inline bool is_worth_a_remark(double work) { return work >= kFewTasks * kTaskWork; }
+
 // Independent totals, in registers, that keep a sum from waiting for its own additions.
 inline constexpr int kTotalsInFlight = 4;
 

@@ -48,7 +48,7 @@ bool reads_through_pieces(const std::vector<Shape>& pieces, int along) {
   };
   return pieces.size() <= kMostPiecesReadThrough &&
          (!is_last || std::ranges::all_of(pieces, fills_vectors) ||
-          elements >= 8 * kPanelWidth * count);
+          elements >= 4 * kPanelWidth * count);
 }
 
 }  // namespace tenon::plan

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "support/remarks.h"
+
 namespace tenon::plan {
 namespace {
 
@@ -93,10 +95,37 @@ class ProductPlanner {
       plan_.interleaves_right = plan_.arithmetic == ProductPlan::Bytes && has_many_tiles();
     }
     divide_into_tasks();
+    explain();
     return std::move(plan_);
   }
 
  private:
+  void explain() const {
+    const Shape sizes = {problem_.batches, problem_.rows, problem_.columns, problem_.depth};
+    if (!is_worth_a_remark(estimate_count(sizes))) return;
+    const auto is_gathered = [](const Operand& operand) {
+      return operand.source == Operand::Stored && operand.depth_stride != 1 &&
+             operand.free_stride != 1;
+    };
+    const auto is_byte = [](const Operand& operand) {
+      return operand.element.is_integer() && operand.element.bits == 8;
+    };
+    if (is_gathered(problem_.right) || (is_gathered(problem_.left) && !problem_.even_steps)) {
+      remark(problem_.location, "an operand of this product is gathered an element at a time",
+             "lay out each operand with its summed axis, or its other one, last and without gaps");
+    }
+    if (2 * problem_.columns.constant().value_or(kPanelWidth) < plan_.tile_lanes) {
+      remark(problem_.location,
+             fmt::format("this product's {} columns leave most of {} lanes idle",
+                         to_string(problem_.columns), plan_.tile_lanes),
+             "multiply by several such matrices at once");
+    }
+    if (is_plain_ && is_byte(problem_.left) && is_byte(problem_.right)) {
+      remark(problem_.location, "this product's bytes are widened before they are multiplied",
+             "sum them in 32-bit integers, on a native target");
+    }
+  }
+
   void divide_into_tasks() {
     const double height = std::min(static_cast<double>(plan_.block_rows), estimate(problem_.rows));
     plan_.blocks = Nest({problem_.batches, ceil_div(problem_.rows, plan_.block_rows),
@@ -316,18 +345,22 @@ class ProductPlanner {
     }
   }
 
+  // A pass over the result costs more than reading the right block from the second-level cache.
+  double deepest_in_second_cache() const {
+    const int64_t row =
+        plan_.right == ProductPlan::InPlace ? problem_.right.depth_stride.value_or(0) : 0;
+    return fitting_second_cache(target_, problem_.accumulator, kShallowOperandShare) /
+           static_cast<double>(std::max(row, plan_.block_columns()));
+  }
+
   void choose_block_depth() {
     // Quantized panels are so small for the work in them that any cache keeps up.
     const bool is_one_pass =
         plan_.arithmetic == ProductPlan::Quantized ||
         (has_few_rows_ && plan_.right == ProductPlan::InPlace && problem_.depth.is_constant());
     if (!is_one_pass) {
-      // A pass over the result costs more than keeping the right block in the second-level cache.
-      const double deepest =
-          problem_.sums_in_result
-              ? fitting_second_cache(target_, problem_.accumulator, kShallowOperandShare) /
-                    static_cast<double>(plan_.block_columns())
-              : static_cast<double>(deepest_block());
+      const double deepest = problem_.sums_in_result ? deepest_in_second_cache()
+                                                     : static_cast<double>(deepest_block());
       plan_.block_depth =
           round_up(even_share(problem_.depth, deepest), plan_.segment.value_or(kPanelWidth));
       return;

@@ -21,6 +21,8 @@ constexpr double kPrefetchedRowShare = 0.125;
 constexpr int64_t kStepsDownColumns = 8;
 // Rows that are reduced side by side share an operand's loads, and are as many streams from memory.
 constexpr int kRowsSideBySide = 4;
+// Beside the work of a vector whose accesses are all dense.
+constexpr double kMostlyGathers = 3;
 
 class RowsPlanner {
  public:
@@ -37,6 +39,7 @@ class RowsPlanner {
     plan_.has_last_pass = problem_.has_last_pass;
     if (accesses_.inner.empty()) {
       plan_.rows = vectorized_map(accesses_);
+      explain_gathers();
     } else {
       choose_vectors();
       choose_prefetch();
@@ -104,6 +107,18 @@ class RowsPlanner {
     plan_.row.divide_into_tasks(kTaskWork / static_cast<double>(bands->height));
     plan_.tasks_in_part = bands->in_part;
     plan_.prefetch = RowsPlan::Nothing;  // the processor follows the rows of a band by itself
+  }
+
+  void explain_gathers() const {
+    const auto level = std::ranges::max_element(plan_.rows.levels, {}, &Nest::Level::lanes);
+    if (!is_worth_a_remark(estimate_count(accesses_.domain) * accesses_.work()) ||
+        level == plan_.rows.levels.end() || level->axes.size() > 1 || !plan_.rows.interior.empty())
+      return;
+    const double lanes = accesses_.lanes();
+    if (accesses_.vector_work(level->axes[0], lanes) * lanes < kMostlyGathers * accesses_.work())
+      return;
+    remark(problem_.location, "this kernel spends most of its time moving elements one by one",
+           "give its operands and results the same last axis, without gaps");
   }
 
   bool may_split() const {

@@ -1,4 +1,4 @@
-"""`compile --after`, which prints the IR from between the passes."""
+"""What `compile` prints of its work: the IR from between the passes, plans and remarks."""
 
 import re
 
@@ -24,6 +24,27 @@ def emit(flags):
 def sections(flags):
     _, *parts = re.split(r"\n*^// after (.*)\n", emit(flags).succeeds(), flags=re.MULTILINE)
     return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def test_a_plan_names_its_kernel_and_its_source():
+    plans = emit("plan --target x86-64-v3").succeeds()
+    assert re.match(r"matmul_0  // p.mlir:3:\d+\n  tasks: \d+\n", plans)
+    assert "  tiles: 6x16" in plans
+
+
+STRIDED = """func.func @main(%x: tensor<512x1024xf32>) -> tensor<512x512xf32> {
+  %0 = stablehlo.slice %x [0:512, 0:1024:2] : (tensor<512x1024xf32>) -> tensor<512x512xf32>
+  %1 = stablehlo.dot_general %0, %0, contracting_dims = [1] x [0]
+      : (tensor<512x512xf32>, tensor<512x512xf32>) -> tensor<512x512xf32>
+  return %1 : tensor<512x512xf32>
+}"""
+
+
+def test_explain_says_where_and_why_a_fast_path_was_not_taken():
+    slow = tenon("compile", write("s.mlir", STRIDED), "--explain", "-o", "s.tenon")
+    slow.succeeds()
+    assert re.match(r"s.mlir:3:\d+: remark: an operand .* is gathered .*\n  help: ", slow.stderr)
+    assert emit("graph --explain").stderr == ""
 
 
 def test_all_is_each_pass_that_runs_under_a_heading():
