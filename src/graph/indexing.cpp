@@ -14,16 +14,16 @@ constexpr int64_t kTypicalSize = 128;
 std::optional<IndexMap> solve_mixed_radix(Dim position, const Shape& domain, const Dim& known) {
   IndexMap solution(domain.size());
   Axes unsolved = long_axes(domain);
-  for (Dim stride = 1; !unsolved.empty();) {
+  for (Dim stride = 1, steps = known; !unsolved.empty();) {
     const auto next =
         std::ranges::find_if(unsolved, [&](int a) { return position.stride(axis(a)) == stride; });
     if (next == unsolved.end()) return std::nullopt;
     const int a = *next;
     unsolved.erase(next);
-    const Dim steps = floor_div(known, stride);
     solution[a] = unsolved.empty() ? steps : mod(steps, domain[a]);
     position = position - stride * axis(a);
     stride = stride * domain[a];
+    steps = floor_div(steps, domain[a]);  // one size at a time, which linear facts can simplify
   }
   return position == 0 ? std::optional(solution) : std::nullopt;
 }
@@ -33,6 +33,10 @@ std::optional<IndexMap> solve(const Dim& position, Shape domain, const Dim& know
   for (const Dim::Term& term : position.terms()) {
     for (const Atom* atom : term.monomial->atoms) {
       if (atom->kind != Atom::FloorDiv || atom->symbol.kind != Symbol::Axis) continue;
+      // A quotient of a quotient is undone from the inside.
+      while (atom->lhs.last_atom()->kind == Atom::FloorDiv &&
+             atom->lhs == Dim(atom->lhs.last_atom()))
+        atom = atom->lhs.last_atom();
       if (atom->lhs != atom->symbol || atom->rhs.terms().size() + (atom->rhs.offset() != 0) != 1) {
         continue;
       }

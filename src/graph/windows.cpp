@@ -48,6 +48,21 @@ std::optional<size_t> find_patches(const Function& function, const Op& dot,
   return std::nullopt;
 }
 
+bool slides_unevenly(const Function& function, const Op& windows, const Op& image) {
+  const IndexMap &outer = windows.as<View>()->source, &inner = image.as<View>()->source;
+  if (std::ranges::all_of(inner, &Dim::is_polynomial)) return false;
+  const Shape& shape = function.type(windows.results[0]).shape;
+  const Shape& sizes = function.type(image.results[0]).shape;
+  for (size_t along = 0; along < outer.size(); ++along) {
+    Axes moving = long_axes(shape);
+    std::erase_if(moving, [&](int a) { return outer[along].stride(axis(a)).value_or(0) == 0; });
+    if (moving.size() > 1 && estimate_count(pick(shape, moving)) > estimate(sizes[along]) &&
+        !linearize(inner, function.type(image.operands[0]).shape).stride(axis(along)))
+      return true;
+  }
+  return false;
+}
+
 std::optional<WindowTotal> find_window_total(const Function& function, const Op& reduce,
                                              const Definitions& definition) {
   const std::optional<ScalarOp> combiner = sole_operation(reduce.regions[0]);

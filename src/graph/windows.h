@@ -16,6 +16,10 @@ inline Definitions definitions_in(const Rewriter& r) {
 std::optional<size_t> find_patches(const Function& function, const Op& dot,
                                    const Definitions& definition);
 
+// Whether one View takes overlapping windows of another, along an axis on which that one's elements
+// are not evenly spaced, as with a mirrored border. Composed, the two would not look like windows.
+bool slides_unevenly(const Function& function, const Op& windows, const Op& image);
+
 // A Reduce of small windows whose channels lie last: pooling, or a depthwise convolution.
 struct WindowTotal {
   const Op* windows;  // the View

@@ -61,6 +61,22 @@ Index delinearize(const Dim& position, const Shape& shape) {
   return index;
 }
 
+namespace {
+
+// The place in `from` of an element of `to`. If the first size of `from` divides that of `to`, as
+// when channels are in groups, its index needs no symbolic divisor.
+Index same_place(const Shape& from, const Shape& to, Index index) {
+  const int64_t groups = from.empty() ? 0 : from[0].constant().value_or(0);
+  const int64_t members = to.empty() ? 0 : to[0].constant().value_or(0);
+  if (element_count(from).is_constant() || groups < 2 || members < 2 || members % groups != 0)
+    return delinearize(linearize(index, to), from);
+  const Dim group = floor_div(index[0], members / groups);
+  index[0] = mod(index[0], members / groups);
+  return join({group}, delinearize(linearize(index, to), {from.begin() + 1, from.end()}));
+}
+
+}  // namespace
+
 IndexMap reshape_map(const Shape& from, const Shape& to) {
   IndexMap map(from.size());
   if (element_count(from) == 0) return map;
@@ -82,7 +98,7 @@ IndexMap reshape_map(const Shape& from, const Shape& to) {
     }
     const Shape image = part(to, to_begin, to_end);
     if (from_end < from.size() && element_count(image) != element_count(group)) continue;
-    std::ranges::copy(delinearize(linearize(part(position, to_begin, to_end), image), group),
+    std::ranges::copy(same_place(group, image, part(position, to_begin, to_end)),
                       map.begin() + from_begin);
     from_begin = from_end;
     to_begin = to_end;

@@ -135,7 +135,8 @@ class PassCase : public ::testing::Test {
       settings.passes.through(path_.stem().string());
     }
     const size_t divider = file.find("---", {line, end});
-    ASSERT_TRUE(divider < end || !settings.counts.empty() || settings.remark) << "the case expects nothing";
+    ASSERT_TRUE(divider < end || !settings.counts.empty() || settings.remark)
+        << "the case expects nothing";
 
     const graph::Module input = file.parse({line, divider});
     const Remarks remarks;
@@ -143,7 +144,8 @@ class PassCase : public ::testing::Test {
     if (HasFailure()) return;
     if (settings.remark) {
       const std::string& said = remarks.text();
-      EXPECT_TRUE(settings.remark->empty() ? said.empty() : said.find(*settings.remark) != said.npos)
+      EXPECT_TRUE(settings.remark->empty() ? said.empty()
+                                           : said.find(*settings.remark) != said.npos)
           << "The remarks were: " << said;
     }
     const std::string before = to_string(input, kExactText);

@@ -79,7 +79,12 @@ KINDS = {
     "transposed 1-D": ((30,), (8,), 16, {"lhs_dilation": (4,)}),
     "transposed": ((9, 10), (4, 3), 16, {"lhs_dilation": (2, 2)}),
     "transposed by its kernel's size": ((9, 10), (2, 2), 16, {"lhs_dilation": (2, 2)}),
-    "transposed in groups": ((9, 8), (5, 3), 32, {"lhs_dilation": (3, 2), "feature_group_count": 2}),
+    "transposed in groups": (
+        (9, 8),
+        (5, 3),
+        32,
+        {"lhs_dilation": (3, 2), "feature_group_count": 2},
+    ),
     "transposed 3-D": ((5, 6, 4), (3, 3, 2), 16, {"lhs_dilation": (2, 2, 2)}),
 }
 

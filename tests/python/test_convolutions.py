@@ -42,6 +42,9 @@ LAYERS = [
     (32, 33, 1, (3, 3), (15, 15), {"pads": [1, 1, 1, 1]}),
     (100, 32, 1, (3, 3), (13, 13), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
     (32, 32, 1, (3, 3), (16, 16), {"dilations": [2, 2]}),
+    (32, 3, 1, (5, 5), (9, 14), {"pads": [2, 2, 2, 2]}),
+    (40, 4, 1, (3, 3), (11, 12), {"pads": [1, 2, 1, 2], "dilations": [1, 2], "strides": [2, 1]}),
+    (48, 2, 1, (7,), (30,), {"pads": [3, 3]}),
     (263, 17, 1, (2, 3), (5, 6), {}),
     (24, 144, 1, (1, 1), (13, 7), {}),
     (24, 64, 1, (1, 1), (13, 7), {"strides": [2, 2]}),
@@ -109,6 +112,52 @@ def test_norms_activations_and_residuals_cost_no_kernel_and_no_transpose():
     assert graph.count("= fusion ") == 8
     assert "sqrt" not in graph
     assert {"matmul", "winograd", "windows"} <= set(kernel_families(g.model(y)))
+
+
+def stored_shapes(graph):
+    return re.findall(r"%\d+: f32\[([^]]*)\](?=(?:, %\d+: f32\[[^]]*\])* = fusion )", graph)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+@pytest.mark.parametrize("family", ["winograd", "matmul", "windows", "pool"])
+def test_windows_over_a_mirrored_border_keep_their_kernel(mode, family):
+    g = Graph()
+    y = g.op("Pad", images(g, 32, 12, 13), np.int64([0, 0, 1, 1] * 2), mode=mode)
+    if family == "pool":
+        y = g.op("AveragePool", y, kernel_shape=[3, 3])
+    else:
+        y = conv(
+            g, y, 32, 32, (3, 2 if family == "matmul" else 3), 32 if family == "windows" else 1
+        )
+    y = conv(g, y, 32, 16, (1, 1))
+    g.check(y)
+    assert family.replace("pool", "windows") in kernel_families(g.model(y))[1:]
+    assert "left: copied" not in tenon.emit(g.model(y), "plan").split("\nmap_", 1)[1]
+
+
+def group_norm(g, x, channels, groups):
+    """As PyTorch exports it."""
+    grouped = g.op("Reshape", x, np.int64([0, groups, -1]))
+    y = g.op("InstanceNormalization", grouped, noise(groups), noise(groups, seed=1))
+    return g.op("Mul", g.op("Reshape", y, g.op("Shape", x)), noise(channels, 1, 1))
+
+
+@pytest.mark.parametrize("sizes", [(10, 12), ("height", "width")])
+@pytest.mark.parametrize("groups", [1, 8, 24])
+def test_a_group_norm_keeps_the_channels_last(groups, sizes):
+    g = Graph()
+    x = conv(g, g.input("x", noise(2, 3, 10, 12), ["n", 3, *sizes]), 3, 24, (1, 1))
+    y = conv(g, g.op("Relu", group_norm(g, x, 24, groups)), 24, 16, (1, 1))
+    *images, _ = [shape for shape in stored_shapes(g.check(y)) if not shape.startswith("s0, 1, 1")]
+    assert all(shape.endswith((" 24", " 16", f" {groups}")) for shape in images)
+
+
+@pytest.mark.parametrize("mode", ["CRD", "DCR"])
+def test_a_pixel_shuffle_keeps_the_channels_last(mode):
+    g = Graph()
+    y = g.op("DepthToSpace", images(g, 64, 6, 7), blocksize=2, mode=mode)
+    y = conv(g, g.op("PRelu", y, noise(16, 1, 1)), 16, 32, (3, 3), pads=[1] * 4)
+    assert stored_shapes(g.check(y))[:2] == ["s0, 6, 7, 64", "s0, 14, 16, 16"]
 
 
 def test_strict_mode_has_no_winograd():

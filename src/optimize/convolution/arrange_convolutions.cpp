@@ -5,6 +5,7 @@
 #include "graph/indexing.h"
 #include "graph/windows.h"
 #include "optimize/convolution/channels_last.h"
+#include "optimize/convolution/few_outputs.h"
 #include "optimize/convolution/kernel_gradients.h"
 #include "optimize/convolution/patches.h"
 #include "optimize/convolution/phases.h"
@@ -25,8 +26,10 @@ constexpr double kLeastWinogradBytes = 64 << 20;
 // A product of more rows would put the same block of its kernel in order several times.
 constexpr double kRowsThatShareABlock = 264;
 
-// Fewer, as of a colour image, make segments hardly longer than a row of the window is.
+// With its channels last, an image is read in longer segments. A copy of a picture, which has
+// fewer channels than these, pays only if each element is in this many windows.
 constexpr double kChannelsWorthACopy = 8;
+constexpr double kWindowsWorthACopy = 4;
 
 // The same patches, of a copy of their image with the channels last, if it has them elsewhere.
 std::optional<Value> from_channels_last(Rewriter& r, const Op& dot) {
@@ -34,10 +37,12 @@ std::optional<Value> from_channels_last(Rewriter& r, const Op& dot) {
   const Shape image = r.shape(patches.image);
   if (patches.slides.empty() || patches.slides.back().along != long_axes(image).back())
     return std::nullopt;
+  const bool is_read_often =
+      estimate_count(patches.shape) >= kWindowsWorthACopy * estimate_count(image);
   for (int along = 0; along < patches.slides[0].along; ++along) {
     const auto is_channel = [&](int a) {
       return patches.source[along].stride(axis(a)) == 1 &&
-             estimate(patches.shape[a]) >= kChannelsWorthACopy;
+             (is_read_often || estimate(patches.shape[a]) >= kChannelsWorthACopy);
     };
     if (std::ranges::none_of(patches.axes.lhs_contracting, is_channel)) continue;
     const Axes order = join(other_axes(image.size(), {along}), {along});
@@ -72,7 +77,7 @@ bool is_stored_in_order(const Rewriter& r, Value kernel, const Dot& dot) {
 class Arranger {
  public:
   Arranger(const ConvolutionOptions& options, Facts& facts, WinogradBudget& budget)
-      : options_(options), facts_(facts), budget_(budget) {}
+      : options_(options), facts_(facts), budget_(budget), layout_(facts) {}
 
   Replacement operator()(Rewriter& r, Op& op) {
     if (auto values = simplify_movement(r, op, facts_)) return values;
@@ -115,6 +120,7 @@ class Arranger {
     }
     if (const std::optional<Value> patches = from_channels_last(r, op))
       return r.append_one(axes, {*patches, op.operands[1]}, r.type(op.results[0]));
+    if (const std::optional<Value> sums = taps_as_columns(r, op)) return sums;
     remark_on_narrow_groups(op, geometry);
     const Dot sorted = by_falling_stride(axes, axes.lhs_contracting, strides);
     return has_fixed_kernel ? direct(r, op, sorted) : direct_in_call(r, op, sorted);

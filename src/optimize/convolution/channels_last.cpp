@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "graph/indexing.h"
+#include "graph/windows.h"
+#include "optimize/convolution/channel_groups.h"
+#include "optimize/convolution/patches.h"
 #include "support/overloaded.h"
 
 namespace tenon::optimize {
@@ -50,8 +53,12 @@ std::optional<int> ChannelsLast::channel_axis(const Rewriter& r, Value value) co
   const IndexMap& source = view->as<View>()->source;
   const Axes axes = long_axes(r.shape(value));
   std::optional<int> found;
+  // After a pixel shuffle the pixels move along the channels too, but not evenly.
+  const Dim& channel = source[stored.back()];
   for (const int a : axes) {
-    if (source[stored.back()].depends_on(axis(a))) found = a;
+    if (channel.depends_on(axis(a)) &&
+        (!found || channel.stride(axis(a)) || !channel.stride(axis(*found))))
+      found = a;
   }
   if (!found || found == axes.back()) return is_carried_[base] ? found : std::nullopt;
   // A number for each row, such as a norm's, is spread over the later axes and not put before them.
@@ -61,7 +68,35 @@ std::optional<int> ChannelsLast::channel_axis(const Rewriter& r, Value value) co
   return is_carried_[base] || is_image ? found : std::nullopt;
 }
 
+std::optional<Value> ChannelsLast::ungroup(Rewriter& r, const Op& op) {
+  for (const Value operand : op.operands) {
+    const Op* view = r.definition_as<View>(operand);
+    if (!view || !is_carried_[view->operands[0]]) continue;
+    if (const std::optional<GroupedImage> grouped = GroupedImage::find(r, operand, facts_))
+      return (op.is<Reduce>() ? reduce_ungrouped : compute_ungrouped)(r, op, *grouped, facts_);
+  }
+  return std::nullopt;
+}
+
+// A mirrored border, say, is made once, and not by each window that reaches it.
+std::optional<Value> ChannelsLast::store_under_windows(Rewriter& r, const Op& windows) {
+  const Value image = windows.operands[0];
+  const Op* view = r.definition_as<View>(image);
+  if (!view || !slides_unevenly(r.function(), windows, *view)) return std::nullopt;
+  const int rank = r.type(image).rank();
+  const std::optional<int> channel = dense_axis(r, image);
+  const Axes order = moving_last(channel.value_or(rank - 1), rank, rank);
+  const Value stored = stored_as(r, image, order);
+  if (channel) start_at(stored);
+  return r.view(stored, r.shape(windows.results[0]), pick(windows.as<View>()->source, order));
+}
+
 Replacement ChannelsLast::carry(Rewriter& r, Op& op) {
+  const bool computes = op.is<Elementwise, Reduce>() && op.results.size() == 1;
+  if (const std::optional<Value> made = op.is<View>() ? store_under_windows(r, op)
+                                        : computes    ? ungroup(r, op)
+                                                      : std::nullopt)
+    return Values{*made};
   if (!op.is<Elementwise, Pad, Concatenate, Gather, Scatter, Reduce>() || op.results.size() != 1)
     return std::nullopt;
   // Simplifying moves a weight's Views back before its widening, so the two would never finish.

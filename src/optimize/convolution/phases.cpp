@@ -48,17 +48,17 @@ SpacedAxis find_phases(const Patches::Slide& slide, const Dim& places, int64_t s
   for (int64_t tap = std::min(tap_step, taps) - 1; tap >= 0; --tap) {
     const int64_t position = offset + first + tap * dilation, slot = mod(-position, step).offset();
     const int64_t first_period = is_trimmed && first + slot < 0 ? 1 : 0;
-    const Phase phase = {
-        .first_slot = slot,
-        .slots = 1,
-        .first_period = first_period,
-        .periods = is_trimmed ? ceil_div(places - first - slot, step) - first_period
-                              : spaced.periods,
-        .first_tap = tap,
-        .tap_step = tap_step,
-        .taps = ceil_div(taps - tap, tap_step).offset(),
-        .start = (position + slot) / step + first_period,
-        .spacing = dilation * tap_step / step};
+    const Phase phase = {.first_slot = slot,
+                         .slots = 1,
+                         .first_period = first_period,
+                         .periods = is_trimmed
+                                        ? ceil_div(places - first - slot, step) - first_period
+                                        : spaced.periods,
+                         .first_tap = tap,
+                         .tap_step = tap_step,
+                         .taps = ceil_div(taps - tap, tap_step).offset(),
+                         .start = (position + slot) / step + first_period,
+                         .spacing = dilation * tap_step / step};
     Phase* last = spaced.phases.empty() ? nullptr : &spaced.phases.back();
     if (last && dilation == 1 && last->taps == phase.taps && last->periods == phase.periods &&
         last->first_period == first_period) {
@@ -224,7 +224,8 @@ class PhaseSplitter {
 std::optional<Value> split_into_phases(Rewriter& r, const Op& dot) {
   const Op* pad = r.definition_as<Pad>(r.definition(dot.operands[0])->operands[0]);
   const std::optional<Scalar> fill = pad ? r.splat_constant(pad->operands[1]) : std::nullopt;
-  if (!fill || fill->to_double() != 0 || pad->as<Pad>()->step == Index(r.type(pad->results[0]).rank(), 1))
+  if (!fill || fill->to_double() != 0 ||
+      pad->as<Pad>()->step == Index(r.type(pad->results[0]).rank(), 1))
     return std::nullopt;
   return PhaseSplitter(r, dot, *pad).run();
 }

@@ -1,4 +1,5 @@
-// A transposed convolution with a stride, or its kernel's gradient, without the zeros between its input's elements.
+// A transposed convolution with a stride, or its kernel's gradient, without the zeros between its
+// input's elements.
 #pragma once
 
 #include "graph/rewrite.h"

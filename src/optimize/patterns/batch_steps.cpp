@@ -113,8 +113,9 @@ class StepBatcher {
         estimate_count(function_.type(matrix).shape) < kSmallestSharedMatrix ||
         !is_invariant(matrix) || !is_invariant(slice->operands[0]) || !follows_counter(position))
       return std::nullopt;
-    return SlicedProduct{side, slice->operands[0], position, gather.starts[0],
-                         apply_map(gather.source, source), rows};
+    return SlicedProduct{
+        side, slice->operands[0], position, gather.starts[0], apply_map(gather.source, source),
+        rows};
   }
 
   // Adds to the loop's state, and returns the body's parameter. The caller adds its result.
@@ -137,8 +138,8 @@ class StepBatcher {
 
     const Values& operands = dot.operands;
     const Shape shape = join({length}, b.shape(operands[product.side]));
-    IndexMap source = apply_map(
-        product.source, pick(identity_map(shape.size()), axis_range(1, std::ssize(shape))));
+    IndexMap source = apply_map(product.source,
+                                pick(identity_map(shape.size()), axis_range(1, std::ssize(shape))));
     source[along] = source[along] + axis(0);
     Dot axes = *dot.as<Dot>();
     if (product.side == 1)
@@ -155,12 +156,13 @@ class StepBatcher {
     const Dim slices = product.start.limit + 1;
     const Dim length = min(slices, ceil_div(kRowsOfARun, max(product.rows, 1)));
     const auto number = [&](const Dim& size) { return b.iota(kI64, {}, size); };
-    const Value position =
-        b.compute(Maximum, {b.compute(Minimum, {b.convert(product.position, kI64),
-                                                number(product.start.limit)}),
-                            number(0)});
+    const Value position = b.compute(
+        Maximum,
+        {b.compute(Minimum, {b.convert(product.position, kI64), number(product.start.limit)}),
+         number(0)});
     // The last run moves back to be whole.
-    const Value aligned = b.compute(Subtract, {position, b.compute(Remainder, {position, number(length)})});
+    const Value aligned =
+        b.compute(Subtract, {position, b.compute(Remainder, {position, number(length)})});
     const Value first = b.compute(Minimum, {aligned, number(slices - length)});
 
     Block fresh = b.region(
@@ -169,7 +171,8 @@ class StepBatcher {
     const Value held_first = carry(r_.splat(Scalar::from_int(kI64, -1)));
     const Value held = carry(r_.splat({type.element}, type.shape));
     const Value is_held = b.convert(b.compute(Equal, {first, held_first}), kI32);
-    const Value run = b.append(Case{}, {is_held}, {type}, {std::move(fresh), Block{.results = {held}}})[0];
+    const Value run =
+        b.append(Case{}, {is_held}, {type}, {std::move(fresh), Block{.results = {held}}})[0];
     body_.results = join(std::move(body_.results), {first, run});
 
     // The run's axes are the batch, the steps, the slice's own and the matrix's.

@@ -45,9 +45,10 @@ class SoftmaxMatcher {
     const std::optional<Element> summand = term_of(total, ScalarOp::Add);
     if (!summand) return std::nullopt;
     const std::optional<Exponential> term = take_apart(*summand, total);
-    const std::optional<Element> logits = term && term->shift && term->shift == weight->shift
-                                              ? term_of(peak_behind(*term->shift), ScalarOp::Maximum)
-                                              : std::nullopt;
+    const std::optional<Element> logits =
+        term && term->shift && term->shift == weight->shift
+            ? term_of(peak_behind(*term->shift), ScalarOp::Maximum)
+            : std::nullopt;
     if (!logits || !is_of_logits(*weight, *logits) || !is_of_logits(*term, *logits))
       return Softmax{weight->exponent, Softmax::Inexact};
     return Softmax{*logits, has_other_users(own_values) ? Softmax::Shared : Softmax::None,

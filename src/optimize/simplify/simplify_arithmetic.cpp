@@ -125,7 +125,8 @@ std::optional<Value> shrink_broadcasts(Rewriter& r, const Op& op, const Type& re
   }
   if (shape == result.shape) return std::nullopt;
   Values operands;
-  for (const Value operand : op.operands) operands.push_back(r.view(operand, shape, own_index(shape)));
+  for (const Value operand : op.operands)
+    operands.push_back(r.view(operand, shape, own_index(shape)));
   return r.view(r.append_one(op.kind, std::move(operands), {result.element, shape}), result.shape,
                 own_index(shape));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/indexing.h"
+#include "graph/windows.h"
 #include "optimize/simplify/simplify_rules.h"
 #include "support/overloaded.h"
 
@@ -89,7 +90,7 @@ Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& fa
     return piece ? Replacement(Values{*piece}) : std::nullopt;
   }
   const Op* inner = r.definition_as<View>(x);
-  if (!inner) return std::nullopt;
+  if (!inner || slides_unevenly(r.function(), op, *inner)) return std::nullopt;
   const Value origin = inner->operands[0];
   IndexMap source =
       tidy(apply_map(inner->as<View>()->source, view.source), r.shape(origin), type.shape, facts);

@@ -128,16 +128,18 @@ struct ProductRead {
   WeightRead read;
 };
 
-void remark_if_copied(const ProductRead& product, const Module& module, bool packs, bool is_passed) {
+void remark_if_copied(const ProductRead& product, const Module& module, bool packs,
+                      bool is_passed) {
   const WeightInfo& weight = module.weights[static_cast<size_t>(product.read.id)];
   const bool has_panels = weight.type.layout.kind != Layout::RowMajor;
   if (!product.read.is_direct || estimate(weight.type.stored_bytes()) <= kNegligiblePadding ||
       (has_panels && stored_position(weight.type, product.read).stride(kLane) == 1))
     return;
   const auto say = [&](std::string_view why, std::string_view remedy) {
-    remark(product.location,
-           fmt::format("the weight '{}' is not packed for this product, since {}", weight.name, why),
-           remedy);
+    remark(
+        product.location,
+        fmt::format("the weight '{}' is not packed for this product, since {}", weight.name, why),
+        remedy);
   };
   if (has_panels) return say("it is packed for another", "save a second copy of it");
   if (is_passed) return say("it is an argument of a call", "pass a second copy of it to the call");
@@ -187,7 +189,8 @@ void assign_layouts(Module& module, bool pack_weights) {
     });
   }
   // Parameters are row-major, and a second copy of a weight is worse than packing blocks of it.
-  for (const WeightId id : passed_to_calls) module.weights[static_cast<size_t>(id)].type.layout = {};
+  for (const WeightId id : passed_to_calls)
+    module.weights[static_cast<size_t>(id)].type.layout = {};
   for (const ProductRead& product : products)
     remark_if_copied(product, module, pack_weights, passed_to_calls.contains(product.read.id));
   for (Function& function : module.functions) {
