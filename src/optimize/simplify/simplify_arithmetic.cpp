@@ -113,6 +113,8 @@ std::optional<Value> shrink_to_scalar(Rewriter& r, const Op& op, const Type& res
 // over all queries, and only then turn it into a bias.
 std::optional<Value> shrink_broadcasts(Rewriter& r, const Op& op, const Type& result,
                                        const Facts& facts) {
+  // A weight is widened after its Views, by a rule that would undo this one.
+  if (op.is(ScalarOp::Convert) && r.binding(op.operands[0]).weight) return std::nullopt;
   Index read;
   for (const Value operand : op.operands) {
     const Op* view = r.definition_as<View>(operand);
