@@ -95,7 +95,7 @@ class RowsPlanner {
     if (columns > 1) return choose_bands(totals, columns);
     // A row that stays in one thread's cache from pass to pass is best left there.
     const bool is_reread = problem_.passes + problem_.has_last_pass > 1;
-    if (totals > 1 && is_reread && !exceeds_caches(target_, row_length_)) return;
+    if (is_reread && !exceeds_caches(target_, row_length_)) return;
     if (is_worth_splitting(totals, accesses_.work() * row_length_) && may_split())
       split_into_parts(plan_.row, accesses_.work());
   }
