@@ -150,6 +150,7 @@ def test_long_sums_are_split_whatever_the_threads(rows):
     inputs = noise(rows, 40), noise(rows, 40, seed=1)
     check(function, *inputs)
     source = function.lower(*inputs).as_text()
-    assert re.search(r"%\d+: \S+ 40\], %\d+: \S+ 40\] = reduce", tenon.emit(source, "graph"))
+    assert re.search(r"%\d+: f32\[40\], %\d+: f32\[40\] = reduce", tenon.emit(source, "graph"))
+    assert "parts:" in tenon.emit(source, "plan")
     one, two = (tenon.compile(source, threads=n).main(*inputs) for n in (1, 2))
     np.testing.assert_equal(one, two)
