@@ -104,11 +104,14 @@ bool Nest::join_short_rows(const Accesses& accesses) {
   const int64_t length = row.size.constant().value_or(INT32_MAX);
   const int64_t period = length / std::gcd<int64_t>(length, lanes);
   const Symbol across = axis(row.axes.back()), down = axis(rows.axes.back());
-  // What is read once for each row, or is the same for all, is a fixed shuffle of one vector.
+  // What is read once for each row, or is the same for all, is a fixed shuffle of one vector. What
+  // is read from a plane for each column is one of a few vectors.
   const auto suits = [&](const Accesses::Position& at) {
     const std::optional<Dim> step = at.offset.stride(across), leap = at.offset.stride(down);
     if (step == 1 && leap == length) return true;
-    return !at.is_write && ((step == 0 && (leap == 0 || leap == 1)) || (step == 1 && leap == 0));
+    const bool is_planar = leap == 1 && step && step->is_constant() && 2 * length <= lanes;
+    return !at.is_write &&
+           (is_planar || (step == 0 && (leap == 0 || leap == 1)) || (step == 1 && leap == 0));
   };
   if (length >= 2 * lanes || length % lanes == 0 || period > kLongestPeriod ||
       static_cast<double>(period) * accesses.work() > kHeaviestPeriod ||

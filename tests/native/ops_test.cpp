@@ -62,6 +62,11 @@ TEST_ALL_SIZES(View, TransposesInBlocks) {
 }
 TEST_ALL_SIZES(View, PermutesBytes) { return {p.transpose(cube(p, kI8), {2, 0, 1})}; }
 
+TEST_ALL_SIZES(View, InterleavesPlanes) {
+  return {p.transpose(p.input(kU8, {3, p.size(), 71}), {1, 2, 0}),
+          p.transpose(p.input(kF32, {3, 37}), {1, 0})};
+}
+
 TEST_ALL_SIZES(View, Broadcasts) {
   const Shape shape = {p.size(), p.size()};
   return {p.broadcast(p.input(kF32, {shape[0]}), shape, {0}),

@@ -14,6 +14,15 @@ std::vector<LaneRange> if_cheaper(std::vector<LaneRange> ranges, size_t lanes) {
   return ranges;
 }
 
+std::vector<LaneRange> cover(const std::vector<int64_t>& sorted, int64_t length) {
+  std::vector<LaneRange> ranges;
+  for (const int64_t offset : sorted) {
+    if (ranges.empty() || offset - ranges.back().first >= length)
+      ranges.push_back({std::min(offset, sorted.back() - (length - 1)), length});
+  }
+  return ranges;
+}
+
 }  // namespace
 
 std::vector<LaneRange> ranges_to_load(std::vector<int64_t> offsets, int64_t longest) {
@@ -21,13 +30,11 @@ std::vector<LaneRange> ranges_to_load(std::vector<int64_t> offsets, int64_t long
   int64_t reach = 0;
   if (offsets.empty() || longest < 1 || __builtin_sub_overflow(offsets.back(), offsets[0], &reach))
     return {};
-  const auto length =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(reach, longest - 1) + 1));
-  std::vector<LaneRange> ranges;
-  for (const int64_t offset : offsets) {
-    if (ranges.empty() || offset - ranges.back().first >= length)
-      ranges.push_back({std::min(offset, offsets.back() - (length - 1)), length});
-  }
+  auto length = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(reach, longest - 1) + 1));
+  std::vector<LaneRange> ranges = cover(offsets, length);
+  // Shorter ranges need fewer shuffles that cross the halves of a register.
+  while (length > 1 && cover(offsets, length / 2).size() == ranges.size())
+    ranges = cover(offsets, length /= 2);
   return if_cheaper(std::move(ranges), offsets.size());
 }
 
