@@ -38,6 +38,7 @@
 #include "optimize/patterns/raise_attention.h"
 #include "optimize/patterns/raise_dots.h"
 #include "optimize/patterns/split_reductions.h"
+#include "optimize/patterns/unflatten_reductions.h"
 #include "optimize/simplify/cut_index_chains.h"
 #include "optimize/simplify/inline_calls.h"
 #include "optimize/simplify/share_kernels.h"
@@ -220,6 +221,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"split_reductions", split_reductions},
       {"prepare_dots", prepare_dots},
       tidy,
+      {"unflatten_reductions", unflatten_reductions},
       {"assign_layouts", [=](graph::Module& module) { assign_layouts(module, packs); }},
       {"quantize",
        [=, ask = options.holds_infinity](graph::Module& module) { quantize(module, bits, ask); },
