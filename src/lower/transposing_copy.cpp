@@ -36,9 +36,10 @@ std::optional<plan::Plan> try_to_generate_transpose(Kernel& k) {
   const graph::Value moved = last && last->is<graph::Copy>() ? last->operands[0] : made;
   const std::optional<Kernel::Origin> origin = k.origin(moved, k.fusion.outputs[0]);
   if (!origin || origin->type.layout != graph::Layout{}) return std::nullopt;
-  const std::optional<plan::TransposePlan> plan = plan::plan_transpose(
-      domain, k.position({origin->buffer, origin->index}),
-      k.position({k.result(0), k.fusion.outputs[0]}), origin->type.element, k.target);
+  const std::optional<plan::TransposePlan> plan =
+      plan::plan_transpose(domain, k.position({origin->buffer, origin->index}),
+                           k.position({k.result(0), k.fusion.outputs[0]}), origin->type.element,
+                           k.target, k.function().location);
   if (!plan) return std::nullopt;
 
   const plan::DenseRun &read = plan->read, &written = plan->written;

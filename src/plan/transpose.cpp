@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/remarks.h"
+
 namespace tenon::plan {
 namespace {
 
@@ -30,7 +32,8 @@ DenseRun find_dense_run(const Dim& position, const Shape& domain, const Axes& ta
 }  // namespace
 
 std::optional<TransposePlan> plan_transpose(const Shape& domain, const Dim& from, const Dim& to,
-                                            ElementType element, const Target& target) {
+                                            ElementType element, const Target& target,
+                                            const Location& location) {
   if (element.bits != 32 || target.architecture == Target::Portable ||
       estimate_count(domain) < kFewestTransposedElements)
     return std::nullopt;
@@ -38,12 +41,17 @@ std::optional<TransposePlan> plan_transpose(const Shape& domain, const Dim& from
   if (densest.empty()) return std::nullopt;
   const DenseRun written = find_dense_run(to, domain, {densest.back()});
   const DenseRun read = find_dense_run(from, domain, written.axes);
-  // At a symbolic length, the last vector's accesses would need checks.
   const auto suits = [](const DenseRun& run) {
-    return run.length.constant().value_or(0) >= kShortestTransposedRun;
+    return estimate(run.length) >= kShortestTransposedRun;
   };
   if (!suits(read) || !suits(written) || !from.depends_on(axis(written.axes.back())))
     return std::nullopt;
+  // The last vector's accesses would need checks.
+  if (!read.length.is_constant() || !written.length.is_constant()) {
+    remark(location, "this transpose gathers its elements one by one, since an axis is symbolic",
+           "fix the symbolic sizes, with --dim or dims=");
+    return std::nullopt;
+  }
 
   Shape squares = domain;
   for (const DenseRun* run : {&read, &written}) {

@@ -21,6 +21,7 @@ struct TransposePlan {
 // `from` and `to` are a point's positions in the operand and the result. Gives nothing if a map
 // would do as well.
 std::optional<TransposePlan> plan_transpose(const Shape& domain, const Dim& from, const Dim& to,
-                                            ElementType element, const Target& target);
+                                            ElementType element, const Target& target,
+                                            const Location& location);
 
 }  // namespace tenon::plan
