@@ -77,6 +77,9 @@ class AliasVerifier {
         }
       } else if (const auto* load = instruction.as<Load>()) {
         touch(load->access.buffer, false);
+      } else if (const auto* product = instruction.as<TileProduct>()) {
+        for (const Access& factor : join(product->left, product->right))
+          touch(factor.buffer, false);
       } else if (const auto* store = instruction.as<Store>()) {
         touch(store->access.buffer, true);
       } else if (const auto* call = instruction.as<CallHost>()) {

@@ -182,6 +182,24 @@ void Builder::loop(const Dim& begin, const Dim& end, const IndexedBody& body, in
   append(For{symbol, first, last, unroll}, {}, std::move(regions));
 }
 
+void Builder::tile_product(std::vector<Variable> sums, const Dim& depth, int unroll,
+                           const Factors& place) {
+  const Dim last = facts_.simplify(depth);
+  if (facts_.proves_at_most(last, 0)) return;
+  const Symbol step = {Symbol::Loop, function_.symbol_count++};
+  const int lanes = function_.type(sums[0]).lanes;
+  TileProduct product = {{step, 0, last, unroll}, std::move(sums)};
+  std::vector<Block> regions;
+  regions.push_back(region([&] {
+    facts_.assume_in_range(step, 0, last);
+    place(step, product);
+    for (Access& scalar : product.left) scalar = {scalar.buffer, facts_.simplify(scalar.index)};
+    for (Access& vector : product.right)
+      vector = {vector.buffer, facts_.simplify(vector.index), lanes};
+  }));
+  append(std::move(product), {}, std::move(regions));
+}
+
 void Builder::loop_while(const std::function<Value()>& condition, const Body& body) {
   std::vector<Block> regions(2);
   Value proceed = kNoValue;

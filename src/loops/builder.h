@@ -64,6 +64,10 @@ class Builder {
   void branch(Value condition, const Body& then, const Body& otherwise = {});
   void guard(const std::vector<Dim>& nonnegative, const Body& then, const Body& otherwise = {});
 
+  // Appends a TileProduct of whole vectors. `place` adds where each factor of a step lies.
+  using Factors = std::function<void(const Dim& step, TileProduct& product)>;
+  void tile_product(std::vector<Variable> sums, const Dim& depth, int unroll, const Factors& place);
+
   // Runs `body` once for `lanes` elements, of which the first `active` exist. It gets the lane.
   void vectorized(int lanes, const Dim& active, const IndexedBody& body);
   int lanes() const { return lanes_; }

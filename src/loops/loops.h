@@ -53,6 +53,7 @@ struct Access {
   BufferId buffer;
   Index index;
   Dim active = 1;
+  friend bool operator==(const Access&, const Access&) = default;
 };
 
 // The instructions. Each comment gives operands and meaning.
@@ -137,6 +138,15 @@ struct For {
   Dim begin, end;
   int unroll = 1;
 };
+// () The depth loop of a tile of a matrix product. Each step runs the region, which may prefetch
+// and bind indices, and then adds to sums[r * right.size() + c] the scalar at left[r] times the
+// vector at right[c], both converted to the sums' type. tile_product.h gives the For that this
+// stands for.
+struct TileProduct {
+  For steps;
+  std::vector<Variable> sums;
+  std::vector<Access> left, right;
+};
 // (Bool scalar, defined in the first region) Runs the first region, stops unless the operand holds,
 // runs the second, and starts again. The second sees the first's values and symbols.
 struct While {};
@@ -164,9 +174,10 @@ struct Launch {
   std::vector<BufferId> upcoming;
 };
 
-using InstructionKind = std::variant<Constant, Compute, Shuffle, Reinterpret, ByteDot, AnyLane,
-                                     IndexValue, BindIndex, Load, Store, Prefetch, Read, Write,
-                                     CallMath, CallHost, For, While, If, Guard, Check, Launch>;
+using InstructionKind =
+    std::variant<Constant, Compute, Shuffle, Reinterpret, ByteDot, AnyLane, IndexValue, BindIndex,
+                 Load, Store, Prefetch, Read, Write, CallMath, CallHost, For, TileProduct, While,
+                 If, Guard, Check, Launch>;
 
 struct Instruction;
 using Block = std::vector<Instruction>;

@@ -224,6 +224,7 @@ class Parser {
   Instruction statement() {
     const std::string_view name = in_.word();
     if (name == "for") return for_loop();
+    if (name == "tile_product") return tile_product();
     if (name == "loop") return while_loop();
     if (name == "if") return {If{}, operands(), kNoValue, branches()};
     if (name == "guard") return {Guard{inequalities()}, {}, kNoValue, branches()};
@@ -248,6 +249,20 @@ class Parser {
     if (in_.accept("unroll")) loop.unroll = in_.number();
     Instruction instruction = {std::move(loop)};
     instruction.regions.push_back(region());
+    return instruction;
+  }
+
+  Instruction tile_product() {
+    TileProduct product = {.sums = in_.list("(", ")", [&] { return variable_use(); })};
+    if (product.sums.empty()) in_.refuse("a tile product has at least one variable of sums");
+    in_.expect("for");
+    Instruction instruction = for_loop();
+    product.steps = *instruction.as<For>();
+    product.left = in_.list("(", ")", [&] { return access(1); });
+    in_.expect("by");
+    const int lanes = function_.type(product.sums[0]).lanes;
+    product.right = in_.list("(", ")", [&] { return access(lanes); });
+    instruction.kind = std::move(product);
     return instruction;
   }
 

@@ -108,14 +108,16 @@ class Printer {
     }
   }
 
-  void print_active(const Dim& active, int lanes) {
-    if (active != lanes) write(" active {}", to_string(active));
+  static std::string active_text(const Dim& active, int lanes) {
+    return active == lanes ? "" : " active " + to_string(active);
   }
 
-  void print_access(const Access& access, int lanes) {
-    write(" {}{}", buffer_labels_[static_cast<size_t>(access.buffer)], to_string(access.index));
-    print_active(access.active, lanes);
+  std::string access_text(const Access& access, int lanes) const {
+    return buffer_labels_[static_cast<size_t>(access.buffer)] + to_string(access.index) +
+           active_text(access.active, lanes);
   }
+
+  void print_access(const Access& access, int lanes) { write(" {}", access_text(access, lanes)); }
 
   void print(const Constant& constant, const Instruction&) {
     const Scalar scalar = constant.scalar;
@@ -191,6 +193,20 @@ class Printer {
     if (loop.unroll != 1) write(" unroll {}", loop.unroll);
     print_region(instruction.regions[0]);
   }
+  void print(const TileProduct& product, const Instruction& instruction) {
+    const auto print_factors = [&](const std::vector<Access>& factors, int lanes) {
+      std::vector<std::string> parts;
+      for (const Access& factor : factors) parts.push_back(access_text(factor, lanes));
+      write(" ({})", fmt::join(parts, ", "));
+    };
+    std::vector<uint32_t> sums;
+    for (const Variable sum : product.sums) sums.push_back(static_cast<uint32_t>(sum));
+    write("tile_product (${}) ", fmt::join(sums, ", $"));
+    print(product.steps, instruction);
+    print_factors(product.left, 1);
+    text_ += " by";
+    print_factors(product.right, product.sums.empty() ? 1 : function_.type(product.sums[0]).lanes);
+  }
   void print(const While&, const Instruction& instruction) {
     text_ += "loop";
     print_region(instruction.regions[0]);
@@ -208,7 +224,7 @@ class Printer {
   void print(const Check& check, const Instruction&) {
     write("check {}", inequalities(check.nonnegative));
     if (check.lanes != 1) write(" lanes {}", check.lanes);
-    print_active(check.active, check.lanes);
+    text_ += active_text(check.active, check.lanes);
     write(" {}", quote(check.message));
   }
   void print(const Launch& launch, const Instruction&) {

@@ -5,6 +5,7 @@
 
 #include "loops/hoisting.h"
 #include "loops/integer_sets.h"
+#include "loops/tile_product.h"
 #include "support/checked.h"
 #include "support/hash.h"
 #include "support/line_index.h"
@@ -236,6 +237,15 @@ class Prover {
       return ends.has_value();
     };
     prove_region(instruction.regions[0], in_range(loop.symbol, loop.begin, loop.end), hoist);
+    return leaving;
+  }
+
+  // It becomes a plain loop if some check has to stay inside it.
+  Checks prove(const TileProduct&, Instruction& instruction) {
+    Instruction loop = expand_tile_product(function_, instruction);
+    const size_t unchecked = loop.regions[0].size();
+    Checks leaving = prove(*loop.as<For>(), loop);
+    if (loop.regions[0].size() != unchecked) instruction = std::move(loop);
     return leaving;
   }
 

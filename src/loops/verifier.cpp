@@ -297,14 +297,36 @@ class Verifier {
     }
   }
 
-  void verify_kind(const For& loop) {
+  void open_loop(const For& loop) {
     require_counts(0, 0, 1);
     require(loop.unroll >= 1, "the unroll factor is positive");
     verify_index(loop.begin, 1);
     verify_index(loop.end, 1);
     bind(loop.symbol, 1);
-    verify_block(current_->regions[0]);
+    open_block(current_->regions[0]);
+  }
+
+  void close_loop() {
+    close_block(current_->regions[0]);
     symbols_.pop_back();
+  }
+
+  void verify_kind(const For& loop) {
+    open_loop(loop);
+    close_loop();
+  }
+
+  void verify_kind(const TileProduct& product) {
+    const auto& [steps, sums, left, right] = product;
+    require(!sums.empty() && sums.size() == left.size() * right.size(),
+            "a tile has sums for each pair of factors");
+    const Type type = variable(sums[0]);
+    for (const Variable sum : sums) require(variable(sum) == type, "a tile's sums have one type");
+    open_loop(steps);
+    for (const Access& scalar : left) verify_access(scalar, {buffer(scalar.buffer).element});
+    for (const Access& vector : right)
+      verify_access(vector, {buffer(vector.buffer).element, type.lanes});
+    close_loop();
   }
 
   void verify_kind(const While&) {

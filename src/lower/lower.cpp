@@ -8,6 +8,7 @@
 #include "loops/builder.h"
 #include "lower/custom_kernel.h"
 #include "lower/kernel_library.h"
+#include "lower/raise_tile_products.h"
 #include "plan/launches.h"
 #include "runtime/abi/abi.h"
 
@@ -174,6 +175,9 @@ class HostFunction {
                     std::bind_front(&HostFunction::add_temporary, this)});
     for (size_t i = first; i < entry_.program.functions.size(); ++i) {
       entry_.launched.insert(static_cast<loops::FunctionId>(i));
+      // Native code keeps to its schedule, but the bytecode is quick only by the tile.
+      if (entry_.target.architecture == Target::Portable)
+        raise_tile_products(entry_.program.functions[i]);
     }
     b_.append(loops::Launch{callee, join(buffers(op.operands), buffers(op.results))});
   }

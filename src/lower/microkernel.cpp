@@ -73,36 +73,30 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
     for (loops::Variable& sum : sums) sum = k.variable(k.constant({accumulator}, lanes));
 
     const Dim whole_panel = floor_div(first_panel * lanes, kPanelWidth);
-    const auto take_step = [&](const Dim& number) {
-      const Dim step = first_step + number;
-      Values right;
-      for (int panel = 0; panel < tile.panels; ++panel) {
-        // A tile that reaches past the last panel repeats it, and no one reads those sums.
-        const Dim existing = k.facts().simplify(min(first_panel + panel, strips - 1));
-        right.push_back(
-            k.convert(k.load(product.right(step, existing * lanes + lane)), accumulator));
-        if (product.at_step) product.at_step(step, floor_div(existing * lanes, kPanelWidth));
-      }
-      if (product.following) ask_ahead(k, product, tile, first_row, whole_panel, step);
-      auto sum = sums.begin();
-      for (int row = 0; row < tile.rows; ++row) {
-        const Value left = k.convert(k.load(product.left(first_row + row, step)), accumulator);
-        for (const Value columns : right) {
-          k.write(*sum, k.compute(ScalarOp::MultiplyAdd, {left, columns, k.read(*sum)}));
-          ++sum;
+    const auto take_steps = [&](const Dim& first, const Dim& count, int unroll) {
+      k.tile_product(sums, count, unroll, [&](const Dim& number, loops::TileProduct& factors) {
+        const Dim step = first + number;
+        for (int panel = 0; panel < tile.panels; ++panel) {
+          // A tile that reaches past the last panel repeats it, and no one reads those sums.
+          const Dim existing = k.facts().simplify(min(first_panel + panel, strips - 1));
+          const Address right = product.right(step, existing * lanes + lane);
+          factors.right.push_back({right.buffer, right.index});
+          if (product.at_step) product.at_step(step, floor_div(existing * lanes, kPanelWidth));
         }
-      }
+        if (product.following) ask_ahead(k, product, tile, first_row, whole_panel, step);
+        for (int row = 0; row < tile.rows; ++row) {
+          const Address left = product.left(first_row + row, step);
+          factors.left.push_back({left.buffer, left.index});
+        }
+      });
     };
-    // A step that waits for memory gains nothing from unrolling.
-    const int unroll = product.at_step || product.run ? 1 : product.unroll;
     if (const std::optional<int64_t> segment = product.segment) {
       k.loop(0, floor_div(steps, *segment), [&](const Dim& number) {
-        k.loop(
-            0, *segment, [&](const Dim& step) { take_step(number * *segment + step); },
-            product.unroll);
+        take_steps(first_step + number * *segment, *segment, product.unroll);
       });
     } else {
-      k.loop(0, steps, take_step, unroll);
+      // A step that waits for memory gains nothing from unrolling.
+      take_steps(first_step, steps, product.at_step || product.run ? 1 : product.unroll);
     }
     if (product.finish) return;
     k.guard({product.depth_done + first_step - 1}, [&] {

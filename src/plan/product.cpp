@@ -188,7 +188,8 @@ class ProductPlanner {
                                       : target_.byte_tiles,
                             problem_.accumulator, most_panels);
     // A panel of doubles would leave too few registers for rows.
-    if (is_plain_ && problem_.accumulator == kF64 && target_.matmul_tiles[0].panels == 1) {
+    if (is_plain_ && problem_.accumulator == kF64 && target_.matmul_tiles[0].panels == 1 &&
+        has_half_panels(target_)) {
       plan_.tiles = fit_tiles(target_.matmul_tiles, kF32, most_panels);
       plan_.tile_lanes = kHalfPanel;
     }

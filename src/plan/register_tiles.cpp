@@ -82,9 +82,11 @@ RegisterTiles fit_tiles(std::span<const RegisterTile> offered, ElementType accum
   return tiles;
 }
 
+bool has_half_panels(const Target& target) { return target.architecture != Target::Portable; }
+
 RegisterTiles tiles_of_half_panels(const Target& target, ElementType accumulator, int64_t columns) {
   const int lanes = native_lanes(target, accumulator);
-  if (lanes > kHalfPanel) return {};
+  if (lanes > kHalfPanel || !has_half_panels(target)) return {};
   const auto sums = static_cast<int>(registers_for_sums(target) * lanes / kHalfPanel);
   const int64_t halves = ceil_div(columns, kHalfPanel).offset();
   const auto cost = [&](int width) {

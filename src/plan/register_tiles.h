@@ -29,6 +29,9 @@ RegisterTiles tiles_to_cover(const Target& target, int64_t panels, double widest
 RegisterTiles fit_tiles(std::span<const RegisterTile> offered, ElementType accumulator,
                         int64_t panels);
 
+// The bytecode's instruction for a tile takes only whole panels.
+bool has_half_panels(const Target& target);
+
 // Tiles that count their width in half panels, if those cover the columns faster; or else none.
 inline constexpr int kHalfPanel = kPanelWidth / 2;
 RegisterTiles tiles_of_half_panels(const Target& target, ElementType accumulator, int64_t columns);

@@ -41,12 +41,9 @@ Function product(ElementType type, int rows, int columns, int first, int active,
     b.vectorized(columns, active, [&](const Dim& lane) {
       std::vector<Variable> sums(rows);
       for (Variable& sum : sums) sum = b.variable(b.constant({type}, columns));
-      b.loop(first, kSize, [&](const Dim& k) {
-        const Value right = b.convert(b.load(kRight, {k, lane}), type);
-        for (int r = 0; r < rows; ++r) {
-          b.write(sums[r], b.compute(ScalarOp::MultiplyAdd,
-                                     {b.load(kLeft, {r, k}), right, b.read(sums[r])}));
-        }
+      b.tile_product(sums, kSize - first, 1, [&](const Dim& step, TileProduct& factors) {
+        factors.right = {{kRight, {first + step, lane}}};
+        for (int r = 0; r < rows; ++r) factors.left.push_back({kLeft, {r, first + step}});
       });
       for (int r = 0; r < rows; ++r) b.store(kProduct, {r, lane}, b.read(sums[r]));
     });

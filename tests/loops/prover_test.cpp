@@ -36,6 +36,18 @@ std::string with_checks(std::string_view body) {
   return to_string(program);
 }
 
+TEST(Prover, ProvesBothFactorsOfATileProduct) {
+  const auto product = [](std::string_view left, std::string_view right) {
+    return objections(kernel(fmt::format(
+        "variable $0: i32x4 guard (s0 + 3 <= s1) {{ tile_product ($0) for i1 in [0, s0) {{ }} "
+        "(x[{}]) by (y[{}]) }}",
+        left, right)));
+  };
+  EXPECT_THAT(product("i1", "i1 + lane"), IsEmpty());
+  EXPECT_THAT(product("i1 + 1", "i1 + lane"), ElementsAre(HasSubstr("load of x")));
+  EXPECT_THAT(product("i1", "i1 + 2*lane"), ElementsAre(HasSubstr("load of y")));
+}
+
 TEST(Prover, AcceptsWhatLoopsGuardsMasksAndClampsKeepInRange) {
   for (std::string_view body : {
            "for i1 in [0, s0) { %0: i32 = load x[s0 - 1 - i1] }",

@@ -38,6 +38,9 @@ func @kernel tiles div(s0 + 7, 8) {
       prefetch x[i0 + 1, 0]
     }
   }
+  tile_product ($0, $0) for i3 in [0, s0) unroll 4 {
+    prefetch x[i3 + 1, 0]
+  } (x[i3, 0], x[i3, 1]) by ("a b"[lane])
   loop {
     %10: i64 = index -s0 + 3
   } while %3 {

@@ -238,6 +238,10 @@ class BodyEmitter {
     if (at.result != kNoValue) define(at, ir_.CreateLoad(result_type(at), memory));
   }
 
+  static void emit(const TileProduct&, const Instruction&) {
+    TENON_BUG("a tile product was not legalized");
+  }
+
   void emit(const For& loop, const Instruction& at) {
     const auto iteration = [&](llvm::Value* counter) {
       emit_iteration(loop.symbol, counter, at.regions[0]);

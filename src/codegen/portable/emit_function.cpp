@@ -5,7 +5,7 @@
 
 #include "codegen/portable/emit_compute.h"
 #include "codegen/portable/emit_index.h"
-#include "codegen/portable/matmul_loop.h"
+#include "loops/tile_product.h"
 
 namespace tenon::codegen::portable {
 namespace {
@@ -183,13 +183,41 @@ class FunctionEmitter {
   }
 
   void emit(const For& loop, const Instruction& at) {
-    if (const auto products = as_outer_products(function_, at)) {
-      const Register depth = indices_.evaluate(loop.end - loop.begin);
-      for (const OuterProduct& product : *products) emit_matmul_tiles(product, depth);
-      return;
-    }
     const Register begin = indices_.evaluate(loop.begin);
     emit_loop(loop.symbol, begin, indices_.evaluate(loop.end), at.regions[0]);
+  }
+
+  void emit(const TileProduct& product, const Instruction& at) {
+    static_assert(kLanesOfPortableProduct == bytecode::kTileColumns);
+    TENON_ASSERT(is_strided_product(function_, at));
+    const For& steps = product.steps;
+    const auto stride = [&](const Access& access) {
+      return indices_.evaluate(*byte_offset(function_, access).stride(steps.symbol));
+    };
+    const auto start = [&](const Access& access, int lane) {
+      const Dim offset = byte_offset(function_, access);
+      return address(access.buffer,
+                     offset.substitute(steps.symbol, steps.begin).substitute(kLane, lane));
+    };
+    const Register depth = indices_.evaluate(steps.end - steps.begin);
+    const Register left_stride = stride(product.left[0]), right_stride = stride(product.right[0]);
+    std::vector<Register> left;
+    for (const Access& scalar : product.left) left.push_back(start(scalar, 0));
+    const auto [element, lanes] = function_.type(product.sums[0]);
+    for (size_t c = 0; c < product.right.size(); ++c) {
+      for (int lane = 0; lane < lanes; lane += bytecode::kTileColumns) {
+        const Register right = start(product.right[c], lane);
+        std::vector<Word> operands = {depth.offset, right.offset, right_stride.offset,
+                                      left_stride.offset};
+        for (size_t r = 0; r < left.size(); ++r) {
+          operands.push_back(
+              held(product.sums[r * product.right.size() + c]).slice(lane, 1).offset);
+          operands.push_back(left[r].offset);
+        }
+        code_.emit(Op::MatmulTile, register_type(element), left.size(), operands,
+                   source_type(function_.buffer(product.right[c].buffer).element));
+      }
+    }
   }
 
   void emit(const While&, const Instruction& at) {
@@ -262,26 +290,6 @@ class FunctionEmitter {
     const Register active = indices_.evaluate(access.active);
     code_.emit(is_strided ? strided : indexed, value.type, value.lanes,
                {value.offset, origin.offset, spacing.offset, active.offset});
-  }
-
-  void emit_matmul_tiles(const OuterProduct& product, const Register& depth) {
-    const Register right_stride = indices_.evaluate(product.right.stride);
-    const Register left_stride = indices_.evaluate(product.rows[0].left.stride);
-    std::vector<Register> left;
-    for (const auto& row : product.rows) left.push_back(address(row.left.buffer, row.left.first));
-    const ElementType stored = function_.buffer(product.right.buffer).element;
-    for (int column = 0; column < product.type.lanes; column += bytecode::kTileColumns) {
-      const Register right =
-          address(product.right.buffer, product.right.first + column * stored.bytes());
-      std::vector<Word> operands = {depth.offset, right.offset, right_stride.offset,
-                                    left_stride.offset};
-      for (size_t i = 0; i < left.size(); ++i) {
-        operands.push_back(held(product.rows[i].sums).slice(column, 1).offset);
-        operands.push_back(left[i].offset);
-      }
-      code_.emit(Op::MatmulTile, register_type(product.type.element), left.size(), operands,
-                 source_type(stored));
-    }
   }
 
   Register address(BufferId id, const Dim& offset) {

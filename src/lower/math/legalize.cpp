@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "loops/tile_product.h"
 #include "lower/math/functions.h"
 #include "lower/math/narrow_floats.h"
 
@@ -126,6 +127,10 @@ class Legalizer {
     rewritten.reserve(block.size());
     Builder builder(function_, rewritten);
     for (Instruction& instruction : block) {
+      if (instruction.as<TileProduct>() != nullptr && !has_instruction_for(instruction)) {
+        instruction = expand_tile_product(function_, std::move(instruction));
+        replacements_.resize(function_.value_types.size(), kNoValue);
+      }
       for (Block& region : instruction.regions) rewrite(region);
       for (Value& operand : instruction.operands) {
         if (replacement(operand) != kNoValue) operand = replacement(operand);
@@ -142,6 +147,18 @@ class Legalizer {
 
  private:
   Value& replacement(Value value) { return replacements_[static_cast<size_t>(value)]; }
+
+  // The bytecode multiplies whole vectors of floats, and widens halves on the right as it goes.
+  bool has_instruction_for(const Instruction& product) const {
+    if (target_.architecture != Target::Portable) return false;
+    const TileProduct& tile = *product.as<TileProduct>();
+    const auto [element, lanes] = function_.type(tile.sums[0]);
+    const ElementType right = function_.buffer(tile.right[0].buffer).element;
+    return (element == kF32 || element == kF64) && lanes % kLanesOfPortableProduct == 0 &&
+           function_.buffer(tile.left[0].buffer).element == element &&
+           (right == element || (element == kF32 && (right == kBF16 || right == kF16))) &&
+           is_strided_product(function_, product);
+  }
 
   bool is_legal(const Instruction& instruction) const {
     if (instruction.as<Reinterpret>() != nullptr) return target_.architecture != Target::Portable;

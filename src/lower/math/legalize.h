@@ -1,5 +1,6 @@
 // Rewrites each Compute instruction that the target lacks into ones that it has: transcendental
 // functions, arithmetic on narrow floats, and conversions that saturate or must round only once.
+// A TileProduct becomes a loop, unless the target has an instruction for it.
 // Leaves: a function that a back end translates instruction by instruction.
 #pragma once
 
