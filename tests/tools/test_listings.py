@@ -41,9 +41,8 @@ STRIDED = """func.func @main(%x: tensor<512x1024xf32>) -> tensor<512x512xf32> {
 
 
 def test_explain_says_where_and_why_a_fast_path_was_not_taken():
-    slow = tenon("compile", write("s.mlir", STRIDED), "--explain", "-o", "s.tenon")
-    slow.succeeds()
-    assert re.match(r"s.mlir:3:\d+: remark: an operand .* is gathered .*\n  help: ", slow.stderr)
+    remarks = tenon("compile", write("s.mlir", STRIDED), "--explain").succeeds()
+    assert re.match(r"s.mlir:3:\d+: remark: an operand .* is gathered .*\n  help: ", remarks)
     assert emit("graph --explain").stderr == ""
 
 
