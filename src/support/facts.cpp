@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <unordered_map>
 
 #include "support/cancellation.h"
 #include "support/checked.h"
+#include "support/hash.h"
 
 namespace tenon {
 namespace {
 
 // Steps of elimination for one proof. The built-in kernels need fewer than 30.
 constexpr int kProofBudget = 200;
+constexpr size_t kMostAnswers = 1 << 14;
 
 // Interval ends are worked out in a wider type. An unbounded end stands in as a number so large
 // that no bounded end cancels it.
@@ -90,9 +93,41 @@ void assume_factors_positive(Facts& facts, const Dim& positive) {
 
 }  // namespace
 
+struct Facts::Memo {
+  using Question = std::pair<Dim, uint64_t>;
+  struct Hash {
+    size_t operator()(const Question& q) const { return hash_combine(q.first.hash(), q.second); }
+  };
+  template <typename Answer>
+  using Answers = std::unordered_map<Question, Answer, Hash>;
+
+  template <typename Answer>
+  static Answer recall(Answers<Answer>& answers, Question question, const auto& work_out) {
+    if (const auto found = answers.find(question); found != answers.end()) return found->second;
+    Answer answer = work_out();
+    if (answers.size() >= kMostAnswers) answers.clear();
+    answers.emplace(std::move(question), answer);
+    return answer;
+  }
+
+  Answers<bool> proofs;
+  Answers<Dim> simplest;
+  uint64_t serials = 0;
+};
+
+// Facts about symbols further in than a Dim's own say nothing of it, so answers outlive them.
+uint64_t Facts::state_for(const Dim& dim) const {
+  const Symbol innermost = dim.last_atom()->symbol;
+  for (const Fact& fact : std::views::reverse(facts_)) {
+    if (fact.subject->symbol <= innermost) return fact.serial;
+  }
+  return 0;
+}
+
 void Facts::assume_nonnegative(const Dim& dim) {
   if (dim.is_constant()) return;
-  Fact fact{tighten(dim), dim.last_atom()};
+  if (!memo_) memo_ = std::make_shared<Memo>();
+  Fact fact{.nonnegative = tighten(dim), .subject = dim.last_atom(), .serial = ++memo_->serials};
   const Atom* subject = fact.subject;
   const auto [slope, rest] = fact.nonnegative.split_multiples(Dim(subject));
   fact.slope = is_unbounded(slope.offset()) ? 0 : slope.constant().value_or(0);
@@ -209,12 +244,17 @@ bool Facts::eliminate_last_atom(const Dim& goal, int& budget) const {
 
 bool Facts::proves_nonnegative(const Dim& dim) const {
   stop_if_cancelled();  // every stage of the compiler comes here often
-  int budget = kProofBudget;
-  try {
-    return prove(dim, budget);
-  } catch (const Overflow&) {
-    return false;
-  }
+  const Interval range = interval(dim);
+  if (range.low >= 0 || range.high < 0) return range.low >= 0;
+  const auto attempt = [&] {
+    int budget = kProofBudget;
+    try {
+      return prove(dim, budget);
+    } catch (const Overflow&) {
+      return false;
+    }
+  };
+  return memo_ ? Memo::recall(memo_->proofs, {dim, state_for(dim)}, attempt) : attempt();
 }
 
 bool Facts::proves_at_most(const Dim& a, const Dim& b) const {
@@ -258,16 +298,22 @@ Dim Facts::simplify_division(const Dim& dividend, const Dim& divisor) const {
   return floor_div(dividend, divisor);
 }
 
+Dim Facts::simplify_atom(const Atom* atom) const {
+  const Dim a = simplify(atom->lhs);
+  const Dim b = simplify(atom->rhs);
+  if (atom->kind == Atom::FloorDiv) return simplify_division(a, b);
+  if (proves_at_most(a, b)) return atom->kind == Atom::Min ? a : b;
+  if (proves_at_most(b, a)) return atom->kind == Atom::Min ? b : a;
+  return combine(atom->kind, a, b);
+}
+
 Dim Facts::simplify(const Dim& dim) const {
   if (dim.is_polynomial()) return dim;
   return dim.map_atoms([&](const Atom* atom) {
-    if (atom->kind == Atom::Variable) return Dim(atom);
-    const Dim a = simplify(atom->lhs);
-    const Dim b = simplify(atom->rhs);
-    if (atom->kind == Atom::FloorDiv) return simplify_division(a, b);
-    if (proves_at_most(a, b)) return atom->kind == Atom::Min ? a : b;
-    if (proves_at_most(b, a)) return atom->kind == Atom::Min ? b : a;
-    return combine(atom->kind, a, b);
+    const Dim whole(atom);
+    if (atom->kind == Atom::Variable) return whole;
+    const auto work_out = [&] { return simplify_atom(atom); };
+    return memo_ ? Memo::recall(memo_->simplest, {whole, state_for(whole)}, work_out) : work_out();
   });
 }
 

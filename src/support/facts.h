@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <vector>
 
 #include "support/shape.h"
@@ -55,14 +56,22 @@ class Facts {
     const Atom* subject;  // its last atom
     int64_t slope;        // the subject's coefficient, or 0 if that is not a constant
     Interval bound;       // what that says of the subject
+    uint64_t serial;      // stands for this fact and all that are below it
   };
+
+  // Answers that have been worked out. Copies of these facts share them.
+  struct Memo;
+  uint64_t state_for(const Dim& dim) const;
 
   Interval interval(const Atom* atom) const;
   bool prove(const Dim& goal, int& budget) const;
   bool eliminate_last_atom(const Dim& goal, int& budget) const;
   Dim simplify_division(const Dim& dividend, const Dim& divisor) const;
 
+  Dim simplify_atom(const Atom* atom) const;
+
   std::vector<Fact> facts_;
+  std::shared_ptr<Memo> memo_;  // from the first fact on
 };
 
 }  // namespace tenon

@@ -32,7 +32,8 @@ class ProducerFinder {
   void visit(const Op& op) {
     if (op.is<Dot>()) {
       const DotGeometry dot(function_, op);
-      const auto [left, right] =
+      // Instructions for bytes take them from memory.
+      const auto [left, right] = function_.type(op.results[0]).element.is_integer() ? plan::OperandBudgets() :
           plan::budgets_of_product(element_count(dot.rows), element_count(dot.columns));
       const Dot& axes = *op.as<Dot>();
       feed(op.operands[0], left, axes.lhs_contracting);
