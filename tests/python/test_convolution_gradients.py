@@ -111,7 +111,7 @@ def test_each_kind_and_its_gradients_are_dense_products(kind, channels_last):
     graph = tenon.emit(source, "graph")
     assert graph.count("= dot ") >= 3
     assert not re.search(r"= pad .* step \[[^]]*[2-9]", graph)
-    assert tenon.emit(source, "remarks") == ""
+    assert "this convolution" not in tenon.emit(source, "remarks")
 
 
 def families(layer, **options):

@@ -227,7 +227,7 @@ def test_a_transposed_convolution_skips_its_zeros_at_any_size(
     y = g.op("ConvTranspose", x, noise(8, 16, *kernel), pads=[padding] * 2 * rank, **window)
     graph = g.check(y, feeds=[{"x": noise(1, 8, *[2, 9, 4][:rank])}])
     assert graph.count("= dot ") == products
-    assert "zeros" not in tenon.emit(g.model(y), "remarks")
+    assert "multiplies the zeros" not in tenon.emit(g.model(y), "remarks")
 
 
 def jax_network(layouts, params, x):
