@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tenon
+from tenon import kernel as tk
 
 
 def listing(function, *shapes, dtype="f4"):
@@ -25,3 +26,10 @@ def test_a_matrix_product(sizes, dtype):
 
 def test_attention():
     assert "MatmulTile" in listing(jax.nn.dot_product_attention, *[(1, 64, 2, 32)] * 3)
+
+
+def test_a_scheduled_kernel():
+    a, b = tk.placeholder((96, 128), tk.Float(32)), tk.placeholder((128, 64), tk.Float(32))
+    k = tk.reduce_axis(128)
+    c = tk.compute((96, 64), lambda i, j: tk.sum(a[i, k] * b[k, j], axis=k))
+    assert "MatmulTile" in tk.emit(tk.Schedule([a, b], [c]), "asm", "portable")
