@@ -333,7 +333,7 @@ class Rows {
 
 plan::Plan generate_rows(Kernel& k) {
   Rows rows(k);
-  const plan::RowsPlan plan = plan::plan_rows(rows.problem(), k.target);
+  plan::RowsPlan plan = plan::plan_rows(rows.problem(), k.target);
   rows.generate(plan);
   return plan;
 }

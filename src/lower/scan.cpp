@@ -76,7 +76,7 @@ plan::Plan generate_scan(Kernel& k, const graph::Op& scan) {
     reads.read(scan.operands[i], graph::own_index(shape));
     reads.write(k.type_of(scan.results[i]), graph::own_index(shape));
   }
-  const plan::ScanPlan plan =
+  plan::ScanPlan plan =
       plan::plan_scan(reads.accesses(), along, has_mergeable_result(k, scan), scan.location);
   if (plan.part_length) {
     scan_in_parts(k, scan, shape[along], plan);

@@ -108,7 +108,7 @@ plan::Plan generate_scatter(Kernel& k, const graph::Op& scatter) {
     if (out_of_range == Scatter::Drop) windows_fit.push_back(start.limit);
   }
   const graph::Type& made = k.type_of(scatter.results[0]);
-  const plan::ScatterPlan plan =
+  plan::ScatterPlan plan =
       plan::plan_scatter({reads.accesses(), colliding_axes(k, scatter), made.shape,
                           has_mergeable_result(k, scatter), scatter.location});
   std::optional<Address> copy;
