@@ -18,7 +18,7 @@ Dim named(Kernel& k, const Dim& number, const Dim& most) {
 plan::Plan chain_products(Kernel& k, const graph::Op& first_dot, const graph::Op& second_dot) {
   const MatmulOperands first(k, first_dot), second(k, second_dot);
   const graph::Value hidden = second_dot.operands[0];
-  const plan::ChainedProductsPlan plan = plan::plan_chained_products(
+  plan::ChainedProductsPlan plan = plan::plan_chained_products(
       describe_product(k, first, hidden), describe_product(k, second), k.target);
   const loops::BufferId band =
       k.scratch("band", k.type_of(hidden).element, {plan.band_rows, plan.row_length});

@@ -23,7 +23,7 @@ plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate) {
   }
 
   using enum plan::ConcatenatePlan::Order;
-  const plan::ConcatenatePlan plan = plan::plan_concatenate(accesses, along);
+  plan::ConcatenatePlan plan = plan::plan_concatenate(accesses, along);
   Dim tasks;
   for (const plan::Nest& nest : plan.pieces)
     tasks = plan.order == SideBySide ? max(tasks, nest.tasks()) : tasks + nest.tasks();

@@ -420,7 +420,7 @@ void multiply_band(Kernel& k, const MatmulOperands& operands, const ProductPlan&
 
 plan::Plan generate_matmul(Kernel& k, const graph::Op& dot) {
   const MatmulOperands whole(k, dot);
-  const ProductPlan plan = plan::plan_product(describe_product(k, whole), k.target);
+  ProductPlan plan = plan::plan_product(describe_product(k, whole), k.target);
   const MatmulOperands operands = plan.by_lines ? whole.by_lines() : whole;
   const ProductSink store = [&](const Dim& batch, const Dim& row, const Dim& column) {
     k.store_results(operands.result_index(batch, row, column));

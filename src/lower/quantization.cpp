@@ -61,7 +61,7 @@ plan::Plan generate_quantize(Kernel& k, const graph::Op& copy) {
   const Shape batch(type.shape.begin(), type.shape.begin() + type.layout.batch_rank);
   const Shape rows(type.shape.begin() + type.layout.batch_rank, depth_axes);
   const Shape depth(depth_axes, type.shape.end());
-  const plan::NestPlan plan =
+  plan::NestPlan plan =
       plan::plan_quantize({matrix[0], matrix[1], ceil_div(matrix[2], kGroupSize)});
   run_in_parallel(k, plan.nest, [&](const Index& group) {
     const Index row = join(delinearize(group[0], batch), delinearize(group[1], rows));

@@ -70,7 +70,7 @@ plan::Plan generate_sort(Kernel& k, const graph::Op& sort) {
         k.scratch(fmt::format("runs{}", buffers.size()), k.type_of(operand).element, {2, length}));
   }
 
-  const plan::NestPlan plan = plan::plan_sort(rows, length);
+  plan::NestPlan plan = plan::plan_sort(rows, length);
   run_in_parallel(k, plan.nest, [&](Index point) {
     k.loop(0, length, [&](const Dim& place) {
       point[along] = place;

@@ -97,7 +97,7 @@ plan::Plan generate_top_k(Kernel& k, const graph::Op& top_k) {
       heap.replace_top(heap.at(last), last);
     });
   };
-  const plan::NestPlan plan = plan::plan_top_k(rows, input.shape.back());
+  plan::NestPlan plan = plan::plan_top_k(rows, input.shape.back());
   run_in_parallel(k, plan.nest,
                   [&](const Index& row) { k.guard({count - 1}, [&] { choose(row); }); });
   return plan;

@@ -204,7 +204,7 @@ void total_windows(Kernel& k, const FusedWindows& windows, const plan::WindowsPl
 std::optional<plan::Plan> try_to_generate_windows(Kernel& k) {
   const std::optional<FusedWindows> windows = find_fused_windows(k);
   if (!windows) return std::nullopt;
-  const plan::WindowsPlan plan = plan::plan_windows(windows->problem, k.target);
+  plan::WindowsPlan plan = plan::plan_windows(windows->problem, k.target);
   run_in_parallel(k, plan.groups,
                   [&](const Index& group) { total_windows(k, *windows, plan, group); });
   return plan;

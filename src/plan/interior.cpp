@@ -43,8 +43,8 @@ class InteriorFinder {
       if (atom->kind == Atom::FloorDiv) {
         const Dim quotient = floor_div(a, b);
         const int64_t turns = at(near_, quotient);
-        const bool is_one_turn = at(far_, quotient) == turns && take(a - turns * b) &&
-                                 take((turns + 1) * b - 1 - a);
+        const bool is_one_turn =
+            at(far_, quotient) == turns && take(a - turns * b) && take((turns + 1) * b - 1 - a);
         return is_one_turn ? turns : quotient;
       }
       const bool is_min = atom->kind == Atom::Min;
@@ -58,7 +58,9 @@ class InteriorFinder {
 
  private:
   static int64_t at(const Index& point, const Dim& dim) {
-    return apply_map(dim, point).evaluate([](Symbol size) { return static_cast<int64_t>(estimate(size)); });
+    return apply_map(dim, point).evaluate([](Symbol size) {
+      return static_cast<int64_t>(estimate(size));
+    });
   }
 
   Facts facts_;

@@ -41,14 +41,17 @@ int64_t choose_task_blocks(const Dim& tiles, const Dim& column_blocks, int64_t b
 // Fewer tiles read the weights more often, and fewer panels transform the inputs more often.
 void make_many_tasks(double tiles, int64_t panels, const Target& target, WinogradPlan& plan) {
   const auto has_enough = [&] {
-    return std::ceil(tiles / static_cast<double>(plan.block_tiles)) * estimate(ceil_div(panels, plan.block_panels)) >= kManyTasks;
+    return std::ceil(tiles / static_cast<double>(plan.block_tiles)) *
+               estimate(ceil_div(panels, plan.block_panels)) >=
+           kManyTasks;
   };
   const int rows = plan.tiles[0].rows;
   while (!has_enough() && plan.block_tiles - rows >= kFewestSharedTiles) plan.block_tiles -= rows;
   if (tiles * static_cast<double>(panels) < kManyTasks * kFewestSharedTiles / 2) return;
   while (!has_enough() && plan.block_panels > target.matmul_tiles[0].panels) {
     plan.block_panels /= 2;
-    if (plan.tiles[0].panels > plan.block_panels) plan.tiles = fit_tiles(target.matmul_tiles, kF32, plan.block_panels);
+    if (plan.tiles[0].panels > plan.block_panels)
+      plan.tiles = fit_tiles(target.matmul_tiles, kF32, plan.block_panels);
   }
 }
 
@@ -62,7 +65,8 @@ WinogradPlan plan_winograd(const WinogradProblem& problem, const Target& target)
       .tiles = fit_tiles(offered, kF32, std::min<int64_t>(panels, offered[0].panels)),
       .block_panels = kWinogradPanels};
   plan.block_tiles = choose_block_tiles(problem, target, plan.tiles[0].rows);
-  if (!problem.transforms_kernel) make_many_tasks(likely_count(problem.tiles), panels, target, plan);
+  if (!problem.transforms_kernel)
+    make_many_tasks(likely_count(problem.tiles), panels, target, plan);
   const Dim column_blocks = ceil_div(panels, plan.block_panels);
   if (problem.transforms_kernel)
     plan.task_blocks = choose_task_blocks(problem.tiles, column_blocks, plan.block_tiles);

@@ -21,7 +21,11 @@ constexpr size_t kScratchBytes = 1 << 16;
 
 const std::vector<Target>& targets() {
   const auto x86 = [](const char* name, int vector_bytes, std::vector<std::string> features) {
-    return Target{.name = name, .triple = "x86_64-unknown-linux", .cpu = "x86-64", .features = std::move(features), .vector_bytes = vector_bytes};
+    return Target{.name = name,
+                  .triple = "x86_64-unknown-linux",
+                  .cpu = "x86-64",
+                  .features = std::move(features),
+                  .vector_bytes = vector_bytes};
   };
   static const std::vector<Target> all = {
       x86("x86-64-v2", 16, {"sse4.2", "popcnt"}),

@@ -270,6 +270,10 @@ class Grouper {
     if (wanted.mode != Demand::Once || std::ranges::count(demands, wanted) != std::ssize(demands))
       return false;
 
+    // What has to be stored anyway is finished while its window's total is in a register.
+    if (traits_[op.results[0]].follows_windows && group.has_inner && !escaping.empty() &&
+        !op.is<Reduce>())
+      return false;
     const bool follows_anchor = traits_[op.results[0]].follows_anchor;
     const std::optional<Axes> inner = inner_axes_for(op, group, wanted);
     if (!inner) return false;

@@ -82,6 +82,12 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
         (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
            return traits[x].follows_reduction && count(x) == count(result);
          }));
+    made.follows_windows =
+        op.is<Reduce>()
+            ? find_window_total(function, op, [&](Value x) { return definitions[x]; }).has_value()
+            : op.is<Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
+                return traits[x].follows_windows;
+              });
     for (const Op* border : borders_read_by(function, op, definitions))
       traits[border->results[0]].is_free = true;
     if (op.is<Scatter>()) {

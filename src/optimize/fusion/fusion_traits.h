@@ -18,6 +18,8 @@ struct FusionTraits {
   bool follows_anchor = false;
   // It is a Reduce, or elementwise work on one, so the kernel of that can make it.
   bool follows_reduction = false;
+  // The same, of a Reduce of windows.
+  bool follows_windows = false;
   // The position of the last Scatter that would like to update it in place.
   std::optional<int> overwritten_at;
 };

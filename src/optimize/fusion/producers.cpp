@@ -33,8 +33,10 @@ class ProducerFinder {
     if (op.is<Dot>()) {
       const DotGeometry dot(function_, op);
       // Instructions for bytes take them from memory.
-      const auto [left, right] = function_.type(op.results[0]).element.is_integer() ? plan::OperandBudgets() :
-          plan::budgets_of_product(element_count(dot.rows), element_count(dot.columns));
+      const auto [left, right] =
+          function_.type(op.results[0]).element.is_integer()
+              ? plan::OperandBudgets()
+              : plan::budgets_of_product(element_count(dot.rows), element_count(dot.columns));
       const Dot& axes = *op.as<Dot>();
       feed(op.operands[0], left, axes.lhs_contracting);
       feed(op.operands[1], right, {rank(op.operands[1]) - 1});
