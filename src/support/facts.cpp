@@ -93,6 +93,7 @@ void assume_factors_positive(Facts& facts, const Dim& positive) {
 
 }  // namespace
 
+// It has no lock, so facts and their copies stay on one thread.
 struct Facts::Memo {
   using Question = std::pair<Dim, uint64_t>;
   struct Hash {
