@@ -14,6 +14,8 @@ constexpr double kSmallestHiddenLayer = 16;
 constexpr double kFewestBandRows = 24, kMostBandRows = 96;
 // Neighbouring bands of windows both make the lines between them: at most this share of a band.
 constexpr double kMostRepeatedLines = 1 / 12.0;
+// A band that is this many tasks' work is cut in two all the same, if threads would be left idle.
+constexpr double kLongBand = 16;
 // With more depth the product takes the time, and does best in blocks of its own choosing.
 constexpr double kDeepestProducer = 256;
 
@@ -79,8 +81,11 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
   const double repeated = std::max(0.0, static_cast<double>(lines.reach) - stride);
   const double fitting =
       (fitting_band(target) / estimate(width * panels * kPanelWidth) - repeated) / stride;
-  const double wanted =
-      lines_in_band(likely_count(element_count(join(outer, {blocks, height}))), repeated / stride);
+  const double all = likely_count(element_count(join(outer, {blocks, height})));
+  const double line_work = stride * estimate(width * product.depth * panels * kPanelWidth);
+  double wanted = lines_in_band(all, repeated / stride);
+  if (wanted * line_work >= kLongBand * kTaskWork)
+    wanted = std::max(std::floor(all / kManyTasks), wanted / 2);
   ChainedWindowsPlan plan = {
       .band_lines = round_up(even_share(height, std::max(1.0, std::min(fitting, wanted))), 1)};
   plan.bands = Nest(join(outer, {ceil_div(height, plan.band_lines), blocks}), kTaskWork);

@@ -182,9 +182,9 @@ class ProductPlanner {
     }
     // Wider tiles make fewer blocks, and the threads need several.
     const double row_blocks =
-        likely_batches() * std::ceil(likely_count(problem_.rows) / (2 * kFewestBlockRows));
+        likely_batches() * std::ceil(likely_count(problem_.rows) / kFewestBlockRows);
     plan_.tiles = fit_tiles(is_plain_ ? tiles_to_cover(target_, panels_.constant().value_or(1),
-                                                       row_blocks * estimate(panels_) / kFewTasks)
+                                                       row_blocks * estimate(panels_) / kManyTasks)
                                       : target_.byte_tiles,
                             problem_.accumulator, most_panels);
     // A panel of doubles would leave too few registers for rows.
@@ -275,7 +275,10 @@ class ProductPlanner {
       plan_.tile_lanes = kHalfPanel;
     }
     const double rows = 2 * kTaskWork / estimate(problem_.depth * plan_.block_columns());
-    plan_.block_rows = round_up(std::min(tallest_block(), rows), plan_.tiles[0].rows);
+    const double for_threads =
+        likely_batches() * likely_count(problem_.rows) / kManyTasks - plan_.tiles[0].rows;
+    const double most = problem_.band_panels ? rows : std::clamp(for_threads, rows / 2, rows);
+    plan_.block_rows = round_up(std::min(tallest_block(), most), plan_.tiles[0].rows);
   }
 
   // A copy of one operand is paid for by a block that reaches far along the other.
@@ -328,7 +331,8 @@ class ProductPlanner {
     };
     for (double down = blocks(rows, plan_.block_rows);
          likely_batches() * down * blocks(estimate(panels_), plan_.block_panels) < kManyTasks;) {
-      const int64_t shorter = round_up(rows / (down + 1), bulk.rows);
+      const int64_t shorter =
+          std::min(round_up(rows / (down + 1), bulk.rows), plan_.block_rows - bulk.rows);
       const int64_t narrower = plan_.block_panels / 2;
       const bool can_shorten = plan_.right == ProductPlan::InPlace && shorter >= kFewestBlockRows;
       const bool can_narrow =
@@ -337,7 +341,7 @@ class ProductPlanner {
         plan_.block_panels = narrower;
         for (RegisterTile& tile : plan_.tiles)
           tile.panels = static_cast<int>(std::gcd(tile.panels, narrower));
-      } else if (can_shorten && shorter < plan_.block_rows) {
+      } else if (can_shorten) {
         plan_.block_rows = shorter;
         down = blocks(rows, shorter);
       } else {

@@ -65,8 +65,10 @@ WinogradPlan plan_winograd(const WinogradProblem& problem, const Target& target)
       .tiles = fit_tiles(offered, kF32, std::min<int64_t>(panels, offered[0].panels)),
       .block_panels = kWinogradPanels};
   plan.block_tiles = choose_block_tiles(problem, target, plan.tiles[0].rows);
+  const int64_t area = problem.side * problem.side;  // by which even a small image is a long input
   if (!problem.transforms_kernel)
-    make_many_tasks(likely_count(problem.tiles), panels, target, plan);
+    make_many_tasks(likely_count(problem.tiles * area) / static_cast<double>(area), panels, target,
+                    plan);
   const Dim column_blocks = ceil_div(panels, plan.block_panels);
   if (problem.transforms_kernel)
     plan.task_blocks = choose_task_blocks(problem.tiles, column_blocks, plan.block_tiles);
