@@ -5,13 +5,14 @@
 
 #include "graph/indexing.h"
 #include "lower/math/expr.h"
+#include "plan/splits.h"
 
 namespace tenon::lower {
 namespace {
 
 using enum ScalarOp;
 
-constexpr int64_t kBlockSteps = 512;
+using plan::kBlockSteps;
 
 // x86 takes several steps to find the greater of two floats, NaNs and zeros included, and a total
 // would wait for them all. So it is kept as a key: an integer in the order of the floats.

@@ -6,6 +6,10 @@
 
 namespace tenon::plan {
 
+// A longer float sum is taken in blocks of this many steps, so that its error does not grow with
+// it.
+inline constexpr int64_t kBlockSteps = 512;
+
 // Whether `totals` reductions, of this much work each, are too few tasks and can make more.
 bool is_worth_splitting(double totals, double work);
 

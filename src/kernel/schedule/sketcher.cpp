@@ -182,11 +182,15 @@ bool Sketcher::has_vectors_along_reduction() const {
 // Each lane keeps a total of its own, and the lanes are combined at the end.
 void Sketcher::schedule_row_reduction(bool may_split) {
   const Names reducing = names_of(stage_.reduce_axes);
-  if (may_split && rows_.merges && stage_.constraints.empty() && !stage_.has_fixed_types) {
-    const int64_t length = parts_of(work_.extent(stage_.reduce_axes[0]), rows_.parts().offset());
-    const int64_t whole = reducing.size() == 1 ? rows_.row.lanes() : 1;
+  // A schedule has no other way to take a long sum in blocks, so a part is also such a block.
+  const int64_t block = plan::kBlockSteps * rows_.row.lanes();
+  const auto length = static_cast<int64_t>(work_.points(stage_.reduce_axes));
+  const bool is_long =
+      rows_.merges || (work_.points(stage_.axes) < plan::kFewTasks && length >= 2 * block);
+  if (may_split && is_long && stage_.constraints.empty() && !stage_.has_fixed_types) {
+    const int64_t inner = length / work_.extent(stage_.reduce_axes[0]);
     const std::string part =
-        step("split", reducing[0], whole * parts_of(length, whole), "guard")[0];
+        step("split", reducing[0], std::max<int64_t>(1, block / inner), "guard")[0];
     Sketcher(plan_, step("rfactor", part, 0)[0], target_, choices_).schedule_row_reduction(false);
     return;
   }

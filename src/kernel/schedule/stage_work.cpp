@@ -112,7 +112,7 @@ plan::ProductProblem StageWork::as_product(plan::TileAxes axes, const Read* righ
           .accumulator = accumulator_,
           .left = in_place,
           .right = packable,
-          .right_fills_panels = true,
+          .right_fills_panels = mod(domain[axes.across], accesses.lanes()) == 0,
           .most_rows = domain[axes.down].offset(),
           .sums_in_result = true};
 }
