@@ -6,7 +6,8 @@
 namespace tenon::plan {
 namespace {
 
-// A band shares the second-level cache with the operands that it is made from.
+// A band shares the second-level cache with the rows that it is made from, which each block of
+// channels reads again.
 constexpr double kBandShare = 0.25;
 // In second-level caches. A smaller one waits in the shared cache, at no cost that shows.
 constexpr double kSmallestHiddenLayer = 16;
@@ -14,8 +15,6 @@ constexpr double kSmallestHiddenLayer = 16;
 constexpr double kFewestBandRows = 24, kMostBandRows = 96;
 // Neighbouring bands of windows both make the lines between them: at most this share of a band.
 constexpr double kMostRepeatedLines = 1 / 12.0;
-// A band that is this many tasks' work is cut in two all the same, if threads would be left idle.
-constexpr double kLongBand = 16;
 // With more depth the product takes the time, and does best in blocks of its own choosing.
 constexpr double kDeepestProducer = 256;
 
@@ -41,8 +40,12 @@ bool chains_into_product(const Dim& rows, const Dim& hidden) {
 }
 
 bool chains_into_windows(const Shape& image, const graph::WindowLines& lines, const Dim& depth) {
-  const double least = estimate(image.end()[-2] * kPanelWidth * lines.reach);
-  return image.back().constant().value_or(0) >= kPanelWidth && least <= fitting_band({}) &&
+  const Target usual;
+  const double width = likely_count(image.end()[-2]), fitting = fitting_band(usual) / kPanelWidth;
+  const double rows = std::min(fitting, width * likely_count(image.end()[-3]));
+  return image.back().constant().value_or(0) >= kPanelWidth &&
+         width * static_cast<double>(lines.reach) <= fitting &&
+         rows * estimate(depth) <= fitting_second_cache(usual, kF32, 1 - kBandShare) &&
          estimate(depth) <= kDeepestProducer;
 }
 
@@ -81,11 +84,8 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
   const double repeated = std::max(0.0, static_cast<double>(lines.reach) - stride);
   const double fitting =
       (fitting_band(target) / estimate(width * panels * kPanelWidth) - repeated) / stride;
-  const double all = likely_count(element_count(join(outer, {blocks, height})));
-  const double line_work = stride * estimate(width * product.depth * panels * kPanelWidth);
-  double wanted = lines_in_band(all, repeated / stride);
-  if (wanted * line_work >= kLongBand * kTaskWork)
-    wanted = std::max(std::floor(all / kManyTasks), wanted / 2);
+  const double wanted =
+      lines_in_band(likely_count(element_count(join(outer, {blocks, height}))), repeated / stride);
   ChainedWindowsPlan plan = {
       .band_lines = round_up(even_share(height, std::max(1.0, std::min(fitting, wanted))), 1)};
   plan.bands = Nest(join(outer, {ceil_div(height, plan.band_lines), blocks}), kTaskWork);
