@@ -4,6 +4,32 @@
 #include "lower/nest.h"
 
 namespace tenon::lower {
+namespace {
+
+// Stores a vector of rows, given a vector of each column, as that many vectors of neighbours.
+void store_interleaved(Kernel& k, const Values& columns, const Index& rows, int along) {
+  const int count = static_cast<int>(columns.size()), lanes = k.lanes();
+  const bool is_whole = lanes > 1 && k.active_lanes() == lanes;
+  for (int i = 0; i < count; ++i) {
+    Index at = rows;
+    at[along] = i;
+    Value x = k.splat(columns[i], lanes);
+    if (is_whole) {
+      const Dim element = Dim(kLane) + i * lanes;
+      for (Dim& each : at) each = each.substitute(kLane, floor_div(element, count));
+      at[along] = mod(element, count);
+      for (int column = 0; column < count; ++column) {
+        std::vector<int> picks(lanes);
+        for (int lane = 0, next = i * lanes; lane < lanes; ++lane, ++next)
+          picks[lane] = next % count == column ? lanes + next / count : lane;
+        x = k.shuffle({x, k.splat(columns[column], lanes)}, std::move(picks));
+      }
+    }
+    k.store(k.result(0), at, x);
+  }
+}
+
+}  // namespace
 
 plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate) {
   const int along = concatenate.as<graph::Concatenate>()->axis;
@@ -24,6 +50,12 @@ plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate) {
 
   using enum plan::ConcatenatePlan::Order;
   plan::ConcatenatePlan plan = plan::plan_concatenate(accesses, along);
+  if (plan.order == Interleaved) {
+    run_in_parallel(k, plan.pieces[0], [&](const Index& rows) {
+      store_interleaved(k, k.elements(pieces, rows), rows, along);
+    });
+    return plan;
+  }
   Dim tasks;
   for (const plan::Nest& nest : plan.pieces)
     tasks = plan.order == SideBySide ? max(tasks, nest.tasks()) : tasks + nest.tasks();

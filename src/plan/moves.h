@@ -23,6 +23,7 @@ struct ConcatenatePlan {
     EndToEnd,    // the kernel's tasks are those of one piece after another
     SideBySide,  // each takes the same rows of all pieces
     OneTask,
+    Interleaved,  // each piece is one column, and one nest shuffles them into whole rows
   };
 
   std::vector<Nest> pieces;

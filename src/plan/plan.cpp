@@ -111,7 +111,8 @@ class PlanPrinter {
   }
 
   void operator()(const ConcatenatePlan& plan) {
-    line("tasks take", plan.order == ConcatenatePlan::SideBySide ? "rows of all pieces" : "");
+    constexpr std::array kOrders = {"", "side by side", "", "interleaved"};
+    line("pieces", kOrders[plan.order]);
     for (const Nest& piece : plan.pieces) line("piece", to_string(piece));
   }
 

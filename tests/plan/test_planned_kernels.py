@@ -144,6 +144,18 @@ def test_many_pieces_are_concatenated_in_one_pass():
     check_proved(lambda xs: jnp.concatenate(xs, 1), pieces)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i1"])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_few_columns_are_interleaved(count, dtype):
+    def stack(x):
+        return jnp.stack([x[..., i] + x[..., 0] for i in range(1, count)] + [x[..., 0] * 0], -1)
+
+    x = (noise(5, 1003, count) * 20).astype(dtype)
+    assert "interleaved" in plans(stack, x)
+    check_proved(stack, x)
+    check(stack, x, targets=["portable"])
+
+
 def decode(q, k, v, bias):
     weights = jax.nn.softmax(jnp.einsum("hqd,hkd->hqk", q, k) + bias)
     return jnp.einsum("hqk,hkd->hqd", weights, v)
