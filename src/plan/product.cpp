@@ -325,6 +325,11 @@ class ProductPlanner {
 
   // A block reads its operands in proportion to its sides, so the longer side is cut first.
   void make_many_blocks(double rows) {
+    // Rows that may turn out to be one need several streams, and a deep block is read from further.
+    const bool may_be_one = !problem_.rows.is_constant() && problem_.rows.content() == 1;
+    const int64_t narrowest = problem_.sums_in_result ? 2 * kNarrowestGroup
+                              : may_be_one            ? kNarrowestGroup
+                                                      : 1;
     const RegisterTile bulk = plan_.tiles[0];
     const auto blocks = [&](double size, int64_t block) {
       return std::ceil(size / static_cast<double>(block));
@@ -335,8 +340,8 @@ class ProductPlanner {
           std::min(round_up(rows / (down + 1), bulk.rows), plan_.block_rows - bulk.rows);
       const int64_t narrower = plan_.block_panels / 2;
       const bool can_shorten = plan_.right == ProductPlan::InPlace && shorter >= kFewestBlockRows;
-      const bool can_narrow =
-          plan_.left == ProductPlan::InPlace && narrower > 0 && narrower % bulk.panels == 0;
+      const bool can_narrow = plan_.left == ProductPlan::InPlace && narrower >= narrowest &&
+                              narrower % bulk.panels == 0;
       if (can_narrow && (!can_shorten || plan_.block_columns() > plan_.block_rows)) {
         plan_.block_panels = narrower;
         for (RegisterTile& tile : plan_.tiles)

@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/indexing.h"
 #include "optimize/memory/arena_slots.h"
 #include "optimize/memory/memory_plan.h"
 #include "optimize/memory/update_in_place.h"
