@@ -311,7 +311,7 @@ Dim Facts::simplify_atom(const Atom* atom) const {
 Dim Facts::simplify(const Dim& dim) const {
   if (dim.is_polynomial()) return dim;
   return dim.map_atoms([&](const Atom* atom) {
-    const Dim whole(atom);
+    Dim whole(atom);
     if (atom->kind == Atom::Variable) return whole;
     const auto work_out = [&] { return simplify_atom(atom); };
     return memo_ ? Memo::recall(memo_->simplest, {whole, state_for(whole)}, work_out) : work_out();
