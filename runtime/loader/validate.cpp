@@ -115,6 +115,11 @@ bool can_quantize(const Weight& weight) {
          (dtype == "f32" || dtype == "bf16" || dtype == "f16");
 }
 
+bool can_interleave(const Weight& weight, const Dtype& dtype) {
+  return weight.interleave() == sizeof(uint32_t) && dtype.bytes() == 1 &&
+         weight.layout() != Layout::RowMajor;
+}
+
 // A source is in the user's files, and the preparer's own weights can therefore only be constants.
 bool can_derive(const Weight& weight, const schema::Module& module) {
   if (module.preparer() == nullptr || module.sources() == nullptr || weight.sources()->size() == 0)
@@ -135,6 +140,7 @@ bool is_valid(const Weight& weight, uint64_t data_bytes) {
     if (tensor_bytes(1, matrix) != tensor_bytes(1, type_of(weight).shape)) return false;
   }
   if (weight.quantized_bits() != 0 && !can_quantize(weight)) return false;
+  if (weight.interleave() != 1 && !can_interleave(weight, *dtype)) return false;
   const uint64_t bytes = storage_of(weight).bytes();
   if (weight.data() == nullptr) return bytes != kTooLarge;
   return is_inside(*weight.data(), data_bytes) && weight.data()->bytes() == bytes;

@@ -77,11 +77,14 @@ class Matcher {
                      "{} is packed, and the shards of '{}' need the original files",
                      packed->origin(), packed->info.name);
       }
-      if (wanted.view() != packed->storage) {
+      const std::optional<Storage> plain = from_plain_panels(weight, packed->storage);
+      if (!plain && wanted.view() != packed->storage) {
         return repack(*packed, Text("it has '{}' as {}, and this module reads {}",
                                     packed->info.name, packed->storage, wanted));
       }
-      if (packed->bytes == storage_of(weight).bytes()) return {};
+      const uint64_t bytes =
+          plain ? plain->batch * plain->rows * plain->columns : storage_of(weight).bytes();
+      if (packed->bytes == bytes) return {};
       return error(TENON_INVALID_FILE, "{} is damaged: '{}' has {}, which does not fit {}",
                    packed->origin(), packed->info.name, counted(packed->bytes, "byte"), wanted);
     }

@@ -63,8 +63,9 @@ Text describe_array(const PackedTensor& tensor) {
   if (dtype.empty()) return describe("U8", Text("[{}]", tensor.bytes));
   if (!storage.has_panels())
     return describe(dtype, Text("{}", TensorType{"", type_of(*tensor.weight).shape}));
-  return describe(dtype, Text("[{}, {}, {}, {}]", storage.batch, storage.panels(), storage.depth(),
-                              kPanelWidth));
+  return describe(dtype, Text("[{}, {}, {}, {}]", storage.batch, storage.panels(),
+                              ceil_divide(storage.depth(), storage.interleave),
+                              kPanelWidth * storage.interleave));
 }
 
 }  // namespace

@@ -56,6 +56,22 @@ void copy_strip(const Storage&, const Strip& strip, std::byte* out) {
   }
 }
 
+// Of bytes, a word of each lane at a time.
+void interleave_strip(const Storage&, const Strip& strip, std::byte* out) {
+  constexpr uint64_t kSteps = sizeof(uint32_t);
+  for (uint64_t first = 0; first < strip.steps; first += kSteps, out += kPanelWidth * kSteps) {
+    const uint64_t steps = std::min(kSteps, strip.steps - first);
+    for (uint64_t lane = 0; lane < strip.lanes; ++lane) {
+      const std::byte* in = strip.corner + first * strip.step_stride + lane * strip.lane_stride;
+      if (strip.step_stride == 1 && steps == kSteps) {
+        std::memcpy(out + lane * kSteps, in, kSteps);
+        continue;
+      }
+      for (uint64_t k = 0; k < steps; ++k) out[lane * kSteps + k] = in[k * strip.step_stride];
+    }
+  }
+}
+
 template <typename Element>
 void quantize_strip(const Storage& storage, const Strip& strip, std::byte* out) {
   for (uint64_t first = 0; first < strip.steps;
@@ -79,6 +95,7 @@ auto strip_writer(const Storage& storage) {
   // By the logarithm of the element's size.
   constexpr std::array kCopiers = {copy_strip<1>, copy_strip<2>, copy_strip<4>, copy_strip<8>,
                                    copy_strip<16>};
+  if (storage.interleave > 1) return interleave_strip;
   if (storage.quantized_bits == 0) return kCopiers[std::countr_zero(storage.dtype->bytes())];
   const std::string_view name = storage.dtype->name;
   return name == "f32"   ? quantize_strip<float>

@@ -20,6 +20,8 @@ const WeightSource* find_usable(const Weight& weight, const WeightSet& set) {
       return nullptr;
     source = set.find(weight.name()->c_str());
     if (!source->file.exists()) return nullptr;
+  } else if (from_plain_panels(weight, source->storage)) {
+    return nullptr;
   }
   if (source->is_lent) return nullptr;
   const uint64_t position = source->file_offset + reinterpret_cast<uintptr_t>(source->array);

@@ -1,6 +1,8 @@
 // The form in which code reads a weight. module.fbs defines the layouts.
 #pragma once
 
+#include <optional>
+
 #include "module_generated.h"
 #include "runtime/base/dtype.h"
 #include "runtime/base/text.h"
@@ -17,6 +19,7 @@ struct Storage {
   schema::Layout layout;
   uint64_t batch, rows, columns;
   int quantized_bits = 0;
+  uint64_t interleave = 1;
 
   bool has_panels() const { return layout != schema::Layout::RowMajor; }
   bool groups_rows() const { return layout != schema::Layout::ColumnPanels; }
@@ -39,5 +42,9 @@ TensorType type_of(const schema::Weight& weight);
 
 // "f32[768, 2304] in column panels of [1, 768, 2304], int8". Packed files keep this text.
 Text describe_storage(const schema::Weight& weight);
+
+// A packed file may have an interleaved weight in plain panels. Those are the rows of matrices that
+// pack into the same bytes as the weight does: this is their storage, if the file's text says so.
+std::optional<Storage> from_plain_panels(const schema::Weight& weight, const char* described);
 
 }  // namespace tenon::runtime

@@ -36,7 +36,9 @@ Status WeightStream::stream(const schema::Weight& weight, std::byte* destination
   };
   const WeightSource* source = set_.find_packed(weight.name()->c_str());
   if (source != nullptr) {
-    storage = {find_dtype("ui8"), schema::Layout::RowMajor, 1, 1, source->bytes};
+    storage =
+        from_plain_panels(weight, source->storage)
+            .value_or(Storage{find_dtype("ui8"), schema::Layout::RowMajor, 1, 1, source->bytes});
   } else if (weight.sources() != nullptr) {
     TENON_TRY(preparer_.open(weight, set_));
     const auto compute = [&](const Block& block, std::byte* into, int thread) {

@@ -21,9 +21,13 @@ runtime::Storage storage_of(const graph::Type& type) {
   const Shape matrix = type.matrix_shape();
   const auto size = [&](int axis) { return static_cast<uint64_t>(matrix[axis].offset()); };
   const bool groups_rows = type.layout.kind == graph::Layout::RowPanels;
-  return {dtype,   groups_rows ? schema::Layout::RowPanels : schema::Layout::ColumnPanels,
-          size(0), size(1),
-          size(2), type.layout.quantized_bits};
+  return {dtype,
+          groups_rows ? schema::Layout::RowPanels : schema::Layout::ColumnPanels,
+          size(0),
+          size(1),
+          size(2),
+          type.layout.quantized_bits,
+          static_cast<uint64_t>(type.layout.interleave)};
 }
 
 // With the runtime's packer, so that a constant is stored just as a user's weight would be.

@@ -46,6 +46,7 @@
 #include "optimize/weights/assign_layouts.h"
 #include "optimize/weights/derive_weights.h"
 #include "optimize/weights/quantize.h"
+#include "optimize/weights/quantize_rows.h"
 #include "support/cancellation.h"
 #include "support/compiling.h"
 #include "support/parallel.h"
@@ -226,6 +227,8 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"quantize",
        [=, ask = options.holds_infinity](graph::Module& module) { quantize(module, bits, ask); },
        quantizes},
+      {"quantize_rows",
+       [strict = options.strict](graph::Module& module) { quantize_rows(module, strict); }},
       {"fuse", [=](graph::Module& module) { fuse(module, tradeoffs.recomputes); }},
       {"update_in_place", update_in_place},
       {"hoist_updates", hoist_updates},

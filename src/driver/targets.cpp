@@ -116,22 +116,33 @@ void size_for_registers(Target& target) {
     target.vector_bytes = 256;
     target.matmul_tiles = {{6, 1}, {4, 1}, {2, 2}, {1, 4}};
   } else if (target.architecture == Target::AArch64) {  // 32 registers of 4 floats
-    target.byte_tiles = {{4, 1}, {2, 1}, {1, 2}};
+    target.word_tiles = {{4, 1}, {2, 1}, {1, 2}};
     target.vector_bytes = 16;
     target.matmul_tiles = {{6, 1}, {4, 1}, {2, 2}, {1, 4}};
   } else if (target.has("avx512f")) {  // 32 of 16
-    target.byte_tiles = {{8, 2}, {2, 2}, {1, 2}};
+    target.word_tiles = {{8, 2}, {2, 2}, {1, 2}};
     target.vector_bytes = 64;
     target.matmul_tiles = {{12, 2}, {4, 4}, {2, 4}, {1, 4}};
     target.wide_tiles = {{8, 3}, {6, 4}};
   } else if (target.has("avx")) {  // 16 of 8
-    target.byte_tiles = {{4, 1}, {2, 1}, {1, 2}};
+    target.word_tiles = {{4, 1}, {2, 1}, {1, 2}};
     target.vector_bytes = 32;
     target.matmul_tiles = {{6, 1}, {4, 1}, {2, 2}, {1, 4}};
   } else {  // 16 of 4
-    target.byte_tiles = {{2, 1}, {1, 1}};
+    target.word_tiles = {{2, 1}, {1, 1}};
     target.vector_bytes = 16;
     target.matmul_tiles = {{2, 1}, {1, 2}};
+  }
+}
+
+void add_dot_instructions(Target& target) {
+  const auto is_offered = [&](const std::string& feature) {
+    if (feature == "sse2") return target.architecture == Target::X86;
+    // AVX-VNNI has no form for the widest registers.
+    return target.has(feature) && !(feature == "avxvnni" && target.has("avx512bw"));
+  };
+  for (const DotInstruction& dot : all_dot_instructions()) {
+    if (is_offered(std::string(dot.feature))) target.dots.push_back(dot);
   }
 }
 
@@ -146,6 +157,7 @@ std::vector<Target> parse(const std::string& text, const std::string& max_isa) {
     }
     target.name += text.substr(name_end);
     size_for_registers(target);
+    add_dot_instructions(target);
   }
   return targets;
 }

@@ -19,6 +19,7 @@ schema::WeightT describe(const std::string& name, const graph::Type& type) {
     weight.rows = static_cast<int64_t>(storage.rows);
     weight.columns = static_cast<int64_t>(storage.columns);
     weight.quantized_bits = static_cast<int8_t>(storage.quantized_bits);
+    weight.interleave = static_cast<uint8_t>(storage.interleave);
   }
   return weight;
 }

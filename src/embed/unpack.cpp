@@ -41,7 +41,8 @@ std::vector<std::byte> unpack(const runtime::Storage& storage, const std::byte* 
       const uint64_t step = storage.groups_rows() ? column : row % storage.rows;
       const std::byte* panel = matrix + across / kPanelWidth * panel_bytes;
       if (storage.quantized_bits == 0) {
-        std::memcpy(next, panel + (step * kPanelWidth + across % kPanelWidth) * width, width);
+        const uint64_t n = storage.interleave, word = step / n * kPanelWidth + across % kPanelWidth;
+        std::memcpy(next, panel + (word * n + step % n) * width, width);
         continue;
       }
       const double value = dequantize(storage, panel, across % kPanelWidth, step);

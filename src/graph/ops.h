@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -133,6 +134,8 @@ struct Dot {
   static constexpr std::string_view kName = "dot";
   Axes lhs_batch, rhs_batch;
   Axes lhs_contracting, rhs_contracting;
+  // The program lets each group of lhs, along the depth, be rounded to integers of so many bits.
+  std::optional<int> lhs_bits;
   bool operator==(const Dot&) const = default;
 };
 

@@ -208,7 +208,12 @@ class Parser {
     layout.row_rank = static_cast<int>(in_.number());
     if (layout.batch_rank + layout.row_rank > type.rank())
       in_.refuse("the layout has more axes than the shape");
-    layout.quantized_bits = in_.accept("int8") ? 8 : in_.accept("int4") ? 4 : 0;
+    layout.quantized_bits = in_.accept("int16")  ? 16
+                            : in_.accept("int8") ? 8
+                            : in_.accept("int4") ? 4
+                                                 : 0;
+    if (in_.accept("by"))
+      layout.interleave = 2 << choice(std::array<std::string_view, 2>{"2", "4"});
     in_.expect("}");
     return type;
   }

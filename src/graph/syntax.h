@@ -71,6 +71,7 @@ void spell(auto& text, Is<Dot> auto& op) {
   if (text.optional("batch", op.lhs_batch)) text.field("x", op.rhs_batch);
   text.field("contracting", op.lhs_contracting);
   text.field("x", op.rhs_contracting);
+  text.optional("lhs_bits", op.lhs_bits);
 }
 
 void spell(auto& text, Is<CustomCall> auto& op) {

@@ -35,9 +35,13 @@ Shape Type::stored_shape() const {
   Shape matrix = matrix_shape();
   if (layout.kind == Layout::ColumnPanels) std::swap(matrix[1], matrix[2]);
   const Dim panels = ceil_div(matrix[1], kPanelWidth);
-  if (!is_quantized()) return {matrix[0], panels, matrix[2], kPanelWidth};
+  if (!is_quantized()) {
+    return {matrix[0], panels, ceil_div(matrix[2], layout.interleave),
+            kPanelWidth * layout.interleave};
+  }
   const Dim groups = ceil_div(matrix[2], kGroupSize);
-  if (layout.kind == Layout::RowMajor) return {matrix[0], matrix[1], groups, kRowSumWord + 1};
+  if (layout.kind == Layout::RowMajor)
+    return {matrix[0], matrix[1], groups, layout.quantized_bits / 8 * kRowPlaneWords};
   return {matrix[0], panels, groups, kPanelScaleWords + layout.quantized_bits * kPanelWidth};
 }
 
@@ -46,10 +50,12 @@ Index Type::stored_index(const Index& index) const {
   const Index at = panel_index(index);
   const Dim panel = floor_div(at[1], kPanelWidth);
   const Dim lane = mod(at[1], kPanelWidth);
-  if (!is_quantized()) return {at[0], panel, at[2], lane};
-  const Dim group = floor_div(at[2], kGroupSize);
-  const Dim line = floor_div(mod(at[2], kGroupSize), 32 / layout.quantized_bits);
-  if (layout.kind == Layout::RowMajor) return {at[0], at[1], group, line};
+  const int n = layout.interleave;
+  if (!is_quantized()) return {at[0], panel, floor_div(at[2], n), lane * n + mod(at[2], n)};
+  const Dim group = floor_div(at[2], kGroupSize), step = mod(at[2], kGroupSize);
+  if (layout.kind == Layout::RowMajor)
+    return {at[0], at[1], group, floor_div(step, kWordBytes * n) * n + mod(step, n)};
+  const Dim line = floor_div(step, 32 / layout.quantized_bits);
   return {at[0], panel, group, kPanelScaleWords + line * kPanelWidth + lane};
 }
 
@@ -58,7 +64,9 @@ std::string to_string(const Type& type) {
   std::string text = to_string(type.element) + to_string(type.shape);
   if (layout == Layout{}) return text;
   text += fmt::format("{{{} {} {}", kLayoutNames[layout.kind], layout.batch_rank, layout.row_rank);
-  return text + (type.is_quantized() ? fmt::format(" int{}}}", layout.quantized_bits) : "}");
+  if (type.is_quantized()) text += fmt::format(" int{}", layout.quantized_bits);
+  if (layout.interleave > 1) text += fmt::format(" by {}", layout.interleave);
+  return text + "}";
 }
 
 }  // namespace tenon::graph

@@ -73,17 +73,26 @@ struct Shuffle {
 };
 // (x) The same bits as other lanes, of whole bytes, the first lane lowest.
 struct Reinterpret {};
-// (sums, n rights, `rows` times n lefts) All are i32, and the last two are read as 4 bytes to a
-// lane. To lane `rows * c + r` of the sums, adds the bytes of lane c of each right times those of
-// row r's left for it, which is a scalar. Only a target with `byte_tiles` has this.
-struct ByteDot {
-  // How bytes are read, and what is known of them.
-  enum Range : uint8_t { Signed, Symmetric /* -127 to 127 */, Unsigned, Nibble /* 0 to 15 */ };
+// (sums, n rights, `rows` times n lefts) The last two are i32 words, each of several narrow
+// elements. To lane `rows * c + r` of the sums, adds the elements of lane c of each right times
+// those of row r's left for it, which is a scalar. Sums are i32, or f32 for bf16 elements. Sums of
+// bytes may also be i16, if they fit: then each half of a word has a lane. Only a target with
+// `word_tiles` has this, and only with one of its `dots` for anything but one row of bytes in i32.
+struct WordDot {
+  // How a word is read, and what is known of its elements. The first four are bytes.
+  enum Range : uint8_t {
+    Signed,
+    Symmetric,  // -127 to 127
+    Unsigned,
+    Nibble,  // 0 to 15
+    Short,   // i16
+    BFloat,
+  };
   Range left, right;
   int rows = 1;
 };
-inline constexpr std::array<std::string_view, 4> kByteRangeNames = {"signed", "symmetric",
-                                                                    "unsigned", "nibble"};
+inline constexpr std::array<std::string_view, 6> kWordRangeNames = {
+    "signed", "symmetric", "unsigned", "nibble", "short", "bfloat"};
 // (Bool vector) Whether any lane is true.
 struct AnyLane {};
 // () An index as an integer, wrapped to the result's type.
@@ -175,7 +184,7 @@ struct Launch {
 };
 
 using InstructionKind =
-    std::variant<Constant, Compute, Shuffle, Reinterpret, ByteDot, AnyLane, IndexValue, BindIndex,
+    std::variant<Constant, Compute, Shuffle, Reinterpret, WordDot, AnyLane, IndexValue, BindIndex,
                  Load, Store, Prefetch, Read, Write, CallMath, CallHost, For, TileProduct, While,
                  If, Guard, Check, Launch>;
 

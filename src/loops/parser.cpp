@@ -176,13 +176,13 @@ class Parser {
     return instruction;
   }
 
-  ByteDot byte_dot() {
+  WordDot word_dot() {
     const auto range = [&] {
-      const auto* found = std::ranges::find(kByteRangeNames, in_.word());
-      if (found == kByteRangeNames.end()) in_.refuse("expected a range of bytes");
-      return static_cast<ByteDot::Range>(found - kByteRangeNames.begin());
+      const auto* found = std::ranges::find(kWordRangeNames, in_.word());
+      if (found == kWordRangeNames.end()) in_.refuse("expected a range of elements");
+      return static_cast<WordDot::Range>(found - kWordRangeNames.begin());
     };
-    ByteDot dot = {range(), range()};
+    WordDot dot = {range(), range()};
     in_.expect("rows");
     dot.rows = in_.number();
     return dot;
@@ -210,7 +210,7 @@ class Parser {
     if (name == "read") return {Read{variable_use()}};
     if (name == "any_lane") return {AnyLane{}, operands()};
     if (name == "reinterpret") return {Reinterpret{}, operands()};
-    if (name == "byte_dot") return {byte_dot(), operands()};
+    if (name == "word_dot") return {word_dot(), operands()};
     if (name == "call") return {CallMath{std::string(in_.word())}, operands()};
     if (name == "call_host") return call_host();
     if (name == "shuffle") {

@@ -134,9 +134,9 @@ class Printer {
   void print(const Reinterpret&, const Instruction& instruction) {
     print_operands("reinterpret", instruction);
   }
-  void print(const ByteDot& dot, const Instruction& instruction) {
-    print_operands(fmt::format("byte_dot {} {} rows {}", kByteRangeNames[dot.left],
-                               kByteRangeNames[dot.right], dot.rows),
+  void print(const WordDot& dot, const Instruction& instruction) {
+    print_operands(fmt::format("word_dot {} {} rows {}", kWordRangeNames[dot.left],
+                               kWordRangeNames[dot.right], dot.rows),
                    instruction);
   }
   void print(const AnyLane&, const Instruction& instruction) {

@@ -218,16 +218,21 @@ class Verifier {
             "a reinterpretation keeps the number of bits, and has lanes of whole bytes");
   }
 
-  void verify_kind(const ByteDot& dot) const {
-    require(dot.rows == 1 || dot.rows == 2, "a byte_dot has one or two rows");
+  void verify_kind(const WordDot& dot) const {
+    require(dot.rows == 1 || dot.rows == 2, "a word_dot has one or two rows");
     const size_t rights =
         std::max<int64_t>(1, (std::ssize(current_->operands) - 1) / (dot.rows + 1));
     require_counts(1 + rights * (dot.rows + 1), 1);
-    require(operand(0) == result() && result().element == kI32 && result().lanes >= 4 * dot.rows,
-            "a byte_dot sums at least four columns in i32");
+    const bool has_bytes = std::max(dot.left, dot.right) < WordDot::Short;
+    const bool has_halves = has_bytes && dot.rows == 1 && result().element == kI16;
+    const int columns = result().lanes / (has_halves ? 2 : dot.rows);
+    require(has_bytes || dot.left == dot.right, "a word_dot multiplies elements of one width");
+    require(operand(0) == result() && columns >= 4 &&
+                (has_halves || result().element == (dot.left == WordDot::BFloat ? kF32 : kI32)),
+            "a word_dot sums at least four columns, in the type that its elements call for");
     for (size_t k = 1; k < current_->operands.size(); ++k) {
-      require(operand(k) == Type{kI32, k <= rights ? result().lanes / dot.rows : 1},
-              "a byte_dot takes vectors of words, and then single words");
+      require(operand(k) == Type{kI32, k <= rights ? columns : 1},
+              "a word_dot takes vectors of words, and then single words");
     }
   }
 

@@ -2,13 +2,16 @@
 // fusion's other ops while it is still in cache.
 #include "lower/matmul.h"
 
-#include "lower/byte_microkernel.h"
 #include "lower/dot_products.h"
 #include "lower/generators.h"
+#include "lower/grouped_operands.h"
+#include "lower/integer_winograd.h"
 #include "lower/microkernel.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
 #include "lower/transpose.h"
+#include "lower/word_blocks.h"
+#include "lower/word_microkernel.h"
 
 namespace tenon::lower {
 namespace {
@@ -70,7 +73,7 @@ class Matmul {
   void multiply_by_tiles(const Dim& batch, const Span& rows, const Span& columns) {
     // With no depth at all, one empty block leaves the sums zero.
     k_.loop(0, max(1, ceil_div(operands_.depth, plan_.block_depth)), [&](const Dim& number) {
-      if (plan_.arithmetic == ProductPlan::Quantized) return multiply_groups(batch, rows, columns);
+      if (plan_.arithmetic == ProductPlan::Groups) return multiply_groups(batch, rows, columns);
       multiply_block(batch, rows, columns,
                      Span(number, plan_.block_depth, operands_.depth, k_.facts()));
     });
@@ -101,12 +104,32 @@ class Matmul {
     };
   }
 
-  // A copied block holds what the microkernel multiplies.
-  ElementType factor_type(graph::Value operand) const {
-    return plan_.arithmetic == ProductPlan::Bytes ? k_.type_of(operand).element : accumulator_;
+  bool has_words() const { return plan_.arithmetic == ProductPlan::Words; }
+
+  // A copied block holds what the microkernel multiplies. The right's integers are widened later,
+  // as they go into words.
+  ElementType left_factor() const { return has_words() ? plan_.factors.left : accumulator_; }
+  ElementType right_factor() const {
+    if (!has_words()) return accumulator_;
+    return accumulator_.is_float() ? plan_.factors.right : k_.type_of(dot_.operands[1]).element;
   }
-  Value factor(const Place& place) {
-    return k_.convert(k_.element(place.tensor, place.index), factor_type(place.tensor));
+  Value left_element(const Place& place) {
+    const Value x = k_.element(place.tensor, place.index);
+    return plan_.flips_left ? flip_sign(k_, x) : k_.convert(x, left_factor());
+  }
+  Value right_element(const Place& place) {
+    return k_.convert(k_.element(place.tensor, place.index), right_factor());
+  }
+
+  // Zeros for what a row leaves of its last word.
+  void clear_last_word(loops::BufferId copy, const Dim& row, const Span& depth) {
+    const int steps = plan_.factors.interleave();
+    k_.guard({mod(depth.whole, steps) - 1, depth.size - 1}, [&] {
+      k_.vectorized(steps, steps, [&](const Dim& lane) {
+        k_.store(copy, {row, floor_div(depth.size - 1, steps) * steps + lane},
+                 k_.constant({left_factor()}));
+      });
+    });
   }
 
   Product::Matrix left_block(const Dim& batch, const Span& rows, const Span& depth) {
@@ -120,10 +143,20 @@ class Matmul {
     const Span& inner = by_rows ? depth : rows;
 
     const loops::BufferId copy =
-        k_.scratch("left", factor_type(dot_.operands[0]), {outer.block, spread(inner.block)});
+        k_.scratch("left", left_factor(), {outer.block, spread(inner.block)});
+    const auto lanes = static_cast<int>(
+        has_words()
+            ? std::max(kPanelWidth, k_.target.integer_vector_bytes() / left_factor().bytes())
+            : kPanelWidth);
     k_.loop(0, outer.size, [&](const Dim& i) {
-      inner.for_each_vector(k_, kPanelWidth, [&](const Dim& j) {
-        k_.store(copy, {i, j}, factor(by_rows ? source(i, j) : source(j, i)));
+      const auto copy_vector = [&](const Dim& j) {
+        k_.store(copy, {i, j}, left_element(by_rows ? source(i, j) : source(j, i)));
+      };
+      if (has_words()) clear_last_word(copy, i, depth);
+      if (!plan_.segment) return inner.for_each_vector(k_, lanes, copy_vector);
+      k_.loop(0, floor_div(depth.size, *plan_.segment), [&](const Dim& number) {
+        for_each_vector(k_, *plan_.segment, lanes,
+                        [&](const Dim& j) { copy_vector(number * *plan_.segment + j); });
       });
     });
     return [=](const Dim& row, const Dim& step) {
@@ -141,13 +174,18 @@ class Matmul {
                               const Dim& panels) {
     const auto source = right_source(batch, depth, columns);
     if (plan_.right == ProductPlan::InPlace) return in_place(source);
+    if (plan_.right == ProductPlan::Decode) {
+      const Dim first_group = depth.number * (depth.block / graph::kGroupSize);
+      return decode_block(k_, grouped_panels(k_, operands_, batch, first_group, columns.first),
+                          panels, depth.size, plan_.block_panels, plan_.block_depth);
+    }
 
-    const loops::BufferId copy = k_.scratch("right", factor_type(dot_.operands[1]),
-                                            {plan_.block_panels, plan_.block_depth, kPanelWidth});
+    const loops::BufferId copy =
+        k_.scratch("right", right_factor(), {plan_.block_panels, plan_.block_depth, kPanelWidth});
     const auto copy_lanes = [&](const Dim& step, const Dim& panel, const Dim& active) {
       Value loaded = loops::kNoValue;
       k_.vectorized(kPanelWidth, active, [&](const Dim& lane) {
-        loaded = factor(source(step, panel * kPanelWidth + lane));
+        loaded = right_element(source(step, panel * kPanelWidth + lane));
       });
       k_.vectorized(kPanelWidth, kPanelWidth,
                     [&](const Dim& lane) { k_.store(copy, {panel, step, lane}, loaded); });
@@ -168,7 +206,7 @@ class Matmul {
         transpose_square(
             k_,
             [&](const Dim& lane, const Dim& step) {
-              return factor(source(first + step, panel * kPanelWidth + lane));
+              return right_element(source(first + step, panel * kPanelWidth + lane));
             },
             [&](const Dim& step, const Dim& lane, Value x) {
               k_.store(copy, {panel, first + step, lane}, x);
@@ -209,13 +247,16 @@ class Matmul {
                   (next - wraps * (1 - is_last) * plan_.block_panels) * kPanelWidth);
   }
 
+  // Of a panel of the right operand, in one line of the cache.
+  int64_t steps_in_line() const { return plan_.right_has_words ? graph::kWordBytes : 1; }
+
   // While the tiles go down one panel, each asks for its share of the next.
   void prefetch_share(const Product& product, const Dim& tile, const Dim& panel) {
     const RegisterTile bulk = plan_.tiles[0];
-    const Dim share = ceil_div(plan_.block_depth, plan_.block_rows / bulk.rows);
+    const Dim share = ceil_div(plan_.block_depth / steps_in_line(), plan_.block_rows / bulk.rows);
     const Dim wraps = floor_div(panel + bulk.panels, plan_.block_panels);
     k_.loop(0, share, [&](const Dim& line) {
-      prefetch(product, wraps * plan_.block_depth + tile * share + line,
+      prefetch(product, wraps * plan_.block_depth + (tile * share + line) * steps_in_line(),
                panel + bulk.panels - wraps * plan_.block_panels);
     });
   }
@@ -226,11 +267,12 @@ class Matmul {
     const Dim is_last = max(0, min(1, depth.first + depth.block - depth.whole + 1));
     const Dim step = depth.block - is_last * (depth.first + depth.block);
     const Dim column = is_last * block_columns_ + panel * kPanelWidth;
-    const int64_t share = ceil_div(depth.block, plan_.block_rows / plan_.tiles[0].rows).offset();
+    const Dim share =
+        ceil_div(depth.block / steps_in_line(), plan_.block_rows / plan_.tiles[0].rows);
     k_.loop(0, share, [&](const Dim& i) {
       const Dim line = tile * share + i, lane = mod(line, kPanelWidth);
-      const Address ahead = plan_.right == ProductPlan::CopyByRows
-                                ? stored(step + line, column)
+      const Address ahead = plan_.right <= ProductPlan::CopyByRows
+                                ? stored(step + line * steps_in_line(), column)
                                 : stored(step + line - lane, column + lane);
       k_.prefetch(ahead.buffer, ahead.index);
     });
@@ -256,27 +298,42 @@ class Matmul {
     };
   }
 
-  void multiply_block(const Dim& batch, const Span& rows, const Span& columns, const Span& depth) {
+  // Makes the copies that the plan calls for.
+  Product product_of(const Dim& batch, const Span& rows, const Span& columns, const Span& depth) {
     const Dim panels = panel_count(columns);
     Product product = {.left = left_block(batch, rows, depth),
-                       .right = right_block(batch, depth, columns, panels),
                        .sums = sums(),
                        .depth = depth.size,
                        .panels = panels,
                        .lanes = plan_.tile_lanes,
                        .depth_done = depth.number,
                        .run = plan_.run,
-                       .segment = plan_.segment,
                        .unroll = plan_.unroll};
-    if (plan_.arithmetic == ProductPlan::Bytes) {
-      const Product::Matrix words =
-          plan_.interleaves_right
-              ? interleave_bytes(k_, product, plan_.block_panels, plan_.block_depth)
-              : nullptr;
-      product.make_tile = [&, words](const Product& whole, const auto&... tile) {
-        multiply_byte_tile(k_, whole, words, tile...);
+    if (plan_.left == ProductPlan::InPlace) product.segment = plan_.segment;
+    if (plan_.arithmetic == ProductPlan::DecodedGroups) {
+      product.make_tile = [this, right = grouped_panels(k_, operands_, batch, 0, columns.first)](
+                              const Product& whole, const auto&... tile) {
+        multiply_decoded_tile(k_, whole, right, tile...);
       };
+      return product;
     }
+    product.right = right_block(batch, depth, columns, panels);
+    if (!has_words()) return product;
+    if (plan_.interleaves_right) {
+      product.right = copy_into_words(k_, product, plan_.right_has_words, plan_.factors.right,
+                                      plan_.block_panels, plan_.block_depth);
+    }
+    const PanelStart start =
+        plan_.flips_left ? correct_for_flipping(k_, product, plan_.factors, plan_.block_panels)
+                         : nullptr;
+    product.make_tile = [this, start](const Product& whole, const auto&... tile) {
+      multiply_word_tile(k_, whole, plan_.factors, start, tile...);
+    };
+    return product;
+  }
+
+  void multiply_block(const Dim& batch, const Span& rows, const Span& columns, const Span& depth) {
+    Product product = product_of(batch, rows, columns, depth);
     const Product::Hint look_ahead = look_ahead_in(product);
     const Product::Matrix stored = in_place(right_source(batch, depth, columns));
     if (plan_.prefetch == ProductPlan::NextPanelByStep) {
@@ -309,20 +366,11 @@ class Matmul {
 
   void multiply_shallow(const Dim& batch, const Span& rows, const Span& columns) {
     const Span depth(0, plan_.block_depth, operands_.depth, k_.facts());
-    const Product product = {.left = left_block(batch, rows, depth),
-                             .right = right_block(batch, depth, columns, plan_.block_panels),
-                             .sums = sums(),
-                             .depth = depth.size,
-                             .panels = panel_count(columns),
-                             .lanes = plan_.tile_lanes,
-                             .segment = plan_.segment,
-                             .unroll = plan_.unroll,
-                             .finish =
-                                 [&](const Dim& row, const Dim& column, Value sum) {
-                                   store_results(batch, rows.first + row, columns.first + column,
-                                                 sum);
-                                 },
-                             .columns = operands_.columns - columns.first};
+    Product product = product_of(batch, rows, columns, depth);
+    product.columns = operands_.columns - columns.first;
+    product.finish = [&](const Dim& row, const Dim& column, Value sum) {
+      store_results(batch, rows.first + row, columns.first + column, sum);
+    };
     const std::span<const RegisterTile> tiles = plan_.tiles;
     multiply_across_panels(k_, product, tiles.first(1), 0, rows.size);
     for_leftover_rows(rows, [&](const Dim& first, const Dim& count) {
@@ -331,28 +379,22 @@ class Matmul {
   }
 
   void multiply_groups(const Dim& batch, const Span& rows, const Span& columns) {
-    const auto origin = [&](const Place& place) { return *k_.origin(place.tensor, place.index); };
-    const auto group_at = [&](const Place& place) {
-      const Kernel::Origin first = origin(place);
-      return Address{first.buffer, first.type.stored_index(first.index)};
-    };
-    const int bits = origin(operands_.right(batch, 0, 0)).type.layout.quantized_bits;
+    const GroupedPanels right = grouped_panels(k_, operands_, batch, 0, columns.first);
+    const int planes =
+        k_.probe(dot_.operands[0], operands_.left(batch, 0, 0).index)->type.layout.quantized_bits /
+        8;
     const Product product = {
         .left =
             [&](const Dim& row, const Dim& group) {
-              return group_at(operands_.left(batch, rows.first + row, group * graph::kGroupSize));
-            },
-        .right =
-            [&](const Dim& group, const Dim& panel) {
-              return group_at(operands_.right(batch, group * graph::kGroupSize,
-                                              columns.first + panel * kPanelWidth));
+              return group_at(k_,
+                              operands_.left(batch, rows.first + row, group * graph::kGroupSize));
             },
         .sums = sums(),
-        .depth = ceil_div(operands_.depth, graph::kGroupSize),
+        .depth = operands_.depth,
         .panels = panel_count(columns),
         .make_tile =
             [&](const Product& whole, const auto&... tile) {
-              multiply_quantized_tile(k_, whole, bits, tile...);
+              multiply_group_tile(k_, whole, right, plan_.factors, planes, tile...);
             }};
     multiply_rows(product, rows, nullptr);
   }
@@ -420,13 +462,20 @@ void multiply_band(Kernel& k, const MatmulOperands& operands, const ProductPlan&
 
 plan::Plan generate_matmul(Kernel& k, const graph::Op& dot) {
   const MatmulOperands whole(k, dot);
-  ProductPlan plan = plan::plan_product(describe_product(k, whole), k.target);
+  const plan::ProductProblem problem = describe_product(k, whole);
+  if (std::optional<plan::Plan> plan = try_to_generate_integer_winograd(k, whole, problem))
+    return *std::move(plan);
+  ProductPlan plan = plan::plan_product(problem, k.target);
   const MatmulOperands operands = plan.by_lines ? whole.by_lines() : whole;
   const ProductSink store = [&](const Dim& batch, const Dim& row, const Dim& column) {
     k.store_results(operands.result_index(batch, row, column));
   };
-  Matmul matmul(k, operands, plan, store);
-  run_in_parallel(k, plan.blocks, [&](const Index& block) { matmul.make_block(block); });
+  run_in_parallel(k, plan.blocks, [&](const Index& block) {
+    k.guard(
+        {plan.for_few_rows ? plan::kFewUnknownRows - operands.rows : -1},
+        [&] { Matmul(k, operands, *plan.for_few_rows, store).make_block({block[0], 0, block[2]}); },
+        [&] { Matmul(k, operands, plan, store).make_block(block); });
+  });
   return plan;
 }
 

@@ -26,7 +26,13 @@ class OperandProbe {
 
   Operand describe(Symbol free) const {
     if (!origin_) return {Operand::Computed, element_};
-    if (origin_->type.is_quantized()) return {Operand::Quantized, element_};
+    const graph::Layout& layout = origin_->type.layout;
+    if (layout.quantized_bits > 0) {
+      const int bits = layout.quantized_bits;
+      return {Operand::Quantized, bits < 8 ? unsigned_integer(bits) : signed_integer(bits)};
+    }
+    if (layout.interleave > 1 && free == kLane && streams_by_words())
+      return {Operand::Interleaved, element_};
     return {Operand::Stored, element_, stride(kStep), stride(free)};
   }
 
@@ -55,14 +61,21 @@ class OperandProbe {
       if (length < 2) continue;
       Facts facts = k_.facts();
       facts.assume_in_range(within, 0, length);
-      if (facts.simplify(position.substitute(kStep, Dim(kStep) * length + within)).stride(within))
-        return length;
+      const std::optional<Dim> stride =
+          facts.simplify(position.substitute(kStep, Dim(kStep) * length + within)).stride(within);
+      // Narrow elements are read a word at a time.
+      if (stride && (*stride == 1 || element_.bytes() >= graph::kWordBytes)) return length;
     }
     return std::nullopt;
   }
 
  private:
   bool is_stored() const { return origin_ && !origin_->type.is_quantized(); }
+  bool streams_by_words() const {
+    const Index at = facts_.simplify(origin_->type.panel_index(origin_->index));
+    return at[2] == kStep && !at[0].depends_on(kStep) && !at[0].depends_on(kLane) &&
+           !at[1].depends_on(kStep) && facts_.simplify(mod(at[1], kPanelWidth)) == kLane;
+  }
   Index stored_index() const { return origin_->type.stored_index(origin_->index); }
 
   std::optional<int64_t> stride(Symbol along) const {
@@ -113,6 +126,10 @@ Index MatmulOperands::result_index(const Dim& batch, const Dim& row, const Dim& 
   return join(join(of_batch, of_row), delinearize(column, axes.columns));
 }
 
+Dim MatmulOperands::right_batch(const Dim& batch) const {
+  return linearize(indices_of(batch, 0).first, axes.batch);
+}
+
 MatmulOperands MatmulOperands::by_lines() const {
   MatmulOperands lines = *this;
   lines.axes_of_lines_ = graph::long_axes(axes.rows).back();
@@ -134,6 +151,14 @@ MatmulOperands MatmulOperands::with_rows(const Dim& first, const Dim& count) con
   part.first_row_ = first;
   part.rows = count;
   return part;
+}
+
+std::optional<graph::CodedWeight> find_coded_panels(const Kernel& k, const graph::Op& dot) {
+  std::optional<graph::CodedWeight> coded =
+      find_coded_weight(k.source, dot, [&](graph::Value x) { return k.definition(x); });
+  if (!coded) return std::nullopt;
+  const graph::Type& stored = k.type_of(coded->bytes.tensor);
+  return stored.layout.interleave > 1 && coded->streams_through(stored) ? coded : std::nullopt;
 }
 
 plan::ProductProblem describe_product(Kernel& k, const MatmulOperands& operands,
@@ -165,6 +190,10 @@ plan::ProductProblem describe_product(Kernel& k, const MatmulOperands& operands,
     const Probe in_line(k, lines, lines.left(Probe::kBatch, Probe::kRow, Probe::kStep));
     if (in_line.describe(Probe::kRow).free_stride) problem.line = lines.rows;
     problem.lines = lines.batches;
+  }
+  if (const std::optional<graph::CodedWeight> coded = find_coded_panels(k, operands.dot)) {
+    problem.right = {Operand::Coded, coded->codes};
+    problem.right_has_panels = problem.right_fills_panels = true;
   }
   // Quantized panels suit the right side alone. On the left, their elements are decoded.
   if (problem.left.source == Operand::Quantized && left.is_packed())

@@ -23,8 +23,6 @@ void ask_ahead(Kernel& k, const Product& product, RegisterTile tile, const Dim& 
   }
 }
 
-using Sums = std::vector<loops::Variable>;
-
 Dim strips_of(const Product& product) {
   const Dim all = product.panels * (kPanelWidth / product.lanes);
   return product.finish ? min(all, ceil_div(product.columns, product.lanes)) : all;
@@ -37,7 +35,7 @@ Dim tiles_across(const Kernel& k, const Product& product, RegisterTile tile) {
 }
 
 void finish_from_registers(Kernel& k, const Product& product, RegisterTile tile,
-                           const Dim& first_row, const Dim& first_panel, const Sums& sums) {
+                           const Dim& first_row, const Dim& first_panel, const TileSums& sums) {
   for (int panel = 0; panel < tile.panels; ++panel) {
     const Dim first = (first_panel + panel) * product.lanes;
     const auto finish = [&](const Dim& active) {
@@ -61,15 +59,9 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
                   const Dim& first_panel, const Dim& first_step, const Dim& steps) {
   const int lanes = product.lanes;
   const Dim strips = strips_of(product);
-  Sums sums(static_cast<size_t>(tile.rows) * tile.panels);
+  TileSums sums(static_cast<size_t>(tile.rows) * tile.panels);
   k.vectorized(lanes, lanes, [&](const Dim& lane) {
-    std::vector<Address> places;
-    for (int row = 0; row < tile.rows; ++row) {
-      for (int panel = 0; panel < tile.panels; ++panel) {
-        places.push_back(product.sums(first_row + row, (first_panel + panel) * lanes + lane));
-      }
-    }
-    const ElementType accumulator = k.function().buffer(places[0].buffer).element;
+    const ElementType accumulator = k.function().buffer(product.sums(0, 0).buffer).element;
     for (loops::Variable& sum : sums) sum = k.variable(k.constant({accumulator}, lanes));
 
     const Dim whole_panel = floor_div(first_panel * lanes, kPanelWidth);
@@ -98,14 +90,8 @@ void multiply_run(Kernel& k, const Product& product, RegisterTile tile, const Di
       // A step that waits for memory gains nothing from unrolling.
       take_steps(first_step, steps, product.at_step || product.run ? 1 : product.unroll);
     }
-    if (product.finish) return;
-    k.guard({product.depth_done + first_step - 1}, [&] {
-      for (size_t i = 0; i < sums.size(); ++i)
-        k.write(sums[i], k.compute(ScalarOp::Add, {k.load(places[i]), k.read(sums[i])}));
-    });
-    for (size_t i = 0; i < sums.size(); ++i) k.store(places[i], k.read(sums[i]));
   });
-  if (product.finish) finish_from_registers(k, product, tile, first_row, first_panel, sums);
+  hand_over(k, product, tile, first_row, first_panel, sums, product.depth_done + first_step);
 }
 
 void multiply_strips(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
@@ -128,6 +114,26 @@ void multiply_tile(Kernel& k, const Product& product, RegisterTile tile, const D
 }
 
 }  // namespace
+
+Dim existing_panel(const Kernel& k, const Product& product, const Dim& panel) {
+  return k.facts().simplify(min(panel, product.panels - 1));
+}
+
+void hand_over(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
+               const Dim& first_panel, const TileSums& sums, const Dim& earlier) {
+  if (product.finish) return finish_from_registers(k, product, tile, first_row, first_panel, sums);
+  k.vectorized(product.lanes, product.lanes, [&](const Dim& lane) {
+    const auto place = [&](size_t i) {
+      return product.sums(first_row + i / tile.panels,
+                          (first_panel + i % tile.panels) * product.lanes + lane);
+    };
+    k.guard({earlier - 1}, [&] {
+      for (size_t i = 0; i < sums.size(); ++i)
+        k.write(sums[i], k.compute(ScalarOp::Add, {k.load(place(i)), k.read(sums[i])}));
+    });
+    for (size_t i = 0; i < sums.size(); ++i) k.store(place(i), k.read(sums[i]));
+  });
+}
 
 void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> tiles, Dim first,
               Dim count) {

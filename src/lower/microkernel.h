@@ -49,6 +49,17 @@ struct Product {
       make_tile;
 };
 
+// By row, and then by panel.
+using TileSums = std::vector<loops::Variable>;
+
+// A tile that reaches past the last panel repeats it, and no one reads those sums.
+Dim existing_panel(const Kernel& k, const Product& product, const Dim& panel);
+
+// Gives a tile's sums to `finish`, or else stores them. Unless `earlier` is zero, that adds to what
+// was there.
+void hand_over(Kernel& k, const Product& product, RegisterTile tile, const Dim& first_row,
+               const Dim& first_panel, const TileSums& sums, const Dim& earlier);
+
 // Makes `count` rows of the sums, from `first` on. Each kind of tile takes all that it can of the
 // rows that those before it have left.
 void multiply(Kernel& k, const Product& product, std::span<const RegisterTile> tiles, Dim first,

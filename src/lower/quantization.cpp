@@ -35,20 +35,37 @@ Expr load_group(Kernel& k, const Dim& active, const std::function<Value(const Di
   return group;
 }
 
-void store_group(Kernel& k, const Index& group, Expr x) {
-  const auto store = [&](const Dim& word, Expr value) {
-    k.store(k.result(0), join(group, {word}), value.value());
-  };
+// The steps of each run go to so many words in turn.
+Value deal(Kernel& k, Value bytes, int words) {
+  const int run = graph::kWordBytes * words;
+  std::vector<int> picks(kGroupSize);
+  for (int i = 0; i < kGroupSize; ++i)
+    picks[i] = i / run * run + i % graph::kWordBytes * words + i % run / graph::kWordBytes;
+  return words == 1 ? bytes : k.shuffle({bytes}, std::move(picks));
+}
+
+void store_group(Kernel& k, const graph::Layout& layout, const Index& group, Expr x) {
   // As integers, magnitudes are in the same order, with NaN above all.
   const Expr largest = across_lanes(k, ScalarOp::Maximum, abs(x).as(kI32)).as(kF32);
-  const Expr scale = max(largest / kLargestByte, double{std::numeric_limits<float>::min()});
-  const Expr rounded = multiply_add(x, scale.like(1) / scale, kRounder);
-  const Expr integers = rounded.as(kI32) - rounded.like(kRounder).as(kI32);
-  const Expr words = x.with(k.reinterpret(integers.to(kI8).value(), kI32));
-  k.vectorized(graph::kRowScaleWord, graph::kRowScaleWord,
-               [&](const Dim& lane) { store(lane, words); });
-  store(graph::kRowScaleWord, scale.as(kI32));
-  store(graph::kRowSumWord, across_lanes(k, ScalarOp::Add, integers));
+  Expr scale = max(largest / kLargestByte, double{std::numeric_limits<float>::min()});
+  Expr steps = x * (scale.like(1) / scale);
+  for (int plane = 0; plane < layout.quantized_bits / 8; ++plane) {
+    const auto store = [&](const Dim& word, Expr value) {
+      k.store(k.result(0), join(group, {plane * graph::kRowPlaneWords + word}), value.value());
+    };
+    const Expr rounded =
+        plane == 0 ? multiply_add(x, scale.like(1) / scale, kRounder) : steps + kRounder;
+    const Expr integers = rounded.as(kI32) - rounded.like(kRounder).as(kI32);
+    const Expr words =
+        x.with(k.reinterpret(deal(k, integers.to(kI8).value(), layout.interleave), kI32));
+    k.vectorized(graph::kRowScaleWord, graph::kRowScaleWord,
+                 [&](const Dim& lane) { store(lane, words); });
+    store(graph::kRowScaleWord, scale.as(kI32));
+    store(graph::kRowSumWord, across_lanes(k, ScalarOp::Add, integers));
+    // What is left is at most half a step.
+    steps = (steps - (rounded - kRounder)) * (2 * kLargestByte);
+    scale = scale / (2 * kLargestByte);
+  }
 }
 
 }  // namespace
@@ -67,7 +84,7 @@ plan::Plan generate_quantize(Kernel& k, const graph::Op& copy) {
     const Index row = join(delinearize(group[0], batch), delinearize(group[1], rows));
     const Dim first = group[2] * kGroupSize;
     const Dim active = k.facts().simplify(min(kGroupSize, matrix[2] - first));
-    store_group(k, group, load_group(k, active, [&](const Dim& lane) {
+    store_group(k, type.layout, group, load_group(k, active, [&](const Dim& lane) {
                   return k.element(copy.operands[0], join(row, delinearize(first + lane, depth)));
                 }));
   });
@@ -76,20 +93,29 @@ plan::Plan generate_quantize(Kernel& k, const graph::Op& copy) {
 
 Value dequantize(Kernel& k, const Kernel::Origin& element) {
   const graph::Type& type = element.type;
-  const Index at = type.panel_index(element.index);
-  Index word = type.stored_index(element.index);
-  const auto shifted = [&](const Dim& bits) {
-    return compute(ScalarOp::ShiftRightZero, Expr(k, k.load(element.buffer, word)),
+  const Index at = type.panel_index(element.index), place = type.stored_index(element.index);
+  const auto shifted = [&](const Dim& word, const Dim& bits) {
+    return compute(ScalarOp::ShiftRightZero,
+                   Expr(k, k.load(element.buffer, {place[0], place[1], place[2], word})),
                    Expr(k, k.index_value(bits, kI32)));
   };
-
-  const Dim byte = 8 * mod(at[2], 4);
-  const Expr integer = type.layout.quantized_bits == 8
-                           ? shifted(byte).to(kI8)
-                           : (shifted(byte + 4 * mod(floor_div(at[2], 4), 2)) & 15) - kNibbleOffset;
-  const bool is_row = type.layout.kind == graph::Layout::RowMajor;
-  word.back() = is_row ? graph::kRowScaleWord : floor_div(mod(at[1], graph::kPanelWidth), 2);
-  const Expr scale = is_row ? shifted(0) : shifted(16 * mod(at[1], 2)) << 16;
+  const Dim byte = 8 * mod(floor_div(at[2], type.layout.interleave), graph::kWordBytes);
+  if (type.layout.kind == graph::Layout::RowMajor) {
+    const auto plane = [&](int64_t first) {
+      return shifted(first + place[3], byte).to(kI8).to(kF32) *
+             shifted(first + graph::kRowScaleWord, 0).as(kF32);
+    };
+    Expr sum = plane(0);
+    for (int i = 1; i < type.layout.quantized_bits / 8; ++i)
+      sum = sum + plane(i * graph::kRowPlaneWords);
+    return sum.to(type.element).value();
+  }
+  const Expr integer =
+      type.layout.quantized_bits == 8
+          ? shifted(place[3], byte).to(kI8)
+          : (shifted(place[3], byte + 4 * mod(floor_div(at[2], 4), 2)) & 15) - kNibbleOffset;
+  const Expr scale = shifted(floor_div(mod(at[1], graph::kPanelWidth), 2), 16 * mod(at[1], 2))
+                     << 16;
   return (integer.to(kF32) * scale.as(kF32)).to(type.element).value();
 }
 

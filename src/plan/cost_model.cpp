@@ -8,8 +8,6 @@ namespace {
 
 // An input of fewer rows than this is seldom run alone.
 constexpr double kShortestLongInput = 24;
-// A size that is divided is the side of an image, which strides have shrunk.
-constexpr int64_t kLikelyImageSide = 256;
 
 }  // namespace
 

@@ -23,6 +23,12 @@ inline constexpr double kManyTasks = 64;
 // With fewer tasks than this, even two threads finish far apart.
 inline constexpr double kFewTasks = 8;
 
+// Threads finish about this part of a task apart.
+inline constexpr double kIdleTasks = 0.5;
+
+// A size that is divided is the side of an image, which strides have shrunk.
+inline constexpr int64_t kLikelyImageSide = 256;
+
 // A kernel of a few tasks is not what makes a program slow.
 inline bool is_worth_a_remark(double work) { return work >= kFewTasks * kTaskWork; }
 

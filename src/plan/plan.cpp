@@ -19,9 +19,10 @@ class PlanPrinter {
   }
 
   void operator()(const ProductPlan& plan) {
-    constexpr std::array kArithmetics = {"", "bytes", "quantized groups"};
+    constexpr std::array kArithmetics = {"", "words", "quantized groups",
+                                         "groups decoded in registers"};
     constexpr std::array kReadings = {"in place", "copied by rows", "copied by columns",
-                                      "transposed in registers"};
+                                      "transposed in registers", "decoded by words"};
     constexpr std::array kPrefetches = {"", "the next panel, by step", "the next panel, by tile",
                                         "the next steps", "the next copy"};
     constexpr std::array kFinishes = {"by block", "by tile", "from registers"};
@@ -31,7 +32,10 @@ class PlanPrinter {
     line("tiles", to_string(plan.tiles, plan.tile_lanes));
     line("batches", plan.by_lines ? "lines of the image" : "");
     line("arithmetic", kArithmetics[plan.arithmetic]);
+    if (plan.arithmetic == ProductPlan::Words || plan.arithmetic == ProductPlan::Groups)
+      line("factors", to_string(plan.factors));
     line("left", kReadings[plan.left]);
+    line("signs", plan.flips_left ? "the left's are flipped" : "");
     line("right", kReadings[plan.right]);
     line("words", plan.interleaves_right ? "interleaved once for a block" : "");
     if (plan.segment) line("segment", *plan.segment);
@@ -42,6 +46,8 @@ class PlanPrinter {
     }
     line("prefetch", kPrefetches[plan.prefetch]);
     line("epilogue", kFinishes[plan.finish]);
+    if (plan.for_few_rows)
+      part(fmt::format("for up to {} rows", kFewUnknownRows), *plan.for_few_rows);
   }
 
   void operator()(const WindowsPlan& plan) {
@@ -70,6 +76,15 @@ class PlanPrinter {
     line("block",
          fmt::format("{} tiles, {} columns", plan.block_tiles, plan.block_panels * kPanelWidth));
     line("tiles", to_string(plan.tiles));
+  }
+
+  void operator()(const IntegerWinogradPlan& plan) {
+    line("loops", to_string(plan.tasks));
+    line("block", fmt::format("{} tiles, {} columns, {} channels", plan.block_tiles,
+                              plan.block_panels * kPanelWidth, plan.block_channels));
+    line("tiles", to_string(plan.tiles));
+    line("arithmetic", "exact Winograd");
+    line("factors", to_string(plan.factors));
   }
 
   void operator()(const WinogradGradientPlan& plan) {

@@ -57,17 +57,31 @@ constexpr double kLightEpilogue = 16;
 // Each line leaves rows over for slower tiles.
 constexpr int kFewestTilesInLine = 8;
 
-ProductPlan::Arithmetic choose_arithmetic(const ProductProblem& problem, const Target& target) {
+// Copying an element into words costs what so many products do: on the left, and on the right.
+constexpr double kLeftWordCopy = 2, kRightWordCopy = 3;
+constexpr int64_t kWidestWordBlock = 16;  // in panels
+constexpr double kFewestRowsOfShallowCopy = 96;
+
+void choose_arithmetic(const ProductProblem& problem, const Target& target, ProductPlan& plan) {
   const Operand &left = problem.left, &right = problem.right;
-  if (target.byte_tiles.empty() || left.source == Operand::Computed ||
-      right.source == Operand::Computed)
-    return ProductPlan::Plain;
-  if (left.source == Operand::Quantized && right.source == Operand::Quantized)
-    return ProductPlan::Quantized;
-  const auto is_byte = [](ElementType element) { return element == kI8 || element == kU8; };
-  const bool is_exact = problem.accumulator == kI32 || problem.accumulator == kU32;
-  return is_exact && is_byte(left.element) && is_byte(right.element) ? ProductPlan::Bytes
-                                                                     : ProductPlan::Plain;
+  const bool has_few_rows = problem.most_rows <= kFewRows;
+  if (target.word_tiles.empty()) return;
+  if (left.source == Operand::Quantized && right.source >= Operand::Quantized) {
+    plan.arithmetic = ProductPlan::Groups;
+    plan.factors = choose_factors_of_groups(target, right.element);
+  } else if (right.source == Operand::Coded && has_few_rows) {
+    plan.arithmetic = ProductPlan::DecodedGroups;
+  }
+  if (left.source >= Operand::Quantized || right.source >= Operand::Quantized) return;
+  // Floats gain too little to pay for gathering their steps.
+  if (problem.accumulator.is_float() && left.source == Operand::Stored && left.depth_stride != 1 &&
+      !problem.even_steps)
+    return;
+  if (const std::optional<Factors> factors =
+          choose_factors(target, left.element, right.element, problem.accumulator, has_few_rows)) {
+    plan.arithmetic = ProductPlan::Words;
+    plan.factors = *factors;
+  }
 }
 
 class ProductPlanner {
@@ -75,12 +89,14 @@ class ProductPlanner {
   ProductPlanner(const ProductProblem& problem, const Target& target)
       : problem_(problem),
         target_(target),
-        plan_{.arithmetic = choose_arithmetic(problem, target)},
         panels_(problem.band_panels ? *problem.band_panels
                                     : ceil_div(problem.columns, kPanelWidth)),
-        is_plain_(plan_.arithmetic == ProductPlan::Plain),
         has_few_rows_(problem.most_rows <= kFewRows),
-        has_one_row_(problem.most_rows <= 1) {}
+        has_one_row_(problem.most_rows <= 1) {
+    choose_arithmetic(problem, target, plan_);
+    is_plain_ = plan_.arithmetic == ProductPlan::Plain;
+    has_words_ = plan_.arithmetic == ProductPlan::Words;
+  }
 
   ProductPlan run() && {
     choose_tiles();
@@ -92,14 +108,42 @@ class ProductPlanner {
       choose_blocks();
       choose_prefetch();
       choose_dot_products();
-      plan_.interleaves_right = plan_.arithmetic == ProductPlan::Bytes && has_many_tiles();
     }
     divide_into_tasks();
+    choose_for_few_rows();
     explain();
     return std::move(plan_);
   }
 
  private:
+  static bool copies_right(const ProductPlan& plan) {
+    return plan.right != ProductPlan::InPlace || plan.interleaves_right;
+  }
+
+  bool may_have_one_row() const {
+    return !problem_.rows.is_constant() && problem_.rows.content() == 1;
+  }
+
+  // A step of a decoder would spend its time on storing the widened weights.
+  void choose_for_few_rows() {
+    if (!may_have_one_row() || !problem_.rows.is_polynomial() || has_few_rows_ ||
+        !copies_right(plan_) || !problem_.right_has_panels || problem_.even_steps ||
+        problem_.band_panels || plan_.finish == ProductPlan::FromRegisters)
+      return;
+    ProductProblem fewer = problem_;
+    fewer.most_rows = kFewUnknownRows;
+    ProductPlan plan = ProductPlanner(fewer, target_).run();
+    if (copies_right(plan)) return;
+    std::erase_if(plan.tiles, [](RegisterTile tile) { return tile.rows > kFewUnknownRows; });
+    for (RegisterTile& tile : plan.tiles)
+      tile.panels = static_cast<int>(std::gcd(tile.panels, plan_.block_panels));
+    plan.block_rows = round_up(kFewUnknownRows, plan.tiles[0].rows);
+    plan.block_panels = plan_.block_panels;
+    plan.finish = ProductPlan::ByBlock;
+    plan.blocks = {};
+    plan_.for_few_rows = std::make_shared<ProductPlan>(std::move(plan));
+  }
+
   void explain() const {
     const Shape sizes = {problem_.batches, problem_.rows, problem_.columns, problem_.depth};
     if (!is_worth_a_remark(estimate_count(sizes))) return;
@@ -135,8 +179,7 @@ class ProductPlanner {
 
   // Finding a row's place in the image takes divisions, which a shallow tile does not hide.
   void choose_lines() {
-    if (!problem_.line || plan_.left != ProductPlan::InPlace ||
-        plan_.right != ProductPlan::InPlace ||
+    if (!problem_.line || plan_.left != ProductPlan::InPlace || copies_right(plan_) ||
         estimate(problem_.depth) > static_cast<double>(deepest_block()))
       return;
     const Dim line = *problem_.line;
@@ -159,7 +202,9 @@ class ProductPlanner {
   }
 
   int64_t deepest_block() const {
-    const ElementType factor = !is_plain_ ? kI8 : problem_.accumulator.bytes() > 4 ? kF64 : kF32;
+    const ElementType factor = has_words_                         ? plan_.factors.right
+                               : problem_.accumulator.bytes() > 4 ? kF64
+                                                                  : kF32;
     return static_cast<int64_t>(fitting_first_cache(target_, factor, kPanelShare)) / kPanelWidth;
   }
 
@@ -172,8 +217,8 @@ class ProductPlanner {
   void choose_tiles() {
     const int64_t most_panels = panels_.constant().value_or(INT32_MAX);
     if (has_one_row_) {
-      // Each panel is a stream, and memory serves more of them faster. Bytes have two sums to a
-      // lane.
+      // Each panel is a stream, and memory serves more of them faster. Narrow elements take more
+      // registers.
       const RegisterTile bulk = target_.matmul_tiles[0];
       const int streams = std::min(kMostStreams, bulk.rows * bulk.panels) / (is_plain_ ? 1 : 2);
       plan_.tiles =
@@ -183,10 +228,17 @@ class ProductPlanner {
     // Wider tiles make fewer blocks, and the threads need several.
     const double row_blocks =
         likely_batches() * std::ceil(likely_count(problem_.rows) / kFewestBlockRows);
-    plan_.tiles = fit_tiles(is_plain_ ? tiles_to_cover(target_, panels_.constant().value_or(1),
-                                                       row_blocks * estimate(panels_) / kManyTasks)
-                                      : target_.byte_tiles,
-                            problem_.accumulator, most_panels);
+    RegisterTiles offered = target_.word_tiles;
+    if (is_plain_ || (has_words_ && plan_.factors.is_like_multiply_add())) {
+      offered = tiles_to_cover(target_, panels_.constant().value_or(1),
+                               row_blocks * estimate(panels_) / kManyTasks);
+    }
+    // Each plane of a quantized row has sums of its own.
+    for (RegisterTile& tile : offered) {
+      if (plan_.arithmetic == ProductPlan::Groups)
+        tile.rows = std::max(1, tile.rows * 8 / problem_.left.element.bits);
+    }
+    plan_.tiles = fit_tiles(offered, problem_.accumulator, most_panels);
     // A panel of doubles would leave too few registers for rows.
     if (is_plain_ && problem_.accumulator == kF64 && target_.matmul_tiles[0].panels == 1 &&
         has_half_panels(target_)) {
@@ -201,7 +253,13 @@ class ProductPlanner {
   }
 
   bool needs_converting(const Operand& operand) const {
-    return is_plain_ && operand.element != problem_.accumulator;
+    return !has_words_ && operand.element != problem_.accumulator;
+  }
+
+  // Whether a tile can read the left's words where they lie, if they are dense for so many steps.
+  bool has_whole_words(const Dim& steps) const {
+    return problem_.left.element == plan_.factors.left &&
+           mod(steps, plan_.factors.interleave()) == 0;
   }
 
   ProductPlan::Reading reading_of_left() const {
@@ -213,6 +271,7 @@ class ProductPlanner {
     if (left.depth_stride != 1)
       return left.free_stride == 1 && is_plain_ ? ProductPlan::CopyByColumns
                                                 : ProductPlan::CopyByRows;
+    if (has_words_ && !has_whole_words(problem_.depth)) return ProductPlan::CopyByRows;
     const bool is_wide = is_plain_ && plan_.tiles[0].panels >= kWideTilePanels;
     const bool is_read_often = estimate(panels_) >= kPanelsWorthACopy && !has_few_rows_ && !is_wide;
     const bool is_crowded =
@@ -223,17 +282,21 @@ class ProductPlanner {
 
   ProductPlan::Reading reading_of_right() const {
     const Operand& right = problem_.right;
+    if (right.source == Operand::Interleaved && has_words_) return ProductPlan::InPlace;
+    if (right.source == Operand::Coded && !target_.word_tiles.empty())
+      return is_plain_ ? ProductPlan::Decode : ProductPlan::InPlace;
     if (right.source != Operand::Stored) return ProductPlan::CopyByRows;
     if (right.free_stride != 1)
       return right.depth_stride == 1 ? ProductPlan::CopyBySquares : ProductPlan::CopyByColumns;
     const bool is_compact = right.depth_stride.value_or(INT64_MAX) <= kWidestCompactRow;
-    const bool is_ready = has_few_rows_ || (is_compact && !needs_converting(right));
+    const bool is_ready =
+        (has_few_rows_ && !has_words_) || (is_compact && !needs_converting(right));
     return is_ready && problem_.right_fills_panels ? ProductPlan::InPlace : ProductPlan::CopyByRows;
   }
 
   // The longest equal parts of the even steps that fit a block, unless they are too short.
   std::optional<int64_t> segment_of_left() const {
-    if (!problem_.even_steps || !is_plain_ || needs_converting(problem_.left) || has_few_rows_)
+    if (!problem_.even_steps || needs_converting(problem_.left) || has_few_rows_)
       return std::nullopt;
     const int64_t longest = std::min(*problem_.even_steps, deepest_block());
     int64_t part = longest;
@@ -242,23 +305,45 @@ class ProductPlanner {
   }
 
   void choose_readings() {
-    if (plan_.arithmetic == ProductPlan::Quantized) return;
+    if (plan_.arithmetic == ProductPlan::Groups) return;
     plan_.left = reading_of_left();
     plan_.right = reading_of_right();
+    if (has_words_) {
+      const Operand &left = problem_.left, &right = problem_.right;
+      plan_.flips_left = plan_.factors.left.bits == 8 && plan_.factors.left != left.element;
+      plan_.right_has_words = right.source == Operand::Interleaved;
+      plan_.interleaves_right = !plan_.right_has_words || plan_.factors.right != right.element;
+    }
     if (plan_.left == ProductPlan::CopyByRows) plan_.segment = segment_of_left();
-    if (!plan_.segment) return;
+    if (!plan_.segment || (has_words_ && !has_whole_words(*plan_.segment))) return;
     plan_.left = ProductPlan::InPlace;
-    if (*plan_.segment < 2 * int64_t{kDepthUnroll}) plan_.unroll = static_cast<int>(*plan_.segment);
+    if (!has_words_ && *plan_.segment < 2 * int64_t{kDepthUnroll})
+      plan_.unroll = static_cast<int>(*plan_.segment);
   }
+
+  // A block of depth starts at a multiple of this.
+  int64_t grain_of_depth() const {
+    const int64_t whole = plan_.right == ProductPlan::Decode ? graph::kGroupSize
+                          : has_words_                       ? graph::kWordBytes
+                                                             : 1;
+    return std::lcm(plan_.segment.value_or(kPanelWidth), whole);
+  }
+
+  // Whether each block takes a pass over the right's words before its tiles do.
+  bool prepares_right() const { return plan_.interleaves_right || plan_.flips_left; }
 
   // With little depth to each sum, a trip through scratch would cost much of the time.
   bool is_shallow() const {
     const int64_t depth = problem_.depth.constant().value_or(0),
                   columns = problem_.columns.constant().value_or(0);
     const bool is_tiny = columns <= kPanelWidth && estimate(problem_.rows) >= tallest_block();
-    return is_plain_ && !has_few_rows_ && plan_.left == ProductPlan::InPlace &&
-           (plan_.right == ProductPlan::InPlace || is_tiny) && depth > 0 &&
-           depth <= deepest_block() && columns > 0 &&
+    const bool can_read =
+        has_words_ ? !prepares_right() || likely_batches() * likely_count(problem_.rows) >=
+                                              kFewTasks * kFewestRowsOfShallowCopy
+                   : is_plain_ && plan_.left == ProductPlan::InPlace &&
+                         (plan_.right == ProductPlan::InPlace ||
+                          (is_tiny && plan_.right != ProductPlan::Decode));
+    return can_read && !has_few_rows_ && depth > 0 && depth <= deepest_block() && columns > 0 &&
            estimate(panels_ * kPanelWidth * depth) <=
                fitting_second_cache(target_, kF32, kShallowOperandShare) &&
            problem_.epilogue_work <= kLightEpilogue;
@@ -270,7 +355,7 @@ class ProductPlanner {
     plan_.block_panels = panels_.offset();
     const int64_t columns = problem_.columns.offset();
     const RegisterTiles narrow = tiles_of_half_panels(target_, problem_.accumulator, columns);
-    if (!narrow.empty() && columns <= plan_.block_columns()) {
+    if (is_plain_ && !narrow.empty() && columns <= plan_.block_columns()) {
       plan_.tiles = narrow;
       plan_.tile_lanes = kHalfPanel;
     }
@@ -278,14 +363,16 @@ class ProductPlanner {
     const double for_threads =
         likely_batches() * likely_count(problem_.rows) / kManyTasks - plan_.tiles[0].rows;
     const double most = problem_.band_panels ? rows : std::clamp(for_threads, rows / 2, rows);
-    plan_.block_rows = round_up(std::min(tallest_block(), most), plan_.tiles[0].rows);
+    const double fewest = prepares_right() ? kFewestRowsOfShallowCopy : 0;
+    plan_.block_rows =
+        round_up(std::min(tallest_block(), std::max(most, fewest)), plan_.tiles[0].rows);
   }
 
   // A copy of one operand is paid for by a block that reaches far along the other.
   void choose_blocks() {
     int64_t group = 1;
     for (const RegisterTile tile : plan_.tiles) group = std::lcm(group, tile.panels);
-    const double tallest = tallest_block() * (plan_.right == ProductPlan::InPlace ? 1 : 2);
+    const double tallest = tallest_block() * (copies_right(plan_) ? 2 : 1);
     const double rows = likely_count(problem_.rows), batches = likely_batches();
     const double row_blocks = batches * std::ceil(rows / tallest);
     if (plan_.left == ProductPlan::InPlace && !has_few_rows_ && group > kNarrowestGroup &&
@@ -307,11 +394,13 @@ class ProductPlanner {
       for (RegisterTile& tile : plan_.tiles)
         tile.panels = static_cast<int>(std::gcd(tile.panels, plan_.block_panels));
       plan_.block_rows = rows_of_even_blocks(tallest);
+    } else if (has_words_ && !has_few_rows_ &&
+               (prepares_right() || plan_.left != ProductPlan::InPlace)) {
+      balance_copies(rows, tallest, group);
     } else if (!has_few_rows_) {
       make_many_blocks(rows);
     }
-    if (plan_.arithmetic != ProductPlan::Quantized && has_many_tiles())
-      plan_.finish = ProductPlan::ByTile;
+    if ((is_plain_ || has_words_) && has_many_tiles()) plan_.finish = ProductPlan::ByTile;
 
     if (is_plain_ && has_few_rows_ && !has_one_row_ && plan_.right == ProductPlan::InPlace &&
         !problem_.right_has_panels &&
@@ -323,12 +412,32 @@ class ProductPlanner {
     }
   }
 
+  // Words multiply so fast that copying them counts, against the threads' wish for small blocks.
+  void balance_copies(double rows, double tallest, int64_t group) {
+    const double left = plan_.left == ProductPlan::InPlace ? 0 : kLeftWordCopy,
+                 right = prepares_right() ? kRightWordCopy : 0,
+                 columns = estimate(problem_.columns);
+    double least = HUGE_VAL;
+    for (int64_t panels = group; panels <= std::max(group, kWidestWordBlock); panels += group) {
+      const double across = std::ceil(estimate(panels_) / static_cast<double>(panels));
+      for (double height = tallest; height >= std::min(tallest, kFewestBlockRows); height *= 0.75) {
+        const double down = std::ceil(rows / height);
+        const double cost = left * across / columns + right * down / rows +
+                            kIdleTasks / (likely_batches() * down * across);
+        if (cost >= least) continue;
+        least = cost;
+        plan_.block_panels = panels;
+        plan_.block_rows =
+            rows_of_even_blocks(std::max(kFewestBlockRows, down > 1 ? rows / down : height));
+      }
+    }
+  }
+
   // A block reads its operands in proportion to its sides, so the longer side is cut first.
   void make_many_blocks(double rows) {
     // Rows that may turn out to be one need several streams, and a deep block is read from further.
-    const bool may_be_one = !problem_.rows.is_constant() && problem_.rows.content() == 1;
     const int64_t narrowest = problem_.sums_in_result ? 2 * kNarrowestGroup
-                              : may_be_one            ? kNarrowestGroup
+                              : may_have_one_row()    ? kNarrowestGroup
                                                       : 1;
     const RegisterTile bulk = plan_.tiles[0];
     const auto blocks = [&](double size, int64_t block) {
@@ -366,18 +475,17 @@ class ProductPlanner {
   void choose_block_depth() {
     // Quantized panels are so small for the work in them that any cache keeps up.
     const bool is_one_pass =
-        plan_.arithmetic == ProductPlan::Quantized ||
-        (has_few_rows_ && plan_.right == ProductPlan::InPlace && problem_.depth.is_constant());
+        plan_.arithmetic >= ProductPlan::Groups ||
+        (has_few_rows_ && !copies_right(plan_) && problem_.depth.is_constant());
     if (!is_one_pass) {
       const double deepest = problem_.sums_in_result ? deepest_in_second_cache()
                                                      : static_cast<double>(deepest_block());
-      plan_.block_depth =
-          round_up(even_share(problem_.depth, deepest), plan_.segment.value_or(kPanelWidth));
+      plan_.block_depth = round_up(even_share(problem_.depth, deepest), grain_of_depth());
       return;
     }
     plan_.block_depth = std::max<int64_t>(1, problem_.depth.offset());
     plan_.streams_panels = problem_.right_has_panels;
-    if (plan_.block_depth > kShortestRun) {
+    if (is_plain_ && plan_.block_depth > kShortestRun) {
       plan_.run = round_up(std::sqrt(plan_.block_depth),
                            has_one_row_ ? kShortestRunOfOneRow : kShortestRun);
     }
@@ -386,11 +494,16 @@ class ProductPlanner {
   bool has_many_tiles() const { return plan_.block_rows > 2 * int64_t{plan_.tiles[0].rows}; }
 
   void choose_prefetch() {
-    if (plan_.arithmetic == ProductPlan::Quantized) return;
+    if (plan_.arithmetic >= ProductPlan::Groups || plan_.right == ProductPlan::Decode) return;
     const Operand& right = problem_.right;
+    if (plan_.interleaves_right) {
+      if (has_many_tiles() && right.source != Operand::Computed)
+        plan_.prefetch = ProductPlan::NextCopy;
+      return;
+    }
     // The processor follows a stream of whole cache lines better without hints.
     if (!plan_.streams_panels || kPanelWidth * right.element.bytes() < kCacheLine)
-      plan_.steps_ahead = kPrefetchDistance;
+      plan_.steps_ahead = kPrefetchDistance * (has_words_ ? graph::kWordBytes : 1);
     if (plan_.right == ProductPlan::InPlace && !has_few_rows_ &&
         estimate(problem_.depth * problem_.columns) <= fitting_first_cache(target_, kF32, 1)) {
       plan_.steps_ahead = 0;
@@ -424,7 +537,8 @@ class ProductPlanner {
   const Target& target_;
   ProductPlan plan_;
   Dim panels_;
-  bool is_plain_, has_few_rows_, has_one_row_;
+  bool has_few_rows_, has_one_row_;
+  bool is_plain_ = true, has_words_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,9 @@
 // How a product is cut into blocks that stay in cache, and which operands are copied on the way.
 #pragma once
 
+#include <memory>
+
+#include "plan/factors.h"
 #include "plan/nest.h"
 #include "plan/register_tiles.h"
 
@@ -9,11 +12,16 @@ namespace tenon::plan {
 // A batch of matrix products, and how its operands lie.
 struct ProductProblem {
   struct Operand {
-    // An element is made on demand, or loaded, or is one of a group that shares a scale.
-    enum Source : uint8_t { Computed, Stored, Quantized };
+    enum Source : uint8_t {
+      Computed,  // on demand
+      Stored,
+      Interleaved,  // bytes in panels, with a word of steps for each lane
+      Quantized,    // by Tenon, in groups that share a scale
+      Coded,        // likewise, as the program says, with the codes' bytes interleaved
+    };
 
     Source source = Stored;
-    ElementType element;
+    ElementType element;  // of the last two: that of their integers
     // In elements, if they are even: along the depth, and along the operand's rows or columns.
     std::optional<int64_t> depth_stride, free_stride;
   };
@@ -38,10 +46,14 @@ struct ProductProblem {
 
 struct ProductPlan {
   // An operand is read where it lies, or each block is first copied, in the order of its memory.
-  enum Reading : uint8_t { InPlace, CopyByRows, CopyByColumns, CopyBySquares };
+  enum Reading : uint8_t { InPlace, CopyByRows, CopyByColumns, CopyBySquares, Decode };
 
-  // Bytes are exact products of 8-bit integers. Quantized operands have a scale for each group.
-  enum Arithmetic : uint8_t { Plain, Bytes, Quantized };
+  enum Arithmetic : uint8_t {
+    Plain,
+    Words,          // of narrow elements, on a dot instruction
+    Groups,         // the same, of quantized operands, with a scale for each group
+    DecodedGroups,  // a coded weight becomes floats in registers
+  };
 
   // What of the right operand the bulk tiles ask for ahead of time.
   enum Prefetch : uint8_t {
@@ -67,8 +79,11 @@ struct ProductPlan {
   };
 
   Arithmetic arithmetic = Plain;
+  Factors factors;  // for Words and Groups
   Reading left = InPlace, right = InPlace;
-  bool interleaves_right = false;  // bytes are put in words once, for all the tiles of a block
+  bool flips_left = false;         // its copy has bytes of the other sign
+  bool right_has_words = false;    // where it lies
+  bool interleaves_right = false;  // it is put in words, once for all the tiles of a block
   RegisterTiles tiles;
   int tile_lanes = kPanelWidth;  // the width of the panels that tiles count in
   bool by_lines = false;         // each line counts as a batch
@@ -85,9 +100,14 @@ struct ProductPlan {
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
   int unroll = kDepthUnroll;
   std::optional<DotProducts> dot_products;
+  // For the same blocks, if the rows turn out to be so few that a copy of the right would not pay.
+  std::shared_ptr<const ProductPlan> for_few_rows;
 
   int64_t block_columns() const { return block_panels * kPanelWidth; }
 };
+
+// The most that `for_few_rows` takes.
+inline constexpr int64_t kFewUnknownRows = 3;
 
 ProductPlan plan_product(const ProductProblem& problem, const Target& target);
 

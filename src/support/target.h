@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "support/dot_instructions.h"
+
 namespace tenon {
 
 // The accumulators that a matmul microkernel holds in registers: `rows` by `panels` of 16 columns.
@@ -37,13 +39,20 @@ struct Target {
   std::vector<RegisterTile> matmul_tiles;
   // Wider shapes for the first, which load less for each product.
   std::vector<RegisterTile> wide_tiles;
-  // Like `matmul_tiles`, for products of bytes. Empty if the target has no instructions for them.
-  std::vector<RegisterTile> byte_tiles;
+  // Like `matmul_tiles`, where narrow products need registers of their own. Empty if the target
+  // multiplies no words of narrow elements.
+  std::vector<RegisterTile> word_tiles;
+  std::vector<DotInstruction> dots;
+
+  bool rounds_to_bf16 = false;  // f32 products may round their operands, where that is faster
 
   bool sanitize_address = false;  // the process has AddressSanitizer, and code reports to it
   bool debug_info = false;        // line tables keep the whole paths of sources
 
   bool has(const std::string& feature) const;
+  int integer_vector_bytes() const;
+  // The best of `dots` for these types and so many rows at a time, or null.
+  const DotInstruction* find_dot(ElementType a, ElementType b, ElementType sum, int rows = 1) const;
 };
 
 }  // namespace tenon

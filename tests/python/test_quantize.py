@@ -14,6 +14,7 @@ from jax import lax
 
 import tenon
 from against_xla import assert_close, noise
+from narrow_products import extreme_bytes
 from quantized import exact_rows, rounded_rows, stored_matrix
 
 IS_X86 = platform.machine() == "x86_64"
@@ -153,7 +154,7 @@ def test_any_use_of_a_quantized_weight_is_near_the_plain_one(use, backend):
 def test_common_uses_get_the_integer_kernel(use):
     params = {"w": noise(90, 64), "stack": noise(3, 64, 64)}
     program = jax.jit(USES[use]).lower(params, noise(9, 64))
-    assert "byte_dot" in tenon.emit(program, "loops", params, "x86-64-v3", quantize="int8")
+    assert "word_dot" in tenon.emit(program, "loops", params, "x86-64-v3", quantize="int8")
 
 
 def test_a_table_keeps_eight_bits_and_a_matrix_gets_four(tmp_path):
@@ -161,14 +162,6 @@ def test_a_table_keeps_eight_bits_and_a_matrix_gets_four(tmp_path):
     program = jax.jit(lambda p, i: p["table"][i] @ p["w"]).lower(params, np.int32([3, 1]))
     memory = report(tenon.compile(program, params, quantize="int4"), tmp_path)["memory"]
     assert memory["weights_bytes"] == (640 * 64 * 8.5 + 64 * 320 * 4.5) / 8
-
-
-def extreme_bytes(dtype, *shape):
-    limits = np.iinfo(dtype)
-    values = [limits.min, limits.max, *range(limits.min, limits.max, 51)]
-    x = np.random.default_rng(shape).choice(np.array(values, dtype), shape)
-    x[0], x[:, 0] = limits.min or limits.max, limits.min or limits.max
-    return x
 
 
 def byte_product(p, x):

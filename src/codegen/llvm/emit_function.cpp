@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "codegen/llvm/emit_byte_dot.h"
 #include "codegen/llvm/emit_compute.h"
 #include "codegen/llvm/emit_memory.h"
+#include "codegen/llvm/emit_word_dot.h"
 #include "codegen/llvm/launch_table.h"
 #include "codegen/llvm/line_table.h"
 #include "runtime/abi/abi.h"
@@ -143,8 +143,8 @@ class BodyEmitter {
     define(at, ir_.CreateBitCast(operand(at, 0), result_type(at)));
   }
 
-  void emit(const ByteDot& dot, const Instruction& at) {
-    define(at, emit_byte_dot(frame_, dot, operands(at)));
+  void emit(const WordDot& dot, const Instruction& at) {
+    define(at, emit_word_dot(frame_, dot, operands(at)));
   }
 
   void emit(const AnyLane&, const Instruction& at) { define(at, any_lane(operand(at, 0))); }

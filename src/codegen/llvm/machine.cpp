@@ -102,7 +102,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const llvm::Triple& triple, co
   return machine;
 }
 
-// LLVM's usual code generator, less two passes that would take a tenth of its time for nothing.
+// LLVM's usual code generator, less some passes that would take a tenth of its time for nothing.
 void generate(llvm::TargetMachine& machine, llvm::Module& module, llvm::raw_pwrite_stream& stream,
               llvm::CodeGenFileType file) {
   llvm::legacy::PassManager passes;
@@ -113,7 +113,11 @@ void generate(llvm::TargetMachine& machine, llvm::Module& module, llvm::raw_pwri
   config->setDisableVerify(true);
   config->disablePass(&llvm::LiveDebugValuesID);  // there are lines, but no variables
   // Unlike the little cores of phones, x86 processors choose their own order of instructions.
-  if (machine.getTargetTriple().isX86()) config->disablePass(&llvm::PostRASchedulerID);
+  if (machine.getTargetTriple().isX86()) {
+    config->disablePass(&llvm::PostRASchedulerID);
+    // It would regroup a tile's integer sums until they spill.
+    config->disablePass(&llvm::MachineCombinerID);
+  }
 
   const bool cannot_select = config->addISelPasses();
   config->addMachinePasses();

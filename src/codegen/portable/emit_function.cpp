@@ -107,7 +107,7 @@ class FunctionEmitter {
   static void emit(const Reinterpret&, const Instruction&) {
     TENON_BUG("reinterpret was not legalized");
   }
-  static void emit(const ByteDot&, const Instruction&) { TENON_BUG("bytecode has no byte_dot"); }
+  static void emit(const WordDot&, const Instruction&) { TENON_BUG("bytecode has no word_dot"); }
 
   void emit(const AnyLane&, const Instruction& at) {
     const Register& mask = held(at.operands[0]);

@@ -19,6 +19,7 @@ Expr dequantize(Expr x, Expr zero, Expr scale) {
 Expr unpack(Expr words, ElementType element, const Dim& count) {
   const int last = words.rank() - 1, per_word = words.element().bits / element.bits;
   Expr bits = repeat_each(words.bits(), last, per_word, count);
+  if (per_word == 1) return bits.bitcast(element);
   if (bits.element().bits < 32) bits = bits.to(kI32);  // vectors of bytes have no such shift
   const Dim shift = mod(axis(last), per_word) * element.bits;
   bits = bits >> iota(bits.builder(), bits.shape(), shift, bits.element());

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/analysis.h"
+#include "graph/coded_weights.h"
 #include "graph/indexing.h"
 #include "optimize/weights/weight_reads.h"
 #include "support/remarks.h"
@@ -104,8 +105,8 @@ bool streams(const Dim& position, const Facts& facts, int64_t steps) {
   return (steps == 1 ? position : facts.simplify(by_element)).stride(kProductStep) == kPanelWidth;
 }
 
-// The largest weight decides. If each of its bytes holds several steps, a product decodes it a row
-// of a panel at a time, and so wants the scales and zero points in panels too.
+// The largest weight decides. If it is coded, a product decodes it a row of a panel at a time,
+// and so wants the scales and zero points of a panel side by side too.
 void choose_layouts_for(std::span<const WeightRead> reads, Module& module) {
   const auto give_panels = [&](const WeightRead& read, const auto& suits) {
     Type& type = module.weights[static_cast<size_t>(read.id)].type;
@@ -117,9 +118,30 @@ void choose_layouts_for(std::span<const WeightRead> reads, Module& module) {
   const auto streams_by = [&](int64_t steps) {
     return give_panels(largest, [&](const Dim& at) { return streams(at, largest.facts, steps); });
   };
-  if (streams_by(1) || largest.is_direct || !(streams_by(2) || streams_by(4))) return;
-  for (const WeightRead& read : reads.subspan(1))
-    give_panels(read, [](const Dim& at) { return at.depends_on(kProductStep); });
+  const bool has_whole_steps = streams_by(1);
+  if (largest.is_direct || !(has_whole_steps || streams_by(2) || streams_by(4))) return;
+  for (const WeightRead& read : reads.subspan(1)) {
+    const Type& type = module.weights[static_cast<size_t>(read.id)].type;
+    if (!has_whole_steps || stored_position(type, read).stride(kLane) != 1)
+      give_panels(read, [](const Dim& at) { return at.depends_on(kProductStep); });
+  }
+}
+
+// Dot instructions take bytes a word at a time, and so do the tiles that decode them.
+void interleave_bytes(const Function& function, const Op& dot, const WeightRead& read,
+                      const ValueMap<const Op*>& definitions, Type& weight) {
+  if (weight.element != kI8 && weight.element != kU8) return;
+  const ElementType sums = accumulator_type(function.type(dot.results[0]).element),
+                    left = function.type(dot.operands[0]).element;
+  const std::optional<CodedWeight> coded =
+      find_coded_weight(function, dot, [&](Value x) { return definitions[x]; });
+  const auto is_read = [&](Value bytes) {
+    return definitions[bytes] && definitions[bytes]->as<Weight>()->id == read.id;
+  };
+  if (coded
+          ? is_read(coded->bytes.tensor) && coded->streams_through(weight)
+          : sums.is_integer() && sums.bits == 32 && left.bits <= 16 && read.streams_through(weight))
+    weight.layout.interleave = kWordBytes;
 }
 
 // A product, and the largest weight that it reads.
@@ -133,7 +155,8 @@ void remark_if_copied(const ProductRead& product, const Module& module, bool pac
   const WeightInfo& weight = module.weights[static_cast<size_t>(product.read.id)];
   const bool has_panels = weight.type.layout.kind != Layout::RowMajor;
   if (!product.read.is_direct || estimate(weight.type.stored_bytes()) <= kNegligiblePadding ||
-      (has_panels && stored_position(weight.type, product.read).stride(kLane) == 1))
+      (has_panels &&
+       stored_position(weight.type, product.read).stride(kLane) == weight.type.layout.interleave))
     return;
   const auto say = [&](std::string_view why, std::string_view remedy) {
     remark(
@@ -167,9 +190,13 @@ void assign_layouts(Module& module, bool pack_weights) {
       if (op.is<Dot>()) {
         const std::vector<WeightRead> reads = find_weight_reads(function, op, definitions, facts);
         if (!reads.empty()) products.push_back({op.location, reads[0]});
-        if (!reads.empty() &&
-            (pack_weights || module.weights[static_cast<size_t>(reads[0].id)].data))
+        WeightInfo* largest =
+            reads.empty() ? nullptr : &module.weights[static_cast<size_t>(reads[0].id)];
+        if (largest && (pack_weights || largest->data)) {
+          const bool is_first_use = largest->type.layout.kind == Layout::RowMajor;
           choose_layouts_for(std::span(reads).first(pack_weights ? reads.size() : 1), module);
+          if (is_first_use) interleave_bytes(function, op, reads[0], definitions, largest->type);
+        }
       }
       if (const auto id = op.is<Winograd>() ? bindings[op.operands[1]].weight : std::nullopt) {
         Type& type = module.weights[static_cast<size_t>(*id)].type;

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include <unordered_set>
 
+#include "graph/binding_times.h"
 #include "graph/indexing.h"
-#include "graph/rewrite.h"
-#include "optimize/weights/weight_reads.h"
 #include "support/infinity.h"
 
 namespace tenon::optimize {
@@ -77,62 +75,16 @@ void quantize_weights(Module& module, int bits, const HoldsInfinity& holds_infin
   }
 }
 
-// Whether the Dot's steps and lanes are the weight's own, so that its groups are the weight's too.
-bool streams_through_groups(const WeightRead& read, const Type& weight) {
-  if (!weight.is_quantized() || !read.is_direct) return false;
-  const Index at = read.facts.simplify(weight.panel_index(read.index));
-  const auto is_batch = [&](int a) { return a < weight.layout.batch_rank; };
-  return std::ranges::all_of(read.moved, is_batch) && at[2] == kProductStep &&
-         !at[0].depends_on(kProductStep) && !at[0].depends_on(kLane) &&
-         !at[1].depends_on(kProductStep) && read.facts.simplify(mod(at[1], kPanelWidth)) == kLane;
-}
-
-// The left operand becomes [batch..., rows..., depth...], quantized along its depth.
-Value with_quantized_left(Rewriter& r, const Op& op) {
-  Dot axes = *op.as<Dot>();
-  const Value left = op.operands[0];
-  const Axes rows = other_axes(r.shape(left).size(), join(axes.lhs_batch, axes.lhs_contracting));
-  const Axes order = join(join(axes.lhs_batch, rows), axes.lhs_contracting);
-  const Value ordered = std::ranges::is_sorted(order) ? left : r.transpose(left, order);
-  const Layout layout = {Layout::RowMajor, static_cast<int>(axes.lhs_batch.size()),
-                         static_cast<int>(rows.size()), 8};
-  const Value floats = r.convert(ordered, kF32);
-  const Value quantized = r.append_one(Copy{}, {floats}, {kF32, r.shape(ordered), layout});
-  for (Axes* group : {&axes.lhs_batch, &axes.lhs_contracting}) {
-    for (int& a : *group) a = static_cast<int>(std::ranges::find(order, a) - order.begin());
-  }
-  return r.append_one(axes, {quantized, op.operands[1]}, r.type(op.results[0]));
-}
-
-void quantize_activations(Function& function, const Module& module, const Facts& facts) {
-  const ValueMap<const Op*> definitions = find_definitions(function.body);
-  std::unordered_set<Value> products;
-  for_each_op(function.body, [&](const Op& op) {
-    if (!op.is<Dot>() || accumulator_type(function.type(op.results[0]).element) != kF32) return;
-    const std::vector<WeightRead> reads = find_weight_reads(function, op, definitions, facts);
-    const WeightRead* read = reads.empty() ? nullptr : reads.data();
-    if (read && streams_through_groups(*read, module.weights[static_cast<size_t>(read->id)].type)) {
-      products.insert(op.results[0]);
-    }
-  });
-  rewrite(function, [&](Rewriter& r, const Op& op) -> Replacement {
-    if (!op.is<Dot>() || !products.contains(op.results[0])) return std::nullopt;
-    return Values{with_quantized_left(r, op)};
-  });
-}
-
 }  // namespace
 
 void quantize(Module& module, int bits, const HoldsInfinity& holds_infinity) {
   quantize_weights(module, bits, holds_infinity);
-  const Facts facts = module.facts();
   for (Function& function : module.functions) {
     for_each_op(function.body, [&](const Op& op) {
       if (const auto* weight = op.as<Weight>()) {
         function.type(op.results[0]) = module.weights[static_cast<size_t>(weight->id)].type;
       }
     });
-    quantize_activations(function, module, facts);
   }
 }
 

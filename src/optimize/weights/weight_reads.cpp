@@ -85,6 +85,15 @@ bool looks_up_rows(const Function& function, const Op& op) {
 
 }  // namespace
 
+bool WeightRead::streams_through(const Type& weight) const {
+  if (weight.layout.kind == Layout::RowMajor || !is_direct) return false;
+  const Index at = facts.simplify(weight.panel_index(index));
+  const auto is_batch = [&](int a) { return a < weight.layout.batch_rank; };
+  return std::ranges::all_of(moved, is_batch) && at[2] == kProductStep &&
+         !at[0].depends_on(kProductStep) && !at[0].depends_on(kLane) &&
+         !at[1].depends_on(kProductStep) && facts.simplify(mod(at[1], kPanelWidth)) == kLane;
+}
+
 std::vector<WeightRead> find_weight_reads(const Function& function, const Op& dot,
                                           const ValueMap<const Op*>& definitions, Facts facts) {
   const DotGeometry axes(function, dot);

@@ -17,6 +17,9 @@ struct WeightRead {
   Axes moved;      // the weight's axes along which a dynamic slice starts
   bool is_direct;  // no arithmetic lies between the weight and the product
   Facts facts;     // with the symbols' ranges
+
+  // Whether the Dot's steps and lanes are the own ones of a weight of this type, in its panels.
+  bool streams_through(const graph::Type& weight) const;
 };
 
 // The weights behind a Dot's right operand, from the largest down.

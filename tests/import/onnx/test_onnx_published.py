@@ -17,7 +17,7 @@ def random_bytes(dtype, *shape):
 
 
 def multiplies_bytes(model):
-    return "byte_dot" in tenon.emit(model, "loops", targets="x86-64-v3")
+    return "word_dot" in tenon.emit(model, "loops", targets="x86-64-v3")
 
 
 @pytest.mark.parametrize("right", [np.uint8, np.int8])

@@ -43,6 +43,14 @@ int packed_bits(const Node& node) {
   return static_cast<int>(bits);
 }
 
+// The accuracy level names the narrowest type that the left operand may take: its own, f32, f16,
+// bf16 or i8.
+std::optional<int> bits_of_left(const Node& node) {
+  const int64_t level = node.integer("accuracy_level", 0);
+  if (level == 4) return 8;
+  return level == 2 || level == 3 ? std::optional(16) : std::nullopt;
+}
+
 Exprs matmul_n_bits(Node& node) {
   enum Input : uint8_t { Left, Weight, Scales, Zeros, Groups, Bias };
   const Expr a = node.input_of_rank_at_least(Left, 1);
@@ -73,7 +81,7 @@ Exprs matmul_n_bits(Node& node) {
                                                              : by_block(unpacked(Zeros, blocks));
   const Expr weight =
       (slice(unpacked(Weight, blocks * block), 1, 0, depth) - zero) * by_block(reals(Scales));
-  const Expr y = dot(a, weight.to(a.element()), {{}, {}, {a.rank() - 1}, {1}});
+  const Expr y = dot(a, weight.to(a.element()), {{}, {}, {a.rank() - 1}, {1}, bits_of_left(node)});
   return {node.has(Bias) ? y + node.broadcast(node.input(Bias).to(y.element()), y.shape()) : y};
 }
 

@@ -1,11 +1,11 @@
-// Sums of products of bytes, with the best instructions that are exact for the bytes' ranges.
+// Sums of products of narrow elements, with the best instructions that are exact for their ranges.
 #pragma once
 
 #include "codegen/llvm/frame.h"
 
 namespace tenon::codegen {
 
-llvm::Value* emit_byte_dot(Frame& frame, const loops::ByteDot& dot,
+llvm::Value* emit_word_dot(Frame& frame, const loops::WordDot& dot,
                            llvm::ArrayRef<llvm::Value*> operands);
 
 }  // namespace tenon::codegen
