@@ -5,6 +5,7 @@
 
 #include "loops/hoisting.h"
 #include "loops/integer_sets.h"
+#include "loops/lemmas.h"
 #include "loops/tile_product.h"
 #include "support/checked.h"
 #include "support/hash.h"
@@ -105,7 +106,7 @@ class Prover {
       try {
         const Dim simple = facts_.simplify(goal);
         return (simple != goal && facts_.proves_nonnegative(simple)) ||
-               isl_proves_nonnegative(facts_, simple);
+               isl_proves_nonnegative(facts_, simple) || lemmas_prove_nonnegative(facts_, simple);
       } catch (const Overflow&) {
         return false;
       }

@@ -6,6 +6,7 @@
 
 #include "loops/hoisting.h"
 #include "loops/integer_sets.h"
+#include "loops/lemmas.h"
 #include "loops/parser.h"
 #include "loops/printer.h"
 #include "loops/verifier.h"
@@ -146,6 +147,45 @@ TEST(Prover, IslSettlesWhatEliminationCannot) {
   EXPECT_THAT(objections(program), IsEmpty());
 }
 
+// An index that reaches both ends of an axis, and leaves it if anything is added at `@`.
+struct TightIndex {
+  std::string_view kind, size, tiles, body;
+};
+
+constexpr TightIndex kTightIndices[] = {
+    {"a bound that a guard simplifies", "s0", "s0*div(s1 + 15, 16)",
+     "guard (1 <= s1, s1 <= 15) { %0: i32 = load x[i0 + @] }"},
+    {"a divisor that a guard simplifies", "min(s0, div(63, max(s1, 1)))",
+     "s2*min(s0, div(63, max(s1, 1)))",
+     "guard (1 <= s1, 1 <= s2) { %0: i32 = load x[div(i0, s2) + @] }"},
+    {"a size with one value", "3", "1",
+     "guard (3 <= s0, s0 <= 3) { for i1 in [0, 27) { %0: i32 = load x[div(div(i1, s0), 3) + @] }}"},
+    {"a common factor", "s2", "1",
+     "guard (1 <= s0, s0*s1 <= s0*s2) { for i1 in [0, s1) { %0: i32 = load x[i1 + @] } }"},
+    {"merged axes", "s0*s1", "2*s0 + div(3*s0 + 1, 2)",
+     "guard (div(3*s0 + 1, 2) <= i0) { for i1 in [0, s1) {"
+     "  %0: i32 = load x[s1*div(i0 - div(3*s0 + 1, 2), 2) + i1 + @] } }"},
+    {"merged axes with a remainder", "s0*s1", "12*s0*s1",
+     "%0: i32 = load x[s1*div(div(i0, s1), 12) + i0 - s1*div(i0, s1) + @]"},
+    {"a scaled quotient", "6*s0", "12*div(s0*s1 + 23, 24)",
+     "for i1 in [0, min(s0*s1 - 24*div(i0, 12), 24)) {"
+     "  %0: i32 = load x[div(i0, 2) - 6*div(i0, 12) + 6*div(24*div(i0, 12) + i1, s1) + @] }"},
+};
+
+TEST(Prover, ProvesProductsOfSizesUpToTheLastElement) {
+  for (const TightIndex& each : kTightIndices) {
+    const auto shifted = [&](std::string_view shift) {
+      std::string body(each.body);
+      return objections(parse(fmt::format(
+          "assume (0 <= s0, 0 <= s1, 0 <= s2) func @f tiles {} {{ argument x: i32[{}] {} }}",
+          each.tiles, each.size, body.replace(body.find("+ @"), 3, shift))));
+    };
+    EXPECT_THAT(shifted(""), IsEmpty()) << each.kind;
+    EXPECT_THAT(shifted("+ 1"), SizeIs(1)) << each.kind;
+    EXPECT_THAT(shifted("- 1"), SizeIs(1)) << each.kind;
+  }
+}
+
 // Small random Dims of s0 and i1, whose claims can be settled by trying every value.
 class RandomClaims : public testing::Test {
  protected:
@@ -202,6 +242,23 @@ TEST_F(RandomClaims, NeitherProverProvesAFalsehood) {
     }
   }
   EXPECT_GT(proofs, 100);
+}
+
+TEST_F(RandomClaims, LemmasProveNoFalsehood) {
+  facts_.assume_in_range(kCounter, 0, kSize);
+  int proofs = 0;
+  for (int trial = 0; trial < 600; ++trial) {
+    const Dim fact = random_dim(1 + trial % 2), goal = random_dim(1 + trial % 3);
+    const Facts::Scope scope(facts_);
+    facts_.assume_nonnegative(fact);
+    if (!lemmas_prove_nonnegative(facts_, goal)) continue;
+    ++proofs;
+    for (int size = 0; size <= kLargestSize; ++size) {
+      EXPECT_TRUE(holds_throughout(max(goal, -fact - 1), size))
+          << to_string(goal) << " given " << to_string(fact) << " at " << size;
+    }
+  }
+  EXPECT_GT(proofs, 200);
 }
 
 TEST_F(RandomClaims, SubstitutingAndSimplifyingKeepTheValue) {
