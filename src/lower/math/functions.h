@@ -16,6 +16,8 @@ Expr logistic(Expr x);
 Expr tanh(Expr x);
 Expr log(Expr x);
 Expr log1p(Expr x);
+Expr sin(Expr x);
+Expr cos(Expr x);
 Expr round_away(Expr x);
 
 // Of f32.
@@ -23,8 +25,6 @@ Expr erf(Expr x);
 Expr cbrt(Expr x);
 Expr power(Expr x, Expr y);
 Expr remainder(Expr x, Expr y);
-Expr sin(Expr x);
-Expr cos(Expr x);
 Expr tan(Expr x);
 Expr atan2(Expr y, Expr x);
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <random>
 
 #include "tests/harness/executable.h"
@@ -81,6 +82,25 @@ TEST_P(Accuracy, EachFunctionKeepsItsBound) {
       }
       fmt::print("{} {} {}: {:.2f} ULP\n", GetParam(), to_string(type), info(bound.op).name, worst);
       EXPECT_LE(worst, type == kF32 ? bound.f32_ulps : bound.f64_ulps);
+    }
+  }
+}
+
+// Nearly all bits of these angles cancel.
+TEST_P(Accuracy, SinesOfDoublesKeepTheirBoundNextToQuarterTurns) {
+  Column angles;
+  for (int64_t turns = 1; turns < 1 << 22; turns += 1 + turns / 4096) {
+    const Exact angle = static_cast<Exact>(turns) * std::numbers::pi_v<Exact> / 2;
+    angles.push_back(Scalar::from_double(kF64, static_cast<double>(angle)));
+  }
+  angles.resize(angles.size() / 8 * 8);
+  for (const Bound& bound : kBounds) {
+    if (bound.op != ScalarOp::Sin && bound.op != ScalarOp::Cos) continue;
+    const Column result =
+        apply({{bound.op, kF64}}, {angles, angles}, target_named(GetParam()), 8)[0];
+    for (size_t k = 0; k < result.size(); ++k) {
+      const double angle = angles[k].to_double();
+      ASSERT_LE(error_in_ulps(result[k], bound.exact(angle, 0)), bound.f64_ulps) << angle;
     }
   }
 }
