@@ -134,7 +134,7 @@ class PortableValidation : public ::testing::Test {
         [](Builder& b) {
           b.append(Check{{kSize}, "negative"});
           b.loop(0, kSize, [&](const Dim& i) {
-            b.store(kLeft, {i}, b.compute(ScalarOp::Sin, {b.load(kLeft, {i})}));
+            b.store(kLeft, {i}, b.compute(ScalarOp::Tan, {b.load(kLeft, {i})}));
           });
         },
         Buffer::Argument);

@@ -179,3 +179,33 @@ def test_the_keys_of_a_decode_step_are_split(visible, hidden):
 def test_keys_are_split_only_at_the_sizes_that_call_for_it():
     sizes = [{"q": q, "k": k} for q in (1, 15, 16, 40) for k in (3, 1023, 1024, 1537)]
     check_symbolic(decode, ["2, q, 8", "2, k, 8", "2, k, 8", "k"], sizes, tolerance=1e-4)
+
+
+def attend_by_heads(x, keys):
+    q = x.reshape(*x.shape[:2], 4, 8)
+    weights = jax.nn.softmax(jnp.einsum("bqhd,bhkd->bhqk", q, keys))
+    return jnp.einsum("bhqk,bhkd->bqhd", weights, keys)
+
+
+def append_heads(x, past):
+    rows = lax.optimization_barrier(jnp.tanh(x).reshape(-1, 768))
+    new = rows.reshape(past.shape[0], -1, 12, 64).transpose(0, 2, 1, 3)
+    return jnp.concatenate([past, new], 2)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (attend_by_heads, ["b, q, 32", "b, 4, k, 8"]),
+        (append_heads, ["b, q, 768", "b, 12, k, 64"]),
+        (lambda x: conv(x, noise(3, 3, 96, 96)), ["b, q, k, 96"]),
+    ],
+)
+def test_tasks_over_symbolic_axes_are_proved_in_bounds(function, shapes):
+    scope = jax.export.SymbolicScope()
+    likes = [
+        jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape, scope=scope), np.float32)
+        for shape in shapes
+    ]
+    exported = jax.export.export(jax.jit(function))(*likes)
+    assert "could not be proved" not in tenon.emit(exported, "remarks", targets=LEVELS)
