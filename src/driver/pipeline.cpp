@@ -47,6 +47,7 @@
 #include "optimize/weights/derive_weights.h"
 #include "optimize/weights/quantize.h"
 #include "optimize/weights/quantize_rows.h"
+#include "optimize/weights/shape_flat_weights.h"
 #include "support/cancellation.h"
 #include "support/compiling.h"
 #include "support/parallel.h"
@@ -213,6 +214,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"fold_norms", fold_norms, derives && !options.strict},
       {"arrange_convolutions",
        [=](graph::Module& module) { arrange_convolutions(module, convolutions); }},
+      {"shape_flat_weights", shape_flat_weights, derives},
       {"evaluate_constant_copies", evaluate_constant_copies, derives},
       {"derive_weights", [=](graph::Module& module) { derive_weights(module, quantizes); },
        derives},

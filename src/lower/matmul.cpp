@@ -144,10 +144,7 @@ class Matmul {
 
     const loops::BufferId copy =
         k_.scratch("left", left_factor(), {outer.block, spread(inner.block)});
-    const auto lanes = static_cast<int>(
-        has_words()
-            ? std::max(kPanelWidth, k_.target.integer_vector_bytes() / left_factor().bytes())
-            : kPanelWidth);
+    const int lanes = has_words() ? k_.target.integer_vector_bytes() : kPanelWidth;
     k_.loop(0, outer.size, [&](const Dim& i) {
       const auto copy_vector = [&](const Dim& j) {
         k_.store(copy, {i, j}, left_element(by_rows ? source(i, j) : source(j, i)));

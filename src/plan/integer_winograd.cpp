@@ -82,6 +82,8 @@ std::optional<IntegerWinogradPlan> plan_integer_winograd(const ProductProblem& p
   if (kLeastGain * least >
       count * rows_in_tile * width * kTaps * depth * cost_of_product(direct, target))
     return std::nullopt;
+  // With one row of tiles, the taps are read just once, and so are best kept in the first cache.
+  plan.kernel_channels = plan.block_tiles <= plan.tiles[0].rows ? kPanelWidth : plan.block_channels;
   plan.tasks =
       Nest({ceil_div(panels, plan.block_panels), ceil_div(tiles, plan.block_tiles)}, kTaskWork);
   return plan;
