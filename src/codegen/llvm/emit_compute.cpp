@@ -1,7 +1,10 @@
 #include "codegen/llvm/emit_compute.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace tenon::codegen {
@@ -184,11 +187,63 @@ class ComputeEmitter {
 
     if (from_.is_float()) {
       if (to.is_bool()) return ir_.CreateFCmpUNE(x, llvm::Constant::getNullValue(x->getType()));
-      return to.is_float() ? ir_.CreateFPCast(x, type) : saturate(x, to, type);
+      if (to.is_float()) return ir_.CreateFPCast(x, type);
+      const bool packs = from_ == kF32 && (to.bits == 8 || to.bits == 16) && result.lanes >= 4;
+      return packs ? pack(x, result) : saturate(x, to, type);
     }
     if (to.is_bool()) return ir_.CreateIsNotNull(x);
     if (!to.is_float()) return ir_.CreateIntCast(x, type, from_.is_signed());
     return from_.is_signed() ? ir_.CreateSIToFP(x, type) : ir_.CreateUIToFP(x, type);
+  }
+
+  // By way of i32. LLVM makes saturating packs of the clamps and the truncation.
+  Value* pack(Value* x, loops::Type result) {
+    llvm::Type* words = frame_.type({kI32, result.lanes});
+    Value* whole = frame_.target.architecture == Target::X86
+                       ? x86_to_words(x, result)
+                       : ir_.CreateIntrinsic(Intrinsic::fptosi_sat, {words, x->getType()}, {x});
+    const auto bound = [&](Scalar end) {
+      return llvm::ConstantInt::getSigned(words, end.to_int());
+    };
+    whole =
+        ir_.CreateBinaryIntrinsic(Intrinsic::smax, whole, bound(Scalar::lowest(result.element)));
+    whole =
+        ir_.CreateBinaryIntrinsic(Intrinsic::smin, whole, bound(Scalar::highest(result.element)));
+    return ir_.CreateTrunc(whole, frame_.type(result));
+  }
+
+  // These conversions give the lowest i32 for a NaN and for whatever is out of range. One of them
+  // rounds to even, as a call's floating-point mode says.
+  Value* x86_to_words(Value* x, loops::Type result) {
+    using namespace llvm::PatternMatch;
+    constexpr int kCurrentRounding = 4;
+    Value* unrounded = nullptr;
+    const bool rounds = match(x, m_Intrinsic<Intrinsic::roundeven>(m_Value(unrounded)));
+    if (rounds) x = unrounded;
+    Value* highest =
+        llvm::ConstantFP::get(x->getType(), Scalar::highest(result.element).to_double());
+    x = ir_.CreateSelect(ir_.CreateFCmpOLT(highest, x), highest, x);
+    if (result.element.is_signed())
+      x = ir_.CreateSelect(ir_.CreateFCmpORD(x, x), x, llvm::Constant::getNullValue(x->getType()));
+
+    const int width = std::min(result.lanes, frame_.target.vector_bytes / 4);
+    const Intrinsic::ID id =
+        width == 16 ? (rounds ? Intrinsic::x86_avx512_mask_cvtps2dq_512
+                              : Intrinsic::x86_avx512_mask_cvttps2dq_512)
+        : width == 8
+            ? (rounds ? Intrinsic::x86_avx_cvt_ps2dq_256 : Intrinsic::x86_avx_cvtt_ps2dq_256)
+            : (rounds ? Intrinsic::x86_sse2_cvtps2dq : Intrinsic::x86_sse2_cvttps2dq);
+    llvm::SmallVector<Value*> parts;
+    for (int first = 0; first < result.lanes; first += width) {
+      llvm::SmallVector<Value*> operands = {
+          ir_.CreateShuffleVector(x, llvm::createSequentialMask(first, width, 0))};
+      if (width == 16) {
+        operands.append({llvm::Constant::getNullValue(frame_.type({kI32, width})),
+                         ir_.getInt16(UINT16_MAX), ir_.getInt32(kCurrentRounding)});
+      }
+      parts.push_back(ir_.CreateIntrinsic(id, {}, operands));
+    }
+    return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts);
   }
 
   // NEON's conversions saturate. On x86, LLVM would take the intrinsic a lane at a time.

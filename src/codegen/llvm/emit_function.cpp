@@ -168,8 +168,11 @@ class BodyEmitter {
       if (is_signed) limit(llvm::Intrinsic::smax, wide(INT64_MIN));
     }
     x = ir_.CreateIntCast(x, index, is_signed);
-    limit(llvm::Intrinsic::smin, indices_.evaluate(bind.high, index));
-    limit(llvm::Intrinsic::smax, indices_.evaluate(bind.low, index));
+    // A byte is within a table of 256 as it is.
+    if (from.element != kU8 || bind.low != 0 || bind.high != UINT8_MAX) {
+      limit(llvm::Intrinsic::smin, indices_.evaluate(bind.high, index));
+      limit(llvm::Intrinsic::smax, indices_.evaluate(bind.low, index));
+    }
     indices_.bind(bind.symbol, x);
   }
 

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "codegen/llvm/emit_lookup.h"
 #include "codegen/llvm/lane_pattern.h"
 
 namespace tenon::codegen {
@@ -16,17 +17,17 @@ class AccessEmitter {
         ir_(frame.ir),
         indices_(indices),
         memory_(memory),
+        position_(linearize(access.index, memory.buffer->shape)),
         active_(access.active),
         lanes_(lanes),
         bytes_(memory.buffer->element.bytes()),
         element_(frame.type({memory.buffer->element})) {
     if (element_->isIntegerTy()) element_ = ir_.getIntNTy(8 * bytes_);
-    const Dim position = linearize(access.index, memory.buffer->shape);
-    if (lanes > 1) varying_ = indices.varying_part(position);
+    if (lanes > 1) varying_ = indices.varying_part(position_);
     if (const std::optional<Dim> stride = varying_.stride(kLane)) {
       if (varying_ == *stride * Dim(kLane)) stride_ = stride->constant();
     }
-    origin_ = indices.address(element_, memory.base, position - varying_);
+    origin_ = indices.address(element_, memory.base, position_ - varying_);
     if (varying_.symbols() == std::vector{kLane} && std::abs(stride_.value_or(2)) > 1) {
       for (int64_t k = 0; k < active_.constant().value_or(lanes); ++k)
         offsets_.push_back(varying_.evaluate([&](Symbol) { return k; }));
@@ -37,6 +38,7 @@ class AccessEmitter {
   llvm::Type* type() const { return lanes_ == 1 ? element_ : vector_of(lanes_); }
 
   llvm::Value* load() {
+    if (is_lookup()) return look_up();
     if (uses_gather() && loaded_ranges().empty()) {
       return tagged(ir_.CreateMaskedGather(type(), addresses(), alignment(), mask(), zero()));
     }
@@ -74,6 +76,19 @@ class AccessEmitter {
   }
 
  private:
+  bool is_lookup() const {
+    return !stride_ && offsets_.empty() && bytes_ == 1 &&
+           memory_.buffer->shape == Shape{kLookupTableBytes} && has_lookup(frame_.target, lanes_);
+  }
+
+  llvm::Value* look_up() {
+    const auto part = [&](int first, int count) {
+      return load_at(advance(memory_.base, first), vector_of(count));
+    };
+    llvm::Value* found = emit_lookup(frame_, part, indices_.evaluate(position_, type()));
+    return active_ == Dim(lanes_) ? found : ir_.CreateSelect(mask(), found, zero());
+  }
+
   // Only AVX-512's gathers beat scalar loads, and only at addresses that are costly one by one.
   bool uses_gather() const {
     return !stride_ && lanes_ >= 8 && (bytes_ == 4 || bytes_ == 8) && frame_.target.has("avx512f");
@@ -219,6 +234,7 @@ class AccessEmitter {
   llvm::IRBuilder<>& ir_;
   IndexEmitter& indices_;
   const Memory& memory_;
+  Dim position_;
   const Dim& active_;
   int lanes_;
   int64_t bytes_;
