@@ -39,6 +39,13 @@
 #include "optimize/patterns/raise_dots.h"
 #include "optimize/patterns/split_reductions.h"
 #include "optimize/patterns/unflatten_reductions.h"
+#include "optimize/quantized/choose_signs.h"
+#include "optimize/quantized/fold_scales.h"
+#include "optimize/quantized/fold_zero_points.h"
+#include "optimize/quantized/join_ranges.h"
+#include "optimize/quantized/move_bytes.h"
+#include "optimize/quantized/tabulate.h"
+#include "optimize/quantized/widen_depthwise.h"
 #include "optimize/simplify/cut_index_chains.h"
 #include "optimize/simplify/inline_calls.h"
 #include "optimize/simplify/share_kernels.h"
@@ -196,7 +203,8 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
   const int bits = options.quantization == Quantization::Int4 ? 4 : 8;
   const bool quantizes = options.quantization != Quantization::None;
   const bool packs = !tradeoffs.leaves_weights_unpacked;
-  const bool derives = packs && options.fold_constants;
+  const bool folds = options.fold_constants;
+  const bool derives = packs && folds;
   const ConvolutionOptions convolutions = {derives, !options.strict && !quantizes,
                                            options.large_winograd};
   const double largest = tradeoffs.largest_intermediate.value_or(0);
@@ -212,9 +220,16 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"batch_steps", batch_steps, !options.strict},
       tidy,
       {"fold_norms", fold_norms, derives && !options.strict},
+      {"move_bytes", move_bytes, folds},
+      {"choose_signs", [=](graph::Module& module) { choose_signs(module, derives); }, folds},
+      {"fold_zero_points", fold_zero_points, folds},
+      {"widen_depthwise", widen_depthwise, folds && !options.strict},
+      {"fold_scales", fold_scales, derives && !options.strict},
       {"arrange_convolutions",
        [=](graph::Module& module) { arrange_convolutions(module, convolutions); }},
       {"shape_flat_weights", shape_flat_weights, derives},
+      {"tabulate", tabulate, folds && !options.strict},
+      {"join_ranges", join_ranges},
       {"evaluate_constant_copies", evaluate_constant_copies, derives},
       {"derive_weights", [=](graph::Module& module) { derive_weights(module, quantizes); },
        derives},

@@ -38,6 +38,10 @@ class Windows {
         element_(k.type_of(reduce.results[0]).element),
         combiner_(*graph::sole_operation(reduce.regions[0])) {
     rows_.pop_back();
+    if (plan.finishing_lanes > plan.lanes) {
+      waiting_ = k.scratch("totals", accumulator_type(element_),
+                           {plan.side_by_side, plan.finishing_lanes});
+    }
   }
 
   void total_group(Index point) {
@@ -54,7 +58,7 @@ class Windows {
   }
 
  private:
-  Index shifted(Index point, int64_t by) const {
+  Index shifted(Index point, const Dim& by) const {
     point[found_.across] = point[found_.across] + by;
     return point;
   }
@@ -63,7 +67,40 @@ class Windows {
     return graph::reduced_index(k_.source, reduce_, point, join(delinearize(row, rows_), {column}));
   }
 
-  void total(Index point, int64_t windows) {
+  void total(const Index& point, int64_t windows) {
+    const auto finish = [&](const Index& at, Value total) {
+      k_.bind(reduce_.results[0], k_.convert(total, element_));
+      k_.store_results(join(at, Index(k_.fusion.inner.size())));
+    };
+    if (!waiting_) {
+      return total(point, windows, channels_, [&](const Index& first, int64_t i, Value total) {
+        finish(shifted(first, i), total);
+      });
+    }
+    const Dim& channels = shape_[found_.channels];
+    const int lanes = plan_.finishing_lanes, vectors = lanes / plan_.lanes;
+    const Dim all = ceil_div(channels, lanes);
+    const Dim begin = channels_ ? floor_div(channels_->first, vectors) : 0;
+    const Dim end = channels_ ? min(begin + channels_->count / vectors, all) : all;
+    k_.loop(begin, end, [&](const Dim& block) {
+      total(point, windows, VectorRange{block * vectors, vectors},
+            [&](const Index& first, int64_t i, Value total) {
+              k_.store(*waiting_, {i, first[found_.channels] - block * lanes}, total);
+            });
+      const auto finish_vector = [&](const Dim& channel) {
+        k_.loop(0, windows, [&](const Dim& i) {
+          Index at = shifted(point, i);
+          at[found_.channels] = channel;
+          finish(at, k_.load(*waiting_, {i, channel - block * lanes}));
+        });
+      };
+      for_each_vector(k_, channels, lanes, finish_vector, VectorRange{block, 1});
+    });
+  }
+
+  // `take` gets the first window's place, and each window's number and total.
+  void total(Index point, int64_t windows, const std::optional<VectorRange>& channels,
+             const std::function<void(const Index&, int64_t, Value)>& take) {
     for_each_vector(
         k_, shape_[found_.channels], plan_.lanes,
         [&](const Dim& channel) {
@@ -80,12 +117,9 @@ class Windows {
           const Dim rows = element_count(rows_);
           for (int64_t row = 0; plan_.unrolls_rows && row < rows.offset(); ++row) add_row(row);
           if (!plan_.unrolls_rows) k_.loop(0, rows, add_row);
-          for (int64_t i = 0; i < windows; ++i) {
-            k_.bind(reduce_.results[0], k_.convert(k_.read(totals[i]), element_));
-            k_.store_results(join(shifted(point, i), Index(k_.fusion.inner.size())));
-          }
+          for (int64_t i = 0; i < windows; ++i) take(point, i, k_.read(totals[i]));
         },
-        channels_);
+        channels);
   }
 
   // Windows take a little of many cache lines at once, which the processor cannot foresee. This
@@ -167,6 +201,7 @@ class Windows {
   Dim row_length_;
   ElementType element_;
   ScalarOp combiner_;
+  std::optional<loops::BufferId> waiting_;
 };
 
 }  // namespace
@@ -189,11 +224,11 @@ std::optional<FusedWindows> find_fused_windows(const Kernel& k) {
   reads.read_results();
   if (reads.indices_of(reduce.results[0]) != std::vector<Index>{graph::own_index(shape)})
     return std::nullopt;
-  return FusedWindows{
-      reduce,
-      *found,
-      {shape, found->across, found->channels, graph::reduced_shape(k.source, reduce),
-       k.type_of(reduce.results[0]).element, spacing_of(*found)}};
+  return FusedWindows{reduce,
+                      *found,
+                      {shape, found->across, found->channels,
+                       graph::reduced_shape(k.source, reduce), k.type_of(reduce.results[0]).element,
+                       spacing_of(*found), k.type_of(k.members.results[0]).element.bits == 8}};
 }
 
 void total_windows(Kernel& k, const FusedWindows& windows, const plan::WindowsPlan& plan,

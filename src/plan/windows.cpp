@@ -11,6 +11,8 @@ constexpr int64_t kUsualSideBySide = 4;
 // More taps than these are loops, which keeps the code small.
 constexpr int64_t kMostUnrolledRows = 3;
 constexpr int64_t kLongestUnrolledRow = 11;
+// Packing floats into bytes, or looking those up, takes as long for fewer.
+constexpr int kBytesFinishedTogether = 16;
 
 // A count that divides the row saves the code for what is left over. It is a multiple of `period`.
 int64_t side_by_side(const Dim& width, int64_t period = 1) {
@@ -25,12 +27,13 @@ int64_t side_by_side(const Dim& width, int64_t period = 1) {
 }  // namespace
 
 WindowsPlan plan_windows(const WindowsProblem& problem, const Target& target) {
-  const auto& [shape, across, channels, taps, element, spacing] = problem;
+  const auto& [shape, across, channels, taps, element, spacing, makes_bytes] = problem;
   const bool has_short_rows = taps.back().constant().value_or(INT64_MAX) <= kLongestUnrolledRow;
   const std::optional<int64_t> rows = element_count({taps.begin(), taps.end() - 1}).constant();
   WindowsPlan plan = {
       .side_by_side = side_by_side(shape[across], spacing),
       .lanes = native_lanes(target, element),
+      .finishing_lanes = makes_bytes ? kBytesFinishedTogether : 1,
       .unrolled_taps =
           has_short_rows ? std::max<int64_t>(1, taps.back().offset()) : side_by_side(taps.back()),
       .unrolls_rows = has_short_rows && rows.value_or(INT64_MAX) <= kMostUnrolledRows,

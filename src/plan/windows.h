@@ -17,12 +17,15 @@ struct WindowsProblem {
   ElementType element;
   // Of the elements of a spaced input. Windows that far apart meet them with the same taps.
   int64_t spacing = 1;
+  bool makes_bytes = false;  // of its totals
 };
 
 struct WindowsPlan {
   Nest groups;  // over the result, with all channels of a group of windows for a point
   int64_t side_by_side = 1;
   int lanes = 1;
+  // If these are more than `lanes`, totals wait in scratch until there are enough for them.
+  int finishing_lanes = 1;
   int64_t unrolled_taps = 1;  // of a row, which is a loop over such pieces if it is longer
   bool unrolls_rows = false;
   bool prefetches = false;

@@ -43,8 +43,9 @@ void check_dot(const CheckedNode& node, const graph::Op& op) {
   const Builder& builder = node.builder;
   const ElementType left = builder.element(op.operands[0]);
   const ElementType right = builder.element(op.operands[1]);
-  const bool are_bytes =
-      left.is_integer() && right.is_integer() && left.bits <= 8 && right.bits <= 8;
+  // Bytes less their zero point take 16 bits.
+  const bool are_bytes = left.is_integer() && right.is_integer() && left.bits <= 8 &&
+                         (right.bits <= 8 || right == kI16);
   const bool widens = left == kF32 && right.is_narrow_float();
   node.require(are_bytes || widens || (left == right && !left.is_bool()), "cannot multiply {}",
                element_names(builder, op.operands));

@@ -258,10 +258,10 @@ class Grouper {
       if (has_other_users || needs.in_memory_by != INT_MAX) escaping.push_back(result);
     }
     const Demand wanted = demands[0];
+    const FusionTraits& made = traits_[op.results[0]];
     if (op.is<Concatenate>() || wanted.mode == Demand::Piece) {
       // Under a guard, nothing is made at every point, as a result or an anchor has to be.
       const bool is_read_once = demands.size() == 1 && wanted.mode <= Demand::Piece;
-      const FusionTraits& made = traits_[op.results[0]];
       const bool joins = is_read_once && op.is<Concatenate, Elementwise>() &&
                          !made.follows_anchor && !made.follows_reduction;
       if (joins && escaping.empty()) add_member(number, op, wanted, {});
@@ -270,11 +270,12 @@ class Grouper {
     if (wanted.mode != Demand::Once || std::ranges::count(demands, wanted) != std::ssize(demands))
       return false;
 
-    // What has to be stored anyway is finished while its window's total is in a register.
-    if (traits_[op.results[0]].follows_windows && group.has_inner && !escaping.empty() &&
+    // What has to be stored anyway is finished while its window's total or its product's sum is in
+    // a register.
+    if ((made.follows_windows || made.is_activation) && group.has_inner && !escaping.empty() &&
         !op.is<Reduce>())
       return false;
-    const bool follows_anchor = traits_[op.results[0]].follows_anchor;
+    const bool follows_anchor = made.follows_anchor;
     const std::optional<Axes> inner = inner_axes_for(op, group, wanted);
     if (!inner) return false;
     const bool takes_anchor = group.kind == Group::Open && !group.has_inner && inner->empty();

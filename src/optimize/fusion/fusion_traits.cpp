@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/indexing.h"
+#include "graph/lookups.h"
 #include "graph/windows.h"
 #include "optimize/fusion/producers.h"
+#include "optimize/quantized/bytes.h"
 #include "optimize/weights/weight_reads.h"
 
 namespace tenon::optimize {
@@ -23,6 +26,35 @@ std::optional<int> generator_cost(const Op& op, const ValueMap<FusionTraits>& tr
     cost += *traits[operand].generator_cost;
   }
   return cost <= kMaxRepeatedCost ? std::optional(cost) : std::nullopt;
+}
+
+// A conversion, a zero point and a scale.
+constexpr int kMostWideningOps = 3;
+
+// Bytes are what is stored, and each reader dequantizes them. One that broadcasts them would do so
+// many times over.
+void mark_widened_bytes(const Function& function, ValueMap<FusionTraits>& traits) {
+  ValueMap<int> steps;  // from the bytes
+  for_each_op(function.body, [&](const Op& op) {
+    if (op.is<View>() && steps[op.operands[0]] > 0) {
+      const auto repeats = [&](int a) { return !depends_on_any(op.as<View>()->source, {a}); };
+      if (std::ranges::any_of(long_axes(function.type(op.results[0]).shape), repeats))
+        traits[op.operands[0]].is_free = false;
+    }
+    if (!op.is<Elementwise>() || traits[op.results[0]].is_free ||
+        function.type(op.results[0]).element.bits != 32)
+      return;
+    const int before = steps[op.operands[0]];
+    const bool widens = op.is(ScalarOp::Convert)
+                            ? before > 0 || is_byte(function.type(op.operands[0]).element)
+                            : before > 0 &&
+                                  (op.is(ScalarOp::Subtract) || op.is(ScalarOp::Multiply)) &&
+                                  traits[op.operands[1]].generator_cost;
+    const int count = op.is(ScalarOp::Convert) ? std::max(before, 1) : before + 1;
+    if (!widens || count > kMostWideningOps) return;
+    steps[op.results[0]] = count;
+    traits[op.results[0]].is_free = true;
+  });
 }
 
 // The Pads that an op's generator reads through for less than storing them would cost.
@@ -72,22 +104,27 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
     made.is_made_by_tile = decoded[result];
     made.is_free |= made.is_made_by_tile && op.is<Elementwise>();
     made.is_free |= recomputes && op.is<Elementwise, View, Pad>();
+    const bool computes = op.is<Elementwise>() || is_byte_lookup(function, op);
     made.follows_anchor =
         is_anchor(op) ||
-        (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
+        ((computes || op.is<View>()) && std::ranges::any_of(op.operands, [&](Value x) {
            return traits[x].follows_anchor && uses[x] == 1 && count(x) == count(result);
          }));
     made.follows_reduction =
         op.is<Reduce>() ||
-        (op.is<View, Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
+        ((computes || op.is<View>()) && std::ranges::any_of(op.operands, [&](Value x) {
            return traits[x].follows_reduction && count(x) == count(result);
          }));
     made.follows_windows =
         op.is<Reduce>()
             ? find_window_total(function, op, [&](Value x) { return definitions[x]; }).has_value()
-            : op.is<Elementwise>() && std::ranges::any_of(op.operands, [&](Value x) {
-                return traits[x].follows_windows;
-              });
+            : computes && std::ranges::any_of(op.operands,
+                                              [&](Value x) { return traits[x].follows_windows; });
+    made.is_activation =
+        made.follows_anchor ||
+        (computes && !made.generator_cost && std::ranges::all_of(op.operands, [&](Value x) {
+           return traits[x].is_activation || traits[x].generator_cost;
+         }));
     for (const Op* border : borders_read_by(function, op, definitions))
       traits[border->results[0]].is_free = true;
     if (op.is<Scatter>()) {
@@ -95,6 +132,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
     }
   });
   mark_tile_producers(function, traits);
+  mark_widened_bytes(function, traits);
   return traits;
 }
 

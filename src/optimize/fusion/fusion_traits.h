@@ -7,7 +7,7 @@ namespace tenon::optimize {
 
 struct FusionTraits {
   // So cheap that each user makes it again: Views, dynamic slices, iotas, masks, scalar arithmetic,
-  // and the padding around windows.
+  // the padding around windows, and dequantized bytes.
   bool is_free = false;
   // If it is made from iotas and scalars alone: the cost of one element.
   std::optional<int> generator_cost;
@@ -20,6 +20,8 @@ struct FusionTraits {
   bool follows_reduction = false;
   // The same, of a Reduce of windows.
   bool follows_windows = false;
+  // It is a function of an anchor's element and of scalars alone, which may read that many times.
+  bool is_activation = false;
   // The position of the last Scatter that would like to update it in place.
   std::optional<int> overwritten_at;
 };

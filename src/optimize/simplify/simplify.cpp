@@ -50,7 +50,19 @@ Replacement fold(Rewriter& r, const Op& op) {
   return Values{r.constant(std::move(reference::evaluate(r.function(), op, operands)[0]))};
 }
 
+Replacement simplify_structure(Rewriter& r, Op& op, Facts& facts) {
+  if (auto values = replace_empty_results(r, op)) return values;
+  if (auto values = simplify_movement(r, op, facts)) return values;
+  return simplify_control(r, op);
+}
+
 }  // namespace
+
+Replacement simplify_op(Rewriter& r, Op& op, Facts& facts) {
+  if (auto values = simplify_structure(r, op, facts)) return values;
+  if (auto values = fold(r, op)) return values;
+  return simplify_arithmetic(r, op, facts);
+}
 
 bool never_wraps(const Type& type, const Iota& iota, Facts& facts) {
   const Facts::Scope scope(facts);
@@ -63,13 +75,8 @@ bool never_wraps(const Type& type, const Iota& iota, Facts& facts) {
 
 void simplify(Module& module, bool fold_constants) {
   Facts facts = module.facts();
-  const Rule rule = [&](Rewriter& r, Op& op) -> Replacement {
-    if (auto values = replace_empty_results(r, op)) return values;
-    if (auto values = simplify_movement(r, op, facts)) return values;
-    if (auto values = simplify_control(r, op)) return values;
-    if (!fold_constants) return std::nullopt;
-    if (auto values = fold(r, op)) return values;
-    return simplify_arithmetic(r, op, facts);
+  const Rule rule = [&](Rewriter& r, Op& op) {
+    return fold_constants ? simplify_op(r, op, facts) : simplify_structure(r, op, facts);
   };
   for (Function& function : module.functions) rewrite(function, rule);
 }

@@ -121,9 +121,18 @@ std::optional<Value> shrink_broadcasts(Rewriter& r, const Op& op, const Type& re
     if (!view) return std::nullopt;
     read = join(std::move(read), view->as<View>()->source);
   }
+  // An axis that may be empty has to stay, unless what is read is there all the same.
+  bool is_static = std::ranges::all_of(op.operands, [&](Value operand) {
+    return element_count(r.shape(r.definition(operand)->operands[0])).constant().value_or(0) > 0;
+  });
+  for (const Dim& at : read) {
+    for (const Symbol symbol : at.symbols())
+      is_static &= symbol.kind == Symbol::Axis && result.shape[symbol.index].is_constant();
+  }
   Shape shape = result.shape;
   for (int a = 0; a < result.rank(); ++a) {
-    if (!depends_on_any(read, {a}) && facts.proves_at_most(1, shape[a])) shape[a] = 1;
+    if (!depends_on_any(read, {a}) && (is_static || facts.proves_at_most(1, shape[a])))
+      shape[a] = 1;
   }
   if (shape == result.shape) return std::nullopt;
   Values operands;

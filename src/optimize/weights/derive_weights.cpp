@@ -102,8 +102,7 @@ class Deriver {
         for (const Block& region : op.regions) visit(survey, region);
       } else if (op.is<Copy, Reduce>() && op.results.size() == 1 &&
                  is_made_of_weights(survey, op)) {
-        Candidate& candidate = add_root(survey, op.results[0], op.is<Reduce>());
-        (op.is<Copy>() ? candidate.is_requested : candidate.is_total) = true;
+        add_root(survey, op.results[0]).is_requested |= op.is<Copy>();
       } else {
         for_each_use(op, [&](Value value) { note_use(survey, value, op.is<Dot, Gather>()); });
       }
@@ -121,10 +120,10 @@ class Deriver {
                               count(op.results[0]) * kShortestTotal <= count(op.operands[0])));
   }
 
-  Candidate& add_root(Survey& survey, Value value, bool leaves_sources) {
+  Candidate& add_root(Survey& survey, Value value) {
     if (!survey.roots.contains(value)) {
       Extracted extracted = extract_derivation(survey.function, value, survey.definitions);
-      Candidate& candidate = intern(std::move(extracted.derivation), leaves_sources);
+      Candidate& candidate = intern(std::move(extracted.derivation));
       candidate.location = survey.definitions[value]->location;
       survey.roots.emplace(value, Root{&candidate, extracted.order});
     }
@@ -143,19 +142,30 @@ class Deriver {
       ++users_[static_cast<size_t>(weight->id)];
       return;
     }
-    add_root(survey, value, false).is_multiplied |= is_multiplied;
+    add_root(survey, value).is_multiplied |= is_multiplied;
   }
 
   // The name says what the weight is made from and how, so that a packed file can be matched to it.
-  Candidate& intern(Derivation derivation, bool leaves_sources) {
+  Candidate& intern(Derivation derivation) {
     std::string recipe = derivation.fingerprint;
     for (const WeightId id : derivation.sources) recipe += '\n' + weight(id).name;
     const std::string name = fmt::format("{}#{:016x}", weight(derivation.sources[0]).name,
                                          XXH3_64bits(recipe.data(), recipe.size()));
     const auto [known, is_new] = candidates_.try_emplace(name, std::move(derivation));
-    for (const WeightId id : known->second.derivation.sources)
-      users_[static_cast<size_t>(id)] += is_new && !leaves_sources;
-    return known->second;
+    Candidate& candidate = known->second;
+    candidate.is_total = is_made_of_totals(candidate);
+    for (const WeightId id : candidate.derivation.sources)
+      users_[static_cast<size_t>(id)] += is_new && !candidate.is_total;
+    return candidate;
+  }
+
+  // Whether it is a total, or is made from totals and is no larger than they are.
+  static bool is_made_of_totals(const Candidate& candidate) {
+    const Function& function = candidate.derivation.function;
+    return std::ranges::any_of(function.body.ops, [&](const Op& op) {
+      return op.is<Reduce>() && estimate_count(function.type(op.results[0]).shape) >=
+                                    estimate_count(type_of(candidate).shape);
+    });
   }
 
   double bytes_of(WeightId id) const { return estimate(weight(id).type.stored_bytes()); }

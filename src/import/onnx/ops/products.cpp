@@ -83,11 +83,22 @@ constexpr OpDefinition kProductOps[] = {
 
 // (a - x)(b - y) = ab - y sum(a) - x (sum(b) - n y), which leaves the bytes to the integer kernel.
 Expr exact_product(const Node& node, const Product& product, Expr lhs_zero, Expr rhs_zero) {
-  const auto& [lhs, rhs, axes, shape, source, column_axis] = product;
-  const Expr raw = dot(lhs, rhs, axes);
+  auto [lhs, rhs, axes, shape, source, column_axis] = product;
+  Expr raw = dot(lhs, rhs, axes);
   node.require(raw.element() == kI32 && lhs.element().bits == 8 && rhs.element().bits == 8,
                "takes {} and {}; expected 8-bit integers", to_string(lhs.element()),
                to_string(rhs.element()));
+  // A depthwise layer would spend as long on sum(a) as on ab, and its kernel is small.
+  const bool is_depthwise =
+      axes.rhs_batch.size() == 1 && axes.rhs_contracting.size() > 1 &&
+      element_count(pick(rhs.shape(), join(axes.rhs_batch, axes.rhs_contracting))) ==
+          element_count(rhs.shape());
+  const bool has_rhs_zero = !is_all_zeros(node, rhs_zero);
+  if (has_rhs_zero && is_depthwise) {
+    const Expr zeros = reshape(rhs_zero, {element_count(rhs_zero.shape())});
+    rhs = rhs.to(kI16) - broadcast(zeros.to(kI16), rhs.shape(), axes.rhs_batch);
+    raw = dot(lhs, rhs, axes, kI32);
+  }
   const int batch_rank = static_cast<int>(axes.lhs_batch.size());
   const int lhs_rank = lhs.rank() - static_cast<int>(axes.lhs_contracting.size());
   const auto arranged = [&](Expr x) { return view(x, shape, source); };
@@ -95,7 +106,7 @@ Expr exact_product(const Node& node, const Product& product, Expr lhs_zero, Expr
   Expr total = arranged(raw);
   Expr rhs_sums =
       arranged(sums_of(rhs, axes.rhs_batch, axes.rhs_contracting, raw.shape(), lhs_rank));
-  if (!is_all_zeros(node, rhs_zero)) {
+  if (has_rhs_zero && !is_depthwise) {
     total =
         total - everywhere(rhs_zero) * arranged(sums_of(lhs, axes.lhs_batch, axes.lhs_contracting,
                                                         raw.shape(), batch_rank));
