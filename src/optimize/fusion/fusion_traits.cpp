@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/binding_times.h"
 #include "graph/indexing.h"
 #include "graph/lookups.h"
 #include "graph/windows.h"
@@ -85,6 +86,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
   const ValueMap<bool> decoded = find_decoded_weights(function);
   const ValueMap<int> uses = count_uses(function.body);
   const ValueMap<const Op*> definitions = find_definitions(function.body);
+  const BindingTimes bindings(function, definitions);
   ValueMap<int> chain_costs;  // of Views that could not be composed, and dynamic slices of them
   int position = 0;
   for_each_op(function.body, [&](const Op& op) {
@@ -123,7 +125,8 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
     made.is_activation =
         made.follows_anchor ||
         (computes && !made.generator_cost && std::ranges::all_of(op.operands, [&](Value x) {
-           return traits[x].is_activation || traits[x].generator_cost;
+           return traits[x].is_activation ||
+                  (traits[x].generator_cost && bindings[x].source_time != BindingTime::Call);
          }));
     for (const Op* border : borders_read_by(function, op, definitions))
       traits[border->results[0]].is_free = true;

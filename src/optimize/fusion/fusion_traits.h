@@ -20,7 +20,7 @@ struct FusionTraits {
   bool follows_reduction = false;
   // The same, of a Reduce of windows.
   bool follows_windows = false;
-  // It is a function of an anchor's element and of scalars alone, which may read that many times.
+  // It is a function of an anchor's element and of constants alone, which may read that many times.
   bool is_activation = false;
   // The position of the last Scatter that would like to update it in place.
   std::optional<int> overwritten_at;
