@@ -44,6 +44,7 @@
 #include "optimize/quantized/fold_zero_points.h"
 #include "optimize/quantized/join_ranges.h"
 #include "optimize/quantized/move_bytes.h"
+#include "optimize/quantized/raise_byte_dots.h"
 #include "optimize/quantized/tabulate.h"
 #include "optimize/quantized/widen_depthwise.h"
 #include "optimize/simplify/cut_index_chains.h"
@@ -219,6 +220,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"raise_attention", raise_attention, !options.strict},
       {"batch_steps", batch_steps, !options.strict},
       tidy,
+      {"raise_byte_dots", raise_byte_dots, derives && !options.strict},
       {"fold_norms", fold_norms, derives && !options.strict},
       {"move_bytes", move_bytes, folds},
       {"choose_signs", [=](graph::Module& module) { choose_signs(module, derives); }, folds},

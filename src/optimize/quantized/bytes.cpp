@@ -118,6 +118,22 @@ bool is_finite(const Rewriter& r, Value value) {
   return is_finite_within(r, value, kLongestFiniteChain);
 }
 
+Value sums_along_depth(Builder& b, const Op& op, size_t side) {
+  const Dot& dot = *op.as<Dot>();
+  const Axes& batch = side == 0 ? dot.lhs_batch : dot.rhs_batch;
+  Axes depth = side == 0 ? dot.lhs_contracting : dot.rhs_contracting;
+  std::ranges::sort(depth);
+  int free =
+      static_cast<int>(side == 0 ? batch.size() : b.shape(op.operands[0]).size() - depth.size());
+  Axes places;
+  for (const int a : other_axes(b.shape(op.operands[side]).size(), depth)) {
+    const auto place = std::ranges::find(batch, a);
+    places.push_back(place == batch.end() ? free++ : static_cast<int>(place - batch.begin()));
+  }
+  const Value sums = b.reduce(Add, b.convert(op.operands[side], kI32), b.splat({kI32}), depth);
+  return b.broadcast(sums, b.shape(op.results[0]), places);
+}
+
 std::optional<size_t> count_moved_operands(const Op& op) {
   if (op.is<View, Gather>()) return 1;
   const auto combiner = op.is<Reduce>() ? sole_operation(op.regions[0]) : std::nullopt;

@@ -45,6 +45,9 @@ std::optional<Rounding> match_rounding(const graph::Rewriter& r, const graph::Op
 // are scales and biases, which are taken to be finite.
 bool is_finite(const graph::Rewriter& r, graph::Value value);
 
+// The i32 sums of one operand of a Dot along its depth, for each element of the result.
+graph::Value sums_along_depth(graph::Builder& b, const graph::Op& op, size_t side);
+
 // Whether the op only moves the elements of its first operand or of its pieces, or picks the least
 // or greatest of them. If so, the number of leading operands that its elements come from.
 std::optional<size_t> count_moved_operands(const graph::Op& op);

@@ -30,22 +30,9 @@ std::optional<Value> unsigned_behind(const Rewriter& r, Value x) {
   return flip && flip->number == kSignBit ? std::optional(flip->x) : std::nullopt;
 }
 
-// 128 times an operand's sums along the depth, for each element of the Dot's result.
-Value share_of_sign_bit(Builder& b, const Op& op, size_t side) {
-  const Dot& dot = *op.as<Dot>();
-  const Axes& batch = side == 0 ? dot.lhs_batch : dot.rhs_batch;
-  Axes depth = side == 0 ? dot.lhs_contracting : dot.rhs_contracting;
-  std::ranges::sort(depth);
-  int free =
-      static_cast<int>(side == 0 ? batch.size() : b.shape(op.operands[0]).size() - depth.size());
-  Axes places;
-  for (const int a : other_axes(b.shape(op.operands[side]).size(), depth)) {
-    const auto place = std::ranges::find(batch, a);
-    places.push_back(place == batch.end() ? free++ : static_cast<int>(place - batch.begin()));
-  }
-  const Value sums = b.reduce(Add, b.convert(op.operands[side], kI32), b.splat({kI32}), depth);
-  return b.compute(Multiply, {b.broadcast(sums, b.shape(op.results[0]), places),
-                              b.splat(Scalar::from_int(kI32, kSignBit))});
+Value share_of_sign_bit(Builder& b, const Op& dot, size_t side) {
+  return b.compute(Multiply,
+                   {sums_along_depth(b, dot, side), b.splat(Scalar::from_int(kI32, kSignBit))});
 }
 
 // Only a Dot that sums in i32 can take the sign bit into account. Another would have its windows

@@ -104,10 +104,17 @@ bool is_sum_of_products(const Rewriter& r, Value x) {
   return op && op->is<Dot>();
 }
 
-// Whether it is one op that quantizes plain integers, which has to be exact.
-bool stands_alone(const Rewriter& r, const Ramp& ramp) {
+// Whether it is integers that are quantized as they are, which has to be exact, or one tensor of
+// bytes, which `tabulate` makes exact. There every element may be a tie, as in GELU's erf(x) + 1.
+bool stays_exact(const Rewriter& r, const Ramp& ramp) {
   const Op* op = r.definition(ramp.x);
-  return ramp.scalings <= 1 && op->is(Convert) && !is_sum_of_products(r, op->operands[0]);
+  if (!op->is(Convert)) return false;
+  const Value integers = op->operands[0];
+  // StableHLO subtracts a zero point in i32.
+  const Op* widening = r.definition(match_ramp(r, integers).x);
+  return is_byte(r.element(integers)) ||
+         (widening && widening->is(Convert) && is_byte(r.element(widening->operands[0]))) ||
+         (ramp.scalings <= 1 && !is_sum_of_products(r, integers));
 }
 
 // A clamp costs least on the bytes, and nothing if saturating them does its work.
@@ -123,7 +130,7 @@ Replacement fold_into_rounding(Rewriter& r, const Op& op) {
   // With neither a scale nor a zero point, the program has done the folding.
   if ((ramp.scalings == 0 && rounding->zero == 0) ||
       !std::isnormal(static_cast<float>(ramp.scale)) || !is_finite(r, ramp.x) ||
-      is_parameter(r, ramp.x) || stands_alone(r, ramp))
+      is_parameter(r, ramp.x) || stays_exact(r, ramp))
     return std::nullopt;
   ScaledSum sum(r, ramp.shift + rounding->zero);
   sum.add(ramp.x, {number_f32(r, ramp.scale), ramp.scale});

@@ -107,7 +107,9 @@ def convolve(form, x, kernel, y, stride=1):
 
 
 WEIGHTS = {
-    "signed by channel": lambda g, n: Quantized(g, np.int8, np.linspace(0.002, 0.004, n), [128] * n),
+    "signed by channel": lambda g, n: Quantized(
+        g, np.int8, np.linspace(0.002, 0.004, n), [128] * n
+    ),
     "unsigned": lambda g, n: Quantized(g, np.uint8, 0.003, 128),
     "skewed": lambda g, n: Quantized(g, np.uint8, 0.003, 117),
     "skewed by channel": lambda g, n: Quantized(g, np.uint8, [0.003] * n, np.arange(n) % 30 + 110),
@@ -136,6 +138,42 @@ def test_a_convolution_is_within_a_step(form, element, weights, kind):
     assert ("dot" in graph) == (shape[1] > 1)
 
 
+@pytest.mark.parametrize("element", BYTES)
+@pytest.mark.parametrize("weights", ["signed by channel", "skewed"])
+def test_bytes_are_multiplied_through_a_pad_and_a_transpose(element, weights):
+    g = Graph()
+    x = Quantized(g, element, 0.02, 101).of_floats("x", 9, 30)
+    w = WEIGHTS[weights](g, 40).of_weights(40, 32)
+    rows, columns = (
+        g.op("Pad", x.dequantized(), ints(0, 1, 0, 1)),
+        g.op("Transpose", w.dequantized()),
+    )
+    y = Quantized(g, element, 0.05, 77).of(g.op("MatMul", rows, columns))
+    assert re.search(r"i32\[.*\] = dot", y.check(np.pad(x.real(), [(0, 0), (1, 1)]) @ w.real().T))
+
+
+def test_a_stablehlo_convolution_multiplies_bytes():
+    kernel, scales = random_bytes(np.int8, 3, 3, 8, 16), np.linspace(0.002, 0.004, 16, dtype="f4")
+    x = "tensor<1x9x11x8x!quant.uniform<i8:f32, 0.02:-27>>"
+    w = f"tensor<3x3x8x16x!quant.uniform<i8:f32:3, {{{', '.join(map(str, scales))}}}>>"
+    y = "tensor<1x9x11x16x!quant.uniform<i8:f32, 0.05:11>>"
+    program = f"""func.func @main(%x: {x}) -> {y} {{
+      %w = "stablehlo.constant"() {{value = dense<{kernel.tolist()}> : tensor<3x3x8x16xi8>}}
+        : () -> {w}
+      %y = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f],
+        window = {{pad = [[1, 1], [1, 1]]}}
+        {{batch_group_count = 1 : i64, feature_group_count = 1 : i64}} : ({x}, {w}) -> {y}
+      return %y : {y}
+    }}"""
+    image = random_bytes(np.int8, 1, 9, 11, 8)
+    real = ((image + 27.0) * 0.02).transpose(0, 3, 1, 2), (kernel * scales).transpose(3, 2, 0, 1)
+    steps = convolution(*real, np.zeros(16), 1).transpose(0, 2, 3, 1) / 0.05 + 11
+    assert np.abs(tenon.compile(program).main(image) - steps.clip(-128, 127)).max() < 0.501
+    graph = main_graph(program)
+    assert re.search(r"i32\[.*\] = dot", graph)
+    assert "divide" not in graph
+
+
 ACTIVATIONS = {
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "Tanh": np.tanh,
@@ -152,19 +190,27 @@ def test_an_activation_is_a_table(name, element, options):
     x = Quantized(g, element, 0.03, 120).of_input("x", 3, 1031)
     y = Quantized(g, element, 0.01, 100).of(g.op(name, x.dequantized()))
     graph = y.check(ACTIVATIONS[name](x.real()), **options)
-    assert "gather" in graph and "f32" not in graph
+    assert "gather" in graph
+    assert "f32" not in graph
 
 
 @pytest.mark.parametrize(
     ("target", "instruction"),
-    [("x86-64-v2", "pshufb"), ("x86-64-v3", "vpshufb"), ("x86-64-v4", "vpshufb")],
+    [
+        ("x86-64-v2", "pshufb"),
+        ("x86-64-v3", "vpshufb"),
+        ("x86-64-v4", "vpshufb"),
+        ("x86-64-v4+avx512vbmi", "vperm"),
+        ("aarch64-linux", "tbx"),
+    ],
 )
 def test_a_table_is_looked_up_in_registers(target, instruction):
     g = Graph()
     x = Quantized(g, np.uint8, 0.03, 120).of_input("x", 4096)
     y = Quantized(g, np.uint8, 0.01, 100).of(g.op("Tanh", x.dequantized()))
     assembly = tenon.emit(g.model(y.name), "asm", targets=[target])
-    assert instruction in assembly and "pinsrb" not in assembly
+    assert instruction in assembly
+    assert "pinsrb" not in assembly
 
 
 @pytest.mark.parametrize("options", TARGETS)
@@ -185,12 +231,20 @@ def test_arithmetic_on_bytes_is_within_a_step(name, other, element, options):
 
 
 @pytest.mark.parametrize("element", BYTES)
+def test_ties_of_one_tensor_go_as_their_definition_says(element):
+    g = Graph()
+    x = Quantized(g, element, 2 / 255, 128).of_floats("x", 999)
+    g.check(Quantized(g, element, 2 / 255, 0).of(g.op("Add", x.dequantized(), np.float32(1))).name)
+
+
+@pytest.mark.parametrize("element", BYTES)
 def test_a_clip_clamps_the_bytes(element):
     g = Graph()
     a = Quantized(g, element, 0.031, 120).of_input("a", 999)
-    total = g.op("Add", a.dequantized(), a.dequantized())
+    b = Quantized(g, element, 0.017, 33).of_input("b", 1, 999)
+    total = g.op("Add", a.dequantized(), b.dequantized())
     y = Quantized(g, element, 0.043, 91).of(g.op("Clip", total, np.float32(0), np.float32(6)))
-    assert "divide" not in y.check(np.clip(2 * a.real(), 0, 6))
+    assert "divide" not in y.check(np.clip(a.real() + b.real(), 0, 6))
 
 
 def test_a_mask_of_huge_steps_leaves_the_scores_that_it_shows():
@@ -224,8 +278,8 @@ def test_bytes_are_moved_as_bytes(name, scale, element):
     x = Quantized(g, element, 0.031, 120).of_input("x", 2, 20, 9, 7)
     y = Quantized(g, element, scale, 120).of(build(g, x.dequantized()))
     graph = y.check(define(x.real()))
-    assert ("f32" in graph) == (scale != 0.031)
-    assert "f32" not in stored_types(graph)
+    assert "f32" not in graph
+    assert ("gather" in graph) == (scale != 0.031)
 
 
 @pytest.mark.parametrize("element", BYTES)
@@ -272,7 +326,9 @@ def test_only_unsigned_bytes_are_stored_between_layers(form, element):
     wide = bytes_of(g.op("HardSwish", layer(x, 96, 32, 1, 1).dequantized()), 0.02)
     narrow = layer(layer(wide, 96, 1, 3, 3), 32, 96, 1, 1)
     total = bytes_of(g.op("Add", narrow.dequantized(), x.dequantized()), 0.07)
-    both = bytes_of(g.op("Concat", total.dequantized(), layer(x, 16, 32, 3, 3).dequantized(), axis=1))
+    both = bytes_of(
+        g.op("Concat", total.dequantized(), layer(x, 16, 32, 3, 3).dequantized(), axis=1)
+    )
     mean = bytes_of(g.op("GlobalAveragePool", layer(both, 64, 48, 1, 1).dequantized()))
     model = g.model(mean.dequantized())
 
@@ -290,5 +346,6 @@ def test_a_norm_finds_the_range_of_what_it_makes(weights):
     sums = g.op("MatMulInteger", a, random_bytes(weights, 128, 48) // 2, zero, weights(7))
     graph = g.check(g.op("Mul", g.op("Cast", sums, to=1), scale), tolerance=2e-3)
     norm_kernel = next(kernel for kernel in graph.split("fusion") if "sqrt" in kernel)
-    assert "minimum" in norm_kernel and "maximum" in norm_kernel
+    assert "minimum" in norm_kernel
+    assert "maximum" in norm_kernel
     assert "ui8[128, 48]" not in graph
