@@ -79,10 +79,11 @@ struct Reinterpret {};
 // bytes may also be i16, if they fit: then each half of a word has a lane. Only a target with
 // `word_tiles` has this, and only with one of its `dots` for anything but one row of bytes in i32.
 struct WordDot {
-  // How a word is read, and what is known of its elements. The first four are bytes.
+  // How a word is read, and what is known of its elements. All but the last two are bytes.
   enum Range : uint8_t {
     Signed,
     Symmetric,  // -127 to 127
+    Paired,     // signed, and each two in a half of a word sum to -128 to 128
     Unsigned,
     Nibble,  // 0 to 15
     Short,   // i16
@@ -91,8 +92,8 @@ struct WordDot {
   Range left, right;
   int rows = 1;
 };
-inline constexpr std::array<std::string_view, 6> kWordRangeNames = {
-    "signed", "symmetric", "unsigned", "nibble", "short", "bfloat"};
+inline constexpr std::array<std::string_view, 7> kWordRangeNames = {
+    "signed", "symmetric", "paired", "unsigned", "nibble", "short", "bfloat"};
 // (Bool vector) Whether any lane is true.
 struct AnyLane {};
 // () An index as an integer, wrapped to the result's type.

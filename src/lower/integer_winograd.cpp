@@ -105,7 +105,7 @@ class IntegerWinograd {
         words_(k.target.integer_vector_bytes() / kWordBytes),
         // An odd count of rows keeps the planes out of each other's sets of the cache.
         inputs_(k.scratch("inputs", kI16, {kPlanes, plan.block_tiles | 1, plan.block_channels})),
-        taps_(k.scratch("taps", kI32, {kPlanes, plan.kernel_channels / 2 | 1, kPanelWidth})),
+        taps_(k.scratch("taps", kI32, {kPlanes, plan.block_channels / 2 | 1, kPanelWidth})),
         sums_(k.scratch("sums", kI32, {kPlanes, plan.block_tiles | 1, kPanelWidth})),
         totals_(k.scratch(
             "totals", kI32,
@@ -126,12 +126,8 @@ class IntegerWinograd {
         transform_patch(corner(first_tile + tile), tile, first, count);
       });
       k_.loop(0, panels, [&](const Dim& panel) {
-        const bool is_whole = plan_.kernel_channels == plan_.block_channels;
-        k_.loop(0, is_whole ? 1 : floor_div(count, plan_.kernel_channels), [&](const Dim& part) {
-          const Dim done = part * plan_.kernel_channels, channels = is_whole ? count : plan_.kernel_channels;
-          transform_kernel((first_panel + panel) * kPanelWidth, first + done, channels);
-          k_.loop(0, kPlanes, [&](const Dim& plane) { multiply_plane(plane, tiles, done, channels); });
-        });
+        transform_kernel((first_panel + panel) * kPanelWidth, first, count);
+        k_.loop(0, kPlanes, [&](const Dim& plane) { multiply_plane(plane, tiles, count); });
         k_.loop(0, tiles, [&](const Dim& tile) { add_to_totals(tile, panel, number); });
       });
     });
@@ -198,10 +194,10 @@ class IntegerWinograd {
     k_.prefetch(tap.buffer, tap.index);
   }
 
-  void multiply_plane(const Dim& plane, const Dim& tiles, const Dim& done, const Dim& channels) {
+  void multiply_plane(const Dim& plane, const Dim& tiles, const Dim& channels) {
     const Product product = {
         .left = [&](const Dim& row,
-                    const Dim& step) { return Address{inputs_, {plane, row, done + step}}; },
+                    const Dim& step) { return Address{inputs_, {plane, row, step}}; },
         .right =
             [&](const Dim& step, const Dim& column) {
               return Address{taps_, {plane, floor_div(step, 2), column}};
@@ -209,7 +205,6 @@ class IntegerWinograd {
         .sums = [&](const Dim& row,
                     const Dim& column) { return Address{sums_, {plane, row, column}}; },
         .depth = channels,
-        .depth_done = done,
         .make_tile =
             [&](const Product& whole, const auto&... tile) {
               multiply_word_tile(k_, whole, plan_.factors, nullptr, tile...);

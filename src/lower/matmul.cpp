@@ -9,6 +9,7 @@
 #include "lower/microkernel.h"
 #include "lower/nest.h"
 #include "lower/prefetch.h"
+#include "lower/split_bytes.h"
 #include "lower/transpose.h"
 #include "lower/word_blocks.h"
 #include "lower/word_microkernel.h"
@@ -132,10 +133,14 @@ class Matmul {
     });
   }
 
-  Product::Matrix left_block(const Dim& batch, const Span& rows, const Span& depth) {
-    auto source = [=, this](const Dim& row, const Dim& step) {
+  auto left_source(const Dim& batch, const Span& rows, const Span& depth) const {
+    return [=, this](const Dim& row, const Dim& step) {
       return operands_.left(batch, rows.first + row, depth.first + step);
     };
+  }
+
+  Product::Matrix left_block(const Dim& batch, const Span& rows, const Span& depth) {
+    const auto source = left_source(batch, rows, depth);
     if (plan_.left == ProductPlan::InPlace) return in_place(source);
 
     const bool by_rows = plan_.left == ProductPlan::CopyByRows;
@@ -298,14 +303,15 @@ class Matmul {
   // Makes the copies that the plan calls for.
   Product product_of(const Dim& batch, const Span& rows, const Span& columns, const Span& depth) {
     const Dim panels = panel_count(columns);
-    Product product = {.left = left_block(batch, rows, depth),
-                       .sums = sums(),
+    Product product = {.sums = sums(),
                        .depth = depth.size,
                        .panels = panels,
                        .lanes = plan_.tile_lanes,
                        .depth_done = depth.number,
                        .run = plan_.run,
                        .unroll = plan_.unroll};
+    if (plan_.split_factors) return product_of_either_width(product, batch, rows, columns, depth);
+    product.left = left_block(batch, rows, depth);
     if (plan_.left == ProductPlan::InPlace) product.segment = plan_.segment;
     if (plan_.arithmetic == ProductPlan::DecodedGroups) {
       product.make_tile = [this, right = grouped_panels(k_, operands_, batch, 0, columns.first)](
@@ -327,6 +333,37 @@ class Matmul {
       multiply_word_tile(k_, whole, plan_.factors, start, tile...);
     };
     return product;
+  }
+
+  // Each block of the weight decides whether its tiles multiply bytes or i16.
+  Product product_of_either_width(Product shorts, const Dim& batch, const Span& rows,
+                                  const Span& columns, const Span& depth) {
+    Product bytes = shorts;
+    bytes.left = in_place(left_source(batch, rows, depth));
+    bytes.right = in_place(right_source(batch, depth, columns));
+    bytes.segment = plan_.segment;
+    const SplitBytes split(k_, *plan_.split_factors, plan_.block_panels, plan_.block_depth);
+    const Value takes_bytes = split.is_worthwhile(bytes);
+    k_.branch(
+        takes_bytes, [&] { split.copy(bytes); },
+        [&] {
+          shorts.left = left_block(batch, rows, depth);
+          shorts.right =
+              copy_into_words(k_, bytes, true, kI16, plan_.block_panels, plan_.block_depth);
+        });
+    shorts.make_tile = [=, this](const Product& whole, RegisterTile tile, const auto&... corner) {
+      TileSums sums(static_cast<size_t>(tile.rows) * tile.panels);
+      for (loops::Variable& sum : sums) sum = k_.variable({accumulator_, kPanelWidth});
+      const auto keep = [&](const Values& made) {
+        for (size_t i = 0; i < sums.size(); ++i)
+          k_.write(sums[i], k_.bitcast(made[i], accumulator_));
+      };
+      k_.branch(
+          takes_bytes, [&] { keep(split.sum_tile(bytes, tile, corner...)); },
+          [&] { keep(sum_word_tile(k_, whole, plan_.factors, nullptr, tile, corner...).all()); });
+      hand_over(k_, whole, tile, corner..., sums, whole.depth_done);
+    };
+    return shorts;
   }
 
   void multiply_block(const Dim& batch, const Span& rows, const Span& columns, const Span& depth) {

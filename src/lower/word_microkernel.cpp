@@ -16,10 +16,11 @@ WordSums sum_words(Kernel& k, const Product& product, const plan::Factors& facto
                    RegisterTile tile, const Dim& first_panel, const PanelStart& start,
                    const LeftWord& left_word) {
   const auto existing = [&](int panel) { return existing_panel(k, product, first_panel + panel); };
-  WordSums sums(
-      k, tile, factors, {range_of(factors.left), range_of(factors.right)}, [&](int, int panel) {
-        return start ? start(existing(panel)) : k.constant({factors.left == kBF16 ? kF32 : kI32});
-      });
+  const WordDot dot = {range_of(factors.left),
+                       factors.has_small_pairs ? WordDot::Paired : range_of(factors.right)};
+  WordSums sums(k, tile, factors, dot, [&](int, int panel) {
+    return start ? start(existing(panel)) : k.constant({factors.left == kBF16 ? kF32 : kI32});
+  });
   const int interleave = factors.interleave(), at_once = sums.words_at_once();
   // Words beyond the `count` that there are hold zeros.
   const auto add_words = [&](const Dim& step, int count) {
@@ -42,7 +43,7 @@ WordSums sum_words(Kernel& k, const Product& product, const plan::Factors& facto
     const Dim words = ceil_div(steps, interleave), whole = floor_div(words, at_once);
     k.loop(
         0, whole, [&](const Dim& turn) { add_words(first + turn * interleave * at_once, at_once); },
-        product.at_step ? 1 : product.unroll);
+        product.at_step || tile.rows < product.unroll ? 1 : product.unroll);
     k.loop(whole * at_once, words,
            [&](const Dim& word) { add_words(first + word * interleave, 1); });
   };
@@ -94,6 +95,14 @@ Value WordSums::at(int row, int panel) {
   return k_.shuffle({sums}, std::move(picks));
 }
 
+Values WordSums::all() {
+  Values sums;
+  for (int row = 0; row < tile_.rows; ++row) {
+    for (int panel = 0; panel < tile_.panels; ++panel) sums.push_back(at(row, panel));
+  }
+  return sums;
+}
+
 WordDot::Range range_of(ElementType factor) {
   if (factor.bits == 16) return factor == kBF16 ? WordDot::BFloat : WordDot::Short;
   if (factor.bits < 8) return WordDot::Nibble;
@@ -111,24 +120,31 @@ Value load_words(Kernel& k, Address first, int count) {
   return k.type(loaded).element == kI32 ? loaded : k.reinterpret(loaded, kI32);
 }
 
+Value load_left_word(Kernel& k, const Product& product, const Dim& row, const Dim& step) {
+  const auto lanes = static_cast<int>(
+      kWordBytes / k.function().buffer(product.left(row, step).buffer).element.bytes());
+  Value elements = loops::kNoValue;
+  k.vectorized(lanes, lanes,
+               [&](const Dim& lane) { elements = k.load(product.left(row, step + lane)); });
+  return k.reinterpret(k.splat(elements, lanes), kI32);
+}
+
+WordSums sum_word_tile(Kernel& k, const Product& product, const plan::Factors& factors,
+                       const PanelStart& start, RegisterTile tile, const Dim& first_row,
+                       const Dim& first_panel) {
+  return sum_words(k, product, factors, tile, first_panel, start, [&](int row, const Dim& step) {
+    return load_left_word(k, product, first_row + row, step);
+  });
+}
+
 void multiply_word_tile(Kernel& k, const Product& product, const plan::Factors& factors,
                         const PanelStart& start, RegisterTile tile, const Dim& first_row,
                         const Dim& first_panel) {
-  const int interleave = factors.interleave();
-  WordSums sums =
-      sum_words(k, product, factors, tile, first_panel, start, [&](int row, const Dim& step) {
-        Value elements = loops::kNoValue;
-        k.vectorized(interleave, interleave, [&](const Dim& lane) {
-          elements = k.load(product.left(first_row + row, step + lane));
-        });
-        return k.reinterpret(k.splat(elements, interleave), kI32);
-      });
   const ElementType accumulator = k.function().buffer(product.sums(0, 0).buffer).element;
   TileSums made;
-  for (int row = 0; row < tile.rows; ++row) {
-    for (int panel = 0; panel < tile.panels; ++panel)
-      made.push_back(k.variable(k.bitcast(sums.at(row, panel), accumulator)));
-  }
+  for (const Value sum :
+       sum_word_tile(k, product, factors, start, tile, first_row, first_panel).all())
+    made.push_back(k.variable(k.bitcast(sum, accumulator)));
   hand_over(k, product, tile, first_row, first_panel, made, product.depth_done);
 }
 

@@ -21,6 +21,8 @@ class WordSums {
   void add(const std::function<Values(int row)>& left,
            const std::function<Values(int panel)>& right);
   Value at(int row, int panel);
+  // By row, and then by panel.
+  Values all();
 
  private:
   Kernel& k_;
@@ -34,9 +36,17 @@ loops::WordDot::Range range_of(ElementType factor);
 // So many words, which follow each other along the last axis from there on.
 Value load_words(Kernel& k, Address first, int count);
 
-// Makes one tile. The left's rows have whole words, and `right` gives where a word of each of a
-// panel's lanes starts. `start` gives what each sum of a panel starts from, or else is null.
+Value load_left_word(Kernel& k, const Product& product, const Dim& row, const Dim& step);
+
+// What each sum of a panel starts from. Null stands for zeros.
 using PanelStart = std::function<Value(const Dim& panel)>;
+
+// The left's rows have whole words, and `right` gives where a word of each of a panel's lanes
+// starts.
+WordSums sum_word_tile(Kernel& k, const Product& product, const plan::Factors& factors,
+                       const PanelStart& start, RegisterTile tile, const Dim& first_row,
+                       const Dim& first_panel);
+// The same, and hands the sums over.
 void multiply_word_tile(Kernel& k, const Product& product, const plan::Factors& factors,
                         const PanelStart& start, RegisterTile tile, const Dim& first_row,
                         const Dim& first_panel);

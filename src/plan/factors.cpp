@@ -60,6 +60,14 @@ std::optional<Factors> choose_factors(const Target& target, ElementType left, El
   return factors_of(*of_shorts, kI16);
 }
 
+std::optional<Factors> choose_factors_of_split_bytes(const Target& target, ElementType left,
+                                                     ElementType right) {
+  const DotInstruction* saturating = target.find_dot(kU8, kI8, kI16);
+  if (!saturating || left != kU8 || right != kI8) return std::nullopt;
+  return Factors{
+      .left = kU8, .right = kI8, .instruction = saturating->name, .has_small_pairs = true};
+}
+
 Factors choose_factors_of_groups(const Target& target, ElementType codes) {
   const bool are_small = codes.bits < 8;
   if (const DotInstruction* dot = best_for_bytes(target, kI8, are_small ? kI8 : codes)) {

@@ -14,7 +14,8 @@ struct Factors {
   std::string_view instruction;
   int rows = 1;  // that it takes at once
   bool accumulates = false;
-  bool has_short_sums = false;  // which is safe for one group of nibbles
+  bool has_short_sums = false;   // which is safe for one group of nibbles
+  bool has_small_pairs = false;  // on the right, which makes it safe for any two steps
 
   int interleave() const { return 32 / left.bits; }
   // In the registers that it takes.
@@ -25,6 +26,12 @@ struct Factors {
 // accumulator's type. Integers may be widened, and the left's bytes read with the other sign.
 std::optional<Factors> choose_factors(const Target& target, ElementType left, ElementType right,
                                       ElementType accumulator, bool has_few_rows);
+
+// A quicker way than i16 for these types, if the right's larger pairs are split; or nothing.
+std::optional<Factors> choose_factors_of_split_bytes(const Target& target, ElementType left,
+                                                     ElementType right);
+// If more than one line in so many is split, i16 is as quick.
+inline constexpr int kFewestLinesToASplit = 4;
 
 // For rows of symmetric bytes, and a weight's codes. Those may be read with the other sign.
 Factors choose_factors_of_groups(const Target& target, ElementType codes);

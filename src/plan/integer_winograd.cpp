@@ -76,14 +76,13 @@ std::optional<IntegerWinogradPlan> plan_integer_winograd(const ProductProblem& p
       plan.block_panels = block_panels;
     }
   }
-  const double rows_in_tile = graph::estimate_at(product.rows, kLikelyImageSide) / graph::estimate_at(tiles, kLikelyImageSide);
+  const double rows_in_tile = graph::estimate_at(product.rows, kLikelyImageSide) /
+                              graph::estimate_at(tiles, kLikelyImageSide);
   const Factors direct =
       *choose_factors(target, product.left.element, product.right.element, kI32, false);
   if (kLeastGain * least >
       count * rows_in_tile * width * kTaps * depth * cost_of_product(direct, target))
     return std::nullopt;
-  // With one row of tiles, the taps are read just once, and so are best kept in the first cache.
-  plan.kernel_channels = plan.block_tiles <= plan.tiles[0].rows ? kPanelWidth : plan.block_channels;
   plan.tasks =
       Nest({ceil_div(panels, plan.block_panels), ceil_div(tiles, plan.block_tiles)}, kTaskWork);
   return plan;

@@ -16,7 +16,6 @@ struct IntegerWinogradPlan {
   RegisterTiles tiles;
   int64_t block_tiles = 0, block_panels = 0;
   int64_t block_channels = 0;  // whose sums are transformed back together
-  int64_t kernel_channels = 0;  // of those, whose taps are transformed at a time
 };
 
 // `product` is the same convolution as a product, which has so many tiles. Gives nothing if that is

@@ -34,6 +34,7 @@ class PlanPrinter {
     line("arithmetic", kArithmetics[plan.arithmetic]);
     if (plan.arithmetic == ProductPlan::Words || plan.arithmetic == ProductPlan::Groups)
       line("factors", to_string(plan.factors));
+    if (plan.split_factors) line("where few pairs are large", to_string(*plan.split_factors));
     line("left", kReadings[plan.left]);
     line("signs", plan.flips_left ? "the left's are flipped" : "");
     line("right", kReadings[plan.right]);

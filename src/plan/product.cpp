@@ -315,6 +315,13 @@ class ProductPlanner {
       plan_.interleaves_right = !plan_.right_has_words || plan_.factors.right != right.element;
     }
     if (plan_.left == ProductPlan::CopyByRows) plan_.segment = segment_of_left();
+    const bool has_dense_words =
+        (problem_.left.depth_stride == 1 || plan_.segment) &&
+        mod(plan_.segment ? *plan_.segment : problem_.depth, graph::kWordBytes) == 0;
+    if (plan_.right_has_words && plan_.interleaves_right && has_dense_words) {
+      plan_.split_factors =
+          choose_factors_of_split_bytes(target_, problem_.left.element, problem_.right.element);
+    }
     if (!plan_.segment || (has_words_ && !has_whole_words(*plan_.segment))) return;
     plan_.left = ProductPlan::InPlace;
     if (!has_words_ && *plan_.segment < 2 * int64_t{kDepthUnroll})

@@ -80,6 +80,8 @@ struct ProductPlan {
 
   Arithmetic arithmetic = Plain;
   Factors factors;  // for Words and Groups
+  // For each block of the weight that suits them. The left is then read in place.
+  std::optional<Factors> split_factors;
   Reading left = InPlace, right = InPlace;
   bool flips_left = false;         // its copy has bytes of the other sign
   bool right_has_words = false;    // where it lies

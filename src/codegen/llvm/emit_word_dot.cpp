@@ -46,6 +46,7 @@ constexpr DotIntrinsics kDotIntrinsics[] = {
 bool fits(WordDot::Range range, ElementType element) {
   switch (range) {
     case WordDot::Signed:
+    case WordDot::Paired:
     case WordDot::Symmetric: return element == kI8;
     case WordDot::Unsigned: return element == kU8;
     case WordDot::Nibble: return element == kI8 || element == kU8;
@@ -122,13 +123,19 @@ class WordDotEmitter {
   Value* add_bytes(Value* sums, Value* right, Value* left) {
     TENON_ASSERT(sum_ == kI32 && dot_.left < WordDot::Short);
     const DotInstruction* of_shorts = target_.find_dot(kI16, kI16, kI32);
-    if (dot_.left == WordDot::Symmetric && fits(dot_.right, kI8) &&
-        target_.find_dot(kU8, kI8, kI16) && columns_ <= 8) {
-      // With the right's sign moved to the left, two products cannot saturate.
-      Value* magnitude = ir_.CreateBinaryIntrinsic(
-          Intrinsic::abs, as(frame_.type({kI8, 4 * columns_}), right), ir_.getFalse());
-      return add(*of_shorts, sums, call("pmaddubsw", {magnitude, call("psignb", {left, right})}),
+    const auto add_pairs = [&](Value* unsigned_bytes, Value* signed_bytes) {
+      return add(*of_shorts, sums, call("pmaddubsw", {unsigned_bytes, signed_bytes}),
                  llvm::ConstantInt::get(halves_, 1));
+    };
+    const bool has_pairs = target_.find_dot(kU8, kI8, kI16) != nullptr;
+    if (has_pairs && dot_.left == WordDot::Unsigned && dot_.right == WordDot::Paired)
+      return add_pairs(left, right);
+    if (has_pairs && dot_.left == WordDot::Symmetric && fits(dot_.right, kI8) && columns_ <= 8) {
+      // With the right's sign moved to the left, two products cannot saturate.
+      return add_pairs(
+          ir_.CreateBinaryIntrinsic(Intrinsic::abs, as(frame_.type({kI8, 4 * columns_}), right),
+                                    ir_.getFalse()),
+          call("psignb", {left, right}));
     }
     for (const bool is_odd : {false, true}) {
       Value *a = widen(right, dot_.right, is_odd), *b = widen(left, dot_.left, is_odd);
