@@ -54,6 +54,8 @@ constexpr int64_t kWidestCompactRow = 4 * kPanelWidth;
 // written out for each row of each tile.
 constexpr double kShallowOperandShare = 0.5;
 constexpr double kLightEpilogue = 16;
+// A long one waits on its own results, unless it has several vectors under way.
+constexpr int kLanesOfLongEpilogue = 64;
 // Each line leaves rows over for slower tiles.
 constexpr int kFewestTilesInLine = 8;
 
@@ -407,7 +409,12 @@ class ProductPlanner {
     } else if (!has_few_rows_) {
       make_many_blocks(rows);
     }
+    plan_.finish_lanes = native_lanes(target_, problem_.accumulator);
     if ((is_plain_ || has_words_) && has_many_tiles()) plan_.finish = ProductPlan::ByTile;
+    if (has_words_ && problem_.epilogue_work > kLightEpilogue) {
+      plan_.finish = ProductPlan::ByBlock;
+      plan_.finish_lanes = kLanesOfLongEpilogue;
+    }
 
     if (is_plain_ && has_few_rows_ && !has_one_row_ && plan_.right == ProductPlan::InPlace &&
         !problem_.right_has_panels &&
@@ -429,8 +436,9 @@ class ProductPlanner {
       const double across = std::ceil(estimate(panels_) / static_cast<double>(panels));
       for (double height = tallest; height >= std::min(tallest, kFewestBlockRows); height *= 0.75) {
         const double down = std::ceil(rows / height);
-        const double cost = left * across / columns + right * down / rows +
-                            kIdleTasks / (likely_batches() * down * across);
+        const double cost =
+            left * across / columns + right * down / rows +
+            kIdleTasks / (likely_batches() * down * across);
         if (cost >= least) continue;
         least = cost;
         plan_.block_panels = panels;

@@ -98,6 +98,7 @@ struct ProductPlan {
   int64_t steps_ahead = 0;      // for NextSteps, and for the tiles that take what is left; or 0
   bool streams_panels = false;  // it reads packed panels once, from end to end
   Finish finish = ByBlock;
+  int finish_lanes = kPanelWidth;  // at most, of sums in scratch
   std::optional<int64_t> run;      // the most steps that are summed in one chain; by default, all
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
   int unroll = kDepthUnroll;
