@@ -20,13 +20,19 @@ bool overlaps(const Rewriter& r, Value value) {
   return estimate_count(r.shape(value)) > estimate_count(r.shape(stored));
 }
 
-// The kernel converts as it loads, so a widened copy need never exist.
-Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
+// What was converted to make this value, or the tensor that it views. Otherwise the value itself.
+Value before_conversion(Rewriter& r, Value value) {
   const Op* view = r.definition_as<View>(value);
   const Op* convert = r.definition(view ? view->operands[0] : value);
-  if (!convert || !convert->is(ScalarOp::Convert) || r.element(value) != accumulator) return value;
-  const Value narrow = convert->operands[0];
+  return convert && convert->is(ScalarOp::Convert) ? convert->operands[0] : value;
+}
+
+// The kernel converts as it loads, so a widened copy need never exist.
+Value skip_widening(Rewriter& r, Value value, ElementType accumulator) {
+  if (r.element(value) != accumulator) return value;
+  const Value narrow = before_conversion(r, value);
   if (r.element(narrow).bits >= accumulator.bits || r.element(narrow).is_bool()) return value;
+  const Op* view = r.definition_as<View>(value);
   return view ? r.view(narrow, r.shape(value), view->as<View>()->source) : narrow;
 }
 
@@ -76,10 +82,14 @@ Replacement prepare(Rewriter& r, const Op& op) {
   }
   const Type result = r.type(op.results[0]);
   const ElementType accumulator = accumulator_type(result.element);
-  // A narrow float on the left is better widened by the kernel that makes it.
+  const Value right = skip_widening(r, op.operands[1], accumulator);
+  // A narrow float on the left is better widened by the kernel that makes it, unless there may be
+  // an instruction that multiplies both as they are.
+  const bool wants_narrow_left =
+      accumulator.is_integer() ||
+      (r.element(right) == kBF16 && r.element(before_conversion(r, op.operands[0])) == kBF16);
   const Values narrow = {
-      accumulator.is_integer() ? skip_widening(r, op.operands[0], accumulator) : op.operands[0],
-      skip_widening(r, op.operands[1], accumulator)};
+      wants_narrow_left ? skip_widening(r, op.operands[0], accumulator) : op.operands[0], right};
   if (narrow == op.operands) return std::nullopt;
   return Values{r.append_one(op.kind, narrow, result)};
 }
