@@ -47,6 +47,9 @@ enum class Sanitizer : uint8_t { None, Address };
 // How the matrices among the weights are stored. What they are multiplied with becomes 8-bit too.
 enum class Quantization : uint8_t { None, Int8, Int4 };
 
+// With BF16, f32 products may round their operands to bf16, where that is faster.
+enum class Precision : uint8_t { F32, BF16 };
+
 namespace graph {
 struct CustomKernel;
 }
@@ -90,6 +93,7 @@ struct CompileOptions {
   // Accepts a function that refuses every call because it needs an example. Its refusals then tell
   // the sizes that the example must have.
   bool allow_stubs = false;
+  Precision precision = Precision::F32;  // BF16 is refused together with `strict`
 };
 
 // Plan is how each kernel is tiled. Remarks are the fast paths that were not taken, and why.

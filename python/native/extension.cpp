@@ -225,6 +225,10 @@ void define_classes(nb::module_& module) {
       .value("int8", Quantization::Int8)
       .value("int4", Quantization::Int4);
 
+  nb::enum_<Precision>(module, "Precision")
+      .value("f32", Precision::F32)
+      .value("bf16", Precision::BF16);
+
   nb::enum_<tenon_loader>(module, "Loader")
       .value("embedded", TENON_LOADER_EMBEDDED)
       .value("system", TENON_LOADER_SYSTEM);

@@ -33,7 +33,7 @@ void make_options(CompileOptions* self, const Weights& weights,
                   std::vector<CallTarget> call_targets, std::vector<std::string> targets,
                   bool strict, std::string max_isa, Quantization quantization,
                   uint64_t memory_limit, bool runs_here, bool debug_info, bool large_winograd,
-                  const ByName<int64_t>& dims, bool allow_stubs) {
+                  const ByName<int64_t>& dims, bool allow_stubs, Precision precision) {
   CompileOptions options = {.targets = std::move(targets),
                             .weights = available_weights(weights.get()),
                             .strict = strict,
@@ -44,7 +44,8 @@ void make_options(CompileOptions* self, const Weights& weights,
                             .debug_info = debug_info,
                             .large_winograd = large_winograd,
                             .dims = map_of(dims),
-                            .allow_stubs = allow_stubs};
+                            .allow_stubs = allow_stubs,
+                            .precision = precision};
   if (runs_here) fit_to_this_machine(options, weights.get());
   new (self) CompileOptions(std::move(options));
 }
@@ -53,12 +54,13 @@ void make_options(CompileOptions* self, const Weights& weights,
 auto plain_fields(auto& options) {
   return std::tie(options.targets, options.strict, options.max_isa, options.quantization,
                   options.memory_limit, options.weight_memory, options.debug_info,
-                  options.large_winograd, options.allow_stubs, options.limits_typical_call);
+                  options.large_winograd, options.allow_stubs, options.limits_typical_call,
+                  options.precision);
 }
 
 using PickledOptions =
     std::tuple<std::tuple<std::vector<std::string>, bool, std::string, Quantization, uint64_t,
-                          uint64_t, bool, bool, bool, bool>,
+                          uint64_t, bool, bool, bool, bool, Precision>,
                ByName<std::pair<std::string, std::vector<int64_t>>>, std::vector<nb::bytes>,
                ByName<int64_t>>;
 
@@ -125,7 +127,7 @@ void define_options(nb::module_& module) {
            "targets"_a = std::vector<std::string>(), "strict"_a = false, "max_isa"_a = "",
            "quantization"_a = Quantization::None, "memory_limit"_a = 0, "runs_here"_a = false,
            "debug_info"_a = false, "large_winograd"_a = false, "dims"_a = ByName<int64_t>(),
-           "allow_stubs"_a = false)
+           "allow_stubs"_a = false, "precision"_a = Precision::F32)
       .def("__getstate__", pickle_options)
       .def("__setstate__", unpickle_options);
 }

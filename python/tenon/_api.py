@@ -24,6 +24,7 @@ from tenon._sources import (
 
 Backend: TypeAlias = Literal["native", "portable", "reference"]
 Loader: TypeAlias = Literal["embedded", "system"]
+Precision: TypeAlias = Literal["f32", "bf16"]
 Cpus: TypeAlias = str | Iterable[int] | None
 Targets: TypeAlias = str | Sequence[str] | None
 
@@ -50,6 +51,7 @@ def compile(
     large_winograd: bool = False,
     dims: Dims = None,
     examples: Examples = None,
+    precision: Precision = "f32",
 ) -> Module:
     """Compiles a program, and loads it.
 
@@ -77,9 +79,11 @@ def compile(
         dims: Fixes symbolic sizes by name, as in {"batch": 1}.
         examples: Calls of an ONNX model to specialize for now, each a dict of inputs. With several
             programs, a dict of such lists by function. Other calls get their code when they come.
+        precision: With "bf16", f32 products may round their operands to bf16, where that is faster.
     """
     _require_one_of("backend", backend, get_args(Backend))
     quantization = _quantization(quantize)
+    rounding = _precision(precision)
     if quantize is not None and backend == "reference":
         raise Error("the reference back end does not quantize")
     settings = _load_settings(threads, guard, loader, max_isa, cpus, memory_limit, seed)
@@ -91,8 +95,8 @@ def compile(
     feeds = read_feeds(examples, programs)
 
     if len(programs) == 1 and _native.is_module(programs[0].contents):
-        if quantize is not None or dims:
-            name = "dims" if dims else "quantize"
+        if quantize is not None or dims or precision != "f32":
+            name = "dims" if dims else "quantize" if quantize else "precision"
             raise Error(f"the source is a compiled module, and {name} needs the program")
         image, inputs = programs[0].contents, input_files([], params, weights)
         return Module(Compiled(image, weights, _variant(backend), settings, inputs=inputs))
@@ -113,6 +117,7 @@ def compile(
         large_winograd=bool(large_winograd),
         dims=read_dims(dims),
         allow_stubs=True,
+        precision=rounding,
     )
     executable: Executable
     if backend == "reference":
@@ -202,6 +207,7 @@ def emit(
     large_winograd: bool = False,
     *,
     dims: Dims = None,
+    precision: Precision = "f32",
 ) -> bytes: ...
 @overload
 def emit(
@@ -220,6 +226,7 @@ def emit(
     whole_constants: bool = False,
     *,
     dims: Dims = None,
+    precision: Precision = "f32",
 ) -> str: ...
 def emit(
     source: Source,
@@ -237,6 +244,7 @@ def emit(
     whole_constants: bool = False,
     *,
     dims: Dims = None,
+    precision: Precision = "f32",
 ) -> str | bytes:
     """Compiles without loading, and returns the text of a stage or the bytes of a .tenon file.
 
@@ -261,6 +269,7 @@ def emit(
         debug_info=bool(debug_info),
         large_winograd=bool(large_winograd),
         dims=read_dims(dims),
+        precision=_precision(precision),
     )
     output = _native.compile(
         programs, weights, options, Artifact[stage], after or "", bool(whole_constants)
@@ -271,6 +280,11 @@ def emit(
 def _quantization(quantize: str | None) -> _native.Quantization:
     _require_one_of("quantize", quantize, [None, "int8", "int4"])
     return _native.Quantization[quantize or "none"]
+
+
+def _precision(precision: Precision) -> _native.Precision:
+    _require_one_of("precision", precision, get_args(Precision))
+    return _native.Precision[precision]
 
 
 def _byte_limit(limit: object) -> int:

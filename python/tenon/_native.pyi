@@ -25,6 +25,10 @@ class Artifact(enum.Enum):
     plan = 5
     remarks = 6
 
+class Precision(enum.Enum):
+    f32 = 0
+    bf16 = 1
+
 class Quantization(enum.Enum):
     none = 0
     int8 = 1
@@ -73,6 +77,7 @@ class Options:
         large_winograd: bool = False,
         dims: Sequence[tuple[bytes, int]] = (),
         allow_stubs: bool = False,
+        precision: Precision = ...,
     ) -> None: ...
 
 class Backend:

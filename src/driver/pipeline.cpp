@@ -161,7 +161,13 @@ void refuse_stubs(const graph::Module& module) {
 
 std::vector<Target> targets_of(const CompileOptions& options) {
   std::vector<Target> targets = resolve_targets(options.targets, options.max_isa);
-  for (Target& target : targets) target.debug_info = options.debug_info;
+  for (Target& target : targets) {
+    target.debug_info = options.debug_info;
+    target.rounds_to_bf16 = options.precision == Precision::BF16;
+    // These instructions flush subnormals, and Arm's round to odd.
+    if (options.strict)
+      std::erase_if(target.dots, [](const DotInstruction& dot) { return dot.first == kBF16; });
+  }
   if (options.sanitizer == Sanitizer::None) return targets;
   for (Target& target : targets) {
     if (target.architecture == Target::Portable) {
@@ -176,6 +182,8 @@ std::vector<Target> targets_of(const CompileOptions& options) {
 
 graph::Module read_programs(std::vector<ProgramSource> programs, const CompileOptions& options) {
   const Compiling compiling;
+  if (options.strict && options.precision == Precision::BF16)
+    fail({}, "precision bf16 rounds the operands of products, which strict forbids; choose one");
   graph::Module module;
   for (const auto& [name, kernel] : options.call_targets) module.call_targets[name] = kernel;
   for (const auto& [name, size] : options.dims) {

@@ -47,6 +47,7 @@ def test_the_key_is_the_program_the_options_and_the_target(cache):
         (program(1), {}),
         (program(2), {}),
         (program(1), {"strict": True}),
+        (program(1), {"precision": "bf16"}),
         (program(1), {"backend": "portable"}),
         (program(1), {"targets": "aarch64-linux"}),
         ({"other": program(1)}, {}),

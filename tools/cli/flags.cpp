@@ -54,6 +54,11 @@ void set_quantization(Options& options, const std::string& value) {
       choose<Quantization>(value, {{"int8", Quantization::Int8}, {"int4", Quantization::Int4}});
 }
 
+void set_precision(Options& options, const std::string& value) {
+  options.precision =
+      choose<Precision>(value, {{"f32", Precision::F32}, {"bf16", Precision::BF16}});
+}
+
 void set_sanitizer(Options& options, const std::string& value) {
   options.sanitizer = choose<Sanitizer>(value, {{"address", Sanitizer::Address}});
 }
@@ -147,6 +152,8 @@ constexpr auto kFlags = std::to_array<Flag>({
      enable<&Options::strict>},
     {"--quantize", "TYPE", Flag::Once, "Store the matrices among the weights as int8 or int4",
      set_quantization},
+    {"--precision", "TYPE", Flag::Once, "f32 (default), or bf16: products may round their operands",
+     set_precision},
     {"--embed-params", nullptr, Flag::Once, "Write one module that has its weights packed into it",
      enable<&Options::embed_params>},
     {"--emit", "STAGE", Flag::Once, "module (default), object, graph, plan, loops, llvm or asm",

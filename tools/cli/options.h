@@ -39,6 +39,7 @@ struct Options {
   std::string after;
   bool whole_constants = false;
   Quantization quantization = Quantization::None;
+  Precision precision = Precision::F32;
   bool embed_params = false;
   bool emit_object = false;
   Sanitizer sanitizer = Sanitizer::None;

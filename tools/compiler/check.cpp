@@ -79,8 +79,8 @@ ExitStatus check(const Options& options) {
 Command check_command() {
   return {"check",
           "Run the check ops of StableHLO test files",
-          {"--backend", "--target", "--strict", "--threads", "--cpus", "--max-isa", "--loader",
-           "--guard", "--memory-limit", "--seed"},
+          {"--backend", "--target", "--strict", "--precision", "--threads", "--cpus", "--max-isa",
+           "--loader", "--guard", "--memory-limit", "--seed"},
           check,
           "FILE",
           "A test file, in parts between `// -----` lines"};

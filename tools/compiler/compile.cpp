@@ -100,9 +100,10 @@ ExitStatus compile(const Options& options) {
 Command compile_command() {
   return {"compile",
           "Compile programs into one .tenon module, or into an object file",
-          {"-o", "--params", "--target", "--max-isa", "--strict", "--quantize", "--embed-params",
-           "--memory-limit", "--emit", "--explain", "--after", "--whole-constants", "--sanitize",
-           "--large-winograd", "--debug-info", "--plugin", "--import", "--dim", "--example"},
+          {"-o",           "--params",    "--target",          "--max-isa",      "--strict",
+           "--quantize",   "--precision", "--embed-params",    "--memory-limit", "--emit",
+           "--explain",    "--after",     "--whole-constants", "--sanitize",     "--large-winograd",
+           "--debug-info", "--plugin",    "--import",          "--dim",          "--example"},
           compile};
 }
 

@@ -62,6 +62,8 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
   } catch (const Error& error) {
     throw UsageError(error.message());
   }
+  if (options.strict && options.precision == Precision::BF16)
+    throw UsageError("--precision bf16 rounds the operands of products, which --strict forbids");
   CompileOptions result = {.targets = options.targets,
                            .weights = available_weights(weights),
                            .strict = options.strict,
@@ -71,7 +73,8 @@ CompileOptions compile_options(const Options& options, const tenon_weights* weig
                            .memory_limit = options.memory_limit,
                            .debug_info = options.debug_info,
                            .holds_infinity = std::bind_front(holds_infinity, weights),
-                           .large_winograd = options.large_winograd};
+                           .large_winograd = options.large_winograd,
+                           .precision = options.precision};
   for (const auto& [name, size] : options.dims) result.dims[name] = size;
   for (const std::string& name : join(registered_functions(), options.imports)) {
     result.call_targets.push_back({name});

@@ -173,8 +173,8 @@ Command inspect_command(const Compiler* compiler) {
   std::vector<std::string_view> flags = {"--params",  "--dim",    "--threads", "--cpus",
                                          "--max-isa", "--loader", "--plugin",  "--json"};
   if (compiler != nullptr)
-    flags.insert(flags.end(),
-                 {"--target", "--strict", "--quantize", "--memory-limit", "--import", "--example"});
+    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--precision",
+                               "--memory-limit", "--import", "--example"});
   return {"inspect", "Show the functions, the code variants and the memory that a call takes",
           flags, [compiler](const Options& options) { return inspect(options, compiler); }};
 }

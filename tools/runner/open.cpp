@@ -48,6 +48,7 @@ const char* flag_for_programs(const Options& options) {
   if (!options.dims.empty()) return "--dim";
   if (!options.examples.empty()) return "--example";
   if (options.quantization != Quantization::None) return "--quantize";
+  if (options.precision != Precision::F32) return "--precision";
   return options.backend == Backend::Reference ? "--backend reference" : nullptr;
 }
 

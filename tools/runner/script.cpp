@@ -113,8 +113,8 @@ std::vector<std::string_view> run_flags(bool can_compile) {
                                          "--cpus",     "--max-isa",      "--loader", "--guard",
                                          "--backend",  "--memory-limit", "--plugin", "--seed"};
   if (can_compile)
-    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--large-winograd",
-                               "--debug-info", "--dim", "--example"});
+    flags.insert(flags.end(), {"--target", "--strict", "--quantize", "--precision",
+                               "--large-winograd", "--debug-info", "--dim", "--example"});
   return flags;
 }
 
