@@ -4,8 +4,9 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
-from commands import BUILD
+from commands import BUILD, execute
 
 ARM_BUILD = BUILD / "aarch64"
 
@@ -27,6 +28,15 @@ class ArmMachine:
     @property
     def tenon_run(self):
         return ["qemu-aarch64", "-cpu", self.cpu, ARM_BUILD / "tenon-run"]
+
+    def call(self, module, inputs, results=1):
+        """A module's file, with its weights in it. Arrays pass through the current folder."""
+        flags = [f"--output=result{i}.npy" for i in range(results)]
+        for i, array in enumerate(inputs):
+            np.save(f"input{i}.npy", array)
+            flags.append(f"--input=input{i}.npy")
+        execute(*self.tenon_run, "run", module, "--guard", *flags).succeeds()
+        return [np.load(f"result{i}.npy") for i in range(results)]
 
     def __str__(self):
         return self.cpu
