@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "plan/factors.h"
 #include "support/target.h"
 
 namespace tenon::profile {
@@ -14,6 +15,7 @@ struct Probe {
 };
 
 Probe multiply_add_probe(const Target& target, int threads);
+Probe word_dot_probe(const Target& target, const plan::Factors& factors, int threads);
 Probe read_probe(double bytes, int threads);
 
 }  // namespace tenon::profile

@@ -46,7 +46,7 @@ void mark_block(FunctionId function, Block& block, std::vector<Site>& sites) {
   block.ops = std::move(marked);
 }
 
-void name_kernels(const loops::Program& program, const loops::Block& block, std::span<Site> sites) {
+void find_kernels(const lower::Lowered& lowered, const loops::Block& block, std::span<Site> sites) {
   const loops::Constant* last_constant = nullptr;
   Site* marked = nullptr;
   for (const loops::Instruction& instruction : block) {
@@ -55,9 +55,13 @@ void name_kernels(const loops::Program& program, const loops::Block& block, std:
     if (const auto* number = instruction.as<loops::Constant>()) last_constant = number;
     if (call && call->name == kMarkFunction && last_constant)
       marked = &sites[last_constant->scalar.to_int()];
-    if (launch && marked && marked->op.is<Fusion, Copy>())
-      std::exchange(marked, nullptr)->name = program.function(launch->callee).name;
-    for (const loops::Block& region : instruction.regions) name_kernels(program, region, sites);
+    if (launch && marked && marked->op.is<Fusion, Copy>()) {
+      Site& site = *std::exchange(marked, nullptr);
+      site.name = lowered.program.function(launch->callee).name;
+      if (const auto found = lowered.plans.find(launch->callee); found != lowered.plans.end())
+        site.plan = found->second;
+    }
+    for (const loops::Block& region : instruction.regions) find_kernels(lowered, region, sites);
   }
 }
 
@@ -70,9 +74,9 @@ std::vector<Site> mark_sites(Module& module) {
   return sites;
 }
 
-void name_kernels(const loops::Program& program, std::span<Site> sites) {
-  for (const loops::Function& function : program.functions)
-    name_kernels(program, function.body, sites);
+void find_kernels(const lower::Lowered& lowered, std::span<Site> sites) {
+  for (const loops::Function& function : lowered.program.functions)
+    find_kernels(lowered, function.body, sites);
 }
 
 // Going backward, a buffer comes to life where it is read, and ends where it is written.

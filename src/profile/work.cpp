@@ -76,6 +76,12 @@ void Work::add(const Work& more, size_t times) {
   flops += more.flops * static_cast<double>(times);
   weight_bytes += more.weight_bytes * static_cast<double>(times);
   other_bytes += more.other_bytes * static_cast<double>(times);
+  for (const auto& [name, part] : more.narrow)
+    narrow[name] = {part.factors, narrow[name].flops + part.flops * static_cast<double>(times)};
+}
+
+double count_flops(const Function& function, const Op& op, const Measure& measure) {
+  return Counter(function, measure).flops(op);
 }
 
 Work count_work(const Function& function, const optimize::MemoryPlan& plan, const Op& op,

@@ -1,6 +1,7 @@
 import html.parser
 import itertools
 import json
+import platform
 import re
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import pytest
 from commands import save_weights, tenon, write
 from jax import lax
 from toolbox import LAYER
+
+from narrow_products import byte_convolution, coded_product, extreme_bytes
 
 W = np.ones((64, 48), np.float32)
 
@@ -49,6 +52,42 @@ def test_a_kernel_has_its_place_and_its_work(backend):
         2 * 256**3, abs=0.06 * 2 * 256**3 / float(row["GFLOP/s"]), rel=0.02
     )
     assert float(row["Of limit"].rstrip("%")) > 0
+
+
+needs_avx2 = pytest.mark.skipif(
+    platform.machine() != "x86_64" or "avx2" not in Path("/proc/cpuinfo").read_text(),
+    reason="it names the instructions of AVX2",
+)
+
+
+def product_on_avx2(model, *flags):
+    rows = profile(write("m.onnx", model.SerializeToString()), "--max-isa=avx2", *flags)
+    (row,) = (row for row in rows if row["Kernel"].startswith("matmul"))
+    return row
+
+
+@needs_avx2
+@pytest.mark.parametrize(
+    ("bits", "level", "rows", "peak"),
+    [(4, 4, 64, "pmaddubsw"), (4, 4, 1, "pmaddubsw"), (8, 4, 64, "pmaddwd"), (4, 0, 64, "f32")],
+)
+def test_a_kernel_is_judged_by_the_peak_of_its_own_arithmetic(bits, level, rows, peak):
+    model, _ = coded_product(256, 256, bits, 32, level)
+    flags = f"--input={rows}x256xf32=1", "--html=p.html", "--trace=t.json"
+    assert product_on_avx2(model, *flags)["Peak"] == peak
+    assert peak in {event["args"]["peak"] for event in events("X")}
+    text = Page(Path("p.html").read_text()).text
+    assert re.findall(r"\d+ with (\w+)", text) == [peak] * (peak != "f32")
+
+
+@needs_avx2
+def test_winograd_in_integers_counts_a_quarter_of_the_products():
+    model = byte_convolution(
+        np.zeros((1, 128, 28, 28), np.uint8), extreme_bytes(np.int8, 128, 128, 3, 3), 1, 1
+    )
+    row = product_on_avx2(model, "--input=1x128x28x28xui8=1")
+    assert row["Peak"] == "pmaddwd"
+    assert work(row)[0] == pytest.approx(2 * 9 * 128**2 * 28**2 / 4, rel=0.05)
 
 
 def test_symbolic_sizes_take_the_inputs_values_and_jax_gives_its_line():

@@ -6,6 +6,7 @@
 
 #include "driver/pipeline.h"
 #include "embed/weights.h"
+#include "profile/narrow_products.h"
 #include "profile/sites.h"
 #include "support/line_index.h"
 #include "tools/compiler/toolchain.h"
@@ -34,7 +35,7 @@ struct MarkedProgram {
     plans = optimize_module(module, how);
     sites = profile::mark_sites(module);
     std::vector variants = {lower_and_prove(module, plans, target)};
-    profile::name_kernels(variants[0].lowered.program, sites);
+    profile::find_kernels(variants[0].lowered, sites);
     generate_code(variants[0]);
     file = write_module(module, variants);
   }
@@ -110,7 +111,7 @@ void add_kernels(Report& report, const MarkedProgram& program, const Recording& 
   std::map<std::string, std::pair<KernelTotal, double>>
       by_name;  // with the time of its slowest site
   for (size_t i = 0; i < program.sites.size(); ++i) {
-    const auto& [id, op, is_return, name] = program.sites[i];
+    const auto& [id, op, is_return, name, plan] = program.sites[i];
     if (name.empty() || recording.launches[i] == 0) continue;
     const Location place = place_of(op);
     locations[i] = lines.users_name(place);
@@ -123,9 +124,11 @@ void add_kernels(Report& report, const MarkedProgram& program, const Recording& 
     }
     total.launches += recording.launches[i];
     total.seconds += recording.seconds[i];
-    total.work.add(
-        profile::count_work(function, program.plans[static_cast<size_t>(id)], op, measure),
-        recording.launches[i]);
+    profile::Work work =
+        profile::count_work(function, program.plans[static_cast<size_t>(id)], op, measure);
+    if (plan && op.is<graph::Fusion>())
+      profile::count_narrow_products(work, function, op, *plan, program.target, measure);
+    total.work.add(work, recording.launches[i]);
   }
   for (auto& [name, kernel] : by_name) report.kernels.push_back(std::move(kernel.first));
   std::ranges::sort(report.kernels, std::greater(), &KernelTotal::seconds);
@@ -149,12 +152,15 @@ Limits limits_for(const Report& report, const Options& options, const MarkedProg
   for (const graph::WeightInfo& weight : program.module.weights)
     weights += static_cast<double>(weight.type.stored_bytes().offset());
   double read = 0;
+  std::map<std::string_view, plan::Factors> narrow;
   for (const KernelTotal& kernel : report.kernels) {
+    for (const auto& [name, part] : kernel.work.narrow) narrow.emplace(name, part.factors);
     if (std::isnan(kernel.work.bytes())) continue;
     read += kernel.work.weight_bytes;
     others = std::max(others, kernel.work.other_bytes / static_cast<double>(kernel.launches));
   }
-  return measure_limits(options, program.target, report.threads, std::min(weights, read), others);
+  return measure_limits(options, program.target, report.threads, std::min(weights, read), others,
+                        narrow);
 }
 
 void save(const Report& report, const Options& options) {

@@ -31,7 +31,8 @@ double best_rate(profile::Probe probe, const Options& options) {
 }  // namespace
 
 Limits measure_limits(const Options& options, const Target& target, int threads,
-                      double weight_bytes, double other_bytes) {
+                      double weight_bytes, double other_bytes,
+                      const std::map<std::string_view, plan::Factors>& narrow) {
   const Options plain = {.targets = options.targets,
                          .backend = options.backend,
                          .threads = options.threads,
@@ -41,8 +42,11 @@ Limits measure_limits(const Options& options, const Target& target, int threads,
     return best_rate(profile::read_probe(std::clamp(bytes, kFewestBytes, kMostBytes), threads),
                      plain);
   };
-  return {best_rate(profile::multiply_add_probe(target, threads), plain), read_rate(weight_bytes),
-          read_rate(other_bytes)};
+  Limits limits = {best_rate(profile::multiply_add_probe(target, threads), plain),
+                   read_rate(weight_bytes), read_rate(other_bytes)};
+  for (const auto& [name, factors] : narrow)
+    limits.narrow_flops[name] = best_rate(profile::word_dot_probe(target, factors, threads), plain);
+  return limits;
 }
 
 }  // namespace tenon::tools

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <ranges>
 
 #include "tools/data/files.h"
 #include "tools/profile/report.h"
@@ -94,12 +96,15 @@ std::string roofline(const Report& report) {
     double intensity, gigaflops;
   };
   const Limits& limits = report.limits;
-  const double peak = limits.flops / 1e9;
+  std::map<std::string_view, double> peaks = limits.narrow_flops;
+  peaks["f32"] = limits.flops;
+  const double peak = std::ranges::max(std::views::values(peaks)) / 1e9;
   Decades across, up;
   up.cover(peak);
-  up.cover(peak / 10);
-  for (const double rate : {limits.weight_bytes, limits.other_bytes})
-    across.cover(limits.flops / rate);
+  up.cover(limits.flops / 1e10);
+  for (const double rate : {limits.weight_bytes, limits.other_bytes}) {
+    for (const auto& [name, flops] : peaks) across.cover(flops / rate);
+  }
   std::vector<Point> points;
   for (const KernelTotal& kernel : report.kernels) {
     const Point point = {&kernel, kernel.work.flops / kernel.work.bytes(),
@@ -122,6 +127,11 @@ std::string roofline(const Report& report) {
     const double start = std::max(std::pow(10, across.first), std::pow(10, up.first) / rate);
     chart.add(R"(<path class="{}" d="M{:.1f} {:.1f}L{:.1f} {:.1f}H{}"/>)", style, x(start),
               y(start * rate), x(peak / rate), y(peak), kRight);
+  }
+  for (const auto& [name, flops] : peaks) {
+    chart.add(
+        R"(<path class="roof" d="M{0:.1f} {1:.1f}H{2}"/><text x="{2}" y="{1:.1f}" dy="-4" text-anchor="end">{3}</text>)",
+        x(flops / std::max(limits.weight_bytes, limits.other_bytes)), y(flops / 1e9), kRight, name);
   }
   std::vector<std::pair<double, double>> labels;
   const double total = report.seconds();
@@ -191,7 +201,7 @@ std::string to_html(const Report& report) {
 <h1>Profile of {1}</h1>
 <p>{2}</p>
 <h2>Roofline</h2>
-<p>A circle is a kernel, and its area follows its time. The dashed roof is for reading weights, and the solid one for other tensors.</p>
+<p>A circle is a kernel, and its area follows its time. The dashed roof is for reading weights, and the solid one for other tensors. Each kind of arithmetic has a level of its own.</p>
 {3}<h2>Tensors alive in the arena</h2>
 {4}<h2>Kernels</h2>
 {5}</html>

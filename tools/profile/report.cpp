@@ -1,7 +1,10 @@
 #include "tools/profile/report.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "tools/runner/timing.h"
 
@@ -21,8 +24,15 @@ std::string printable(std::string text) {
 }  // namespace
 
 double Limits::least_seconds(const profile::Work& work) const {
-  return std::max(work.weight_bytes / weight_bytes + work.other_bytes / other_bytes,
-                  work.flops / flops);
+  double arithmetic = work.flops / flops;
+  for (const auto& [name, part] : work.narrow)
+    arithmetic += part.flops / narrow_flops.at(name) - part.flops / flops;
+  return std::max(work.weight_bytes / weight_bytes + work.other_bytes / other_bytes, arithmetic);
+}
+
+std::string KernelTotal::peak() const {
+  if (!work.narrow.empty()) return fmt::to_string(fmt::join(std::views::keys(work.narrow), "+"));
+  return std::isnan(work.flops) ? "-" : "f32";
 }
 
 double Report::seconds() const {
@@ -32,24 +42,27 @@ double Report::seconds() const {
 }
 
 std::string Report::summary() const {
+  std::string peaks = fmt::format("{:.0f} GFLOP/s", limits.flops / 1e9);
+  for (const auto& [name, rate] : limits.narrow_flops)
+    peaks += fmt::format(", {:.0f} with {}", rate / 1e9, name);
   return fmt::format(
       "{}: {} in kernels, the median of {} calls; {} on {} thread{}\n"
-      "Limits: {:.0f} GFLOP/s; {:.0f} GB/s for the weights, and {:.0f} GB/s for other tensors",
+      "Limits: {}; {:.0f} GB/s for the weights, and {:.0f} GB/s for other tensors",
       printable(function), format_time(seconds() * 1e3), calls, variant, threads,
-      threads == 1 ? "" : "s", limits.flops / 1e9, limits.weight_bytes / 1e9,
-      limits.other_bytes / 1e9);
+      threads == 1 ? "" : "s", peaks, limits.weight_bytes / 1e9, limits.other_bytes / 1e9);
 }
 
 std::vector<std::vector<std::string>> Report::table() const {
-  std::vector<std::vector<std::string>> rows = {
-      {"Time", "Of all", "Launches", "GFLOP/s", "GB/s", "Of limit", "Kernel", "Result", "Source"}};
+  std::vector<std::vector<std::string>> rows = {{"Time", "Of all", "Launches", "GFLOP/s", "GB/s",
+                                                 "Of limit", "Peak", "Kernel", "Result", "Source"}};
   const double total = seconds();
-  for (const auto& [name, location, result, launches, seconds, work] : kernels) {
+  for (const KernelTotal& kernel : kernels) {
+    const auto& [name, location, result, launches, seconds, work] = kernel;
     rows.push_back({format_time(seconds * 1e3), figure(100 * seconds / total, "%"),
                     std::to_string(launches), figure(work.flops / seconds / 1e9),
                     figure(work.bytes() / seconds / 1e9),
-                    figure(100 * limits.least_seconds(work) / seconds, "%"), printable(name),
-                    result, printable(location)});
+                    figure(100 * limits.least_seconds(work) / seconds, "%"), kernel.peak(),
+                    printable(name), result, printable(location)});
   }
   return rows;
 }

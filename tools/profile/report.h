@@ -1,6 +1,11 @@
 // What `tenon profile` finds out, and the three ways in which it is shown.
 #pragma once
 
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "profile/work.h"
 
 namespace tenon::tools {
@@ -8,6 +13,7 @@ namespace tenon::tools {
 // Each is a rate for one second. Bytes are read as fast as a buffer of their total size can be.
 struct Limits {
   double flops, weight_bytes, other_bytes;
+  std::map<std::string_view, double> narrow_flops;  // of the dot instructions that are used
 
   double least_seconds(const profile::Work& work) const;
 };
@@ -18,6 +24,8 @@ struct KernelTotal {
   size_t launches = 0;
   double seconds = 0;
   profile::Work work;
+
+  std::string peak() const;  // the name of what limits its products
 };
 
 struct Launch {

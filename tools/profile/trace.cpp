@@ -11,14 +11,18 @@ std::string to_trace(const Report& report) {
       {{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", report.function}}}});
   for (const Launch& launch : report.launches) {
     const double microseconds = launch.start * 1e6;
-    events.push_back({{"name", report.kernels[launch.kernel].name},
+    const KernelTotal& kernel = report.kernels[launch.kernel];
+    const Json facts = {{"source", launch.location},
+                        {"peak", kernel.peak()},
+                        {"of_limit", report.limits.least_seconds(kernel.work) / kernel.seconds}};
+    events.push_back({{"name", kernel.name},
                       {"cat", "kernel"},
                       {"ph", "X"},
                       {"pid", 1},
                       {"tid", 1},
                       {"ts", microseconds},
                       {"dur", launch.seconds * 1e6},
-                      {"args", {{"source", launch.location}}}});
+                      {"args", facts}});
     events.push_back({{"name", "arena"},
                       {"ph", "C"},
                       {"pid", 1},
