@@ -12,13 +12,14 @@ import numpy as np
 from bench.rows import Limit
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
+ARITHMETIC = {"fma": "fma_flops", "int8": "int8_ops", "bf16": "bf16_flops"}
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
     native = ctypes.CDLL(str(BUILD / "bench" / "libtenon_bench.so"))
-    for probe in (native.fma_flops, native.read_bytes, native.copy_bytes):
-        probe.restype = ctypes.c_double
+    for probe in (*ARITHMETIC.values(), "read_bytes", "copy_bytes"):
+        getattr(native, probe).restype = ctypes.c_double
     return native
 
 
@@ -31,6 +32,11 @@ def processor() -> str:
     return model[1] if model else platform.machine()
 
 
+def has_byte_dots() -> bool:
+    """VNNI, or Arm's like of it."""
+    return bool(re.search(r"_vnni|asimddp", Path("/proc/cpuinfo").read_text()))
+
+
 def resident_bytes(pid: int) -> int:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
@@ -40,12 +46,12 @@ class Probe:
 
     def __init__(self, limit: Limit) -> None:
         self._limit = limit
-        buffers = {"fma": 0, "read": 1, "copy": 2}[limit.probe]
+        buffers = {"read": 1, "copy": 2}.get(limit.probe, 0)
         self._buffers = [_aligned_floats(limit.amount // 4) for _ in range(buffers)]
 
     def rate(self) -> float:
-        if self._limit.probe == "fma":
-            return float(library().fma_flops(threads()))
+        if self._limit.probe in ARITHMETIC:
+            return float(getattr(library(), ARITHMETIC[self._limit.probe])(threads()))
         probe = getattr(library(), f"{self._limit.probe}_bytes")
         pointers = (buffer.ctypes for buffer in self._buffers)
         return float(probe(*pointers, ctypes.c_size_t(self._limit.amount), threads()))

@@ -4,12 +4,12 @@ import dataclasses
 from typing import Literal, NamedTuple
 
 Mode = Literal["call", "compile", "memory", "first_call"]  # what an engine is asked for
-Probe = Literal["fma", "read", "copy"]
+Probe = Literal["fma", "int8", "bf16", "read", "copy"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Limit:
-    """The work that no engine can avoid: floating-point operations, or bytes to read or copy."""
+    """The work that no engine can avoid: arithmetic of some type, or bytes to read or copy."""
 
     probe: Probe
     amount: int
@@ -123,6 +123,40 @@ def onnx_rows(name: str, flops: int) -> list[Row]:
     ]
 
 
+NARROW_PEERS = ("ort", "openvino", "tenon_f32")
+
+
+def narrow_model(name: str, form: str, probe: Probe, tolerance: float) -> Row:
+    label, limit = f"narrow {name}, {form}", Limit(probe, ONNX_FLOPS[name])
+    return Row(label, "narrow_model", (name, form), limit, "call", NARROW_PEERS, tolerance)
+
+
+def narrow_matmul(form: str, m: int, size: int, probe: Probe, bits: int, tolerance: float) -> Row:
+    """By a square matrix, which has so many bits for each element, with its scales."""
+    limit = Limit("read", size**2 * bits // 8) if m == 1 else Limit(probe, 2 * m * size**2)
+    label, peers = f"narrow {m}x{size}, {form}", ("xla",) if form == "bf16" else NARROW_PEERS
+    return Row(label, "narrow_matmul", (form, m, size, size), limit, "call", peers, tolerance)
+
+
+# The tolerance of a model covers its distance from f32.
+BYTE_MATMUL = narrow_matmul("int8", 1024, 1024, "int8", 8, 0)
+STATIC_CONVNETS = tuple(narrow_model("resnet", form, "int8", 0.2) for form in ("qdq", "qoperator"))
+FP16_ROWS = (
+    narrow_model("minilm", "fp16", "fma", 0.01),
+    narrow_matmul("fp16", 1, 4096, "fma", 16, 1e-3),
+)
+NARROW_ROWS = (
+    BYTE_MATMUL,
+    *STATIC_CONVNETS,
+    narrow_model("minilm", "dynamic", "int8", 0.2),
+    *(narrow_matmul("nbits level 0", m, 4096, "fma", 5, 1e-3) for m in (1, 128)),
+    *(narrow_matmul("nbits level 4", m, 4096, "int8", 5, 0.02) for m in (1, 128)),
+    *FP16_ROWS,
+    narrow_matmul("bf16", 1024, 1024, "bf16", 16, 1e-3),
+    narrow_model("minilm", "bf16", "bf16", 0.05),
+)
+
+
 def pytorch_row(task: PytorchTask) -> Row:
     name = f"torch {task.kind} {task.model}, {task.batch}x{task.size}"
     # Inductor's dropout draws other numbers than eager's.
@@ -179,6 +213,7 @@ ROWS = (
     gpt2_prefill(1024),
     gpt2_decode(192),
     *(row for name, flops in ONNX_FLOPS.items() for row in onnx_rows(name, flops)),
+    *NARROW_ROWS,
     *map(pytorch_row, PYTORCH_TASKS),
     *(pytorch_first_call(PYTORCH_TASKS[i]) for i in (0, 1, 3, 7, 8, 11, 13)),
     *(llm_prefill(precision, 128) for precision in LLM_BITS),

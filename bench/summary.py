@@ -4,7 +4,8 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.rows import GROWING_ROWS, HEADLINE_ROWS, Row
+from bench import machine
+from bench.rows import BYTE_MATMUL, FP16_ROWS, GROWING_ROWS, HEADLINE_ROWS, STATIC_CONVNETS, Row
 from bench.table import SUBJECT, Rounds
 
 # The other engines are yardsticks, or are raced in their own languages.
@@ -17,6 +18,10 @@ PEERS = {
     "inductor": "Inductor",
     "llama_cpp": "llama.cpp",
 }
+
+# What narrow types should reach, besides the speed of the best peer.
+SHARE_OF_INTEGER_PEAK = 0.85
+STATIC_GAIN, STATIC_GAIN_WITH_BYTE_DOTS = 1.5, 2.5  # over Tenon's own f32
 
 
 def _against_the_best(raced: dict[Row, Rounds]) -> dict[str, tuple[float, str]]:
@@ -40,6 +45,20 @@ def _growth(raced: dict[Row, Rounds]) -> Iterator[str]:
             yield f"Growth: {large.name} does {work:.1f}x the work in {time:.1f}x the time"
 
 
+def _missed_targets(raced: dict[Row, Rounds]) -> Iterator[str]:
+    static = STATIC_GAIN_WITH_BYTE_DOTS if machine.has_byte_dots() else STATIC_GAIN
+    gains = dict.fromkeys(STATIC_CONVNETS, static) | dict.fromkeys(FP16_ROWS, 1.0)
+    for row, rounds in raced.items():
+        if row in gains and {SUBJECT, "tenon_f32"} <= rounds.engines.keys():
+            gain = rounds.speed_up("tenon_f32")
+            if gain < gains[row]:
+                yield f"Short of {gains[row]}x of its own f32: {row.name}, at {gain:.2f}x"
+        elif row == BYTE_MATMUL and row.limit and SUBJECT in rounds.engines:
+            share = rounds.share(row.limit, rounds.engines[SUBJECT])
+            if share < SHARE_OF_INTEGER_PEAK:
+                yield f"Short of {SHARE_OF_INTEGER_PEAK:.0%} of peak: {row.name}, at {share:.0%}"
+
+
 def print_summary(raced: dict[Row, Rounds]) -> None:
     best = _against_the_best(raced)
     lines = [
@@ -47,6 +66,7 @@ def print_summary(raced: dict[Row, Rounds]) -> None:
         for name, (speed_up, peer) in sorted(best.items(), key=lambda item: item[1])
         if speed_up < 1
     ]
+    lines += _missed_targets(raced)
     if best.keys() >= set(HEADLINE_ROWS):
         mean = statistics.geometric_mean(best[name][0] for name in HEADLINE_ROWS)
         lines.append(

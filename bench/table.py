@@ -4,7 +4,7 @@ import dataclasses
 import statistics
 from collections.abc import Iterable
 
-from bench.rows import GPT2_WEIGHT_BYTES, Row
+from bench.rows import GPT2_WEIGHT_BYTES, Limit, Row
 
 SUBJECT = "tenon"
 COLUMNS = {
@@ -16,7 +16,13 @@ COLUMNS = {
     "Speed-up (range)": 19,
     "Limit": 22,
 }
-UNITS = {"fma": "GFLOP/s FMA", "read": "GB/s read", "copy": "GB/s copy"}
+UNITS = {
+    "fma": "GFLOP/s FMA",
+    "int8": "GOP/s int8",
+    "bf16": "GFLOP/s bf16",
+    "read": "GB/s read",
+    "copy": "GB/s copy",
+}
 
 
 @dataclasses.dataclass
@@ -29,6 +35,9 @@ class Rounds:
 
     def speed_up(self, peer: str) -> float:
         return statistics.median(_ratios(self.engines[peer], self.engines[SUBJECT]))
+
+    def share(self, limit: Limit, times: list[float]) -> float:
+        return statistics.median(_ratios([limit.amount / rate for rate in self.rates], times))
 
 
 def print_header() -> None:
@@ -54,8 +63,7 @@ def print_row(row: Row, rounds: Rounds) -> None:
     def share(times: list[float] | None) -> str:
         if not times or row.limit is None:
             return ""
-        least = [row.limit.amount / rate for rate in rounds.rates]
-        return f"{statistics.median(_ratios(least, times)):.0%}"
+        return f"{rounds.share(row.limit, times):.0%}"
 
     limit = ""
     if row.limit is not None:

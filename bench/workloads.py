@@ -4,14 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bench import llm, onnx_models
+from bench import llm, narrow_models, onnx_models
 from bench.rows import PytorchTask, Row
 from examples import adam
 from examples.adam import Params
@@ -44,6 +44,9 @@ class Workload:
     schedule: str | None = None
     # If it is an ONNX model, and has no function: the file.
     onnx: Path | None = None
+    # If that has narrow types: the same model in f32, and what its f32 operands may be rounded to.
+    onnx_in_f32: Path | None = None
+    rounding: Literal["bf16", "int8"] | None = None
     # If it is a task of examples/flax_training.py, which runs unchanged on a platform of JAX.
     flax_task: str | None = None
     # If it is a program of pytorch_tasks.py, which runs unchanged under torch.compile.
@@ -238,6 +241,30 @@ def onnx_model(name: str, batch: int) -> Workload:
     path, inputs = onnx_models.find(name)
     batches = tuple(np.concatenate([np.roll(x, i) for i in range(batch)]) for x in inputs.values())
     return Workload(lambda *_: NotImplemented, batches, onnx=path)
+
+
+def narrow_model(name: str, form: str) -> Workload:
+    wide = onnx_model(name, 1)
+    if form == "bf16":
+        return dataclasses.replace(wide, onnx_in_f32=wide.onnx, rounding="bf16")
+    return dataclasses.replace(wide, onnx=narrow_models.find(name, form), onnx_in_f32=wide.onnx)
+
+
+def narrow_matmul(form: str, m: int, k: int, n: int) -> Workload:
+    x = noise(m, k)
+    if form == "bf16":  # which ONNX Runtime does not multiply
+        return Workload(
+            lambda params, x: jnp.dot(x, params["w"], preferred_element_type=np.float32),
+            (x.astype(jnp.bfloat16),),
+            {"w": noise(k, n).astype(jnp.bfloat16)},
+        )
+    return Workload(
+        lambda *_: NotImplemented,
+        ((128 + 64 * x).astype(np.uint8) if form == "int8" else x,),
+        onnx=narrow_models.find(f"{k}x{n}", form),
+        onnx_in_f32=narrow_models.find(f"{k}x{n}", "f32") if form == "fp16" else None,
+        rounding="int8" if form == "nbits level 4" else None,
+    )
 
 
 def flax(task: str) -> Workload:

@@ -1,4 +1,4 @@
-"""OpenVINO at its best in f32: static shapes, its latency hint, and shared inputs and results."""
+"""OpenVINO at its best: static shapes, its latency hint, and shared inputs and results."""
 
 import os
 from collections.abc import Callable
@@ -23,7 +23,8 @@ def call(workload: Workload) -> Callable[[], Any] | None:
         return None
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": "bf16" if workload.rounding == "bf16" else "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 32 if workload.rounding == "int8" else 0,
         "INFERENCE_NUM_THREADS": machine.threads(),
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()

@@ -38,7 +38,8 @@ def call(
 
         return pytorch_tasks.step(workload.pytorch, "tenon")
     if workload.onnx:
-        main = tenon.compile(workload.onnx).main
+        rounds = workload.rounding == "bf16"
+        main = tenon.compile(workload.onnx, precision="bf16" if rounds else "f32").main
         return lambda: main(*workload.inputs)
     if workload.schedule is not None:
         kernel = kernels.build(workload)

@@ -1,4 +1,4 @@
-// The most that this machine can do: multiply-adds, reading and copying, on all threads at once.
+// The most that this machine can do: products, reading and copying, on all threads at once.
 
 #include <algorithm>
 #include <array>
@@ -65,18 +65,70 @@ double seconds_for(int threads, Work work) {
   return seconds[kRepeats / 2];
 }
 
-void multiply_add() {
-  Vector a = opaque(Vector{} + 1e-3F);
-  Vector b = opaque(Vector{} + 1e-3F);
+template <auto kAdd>
+void keep_adding() {
+  const Vector x = opaque(Vector{} + 1e-3F);
   Vector sums[kChains];
 #pragma GCC unroll 32
-  for (Vector& sum : sums) sum = opaque(a);
+  for (Vector& sum : sums) sum = opaque(x);
   for (size_t round = 0; round < kFmaRounds; ++round) {
 #pragma GCC unroll 32
-    for (Vector& sum : sums) sum += a * b;
+    for (Vector& sum : sums) kAdd(sum, x);
   }
 #pragma GCC unroll 32
   for (const Vector& sum : sums) opaque(sum);
+}
+
+void add_floats(Vector& sum, Vector x) { sum += x * x; }
+
+// The best instructions for bytes and for bf16, each with the products that it adds to a lane. They
+// are volatile, so that the same factors are multiplied again and again.
+#if defined(__AVX512VNNI__)
+constexpr int kByteProducts = 4;
+void add_bytes(Vector& sum, Vector x) { asm volatile("vpdpbusd %1, %1, %0" : "+v"(sum) : "v"(x)); }
+#elif defined(__AVXVNNI__)
+constexpr int kByteProducts = 4;
+void add_bytes(Vector& sum, Vector x) {
+  asm volatile("%{vex%} vpdpbusd %1, %1, %0" : "+x"(sum) : "x"(x));
+}
+#elif defined(__AVX2__)
+constexpr int kByteProducts = 2;  // as shorts: the instruction for bytes saturates
+void add_bytes(Vector& sum, Vector x) {
+  Vector products;
+  asm volatile("vpmaddwd %2, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x));
+}
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+constexpr int kByteProducts = 8;
+void add_bytes(Vector& sum, Vector x) {
+  asm volatile("smmla %0.4s, %1.16b, %1.16b" : "+w"(sum) : "w"(x));
+}
+#elif defined(__ARM_FEATURE_DOTPROD)
+constexpr int kByteProducts = 4;
+void add_bytes(Vector& sum, Vector x) {
+  asm volatile("sdot %0.4s, %1.16b, %1.16b" : "+w"(sum) : "w"(x));
+}
+#else
+constexpr int kByteProducts = 1;
+void add_bytes(Vector& sum, Vector x) { add_floats(sum, x); }
+#endif
+
+#if defined(__AVX512BF16__)
+constexpr int kBf16Products = 2;
+void add_bf16(Vector& sum, Vector x) { asm volatile("vdpbf16ps %1, %1, %0" : "+v"(sum) : "v"(x)); }
+#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+constexpr int kBf16Products = 4;
+void add_bf16(Vector& sum, Vector x) {
+  asm volatile("bfmmla %0.4s, %1.8h, %1.8h" : "+w"(sum) : "w"(x));
+}
+#else
+constexpr int kBf16Products = 1;
+void add_bf16(Vector& sum, Vector x) { add_floats(sum, x); }
+#endif
+
+template <auto kAdd>
+double operations(int products, int threads) {
+  const double seconds = seconds_for(threads, [](int) { keep_adding<kAdd>(); });
+  return 2.0 * products * kLanes * kChains * kFmaRounds * threads / seconds;
 }
 
 // Several streams keep more misses in flight than one does, on some machines.
@@ -102,10 +154,9 @@ double read_seconds(const Vector* data, size_t count, int threads) {
 // Each returns a rate for each second. Buffers are aligned to 64 bytes.
 extern "C" {
 
-double fma_flops(int threads) {
-  double flops = 2.0 * kLanes * kChains * kFmaRounds * threads;
-  return flops / seconds_for(threads, [](int) { multiply_add(); });
-}
+double fma_flops(int threads) { return operations<add_floats>(1, threads); }
+double int8_ops(int threads) { return operations<add_bytes>(kByteProducts, threads); }
+double bf16_flops(int threads) { return operations<add_bf16>(kBf16Products, threads); }
 
 double read_bytes(const void* from, size_t bytes, int threads) {
   const auto* data = static_cast<const Vector*>(from);
