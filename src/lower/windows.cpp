@@ -38,7 +38,7 @@ class Windows {
         element_(k.type_of(reduce.results[0]).element),
         combiner_(*graph::sole_operation(reduce.regions[0])) {
     rows_.pop_back();
-    if (plan.finishing_lanes > plan.lanes) {
+    if (plan.finishing_lanes > 1) {
       waiting_ = k.scratch("totals", accumulator_type(element_),
                            {plan.side_by_side, plan.finishing_lanes});
     }
@@ -48,13 +48,15 @@ class Windows {
     const Dim width = shape_[found_.across];
     const int64_t count = plan_.side_by_side;
     const Dim first = point[found_.across] * count;
-    const auto from = [&](const Dim& column, int64_t windows) {
+    // The last group may start within the one before it, and then leaves those windows unfinished.
+    const Dim start = plan_.overlaps_last_group ? min(first, width - count) : first;
+    const auto from = [&](const Dim& column, int64_t windows, const Dim& skipped) {
       point[found_.across] = column;
-      total(point, windows);
+      total(point, windows, skipped);
     };
     k_.guard(
-        {width - first - count}, [&] { from(first, count); },
-        [&] { k_.loop(first, width, [&](const Dim& column) { from(column, 1); }); });
+        {start, width - start - count}, [&] { from(start, count, first - start); },
+        [&] { k_.loop(first, width, [&](const Dim& column) { from(column, 1, 0); }); });
   }
 
  private:
@@ -67,7 +69,7 @@ class Windows {
     return graph::reduced_index(k_.source, reduce_, point, join(delinearize(row, rows_), {column}));
   }
 
-  void total(const Index& point, int64_t windows) {
+  void total(const Index& point, int64_t windows, const Dim& skipped) {
     const auto finish = [&](const Index& at, Value total) {
       k_.bind(reduce_.results[0], k_.convert(total, element_));
       k_.store_results(join(at, Index(k_.fusion.inner.size())));
@@ -88,7 +90,7 @@ class Windows {
               k_.store(*waiting_, {i, first[found_.channels] - block * lanes}, total);
             });
       const auto finish_vector = [&](const Dim& channel) {
-        k_.loop(0, windows, [&](const Dim& i) {
+        k_.loop(skipped, windows, [&](const Dim& i) {
           Index at = shifted(point, i);
           at[found_.channels] = channel;
           finish(at, k_.load(*waiting_, {i, channel - block * lanes}));

@@ -95,7 +95,8 @@ ChainedWindowsPlan plan_chained_windows(ProductProblem product, const WindowsPro
   plan.product = plan_band(product, static_cast<int64_t>(rows), panels, target);
   plan.windows = plan_windows(windows, target);
   plan.windows.groups = {};
-  plan.windows.lanes = std::min(plan.windows.lanes, static_cast<int>(panels * kPanelWidth));
+  for (int* lanes : {&plan.windows.lanes, &plan.windows.finishing_lanes})
+    *lanes = std::min(*lanes, static_cast<int>(panels * kPanelWidth));
   plan.windows.prefetches = false;
   return plan;
 }

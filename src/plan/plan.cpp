@@ -55,6 +55,7 @@ class PlanPrinter {
     loops(plan.groups);
     line("windows side by side", plan.side_by_side);
     line("channels in lanes", plan.lanes);
+    if (plan.finishing_lanes > 1) line("channels finished together", plan.finishing_lanes);
   }
 
   void operator()(const ChainedProductsPlan& plan) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/cost_model.h"
+
 namespace tenon::plan {
 namespace {
 
@@ -33,11 +35,16 @@ WindowsPlan plan_windows(const WindowsProblem& problem, const Target& target) {
   WindowsPlan plan = {
       .side_by_side = side_by_side(shape[across], spacing),
       .lanes = native_lanes(target, element),
-      .finishing_lanes = makes_bytes ? kBytesFinishedTogether : 1,
       .unrolled_taps =
           has_short_rows ? std::max<int64_t>(1, taps.back().offset()) : side_by_side(taps.back()),
       .unrolls_rows = has_short_rows && rows.value_or(INT64_MAX) <= kMostUnrolledRows,
       .prefetches = has_short_rows && rows};
+  if (makes_bytes && element.bits > 8) {
+    plan.finishing_lanes = std::max(plan.lanes, kBytesFinishedTogether);
+    plan.overlaps_last_group = spacing == 1 && mod(shape[across], plan.side_by_side) != 0;
+    if (plan.overlaps_last_group)
+      plan.side_by_side = round_up(even_share(shape[across], kMostSideBySide), 1);
+  }
   Shape groups = shape;
   groups[across] = ceil_div(shape[across], plan.side_by_side);
   groups[channels] = 1;

@@ -24,9 +24,10 @@ struct WindowsPlan {
   Nest groups;  // over the result, with all channels of a group of windows for a point
   int64_t side_by_side = 1;
   int lanes = 1;
-  // If these are more than `lanes`, totals wait in scratch until there are enough for them.
+  // If these are more than 1, totals wait in scratch until there are enough for them.
   int finishing_lanes = 1;
-  int64_t unrolled_taps = 1;  // of a row, which is a loop over such pieces if it is longer
+  bool overlaps_last_group = false;  // so that it is as wide as the others
+  int64_t unrolled_taps = 1;         // of a row, which is a loop over such pieces if it is longer
   bool unrolls_rows = false;
   bool prefetches = false;
 };

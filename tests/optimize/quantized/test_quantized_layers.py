@@ -138,6 +138,29 @@ def test_a_convolution_is_within_a_step(form, element, weights, kind):
     assert ("dot" in graph) == (shape[1] > 1)
 
 
+@pytest.mark.parametrize("options", TARGETS[:3])
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
+def test_a_chained_depthwise_layer_takes_images_of_any_width(size, stride, options):
+    def compile_layers(**options):
+        g = Graph()
+        x = Quantized(g, np.uint8, 0.02, 101)
+        x.name = g.input("x", random_bytes(np.uint8, 1, 1, 1, 24), ["n", "h", "w", 24])
+        x.name = g.op("Transpose", x.name, perm=[0, 3, 1, 2])
+        for shape, step in [((72, 24, 1, 1), 1), ((72, 1, size, size), stride)]:
+            y, kernel = Quantized(g, np.uint8, 1 / 16, 78), Quantized(g, np.int8, 1 / 256, 128)
+            x.scale = np.float32(1 / 32)  # with powers of two, folding changes nothing
+            convolve("qoperator", x, kernel.of_weights(*shape), y, step)
+            x = y
+        model = g.model(g.op("Transpose", x.name, perm=[0, 2, 3, 1]))
+        assert "chain" in tenon.emit(model, "plan")
+        return tenon.compile(model, guard=True, **options).main
+
+    fast, strict = compile_layers(**options), compile_layers(strict=True)
+    for width in [1, 6, 7, 8, 13, 15, 30]:
+        image = random_bytes(np.uint8, 2, 5, width, 24)
+        np.testing.assert_array_equal(fast(image), strict(image))
+
+
 @pytest.mark.parametrize("element", BYTES)
 @pytest.mark.parametrize("weights", ["signed by channel", "skewed"])
 def test_bytes_are_multiplied_through_a_pad_and_a_transpose(element, weights):
