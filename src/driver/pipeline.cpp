@@ -28,6 +28,7 @@
 #include "optimize/convolution/fold_norms.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/memory/hoist_updates.h"
+#include "optimize/memory/read_from_results.h"
 #include "optimize/memory/slice_intermediates.h"
 #include "optimize/memory/unroll_short_loops.h"
 #include "optimize/memory/update_in_place.h"
@@ -256,6 +257,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
        quantizes},
       {"quantize_rows",
        [strict = options.strict](graph::Module& module) { quantize_rows(module, strict); }},
+      {"read_from_results", read_from_results},
       {"fuse", [=](graph::Module& module) { fuse(module, tradeoffs.recomputes); }},
       {"update_in_place", update_in_place},
       {"hoist_updates", hoist_updates},
