@@ -172,10 +172,11 @@ class BlockReader {
       };
       if (has_words()) clear_last_word(copy, i);
       if (!plan_.segment) return inner.for_each_vector(k_, lanes, copy_vector);
-      k_.loop(0, floor_div(depth_.size, *plan_.segment), [&](const Dim& number) {
+      const auto copy_segment = [&](const Dim& number) {
         for_each_vector(k_, *plan_.segment, lanes,
                         [&](const Dim& j) { copy_vector(number * *plan_.segment + j); });
-      });
+      };
+      for_each_segment(k_, depth_.size, *plan_.segment, copy_segment);
     });
     return [=](const Dim& row, const Dim& step) {
       return Address{copy, by_rows ? Index{row, step} : Index{step, row}};

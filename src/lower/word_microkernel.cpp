@@ -48,8 +48,8 @@ WordSums sum_words(Kernel& k, const Product& product, const plan::Factors& facto
            [&](const Dim& word) { add_words(first + word * interleave, 1); });
   };
   if (const std::optional<int64_t> segment = product.segment) {
-    k.loop(0, floor_div(product.depth, *segment),
-           [&](const Dim& number) { take_steps(number * *segment, *segment); });
+    for_each_segment(k, product.depth, *segment,
+                     [&](const Dim& number) { take_steps(number * *segment, *segment); });
   } else {
     take_steps(0, product.depth);
   }
@@ -118,6 +118,14 @@ Value load_words(Kernel& k, Address first, int count) {
     loaded = k.load(first);
   });
   return k.type(loaded).element == kI32 ? loaded : k.reinterpret(loaded, kI32);
+}
+
+void for_each_segment(Kernel& k, const Dim& depth, int64_t segment,
+                      const Kernel::IndexedBody& body) {
+  const Dim count = k.facts().simplify(floor_div(depth, segment));
+  if (!count.is_constant() || count.offset() * segment > plan::kMostUnrolledSteps)
+    return k.loop(0, count, body);
+  for (int64_t number = 0; number < count.offset(); ++number) body(number);
 }
 
 Value load_left_word(Kernel& k, const Product& product, const Dim& row, const Dim& step) {

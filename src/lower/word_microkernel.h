@@ -36,6 +36,10 @@ loops::WordDot::Range range_of(ElementType factor);
 // So many words, which follow each other along the last axis from there on.
 Value load_words(Kernel& k, Address first, int count);
 
+// The body gets the segment's number.
+void for_each_segment(Kernel& k, const Dim& depth, int64_t segment,
+                      const Kernel::IndexedBody& body);
+
 Value load_left_word(Kernel& k, const Product& product, const Dim& row, const Dim& step);
 
 // What each sum of a panel starts from. Null stands for zeros.

@@ -7,6 +7,10 @@
 
 namespace tenon::plan {
 
+// A window this small is written out, since finding each of its few words would take longer than
+// multiplying it.
+inline constexpr int64_t kMostUnrolledSteps = 48;
+
 // What a tile multiplies, a word of each operand at a time.
 struct Factors {
   ElementType left, right;

@@ -9,6 +9,7 @@
 #include "optimize/convolution/kernel_gradients.h"
 #include "optimize/convolution/patches.h"
 #include "optimize/convolution/phases.h"
+#include "optimize/convolution/whole_words.h"
 #include "optimize/convolution/winograd.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/simplify/simplify_rules.h"
@@ -118,6 +119,8 @@ class Arranger {
                            : try_winograd_in_call(r, op);
       if (winograd) return winograd;
     }
+    if (const auto wider = has_fixed_kernel ? widen_to_whole_words(r, op) : std::nullopt)
+      return wider;
     if (const std::optional<Value> patches = from_channels_last(r, op))
       return r.append_one(axes, {*patches, op.operands[1]}, r.type(op.results[0]));
     if (const std::optional<Value> sums = taps_as_columns(r, op)) return sums;
