@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "plan/product_readings.h"
 #include "support/remarks.h"
 
 namespace tenon::plan {
@@ -13,14 +14,12 @@ namespace {
 
 using Operand = ProductProblem::Operand;
 
-// One panel of a block takes half of the first-level cache, and the block of the left operand a
-// quarter of the second-level one.
-constexpr double kPanelShare = 0.5, kLeftBlockShare = 0.25;
+// Of the second-level cache, for a block of the left operand.
+constexpr double kLeftBlockShare = 0.25;
 constexpr double kFewestBlockRows = 24;
-// With so few rows the time goes to reading the right operand, which is best done in one pass.
-constexpr int64_t kFewRows = 8;
+// A pass of few rows reads so many panels at once.
 constexpr int kMostStreams = 6;
-// How far ahead, in steps of depth, such a pass asks for the right operand.
+// How far ahead, in steps of depth, it asks for the right operand.
 constexpr int64_t kPrefetchDistance = 16;
 // Such a pass waits for memory anyway, so it can afford short runs. Their sum is most accurate if
 // they are about as many as they are long. A single row waits the most.
@@ -42,14 +41,6 @@ constexpr int64_t kMostDotProductsAcross = 4;
 constexpr double kEnoughBlocks = 16;
 constexpr double kMostGroups = 4;
 constexpr int64_t kNarrowestGroup = 2;
-// Rows this far apart crowd into a few sets of the cache. Copying them apart pays if many panels
-// read them, but not for a wide tile, which has few rows and does much with each element.
-constexpr int64_t kCrowdedStride = 4096;
-constexpr double kPanelsWorthACopy = 64;
-constexpr int kWideTilePanels = 3;
-// A panel whose rows are no farther apart than this stays in cache as it is.
-constexpr int64_t kWidestCompactRow = 4 * kPanelWidth;
-
 // The right operand of a shallow product takes half of the second-level cache. Its epilogue is
 // written out for each row of each tile.
 constexpr double kShallowOperandShare = 0.5;
@@ -63,28 +54,6 @@ constexpr int kFewestTilesInLine = 8;
 constexpr double kLeftWordCopy = 2, kRightWordCopy = 3;
 constexpr int64_t kWidestWordBlock = 16;  // in panels
 constexpr double kFewestRowsOfShallowCopy = 96;
-
-void choose_arithmetic(const ProductProblem& problem, const Target& target, ProductPlan& plan) {
-  const Operand &left = problem.left, &right = problem.right;
-  const bool has_few_rows = problem.most_rows <= kFewRows;
-  if (target.word_tiles.empty()) return;
-  if (left.source == Operand::Quantized && right.source >= Operand::Quantized) {
-    plan.arithmetic = ProductPlan::Groups;
-    plan.factors = choose_factors_of_groups(target, right.element);
-  } else if (right.source == Operand::Coded && has_few_rows) {
-    plan.arithmetic = ProductPlan::DecodedGroups;
-  }
-  if (left.source >= Operand::Quantized || right.source >= Operand::Quantized) return;
-  // Floats gain too little to pay for gathering their steps.
-  if (problem.accumulator.is_float() && left.source == Operand::Stored && left.depth_stride != 1 &&
-      !problem.even_steps)
-    return;
-  if (const std::optional<Factors> factors =
-          choose_factors(target, left.element, right.element, problem.accumulator, has_few_rows)) {
-    plan.arithmetic = ProductPlan::Words;
-    plan.factors = *factors;
-  }
-}
 
 class ProductPlanner {
  public:
@@ -102,7 +71,7 @@ class ProductPlanner {
 
   ProductPlan run() && {
     choose_tiles();
-    choose_readings();
+    choose_readings(problem_, target_, plan_);
     choose_lines();
     if (is_shallow()) {
       choose_shallow_blocks();
@@ -203,12 +172,7 @@ class ProductPlanner {
     return round_up(even_share(is_by_image ? rows.content() : rows, most), plan_.tiles[0].rows);
   }
 
-  int64_t deepest_block() const {
-    const ElementType factor = has_words_                         ? plan_.factors.right
-                               : problem_.accumulator.bytes() > 4 ? kF64
-                                                                  : kF32;
-    return static_cast<int64_t>(fitting_first_cache(target_, factor, kPanelShare)) / kPanelWidth;
-  }
+  int64_t deepest_block() const { return plan::deepest_block(problem_, target_, plan_); }
 
   double tallest_block() const {
     const double depth = fitting_first_cache(target_, kF32, kPanelShare) / kPanelWidth;
@@ -252,82 +216,6 @@ class ProductPlanner {
     for (size_t i = 1; !problem_.rows.is_constant() && i + 2 < tiles.size(); ++i) {
       if (tiles[i].rows == 2 * tiles[i + 1].rows) tiles.erase(tiles.begin() + std::ptrdiff_t(i));
     }
-  }
-
-  bool needs_converting(const Operand& operand) const {
-    return !has_words_ && operand.element != problem_.accumulator;
-  }
-
-  // Whether a tile can read the left's words where they lie, if they are dense for so many steps.
-  bool has_whole_words(const Dim& steps) const {
-    return problem_.left.element == plan_.factors.left &&
-           mod(steps, plan_.factors.interleave()) == 0;
-  }
-
-  ProductPlan::Reading reading_of_left() const {
-    const Operand& left = problem_.left;
-    if (left.source != Operand::Stored) return ProductPlan::CopyByRows;
-    if (left.free_stride == 1 && left.depth_stride.value_or(INT64_MAX) <= kWidestCompactRow &&
-        is_plain_ && !needs_converting(left))
-      return ProductPlan::InPlace;
-    if (left.depth_stride != 1)
-      return left.free_stride == 1 && is_plain_ ? ProductPlan::CopyByColumns
-                                                : ProductPlan::CopyByRows;
-    if (has_words_ && !has_whole_words(problem_.depth)) return ProductPlan::CopyByRows;
-    const bool is_wide = is_plain_ && plan_.tiles[0].panels >= kWideTilePanels;
-    const bool is_read_often = estimate(panels_) >= kPanelsWorthACopy && !has_few_rows_ && !is_wide;
-    const bool is_crowded =
-        left.free_stride && *left.free_stride * left.element.bytes() % kCrowdedStride == 0;
-    return needs_converting(left) || (is_crowded && is_read_often) ? ProductPlan::CopyByRows
-                                                                   : ProductPlan::InPlace;
-  }
-
-  ProductPlan::Reading reading_of_right() const {
-    const Operand& right = problem_.right;
-    if (right.source == Operand::Interleaved && has_words_) return ProductPlan::InPlace;
-    if (right.source == Operand::Coded && !target_.word_tiles.empty())
-      return is_plain_ ? ProductPlan::Decode : ProductPlan::InPlace;
-    if (right.source != Operand::Stored) return ProductPlan::CopyByRows;
-    if (right.free_stride != 1)
-      return right.depth_stride == 1 ? ProductPlan::CopyBySquares : ProductPlan::CopyByColumns;
-    const bool is_compact = right.depth_stride.value_or(INT64_MAX) <= kWidestCompactRow;
-    const bool is_ready =
-        (has_few_rows_ && !has_words_) || (is_compact && !needs_converting(right));
-    return is_ready && problem_.right_fills_panels ? ProductPlan::InPlace : ProductPlan::CopyByRows;
-  }
-
-  // The longest equal parts of the even steps that fit a block, unless they are too short.
-  std::optional<int64_t> segment_of_left() const {
-    if (!problem_.even_steps || needs_converting(problem_.left) || has_few_rows_)
-      return std::nullopt;
-    const int64_t longest = std::min(*problem_.even_steps, deepest_block());
-    int64_t part = longest;
-    while (*problem_.even_steps % part != 0) --part;
-    return 4 * part >= longest ? std::optional(part) : std::nullopt;
-  }
-
-  void choose_readings() {
-    if (plan_.arithmetic == ProductPlan::Groups) return;
-    plan_.left = reading_of_left();
-    plan_.right = reading_of_right();
-    if (has_words_) {
-      const Operand &left = problem_.left, &right = problem_.right;
-      plan_.flips_left = plan_.factors.left.bits == 8 && plan_.factors.left != left.element;
-      plan_.right_has_words = right.source == Operand::Interleaved;
-      plan_.interleaves_right = !plan_.right_has_words || plan_.factors.right != right.element;
-    }
-    if (plan_.left == ProductPlan::CopyByRows) plan_.segment = segment_of_left();
-    const bool has_dense_words =
-        (problem_.left.depth_stride == 1 || plan_.segment) &&
-        mod(plan_.segment ? *plan_.segment : problem_.depth, graph::kWordBytes) == 0;
-    if (plan_.right_has_words && plan_.interleaves_right && has_dense_words) {
-      plan_.split_factors =
-          choose_factors_of_split_bytes(target_, problem_.left.element, problem_.right.element);
-    }
-    if (!plan_.segment || (has_words_ && !has_whole_words(*plan_.segment))) return;
-    plan_.left = ProductPlan::InPlace;
-    if (!has_words_ && *plan_.segment < 2 * int64_t{kDepthUnroll})
-      plan_.unroll = static_cast<int>(*plan_.segment);
   }
 
   // A block of depth starts at a multiple of this.
@@ -436,9 +324,8 @@ class ProductPlanner {
       const double across = std::ceil(estimate(panels_) / static_cast<double>(panels));
       for (double height = tallest; height >= std::min(tallest, kFewestBlockRows); height *= 0.75) {
         const double down = std::ceil(rows / height);
-        const double cost =
-            left * across / columns + right * down / rows +
-            kIdleTasks / (likely_batches() * down * across);
+        const double cost = left * across / columns + right * down / rows +
+                            kIdleTasks / (likely_batches() * down * across);
         if (cost >= least) continue;
         least = cost;
         plan_.block_panels = panels;

@@ -10,7 +10,7 @@ from jax import lax
 
 import tenon
 from narrow_products import byte_convolution, coded_product, convolve, extreme_bytes
-from onnx_graphs import noise
+from onnx_graphs import Graph, noise
 
 IS_X86 = platform.machine() == "x86_64"
 each_isa = pytest.mark.parametrize("isa", ["host", "portable", *["avx2", "sse2"] * IS_X86])
@@ -62,6 +62,25 @@ def test_winograd_in_integers_is_exact_at_the_ends_of_the_range_and_at_any_size(
     for image in [(1, 1), (3, 9), (14, 13)]:
         x = extreme_bytes(left, 2, 224, *image)
         np.testing.assert_array_equal(module.main(x), convolve(x, kernel, 1, 1))
+
+
+@each_isa
+@pytest.mark.parametrize("share", [0, 0.002, 0.5])
+@pytest.mark.parametrize(("inputs", "side"), [(1100, 1), (24, 1), (20, 3), (3, 3)])
+def test_bytes_are_exact_however_many_pairs_of_weights_would_saturate(inputs, side, share, isa):
+    random = np.random.default_rng(0)
+    x = extreme_bytes(np.uint8, 2, inputs, 23, 41)
+    kernel = random.choice(np.int8([-64, 64, -128, 127]), (70, inputs, side, side), p=[0.5 - share, 0.5 - share, share, share])
+    # A block goes by its first panel, so that the others may have to split most of their lines.
+    kernel[48:] = extreme_bytes(np.int8, 22, inputs, side, side)
+    g = Graph()
+    image = g.op("Transpose", g.input("x", x.transpose(0, 2, 3, 1).copy()), perm=[0, 3, 1, 2])
+    model = g.model(g.op("ConvInteger", image, kernel))
+    y = tenon.compile(model, guard=True, max_isa=isa).main(**g.feeds)
+    np.testing.assert_array_equal(y, convolve(x, kernel))
+    if isa == "host":
+        assert "where few pairs are large: ui8 by i8, pmaddubsw" in plan(model)
+        assert_proved(model)
 
 
 @each_isa
@@ -141,6 +160,17 @@ def test_bf16_products_take_bf16_instructions(target, instruction):
     x = jax.ShapeDtypeStruct((41, 75), jax.numpy.bfloat16)
     program = jax.jit(lambda a, b: lax.dot(a, b.T, preferred_element_type=np.float32)).lower(x, x)
     assert instruction in tenon.emit(program, "asm", targets=target)
+
+
+def test_flat_scales_and_zero_points_are_read_from_panels():
+    model, matrix = coded_product(1024, 320, 4, 32, 4, "packed")
+    for tensor in model.graph.initializer[1:]:
+        tensor.dims[:] = [np.prod(tensor.dims)]
+    graph = tenon.emit(model, "graph")
+    assert "f32[320, 32]{row_panels" in graph
+    assert "ui8[320, 16]{row_panels" in graph
+    x = np.sign(noise(5, 1024))
+    np.testing.assert_allclose(tenon.compile(model, guard=True).main(x), x @ matrix, atol=1e-3)
 
 
 def test_a_narrow_weight_is_widened_in_registers_for_few_rows():
