@@ -28,7 +28,7 @@ constexpr double kLeastWinogradBytes = 64 << 20;
 constexpr double kRowsThatShareABlock = 264;
 
 // With its channels last, an image is read in longer segments. A copy of a picture, which has
-// fewer channels than these, pays only if each element is in this many windows.
+// fewer channels than these, pays only if it is of bytes, or each element is in this many windows.
 constexpr double kChannelsWorthACopy = 8;
 constexpr double kWindowsWorthACopy = 4;
 
@@ -38,12 +38,13 @@ std::optional<Value> from_channels_last(Rewriter& r, const Op& dot) {
   const Shape image = r.shape(patches.image);
   if (patches.slides.empty() || patches.slides.back().along != long_axes(image).back())
     return std::nullopt;
-  const bool is_read_often =
+  const bool is_worth_a_copy =
+      r.element(patches.image).bits == 8 ||
       estimate_count(patches.shape) >= kWindowsWorthACopy * estimate_count(image);
   for (int along = 0; along < patches.slides[0].along; ++along) {
     const auto is_channel = [&](int a) {
       return patches.source[along].stride(axis(a)) == 1 &&
-             (is_read_often || estimate(patches.shape[a]) >= kChannelsWorthACopy);
+             (is_worth_a_copy || estimate(patches.shape[a]) >= kChannelsWorthACopy);
     };
     if (std::ranges::none_of(patches.axes.lhs_contracting, is_channel)) continue;
     const Axes order = join(other_axes(image.size(), {along}), {along});

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "graph/indexing.h"
-#include "graph/lookups.h"
 #include "graph/windows.h"
 #include "plan/chains.h"
 
@@ -56,6 +55,7 @@ class Chainer {
                                  [&](Value x) { return traits_[x].overwritten_at.has_value(); });
     };
     return dot && dot->as<Dot>()->lhs_batch.empty() && group.outputs.size() == 1 &&
+           function_.type(group.results[0]).element == kF32 &&
            linearize(group.outputs[0], shape(group.results[0])) ==
                linearize(own_index(group.domain), group.domain) &&
            std::ranges::none_of(group.members, reads_what_changes);
@@ -83,13 +83,8 @@ class Chainer {
     const auto lines = total ? find_window_lines(function_, *total) : std::nullopt;
     if (!lines || !is_by_window(group, *reduce)) return nullptr;
     const Op* term = definitions_[reduce->operands[0]];
-    // Bytes are widened on their way into the band.
-    const Op* widening = definitions_[lines->image];
-    if (widening && !(widening->is(ScalarOp::Convert) && traits_[lines->image].is_free))
-      widening = nullptr;
-    FusionGroup* producer = producer_for(group, widening ? widening->operands[0] : lines->image,
-                                         {widening, total->pad, total->windows, term});
-    if (!producer || function_.type(lines->image).element != kF32) return nullptr;
+    FusionGroup* producer = producer_for(group, lines->image, {total->pad, total->windows, term});
+    if (!producer) return nullptr;
     const DotGeometry dot(function_, *only<Dot>(*producer));
     const Shape& image = shape(lines->image);
     return element_count(dot.columns) == image.back() &&
@@ -104,7 +99,7 @@ class Chainer {
     std::set<Value> made = {reduce.results[0]};
     for (const Op* op : std::views::reverse(group.members)) {
       if (std::ranges::none_of(op->operands, [&](Value x) { return made.contains(x); })) continue;
-      if (!op->is<Elementwise>() && !is_byte_lookup(function_, *op)) return false;
+      if (!op->is<Elementwise>()) return false;
       made.insert(op->results[0]);
     }
     return group.domain == join(totals, reduced_shape(function_, reduce)) &&
@@ -118,7 +113,7 @@ class Chainer {
     if (view && !view->is<View>()) view = nullptr;
     const Value hidden = (view ? view : dot)->operands[0];
     FusionGroup* producer = producer_for(group, hidden, {view});
-    if (!producer || function_.type(hidden).element != kF32) return nullptr;
+    if (!producer) return nullptr;
 
     const DotGeometry first(function_, *only<Dot>(*producer)), second(function_, *dot);
     const Dim rows = element_count(first.rows), width = element_count(first.columns);

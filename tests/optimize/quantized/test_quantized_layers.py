@@ -140,7 +140,7 @@ def test_a_convolution_is_within_a_step(form, element, weights, kind):
 
 @pytest.mark.parametrize("options", TARGETS[:3])
 @pytest.mark.parametrize(("size", "stride"), [(3, 1), (5, 2)])
-def test_a_chained_depthwise_layer_takes_images_of_any_width(size, stride, options):
+def test_a_depthwise_layer_takes_images_of_any_width(size, stride, options):
     def compile_layers(**options):
         g = Graph()
         x = Quantized(g, np.uint8, 0.02, 101)
@@ -152,7 +152,6 @@ def test_a_chained_depthwise_layer_takes_images_of_any_width(size, stride, optio
             convolve("qoperator", x, kernel.of_weights(*shape), y, step)
             x = y
         model = g.model(g.op("Transpose", x.name, perm=[0, 2, 3, 1]))
-        assert "chain" in tenon.emit(model, "plan")
         return tenon.compile(model, guard=True, **options).main
 
     fast, strict = compile_layers(**options), compile_layers(strict=True)
