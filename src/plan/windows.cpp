@@ -41,6 +41,7 @@ WindowsPlan plan_windows(const WindowsProblem& problem, const Target& target) {
       .prefetches = has_short_rows && rows};
   if (makes_bytes && element.bits > 8) {
     plan.finishing_lanes = std::max(plan.lanes, kBytesFinishedTogether);
+    plan.prefetches = false;  // each vector would ask for a fraction of a cache line
     plan.overlaps_last_group = spacing == 1 && mod(shape[across], plan.side_by_side) != 0;
     if (plan.overlaps_last_group)
       plan.side_by_side = round_up(even_share(shape[across], kMostSideBySide), 1);

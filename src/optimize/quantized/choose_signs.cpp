@@ -71,8 +71,7 @@ std::set<WeightId> find_settled_weights(const Module& module) {
 
 class SignChooser {
  public:
-  SignChooser(const std::set<WeightId>& settled, bool derives_weights)
-      : settled_(settled), derives_weights_(derives_weights) {}
+  explicit SignChooser(const std::set<WeightId>& settled) : settled_(settled) {}
 
   Replacement operator()(Rewriter& r, const Op& op) {
     if (op.results.size() != 1 || stays_signed_[op.results[0]]) return std::nullopt;
@@ -163,23 +162,22 @@ class SignChooser {
       return r.constant(std::move(flipped));
     }
     const auto* weight = op->as<Weight>();
-    if (!weight || !derives_weights_ || settled_.contains(weight->id)) return std::nullopt;
+    if (!weight || settled_.contains(weight->id)) return std::nullopt;
     return as_signed(r, x);
   }
 
   const std::set<WeightId>& settled_;
-  bool derives_weights_;
   ValueMap<bool> stays_signed_;
 };
 
 }  // namespace
 
-void choose_signs(Module& module, bool derives_weights) {
+void choose_signs(Module& module) {
   if (std::ranges::none_of(module.functions, is_quantized) ||
       std::ranges::any_of(module.functions, multiplies_signed_bytes_otherwise))
     return;
   const std::set<WeightId> settled = find_settled_weights(module);
-  rewrite_quantized(module, SignChooser(settled, derives_weights));
+  rewrite_quantized(module, SignChooser(settled));
 }
 
 }  // namespace tenon::optimize

@@ -29,7 +29,7 @@ class IntegerSum {
            (count_ > terms_.size() || std::ranges::count_if(terms_, is_fixed) > 1);
   }
 
-  Value build() {
+  Value build(ValueMap<bool>& is_folded) {
     std::optional<Value> varying, fixed;
     for (const auto& [tensor, index, times] : terms_) {
       if (times == 0) continue;
@@ -37,13 +37,14 @@ class IntegerSum {
           Multiply, {r_.view(tensor, shape_, index), r_.splat(Scalar::from_bits(kI32, times))});
       std::optional<Value>& sum = r_.binding(tensor).is_fixed() ? fixed : varying;
       sum = sum ? r_.compute(Add, {*sum, term}) : term;
-      sums.push_back(*sum);
+      is_folded[*sum] = true;
     }
-    if (!varying || !fixed) return varying ? *varying : fixed ? *fixed : r_.splat({kI32}, shape_);
-    return sums.emplace_back(r_.compute(Add, {*varying, *fixed}));
+    if (!fixed) return varying ? *varying : r_.splat({kI32}, shape_);
+    if (!varying) return *fixed;
+    const Value whole = r_.compute(Add, {*varying, *fixed});
+    is_folded[whole] = true;
+    return whole;
   }
-
-  Values sums;  // that have been built
 
  private:
   struct Term {
@@ -89,9 +90,7 @@ void fold_zero_points(Module& module) {
           return std::nullopt;
         IntegerSum sum(r, op);
         if (!sum.is_worth_rebuilding()) return std::nullopt;
-        const Value folded = sum.build();
-        for (const Value each : sum.sums) is_folded[each] = true;
-        return Values{folded};
+        return Values{sum.build(is_folded)};
       });
 }
 
