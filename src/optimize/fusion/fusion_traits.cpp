@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/binding_times.h"
-#include "graph/indexing.h"
 #include "graph/lookups.h"
 #include "graph/windows.h"
 #include "optimize/fusion/producers.h"
@@ -37,11 +36,8 @@ constexpr int kMostWideningOps = 3;
 void mark_widened_bytes(const Function& function, ValueMap<FusionTraits>& traits) {
   ValueMap<int> steps;  // from the bytes
   for_each_op(function.body, [&](const Op& op) {
-    if (op.is<View>() && steps[op.operands[0]] > 0) {
-      const auto repeats = [&](int a) { return !depends_on_any(op.as<View>()->source, {a}); };
-      if (std::ranges::any_of(long_axes(function.type(op.results[0]).shape), repeats))
-        traits[op.operands[0]].is_free = false;
-    }
+    if (is_broadcast(function, op) && steps[op.operands[0]] > 0)
+      traits[op.operands[0]].is_free = false;
     if (!op.is<Elementwise>() || traits[op.results[0]].is_free ||
         function.type(op.results[0]).element.bits != 32)
       return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/indexing.h"
 #include "optimize/simplify/simplify_rules.h"
 
 namespace tenon::optimize {
@@ -54,6 +55,12 @@ bool is_quantized(const Function& function) {
     found |= op.is<Dot>() && is_byte(element(op.operands[0])) && element(op.results[0]) == kI32;
   });
   return found;
+}
+
+bool is_broadcast(const Function& function, const Op& op) {
+  const auto* view = op.as<View>();
+  return view && std::ranges::any_of(long_axes(function.type(op.results[0]).shape),
+                                     [&](int a) { return !depends_on_any(view->source, {a}); });
 }
 
 void rewrite_quantized(Module& module, const Rule& rule) {

@@ -13,7 +13,11 @@ inline bool is_byte(ElementType element) { return element == kI8 || element == k
 // Whether the function rounds floats to bytes, or multiplies bytes.
 bool is_quantized(const graph::Function& function);
 
-// Rewrites those functions, and simplifies what the rule builds. Each gets a copy of the rule.
+// Whether the op is a View that repeats its operand along a whole axis.
+bool is_broadcast(const graph::Function& function, const graph::Op& op);
+
+// Rewrites the quantized functions, and simplifies what the rule builds. Each gets a copy of the
+// rule.
 void rewrite_quantized(graph::Module& module, const graph::Rule& rule);
 
 // The x and the number of `x op number`, in either order if that does not matter.

@@ -88,6 +88,8 @@ class SignChooser {
       const Value zero = r.splat(Scalar::from_double(kF32, rounding->zero + kSignBit));
       return as_signed(r, r.convert(r.compute(Add, {rounding->rounded, zero}), kU8));
     }
+    // Simplifying would move the flip back before a broadcast.
+    if (is_broadcast(r.function(), op)) return std::nullopt;
     const bool clamps = op.is(Minimum) || op.is(Maximum);
     const auto moved =
         std::span(op.operands).first(clamps ? 2 : count_moved_operands(op).value_or(0));

@@ -21,12 +21,10 @@ constexpr double kLargestFactor = 1024;
 Value number_f32(Builder& b, double number) { return b.splat(Scalar::from_double(kF32, number)); }
 
 // Whether arithmetic on the tensor is done once, or once for many of its elements.
-bool is_parameter(const Rewriter& r, Value x) {
+bool is_parameter(Rewriter& r, Value x) {
   const Op* view = r.definition_as<View>(x);
   if (!view) return r.binding(x).is_fixed();
-  const auto repeats = [&](int a) { return !depends_on_any(view->as<View>()->source, {a}); };
-  return r.binding(view->operands[0]).is_fixed() ||
-         std::ranges::any_of(long_axes(r.shape(x)), repeats);
+  return r.binding(view->operands[0]).is_fixed() || is_broadcast(r.function(), *view);
 }
 
 // A tensor as a sum of others, each times a factor, and an offset. Those two are parameters.
