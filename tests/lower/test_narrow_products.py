@@ -70,7 +70,11 @@ def test_winograd_in_integers_is_exact_at_the_ends_of_the_range_and_at_any_size(
 def test_bytes_are_exact_however_many_pairs_of_weights_would_saturate(inputs, side, share, isa):
     random = np.random.default_rng(0)
     x = extreme_bytes(np.uint8, 2, inputs, 23, 41)
-    kernel = random.choice(np.int8([-64, 64, -128, 127]), (70, inputs, side, side), p=[0.5 - share, 0.5 - share, share, share])
+    kernel = random.choice(
+        np.int8([-64, 64, -128, 127]),
+        (70, inputs, side, side),
+        p=[0.5 - share, 0.5 - share, share, share],
+    )
     # A block goes by its first panel, so that the others may have to split most of their lines.
     kernel[48:] = extreme_bytes(np.int8, 22, inputs, side, side)
     g = Graph()

@@ -17,7 +17,9 @@ def extreme_bytes(dtype, *shape):
 def convolve(x, kernel, stride=1, pad=0):
     x = np.pad(np.float64(x), [(0, 0), (0, 0), (pad, pad), (pad, pad)])
     windows = np.lib.stride_tricks.sliding_window_view(x, kernel.shape[2:], (2, 3))
-    sums = np.tensordot(windows[:, :, ::stride, ::stride], np.float64(kernel), [(1, 4, 5), (1, 2, 3)])
+    sums = np.tensordot(
+        windows[:, :, ::stride, ::stride], np.float64(kernel), [(1, 4, 5), (1, 2, 3)]
+    )
     return np.int32(sums.transpose(0, 3, 1, 2))
 
 
@@ -41,7 +43,9 @@ def coded_product(depth, columns, bits, block, level, zeros=None, rows="rows"):
     codes = random.integers(0, 2**bits, (columns, blocks * block))
     codes[0], codes[1] = 2**bits - 1, 0
     scales = noise(columns, blocks) / 2**bits
-    points = random.integers(0, 2**bits, scales.shape) if zeros else np.full(scales.shape, 2**bits // 2)
+    points = (
+        random.integers(0, 2**bits, scales.shape) if zeros else np.full(scales.shape, 2**bits // 2)
+    )
     points = np.float32(points + 0.25) if zeros == "real" else points
     g = Graph()
     y = g.op(

@@ -179,6 +179,17 @@ def test_stored_files_of_this_version_still_run(model):
     model.run(samples / "lookup-v2.tenon", "--params", samples / "lookup-v1.packed").succeeds()
 
 
+def test_a_stored_file_whose_bytes_are_not_interleaved_serves_new_code():
+    program, packed = (
+        ROOT / "tests/runtime/samples" / f for f in ("bytes.mlir", "bytes-v1.packed")
+    )
+    x, w = np.arange(210, dtype=np.uint8).reshape(3, 70), np.arange(2800).astype(np.int8)
+    assert " by 4}" in api.emit(program, "graph", packed)
+    np.testing.assert_array_equal(
+        api.compile(program, packed).main(x), np.int32(x) @ w.reshape(70, 40)
+    )
+
+
 def test_packing_never_replaces_its_inputs_or_a_device(model):
     before = model.weights.read_bytes()
     model.pack(output=model.weights).fails("would overwrite the input", status=2)
