@@ -7,6 +7,7 @@
 #include "lower/integer_winograd.h"
 #include "lower/matmul_blocks.h"
 #include "lower/nest.h"
+#include "lower/product_ranges.h"
 
 namespace tenon::lower {
 namespace {
@@ -235,19 +236,35 @@ void multiply_band(Kernel& k, const MatmulOperands& operands, const ProductPlan&
 
 plan::Plan generate_matmul(Kernel& k, const graph::Op& dot) {
   const MatmulOperands whole(k, dot);
-  const plan::ProductProblem problem = describe_product(k, whole);
+  const graph::Op& last = k.members.ops.back();
+  const bool finds_range = last.is<graph::Reduce>();
+  plan::ProductProblem problem =
+      describe_product(k, whole, finds_range ? std::optional(last.operands[0]) : std::nullopt);
+  problem.finds_range = finds_range;
   if (std::optional<plan::Plan> plan = try_to_generate_integer_winograd(k, whole, problem))
     return *std::move(plan);
   ProductPlan plan = plan::plan_product(problem, k.target);
   const MatmulOperands operands = plan.by_lines ? whole.by_lines() : whole;
+  std::optional<ProductRange> range;
+  if (plan.finds_range) range.emplace(k, last, plan.blocks.domain);
+  if (range && k.phase == 1) {
+    range->merge();
+    return plan;
+  }
   const ProductSink store = [&](const Dim& batch, const Dim& row, const Dim& column) {
-    k.store_results(operands.result_index(batch, row, column));
+    const Index point = operands.result_index(batch, row, column);
+    range ? range->store(point) : k.store_results(point);
   };
   run_in_parallel(k, plan.blocks, [&](const Index& block) {
-    k.guard(
-        {plan.for_few_rows ? plan::kFewUnknownRows - operands.rows : -1},
-        [&] { Matmul(k, operands, *plan.for_few_rows, store).make_block({block[0], 0, block[2]}); },
-        [&] { Matmul(k, operands, plan, store).make_block(block); });
+    const auto make = [&] {
+      k.guard(
+          {plan.for_few_rows ? plan::kFewUnknownRows - operands.rows : -1},
+          [&] {
+            Matmul(k, operands, *plan.for_few_rows, store).make_block({block[0], 0, block[2]});
+          },
+          [&] { Matmul(k, operands, plan, store).make_block(block); });
+    };
+    range ? range->in_block(block, make) : make();
   });
   return plan;
 }

@@ -41,7 +41,7 @@ class BlockReader {
                        .unroll = plan_.unroll};
     if (plan_.arithmetic == ProductPlan::Groups) return of_groups(std::move(product));
     if (plan_.split_factors) return of_bytes_or_shorts(std::move(product));
-    product.left = left_block();
+    product.left = left_block(plan_.left, has_words() ? plan_.factors.left : accumulator_);
     if (plan_.left == ProductPlan::InPlace) product.segment = plan_.segment;
     if (plan_.arithmetic == ProductPlan::DecodedGroups)
       return of_decoded_groups(std::move(product));
@@ -69,15 +69,18 @@ class BlockReader {
   // Each block of the weight decides which its tiles multiply.
   Product of_bytes_or_shorts(Product shorts) {
     Product bytes = shorts;
-    bytes.left = stored_left(k_, operands_, block_);
     bytes.right = stored_right(k_, operands_, block_);
     bytes.segment = plan_.segment;
     const SplitBytes split(k_, *plan_.split_factors, plan_.block_panels, plan_.block_depth);
     const Value takes_bytes = split.is_worthwhile(bytes);
     k_.branch(
-        takes_bytes, [&] { split.copy(bytes); },
+        takes_bytes,
         [&] {
-          shorts.left = left_block();
+          bytes.left = left_block(plan_.split_left, kU8);
+          split.copy(bytes);
+        },
+        [&] {
+          shorts.left = left_block(plan_.left, kI16);
           shorts.right =
               copy_into_words(k_, bytes, true, kI16, plan_.block_panels, plan_.block_depth);
         });
@@ -131,15 +134,14 @@ class BlockReader {
 
   // A copied block holds what the microkernel multiplies. The right's integers are widened later,
   // as they go into words.
-  ElementType left_factor() const { return has_words() ? plan_.factors.left : accumulator_; }
   ElementType right_factor() const {
     if (!has_words()) return accumulator_;
     return accumulator_.is_float() ? plan_.factors.right
                                    : k_.type_of(operands_.dot.operands[1]).element;
   }
-  Value left_element(const Place& place) {
+  Value left_element(const Place& place, ElementType factor) {
     const Value x = k_.element(place.tensor, place.index);
-    return plan_.flips_left ? flip_sign(k_, x) : k_.convert(x, left_factor());
+    return plan_.flips_left ? flip_sign(k_, x) : k_.convert(x, factor);
   }
   Value right_element(const Place& place) {
     return k_.convert(k_.element(place.tensor, place.index), right_factor());
@@ -151,24 +153,23 @@ class BlockReader {
     k_.guard({mod(depth_.whole, steps) - 1, depth_.size - 1}, [&] {
       k_.vectorized(steps, steps, [&](const Dim& lane) {
         k_.store(copy, {row, floor_div(depth_.size - 1, steps) * steps + lane},
-                 k_.constant({left_factor()}));
+                 k_.constant({plan_.factors.left}));
       });
     });
   }
 
-  Product::Matrix left_block() {
-    if (plan_.left == ProductPlan::InPlace) return stored_left(k_, operands_, block_);
+  Product::Matrix left_block(ProductPlan::Reading reading, ElementType factor) {
+    if (reading == ProductPlan::InPlace) return stored_left(k_, operands_, block_);
 
-    const bool by_rows = plan_.left == ProductPlan::CopyByRows;
+    const bool by_rows = reading == ProductPlan::CopyByRows;
     const Span& outer = by_rows ? rows_ : depth_;
     const Span& inner = by_rows ? depth_ : rows_;
 
-    const loops::BufferId copy =
-        k_.scratch("left", left_factor(), {outer.block, spread(inner.block)});
+    const loops::BufferId copy = k_.scratch("left", factor, {outer.block, spread(inner.block)});
     const int lanes = has_words() ? k_.target.integer_vector_bytes() : kPanelWidth;
     k_.loop(0, outer.size, [&](const Dim& i) {
       const auto copy_vector = [&](const Dim& j) {
-        k_.store(copy, {i, j}, left_element(by_rows ? left_place(i, j) : left_place(j, i)));
+        k_.store(copy, {i, j}, left_element(by_rows ? left_place(i, j) : left_place(j, i), factor));
       };
       if (has_words()) clear_last_word(copy, i);
       if (!plan_.segment) return inner.for_each_vector(k_, lanes, copy_vector);

@@ -47,6 +47,7 @@ class PlanPrinter {
     }
     line("prefetch", kPrefetches[plan.prefetch]);
     line("epilogue", kFinishes[plan.finish]);
+    line("range", plan.finds_range ? "found by block" : "");
     if (plan.for_few_rows)
       part(fmt::format("for up to {} rows", kFewUnknownRows), *plan.for_few_rows);
   }

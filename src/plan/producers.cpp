@@ -10,6 +10,9 @@ constexpr int kCheapProducer = 12;
 // One block spans about so many rows or columns. An operand is made again for each further one,
 // while a stored copy costs less and less beside the product.
 constexpr double kWidestBlock = 384;
+// Bytes multiply so fast that rounding them is worth doing only once, as one block packs them.
+constexpr double kWidestIntegerBlock = 128;
+constexpr int kRoundingProducer = 24;
 // A mask that takes about an exponential is worth storing, if it is known to stay in cache.
 constexpr int kCostlyMask = 24;
 constexpr int64_t kLargestStoredMask = 1 << 18;
@@ -23,6 +26,13 @@ OperandBudgets budgets_of_product(const Dim& rows, const Dim& columns) {
     return estimate(across) <= kWidestBlock ? kCheapProducer : 0;
   };
   return {budget(columns), budget(rows)};
+}
+
+OperandBudgets budgets_of_integer_product(const Dim& columns) {
+  return {estimate(columns) <= (getenv("K_C") ? atof(getenv("K_C")) : kWidestIntegerBlock)
+              ? kRoundingProducer
+              : 0,
+          0};
 }
 
 OperandBudgets budgets_of_attention(const Dim& queries) {

@@ -13,6 +13,7 @@ struct OperandBudgets {
 };
 
 OperandBudgets budgets_of_product(const Dim& rows, const Dim& columns);
+OperandBudgets budgets_of_integer_product(const Dim& columns);
 // The left are the queries, and the right the keys and values.
 OperandBudgets budgets_of_attention(const Dim& queries);
 

@@ -45,13 +45,12 @@ constexpr int64_t kNarrowestGroup = 2;
 // written out for each row of each tile.
 constexpr double kShallowOperandShare = 0.5;
 constexpr double kLightEpilogue = 16;
-// A long one waits on its own results, unless it has several vectors under way.
-constexpr int kLanesOfLongEpilogue = 64;
 // Each line leaves rows over for slower tiles.
 constexpr int kFewestTilesInLine = 8;
 
 // Copying an element into words costs what so many products do: on the left, and on the right.
 constexpr double kLeftWordCopy = 2, kRightWordCopy = 3;
+constexpr double kLeftWordProducer = 16;  // where it is rounded to a byte first
 constexpr int64_t kWidestWordBlock = 16;  // in panels
 constexpr double kFewestRowsOfShallowCopy = 96;
 
@@ -64,6 +63,7 @@ class ProductPlanner {
                                     : ceil_div(problem.columns, kPanelWidth)),
         has_few_rows_(problem.most_rows <= kFewRows),
         has_one_row_(problem.most_rows <= 1) {
+    plan_.finds_range = problem.finds_range;
     choose_arithmetic(problem, target, plan_);
     is_plain_ = plan_.arithmetic == ProductPlan::Plain;
     has_words_ = plan_.arithmetic == ProductPlan::Words;
@@ -103,6 +103,7 @@ class ProductPlanner {
       return;
     ProductProblem fewer = problem_;
     fewer.most_rows = kFewUnknownRows;
+    fewer.finds_range = false;
     ProductPlan plan = ProductPlanner(fewer, target_).run();
     if (copies_right(plan)) return;
     std::erase_if(plan.tiles, [](RegisterTile tile) { return tile.rows > kFewUnknownRows; });
@@ -301,7 +302,7 @@ class ProductPlanner {
     if ((is_plain_ || has_words_) && has_many_tiles()) plan_.finish = ProductPlan::ByTile;
     if (has_words_ && problem_.epilogue_work > kLightEpilogue) {
       plan_.finish = ProductPlan::ByBlock;
-      plan_.finish_lanes = kLanesOfLongEpilogue;
+      plan_.finish_lanes = kMostFinishLanes;
     }
 
     if (is_plain_ && has_few_rows_ && !has_one_row_ && plan_.right == ProductPlan::InPlace &&
@@ -316,7 +317,9 @@ class ProductPlanner {
 
   // Words multiply so fast that copying them counts, against the threads' wish for small blocks.
   void balance_copies(double rows, double tallest, int64_t group) {
-    const double left = plan_.left == ProductPlan::InPlace ? 0 : kLeftWordCopy,
+    const double left = problem_.left.source == Operand::Computed ? kLeftWordProducer
+                        : plan_.left == ProductPlan::InPlace      ? 0
+                                                                  : kLeftWordCopy,
                  right = prepares_right() ? kRightWordCopy : 0,
                  columns = estimate(problem_.columns);
     double least = HUGE_VAL;

@@ -39,10 +39,14 @@ struct ProductProblem {
   double epilogue_work = 0;         // for each element of the result
   int64_t most_rows = INT64_MAX;    // that there can be
   bool sums_in_result = false;      // each block of depth adds to the result itself, not to scratch
+  bool finds_range = false;         // of what the fusion makes
   // If one task makes a band of rows: how many panels of it at a time.
   std::optional<int64_t> band_panels;
   Location location;
 };
+
+// A long epilogue waits on its own results, unless it has several vectors under way.
+inline constexpr int kMostFinishLanes = 64;
 
 struct ProductPlan {
   // An operand is read where it lies, or each block is first copied, in the order of its memory.
@@ -80,8 +84,9 @@ struct ProductPlan {
 
   Arithmetic arithmetic = Plain;
   Factors factors;  // for Words and Groups
-  // For each block of the weight that suits them. The left is then read in place.
+  // For each block of the weight that suits them, with this reading of the left.
   std::optional<Factors> split_factors;
+  Reading split_left = InPlace;
   Reading left = InPlace, right = InPlace;
   bool flips_left = false;         // its copy has bytes of the other sign
   bool right_has_words = false;    // where it lies
@@ -103,9 +108,11 @@ struct ProductPlan {
   std::optional<int64_t> segment;  // if the left matrix is evenly spaced only within so many steps
   int unroll = kDepthUnroll;
   std::optional<DotProducts> dot_products;
+  bool finds_range = false;  // each block has its own, which a second phase merges
   // For the same blocks, if the rows turn out to be so few that a copy of the right would not pay.
   std::shared_ptr<const ProductPlan> for_few_rows;
 
+  int phases() const { return finds_range ? 2 : 1; }
   int64_t block_columns() const { return block_panels * kPanelWidth; }
 };
 

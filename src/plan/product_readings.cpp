@@ -99,9 +99,9 @@ class ReadingChooser {
     plan_.flips_left = plan_.factors.left.bits == 8 && plan_.factors.left != left.element;
     plan_.right_has_words = right.source == Operand::Interleaved;
     plan_.interleaves_right = !plan_.right_has_words || plan_.factors.right != right.element;
-    const Dim dense_steps = plan_.segment            ? *plan_.segment
-                            : left.depth_stride == 1 ? problem_.depth
-                                                     : 1;
+    if (left.source == Operand::Computed) plan_.split_left = ProductPlan::CopyByRows;
+    const bool has_dense_rows = left.depth_stride == 1 || left.source == Operand::Computed;
+    const Dim dense_steps = plan_.segment ? *plan_.segment : has_dense_rows ? problem_.depth : 1;
     if (plan_.right_has_words && plan_.interleaves_right &&
         mod(dense_steps, graph::kWordBytes) == 0)
       plan_.split_factors = choose_factors_of_split_bytes(target_, left.element, right.element);

@@ -8,6 +8,7 @@
 
 #include "graph/indexing.h"
 #include "graph/windows.h"
+#include "optimize/quantized/bytes.h"
 #include "plan/chains.h"
 
 namespace tenon::optimize {
@@ -33,6 +34,7 @@ class Chainer {
     // Windows gain the most, so they choose first.
     for (FusionGroup& group : groups_) join_to(group, feeding_windows(group));
     for (FusionGroup& group : groups_) join_to(group, feeding_product(group));
+    for (FusionGroup& group : groups_) hand_range_to_product(group);
     std::erase_if(groups_, [](const FusionGroup& group) { return group.members.empty(); });
   }
 
@@ -126,6 +128,40 @@ class Chainer {
     const bool is_same_matrix =
         facts.proves_equal(linearize(read, shape(hidden)), axis(0) * width + axis(1));
     return is_same_matrix && plan::chains_into_product(rows, width) ? producer : nullptr;
+  }
+
+  // If all that the group does is take the least or the greatest of a whole tensor: that tensor.
+  std::optional<Value> ranged_tensor(const FusionGroup& group) const {
+    const Op* reduce = only<Reduce>(group);
+    const auto is_own = [&](const Op* op) { return op == reduce || op->is<Constant>(); };
+    if (!reduce || !std::ranges::all_of(group.members, is_own) ||
+        !shape(reduce->results[0]).empty())
+      return std::nullopt;
+    const Block& combiner = reduce->regions[0];
+    const size_t count = reduce->results.size();
+    for (size_t i = 0; i < count; ++i) {
+      const Op *end = definitions_[combiner.results[i]],
+               *initial = definitions_[reduce->operands[count + i]];
+      if (reduce->operands[i] != reduce->operands[0] || !initial || !initial->is<Constant>() ||
+          !end || !(end->is(ScalarOp::Minimum) || end->is(ScalarOp::Maximum)) ||
+          end->operands != Values{combiner.parameters[i], combiner.parameters[count + i]})
+        return std::nullopt;
+    }
+    return reduce->operands[0];
+  }
+
+  void hand_range_to_product(FusionGroup& group) {
+    const std::optional<Value> tensor = ranged_tensor(group);
+    const auto found = tensor ? producers_.find(*tensor) : producers_.end();
+    if (found == producers_.end()) return;
+    FusionGroup& product = *found->second;
+    if (product.block != group.block || chained_.contains(&product) ||
+        !finds_range(function_, *only<Dot>(product)))
+      return;
+    chained_.insert(&product);
+    product.members = join(product.members, std::exchange(group.members, {}));
+    product.results = join(product.results, group.results);
+    product.outputs.resize(product.results.size());
   }
 
   void join_to(FusionGroup& group, FusionGroup* producer) {

@@ -1,5 +1,6 @@
 // Joins a product to the one kernel that reads it, where the planner would make it a band at a
 // time: the first layer of an MLP to the second, and a convolution to a depthwise one or a pool.
+// A product of integers also takes over the search for the range of what it makes.
 #pragma once
 
 #include "optimize/fusion/fusion_groups.h"

@@ -27,6 +27,10 @@ std::vector<const Op*> canonical_order(const FusionGroup& group) {
     order.push_back(member);
   };
   place(group.members[0]);
+  // A range that is found on the way comes last.
+  for (const Value result : group.results) {
+    if (unplaced.contains(result)) place(unplaced.at(result));
+  }
   return order;
 }
 

@@ -32,10 +32,9 @@ class ProducerFinder {
   void visit(const Op& op) {
     if (op.is<Dot>()) {
       const DotGeometry dot(function_, op);
-      // Instructions for bytes take them from memory.
       const auto [left, right] =
           function_.type(op.results[0]).element.is_integer()
-              ? plan::OperandBudgets()
+              ? plan::budgets_of_integer_product(element_count(dot.columns))
               : plan::budgets_of_product(element_count(dot.rows), element_count(dot.columns));
       const Dot& axes = *op.as<Dot>();
       feed(op.operands[0], left, axes.lhs_contracting);
@@ -80,6 +79,7 @@ class ProducerFinder {
   }
 
   void feed(Value operand, int budget, const Axes& dense) {
+    rounds_ = function_.type(operand).element.is_integer();
     Chain chain;
     if (traits_[operand].is_made_by_tile || !follow(operand, chain)) return;
     const auto computes = [&](Value value) { return !traits_[value].is_free; };
@@ -96,7 +96,7 @@ class ProducerFinder {
     const Op* op = definitions_[value];
     if (!op || traits_[value].generator_cost || uses_[value] > 1) return true;
     if (op->is<View>() && count(value) > count(op->operands[0]))
-      return !traits_[op->operands[0]].follows_reduction;
+      return (rounds_ && rank(op->operands[0]) == 0) || !traits_[op->operands[0]].follows_reduction;
     if (traits_[value].follows_anchor || op->is<Weight>()) return true;
     if (!op->is<View, Elementwise, Gather, Pad>() && !is_guarded_element(function_, *op))
       return !traits_[value].follows_reduction;
@@ -145,6 +145,7 @@ class ProducerFinder {
   ValueMap<FusionTraits>& traits_;
   const ValueMap<const Op*> definitions_;
   const ValueMap<int> uses_;
+  bool rounds_ = false;  // the operand is bytes, whose scale may come from the range of a tensor
   int query_axis_ = 0;
   std::set<Value> followed_;
 };

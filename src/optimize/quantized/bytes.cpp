@@ -63,6 +63,12 @@ bool is_broadcast(const Function& function, const Op& op) {
                                      [&](int a) { return !depends_on_any(view->source, {a}); });
 }
 
+bool finds_range(const Function& function, const Op& dot) {
+  const DotGeometry axes(function, dot);
+  return function.type(dot.results[0]).element == kI32 && axes.batch.empty() &&
+         axes.depth.size() == 1;
+}
+
 void rewrite_quantized(Module& module, const Rule& rule) {
   Facts facts = module.facts();
   for (Function& function : module.functions) {

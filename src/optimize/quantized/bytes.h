@@ -13,6 +13,10 @@ inline bool is_byte(ElementType element) { return element == kI8 || element == k
 // Whether the function rounds floats to bytes, or multiplies bytes.
 bool is_quantized(const graph::Function& function);
 
+// Whether a Dot's kernel can find the range of what it makes: it multiplies two matrices of
+// integers.
+bool finds_range(const graph::Function& function, const graph::Op& dot);
+
 // Whether the op is a View that repeats its operand along a whole axis.
 bool is_broadcast(const graph::Function& function, const graph::Op& op);
 

@@ -16,6 +16,9 @@ using enum ScalarOp;
 // A shorter row would spend its time on combining the lanes of its two totals.
 constexpr int64_t kShortestRangedRow = 128;
 
+// In tensors: a dequantizing, a bias and a GELU.
+constexpr size_t kLongestEpilogue = 64;
+
 // Minimum or Maximum, if the op takes that of a whole tensor of f32.
 std::optional<ScalarOp> end_of_range(const Function& function, const Op& op) {
   if (!op.is<Reduce>() || function.type(op.results[0]) != Type{kF32}) return std::nullopt;
@@ -41,11 +44,34 @@ Value untransposed(const Rewriter& r, Value x) {
   return transposes ? view->operands[0] : x;
 }
 
+// Whether the tensor is elementwise work on a product, whose kernel will then find its range. What
+// is broadcast along the rows comes from a norm, which has a kernel of its own.
+bool follows_product(Rewriter& r, Value x) {
+  const int across = r.type(x).rank() - 1;
+  bool is_found = false;
+  std::set<Value> seen = {x};
+  for (Values pending = {x}; !pending.empty() && seen.size() < kLongestEpilogue;) {
+    const Op* op = r.definition(pending.back());
+    pending.pop_back();
+    if (!op) continue;
+    if (const auto* view = op->as<View>(); view && !depends_on_any(view->source, {across}) &&
+                                           depends_on_any(view->source, axis_range(0, across)) &&
+                                           r.element(op->results[0]) == kF32)
+      return false;
+    is_found |= op->is<Dot>() && finds_range(r.function(), *op);
+    for (const Value operand : op->operands) {
+      if (op->is<Elementwise>() && seen.insert(operand).second) pending.push_back(operand);
+    }
+  }
+  return is_found;
+}
+
 Values find_range(Rewriter& r, Value x) {
   const Shape shape = r.shape(x);
   int rank = static_cast<int>(shape.size());
   Values ends = {x, x};
-  if (rank > 1 && shape.back().constant().value_or(0) >= kShortestRangedRow)
+  if (rank > 1 && shape.back().constant().value_or(0) >= kShortestRangedRow &&
+      !follows_product(r, x))
     ends = reduce_range(r, ends, {--rank});
   return reduce_range(r, ends, axis_range(0, rank));
 }

@@ -371,3 +371,34 @@ def test_a_norm_finds_the_range_of_what_it_makes(weights):
     assert "minimum" in norm_kernel
     assert "maximum" in norm_kernel
     assert "ui8[128, 48]" not in graph
+
+
+@pytest.mark.parametrize("options", TARGETS[:3])
+@pytest.mark.parametrize(("depth", "columns"), [(32, 48), (600, 1), (600, 17), (128, 400)])
+def test_a_product_finds_the_range_of_what_it_makes(depth, columns, options):
+    g = Graph()
+    x = g.input("x", random_bytes(np.uint8, 1, depth), ["rows", depth])
+    w, scales = random_bytes(np.int8, depth, columns), np.full(columns, 2.0**-12, np.float32)
+    real = g.op("Mul", g.op("Cast", g.op("MatMulInteger", x, w), to=1), scales)
+    model = g.model(*g.op("DynamicQuantizeLinear", g.op("Neg", real), outputs=3)[1:], real)
+    module = tenon.compile(model, guard=True, **options)
+    for rows in (1, 3, 4, 301):
+        x = random_bytes(np.uint8, rows, depth)
+        scale, zero, y = module.main(x)
+        np.testing.assert_array_equal(y, np.float32(np.int32(x) @ w) * scales)
+        low, high = min(-y.max(), 0), max(-y.min(), 0)
+        assert scale == pytest.approx((high - low) / 255)
+        assert abs(zero + low / scale) <= 0.501
+
+
+@pytest.mark.parametrize("columns", [17, 64, 400])
+def test_dynamic_quantization_takes_no_pass_between_a_product_and_a_narrow_one(columns):
+    g = Graph()
+    y = g.input("x", np.random.default_rng(0).standard_normal((45, 96), np.float32), ["rows", 96])
+    for shape in [(96, columns), (columns, 32)]:
+        a, scale, zero = g.op("DynamicQuantizeLinear", y, outputs=3)
+        sums = g.op("MatMulInteger", a, random_bytes(np.int8, *shape) // 2, zero)
+        y = g.op("Relu", g.op("Mul", g.op("Cast", sums, to=1), scale))
+    graph = g.check(y, tolerance=2e-3)
+    assert "range: found by block" in tenon.emit(g.model(y), "plan")
+    assert stored_types(graph).count("ui8") == (columns > 128)
