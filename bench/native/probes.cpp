@@ -92,10 +92,12 @@ void add_bytes(Vector& sum, Vector x) {
   asm volatile("%{vex%} vpdpbusd %1, %1, %0" : "+x"(sum) : "x"(x));
 }
 #elif defined(__AVX2__)
-constexpr int kByteProducts = 2;  // as shorts: the instruction for bytes saturates
+constexpr int kByteProducts = 4;
 void add_bytes(Vector& sum, Vector x) {
   Vector products;
-  asm volatile("vpmaddwd %2, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(x));
+  asm volatile("vpmaddubsw %2, %2, %1; vpmaddwd %2, %1, %1; vpaddd %1, %0, %0"
+               : "+v"(sum), "=&v"(products)
+               : "v"(x));
 }
 #elif defined(__ARM_FEATURE_MATMUL_INT8)
 constexpr int kByteProducts = 8;

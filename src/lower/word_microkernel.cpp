@@ -16,9 +16,7 @@ WordSums sum_words(Kernel& k, const Product& product, const plan::Factors& facto
                    RegisterTile tile, const Dim& first_panel, const PanelStart& start,
                    const LeftWord& left_word) {
   const auto existing = [&](int panel) { return existing_panel(k, product, first_panel + panel); };
-  const WordDot dot = {range_of(factors.left),
-                       factors.has_small_pairs ? WordDot::Paired : range_of(factors.right)};
-  WordSums sums(k, tile, factors, dot, [&](int, int panel) {
+  WordSums sums(k, tile, factors, dot_of(factors), [&](int, int panel) {
     return start ? start(existing(panel)) : k.constant({factors.left == kBF16 ? kF32 : kI32});
   });
   const int interleave = factors.interleave(), at_once = sums.words_at_once();
@@ -107,6 +105,11 @@ WordDot::Range range_of(ElementType factor) {
   if (factor.bits == 16) return factor == kBF16 ? WordDot::BFloat : WordDot::Short;
   if (factor.bits < 8) return WordDot::Nibble;
   return factor.is_signed() ? WordDot::Signed : WordDot::Unsigned;
+}
+
+WordDot dot_of(const plan::Factors& factors) {
+  return {range_of(factors.left),
+          factors.has_small_pairs ? WordDot::Paired : range_of(factors.right)};
 }
 
 Value load_words(Kernel& k, Address first, int count) {

@@ -32,6 +32,8 @@ class WordSums {
 };
 
 loops::WordDot::Range range_of(ElementType factor);
+// For one row at a time.
+loops::WordDot dot_of(const plan::Factors& factors);
 
 // So many words, which follow each other along the last axis from there on.
 Value load_words(Kernel& k, Address first, int count);

@@ -62,10 +62,9 @@ std::optional<Factors> choose_factors(const Target& target, ElementType left, El
 
 std::optional<Factors> choose_factors_of_split_bytes(const Target& target, ElementType left,
                                                      ElementType right) {
-  const DotInstruction* saturating = target.find_dot(kU8, kI8, kI16);
-  if (!saturating || left != kU8 || right != kI8) return std::nullopt;
+  if (!target.find_dot(kU8, kI8, kI16) || left != kU8 || right != kI8) return std::nullopt;
   return Factors{
-      .left = kU8, .right = kI8, .instruction = saturating->name, .has_small_pairs = true};
+      .left = kU8, .right = kI8, .instruction = "pmaddubsw+pmaddwd", .has_small_pairs = true};
 }
 
 Factors choose_factors_of_groups(const Target& target, ElementType codes) {

@@ -11,7 +11,7 @@ constexpr int kCheapProducer = 12;
 // while a stored copy costs less and less beside the product.
 constexpr double kWidestBlock = 384;
 // Bytes multiply so fast that rounding them is worth doing only once, as one block packs them.
-constexpr double kWidestIntegerBlock = 128;
+constexpr double kWidestIntegerBlock = 48;
 constexpr int kRoundingProducer = 24;
 // A mask that takes about an exponential is worth storing, if it is known to stay in cache.
 constexpr int kCostlyMask = 24;
@@ -29,10 +29,7 @@ OperandBudgets budgets_of_product(const Dim& rows, const Dim& columns) {
 }
 
 OperandBudgets budgets_of_integer_product(const Dim& columns) {
-  return {estimate(columns) <= (getenv("K_C") ? atof(getenv("K_C")) : kWidestIntegerBlock)
-              ? kRoundingProducer
-              : 0,
-          0};
+  return {estimate(columns) <= kWidestIntegerBlock ? kRoundingProducer : 0, 0};
 }
 
 OperandBudgets budgets_of_attention(const Dim& queries) {

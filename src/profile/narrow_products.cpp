@@ -51,7 +51,7 @@ void count_narrow_products(Work& work, const graph::Function& function, const gr
       product = product->for_few_rows.get();
     if (product->arithmetic == plan::ProductPlan::Words ||
         product->arithmetic == plan::ProductPlan::Groups)
-      add(factors_at_peak(product->factors, target), flops);
+      add(factors_at_peak(product->split_factors.value_or(product->factors), target), flops);
   }
 }
 

@@ -111,8 +111,8 @@ Probe multiply_add_probe(const Target& target, int threads) {
 Probe word_dot_probe(const Target& target, const plan::Factors& factors, int threads) {
   const RegisterTile tile =
       factors.is_like_multiply_add() ? target.matmul_tiles[0] : target.word_tiles[0];
-  const loops::WordDot dot = {lower::range_of(factors.left), lower::range_of(factors.right),
-                              factors.rows};
+  loops::WordDot dot = lower::dot_of(factors);
+  dot.rows = factors.rows;
   const loops::Type sum = factors.has_short_sums ? loops::Type{kI16, 2 * kLanes}
                                                  : loops::Type{factors.left == kBF16 ? kF32 : kI32,
                                                                int{kLanes} * dot.rows};

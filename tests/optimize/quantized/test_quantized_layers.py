@@ -401,4 +401,4 @@ def test_dynamic_quantization_takes_no_pass_between_a_product_and_a_narrow_one(c
         y = g.op("Relu", g.op("Mul", g.op("Cast", sums, to=1), scale))
     graph = g.check(y, tolerance=2e-3)
     assert "range: found by block" in tenon.emit(g.model(y), "plan")
-    assert stored_types(graph).count("ui8") == (columns > 128)
+    assert stored_types(graph).count("ui8") == (columns > 48)
