@@ -214,6 +214,9 @@ class ProductPlanner {
     }
     // For rows not yet known every tile is code, so those that two of the next can replace go.
     RegisterTiles& tiles = plan_.tiles;
+    if (has_words_ && !has_few_rows_ && !problem_.rows.is_constant() &&
+        tiles[0].rows <= kFewUnknownRows + 1)
+      tiles = {tiles[0], {1, tiles[0].panels}};
     for (size_t i = 1; !problem_.rows.is_constant() && i + 2 < tiles.size(); ++i) {
       if (tiles[i].rows == 2 * tiles[i + 1].rows) tiles.erase(tiles.begin() + std::ptrdiff_t(i));
     }
