@@ -45,6 +45,12 @@ class ReadingChooser {
     return !has_words_ && operand.element != problem_.accumulator;
   }
 
+  // AMD's cores convert f16 in pipes that a tile's multiply-adds leave idle.
+  bool widens_for_free(const Operand& operand) const {
+    return operand.element == kF16 && problem_.accumulator == kF32 && target_.has("f16c") &&
+           target_.tune_cpu.starts_with("znver");
+  }
+
   // Whether a tile can read the left's words where they lie, if they are dense for so many steps.
   bool has_whole_words(const Dim& steps) const {
     return problem_.left.element == plan_.factors.left &&
@@ -79,8 +85,8 @@ class ReadingChooser {
     if (right.free_stride != 1)
       return right.depth_stride == 1 ? ProductPlan::CopyBySquares : ProductPlan::CopyByColumns;
     const bool is_compact = right.depth_stride.value_or(INT64_MAX) <= kWidestCompactRow;
-    const bool is_ready =
-        (has_few_rows_ && !has_words_) || (is_compact && !needs_converting(right));
+    const bool is_ready = (has_few_rows_ && !has_words_) ||
+                          (is_compact && (!needs_converting(right) || widens_for_free(right)));
     return is_ready && problem_.right_fills_panels ? ProductPlan::InPlace : ProductPlan::CopyByRows;
   }
 
