@@ -91,8 +91,10 @@ class Lemmas {
     if (term.coefficient > 0 || term.monomial->atoms.size() > 1 || atom->kind != Atom::FloorDiv ||
         atom->rhs.is_constant() || is_of_sizes(atom))
       return;
-    const Dim end = terms_of_sizes(goal).split_multiples((-Dim(term)).content()).first;
-    if (end != 0 && follows(atom->rhs - 1) && follows(end * atom->rhs - 1 - atom->lhs))
+    const int64_t step = (-Dim(term)).content();
+    Dim end = terms_of_sizes(goal).split_multiples(step).first;
+    if (end == 0) end = floor_div(goal.offset(), step) + 1;
+    if (follows(atom->rhs - 1) && follows(end * atom->rhs - 1 - atom->lhs))
       facts_.assume_nonnegative(end - 1 - Dim(atom));
   }
 

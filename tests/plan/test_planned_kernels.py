@@ -193,12 +193,21 @@ def append_heads(x, past):
     return jnp.concatenate([past, new], 2)
 
 
+def convolve_in_groups(x, kernel):
+    axes = "NDHWC", "DHWIO", "NDHWC"
+    x, kernel = (
+        lax.optimization_barrier(a.astype(jnp.uint8)).astype(jnp.int32) for a in (x, kernel)
+    )
+    return lax.conv_general_dilated(x, kernel, [1] * 3, "SAME", None, [2] * 3, axes, 2)
+
+
 @pytest.mark.parametrize(
     ("function", "shapes"),
     [
         (attend_by_heads, ["b, q, 32", "b, 4, k, 8"]),
         (append_heads, ["b, q, 768", "b, 12, k, 64"]),
         (lambda x: conv(x, noise(3, 3, 96, 96)), ["b, q, k, 96"]),
+        (convolve_in_groups, ["b, 10, 10, 9, 6", "3, 3, 3, 3, 64"]),
     ],
 )
 def test_tasks_over_symbolic_axes_are_proved_in_bounds(function, shapes):
