@@ -10,6 +10,7 @@
 #include "optimize/fusion/chains.h"
 #include "optimize/fusion/fusion_traits.h"
 #include "optimize/fusion/producers.h"
+#include "optimize/quantized/bytes.h"
 
 namespace tenon::optimize {
 namespace {
@@ -279,7 +280,10 @@ class Grouper {
     const std::optional<Axes> inner = inner_axes_for(op, group, wanted);
     if (!inner) return false;
     const bool takes_anchor = group.kind == Group::Open && !group.has_inner && inner->empty();
-    if (follows_anchor && !takes_anchor && (is_anchor(op) || group.kind != Group::Anchored))
+    // Of a second product, the bytes are stored, and not its sums.
+    const bool ends_layer = is_anchor(op) || (op.is(ScalarOp::Convert) &&
+                                              is_byte(function_.type(op.results[0]).element));
+    if (follows_anchor && !takes_anchor && (ends_layer || group.kind != Group::Anchored))
       return false;
     const auto is_storable = [&](Value value) {
       return can_output(group, *inner, value, wanted.index);

@@ -402,3 +402,15 @@ def test_dynamic_quantization_takes_no_pass_between_a_product_and_a_narrow_one(c
     graph = g.check(y, tolerance=2e-3)
     assert "range: found by block" in tenon.emit(g.model(y), "plan")
     assert stored_types(graph).count("ui8") == (columns > 48)
+
+
+@pytest.mark.parametrize("form", ["qdq", "qoperator"])
+def test_a_sum_of_two_convolutions_stores_only_bytes(form):
+    g = Graph()
+    x = Quantized(g, np.uint8, 0.02, 101).of_input("x", 2, 24, 9, 11)
+    terms = [Quantized(g, np.uint8, scale, 77) for scale in (0.05, 0.07)]
+    for term, size in zip(terms, (3, 1), strict=True):
+        convolve(form, x, WEIGHTS["signed by channel"](g, 40).of_weights(40, 24, size, size), term)
+    y = Quantized(g, np.uint8, 0.1, 90).of(g.op("Add", *(term.dequantized() for term in terms)))
+    channels_last = g.op("Transpose", y.name, perm=[0, 2, 3, 1])
+    assert set(stored_types(main_graph(g.model(channels_last)))) == {"ui8"}
