@@ -10,7 +10,8 @@ using namespace graph;
 
 // The length of a row, if the View is a matrix that repeats each element of a flat list along one.
 std::optional<Dim> row_of_flat_list(const Function& function, const Op& view) {
-  const Shape &list = function.type(view.operands[0]).shape, &matrix = function.type(view.results[0]).shape;
+  const Shape &list = function.type(view.operands[0]).shape,
+              &matrix = function.type(view.results[0]).shape;
   if (list.size() != 1 || matrix.size() != 2) return std::nullopt;
   const Dim& position = view.as<View>()->source[0];
   const std::optional<Dim> length = position.stride(axis(0));
@@ -18,7 +19,9 @@ std::optional<Dim> row_of_flat_list(const Function& function, const Op& view) {
   Facts facts;
   facts.assume_axes_within(matrix);
   const Dim within = position - *length * axis(0);
-  return facts.proves_nonnegative(within) && facts.proves_at_most(within + 1, *length) ? length : std::nullopt;
+  return facts.proves_nonnegative(within) && facts.proves_at_most(within + 1, *length)
+             ? length
+             : std::nullopt;
 }
 
 }  // namespace
