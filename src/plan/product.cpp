@@ -51,6 +51,7 @@ constexpr int kFewestTilesInLine = 8;
 // Copying an element into words costs what so many products do: on the left, and on the right.
 constexpr double kLeftWordCopy = 2, kRightWordCopy = 3;
 constexpr double kLeftWordProducer = 16;  // where it is rounded to a byte first
+constexpr int64_t kHeightsToTry = 9;      // each three quarters of the one before
 constexpr int64_t kWidestWordBlock = 16;  // in panels
 constexpr double kFewestRowsOfShallowCopy = 96;
 
@@ -328,7 +329,8 @@ class ProductPlanner {
     double least = HUGE_VAL;
     for (int64_t panels = group; panels <= std::max(group, kWidestWordBlock); panels += group) {
       const double across = std::ceil(estimate(panels_) / static_cast<double>(panels));
-      for (double height = tallest; height >= std::min(tallest, kFewestBlockRows); height *= 0.75) {
+      for (int64_t step = 0; step < kHeightsToTry; ++step) {
+        const double height = std::max(kFewestBlockRows, tallest * std::pow(0.75, step));
         const double down = std::ceil(rows / height);
         const double cost = left * across / columns + right * down / rows +
                             kIdleTasks / (likely_batches() * down * across);
