@@ -388,8 +388,10 @@ class ProductPlanner {
         plan_.arithmetic >= ProductPlan::Groups ||
         (has_few_rows_ && !copies_right(plan_) && problem_.depth.is_constant());
     if (!is_one_pass) {
+      // Copied by columns, the left takes a line of the cache for each step, as a panel does.
+      const double lines = plan_.left == ProductPlan::CopyByColumns ? 2 : 1;
       const double deepest = problem_.sums_in_result ? deepest_in_second_cache()
-                                                     : static_cast<double>(deepest_block());
+                                                     : static_cast<double>(deepest_block()) / lines;
       plan_.block_depth = round_up(even_share(problem_.depth, deepest), grain_of_depth());
       return;
     }
