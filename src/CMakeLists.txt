@@ -60,11 +60,14 @@ tenon_library(plan tenon_graph)
 
 tenon_library(optimize WITH_SUBFOLDERS tenon_plan tenon_reference)
 target_link_libraries(tenon_optimize PRIVATE tenon_xxhash)
+target_include_directories(tenon_optimize PRIVATE "${PROJECT_SOURCE_DIR}")
 # With Clang, the std::stable_sort of libstdc++ 12 warns of its own insides.
 target_compile_options(tenon_optimize PRIVATE -Wno-deprecated-declarations)
 
 tenon_library(lower/math tenon_loops)
 tenon_library(lower tenon_optimize tenon_lower_math)
+file(GLOB linear_algebra CONFIGURE_DEPENDS lower/linear_algebra/*.cpp)
+target_sources(tenon_lower PRIVATE ${linear_algebra})
 target_include_directories(tenon_lower PRIVATE "${PROJECT_SOURCE_DIR}")
 
 tenon_library(codegen tenon_loops)

@@ -3,12 +3,30 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <glob.h>
+#include <link.h>
 
 #include <cstdlib>
 #include <filesystem>
 
 namespace tenon::lapack {
 namespace {
+
+// Two copies of OpenBLAS would each have threads that spin, and starve the other's.
+std::string loaded_library() {
+  std::string path;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* found) {
+        if (!std::filesystem::path(library->dlpi_name)
+                 .filename()
+                 .string()
+                 .starts_with("libscipy_openblas-"))
+          return 0;
+        *static_cast<std::string*>(found) = library->dlpi_name;
+        return 1;
+      },
+      &path);
+  return path;
+}
 
 // In the Python package this library is in tenon/lib, and JAX has brought SciPy with its OpenBLAS.
 std::string scipy_library() {
@@ -24,7 +42,8 @@ std::string scipy_library() {
 
 void* open_lapack() {
   const char* chosen = std::getenv("TENON_LAPACK");
-  std::string path = chosen != nullptr && *chosen != '\0' ? chosen : scipy_library();
+  std::string path = chosen != nullptr && *chosen != '\0' ? chosen : loaded_library();
+  if (path.empty()) path = scipy_library();
   if (path.empty()) path = "liblapack.so.3";
   if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
   throw std::runtime_error(fmt::format(

@@ -34,6 +34,7 @@
 #include "optimize/memory/update_in_place.h"
 #include "optimize/patterns/batch_steps.h"
 #include "optimize/patterns/expand_top_k.h"
+#include "optimize/patterns/generate_small_matrices.h"
 #include "optimize/patterns/join_sums.h"
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/patterns/raise_attention.h"
@@ -221,6 +222,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
   return {
       {"inline_calls", inline_calls, options.inline_calls},
       tidy,
+      {"generate_small_matrices", generate_small_matrices},
       {"unroll_short_loops", unroll_short_loops},
       {"cut_index_chains", cut_index_chains},
       {"expand_top_k", expand_top_k},

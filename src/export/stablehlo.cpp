@@ -7,6 +7,7 @@
 #include <set>
 
 #include "export/movement.h"
+#include "export/numerical.h"
 #include "reference/ports.h"
 #include "reference/positions.h"
 #include "support/line_index.h"
@@ -215,6 +216,14 @@ class FunctionWriter {
                     "rhs_batching_dimensions = {}, lhs_contracting_dimensions = {}, "
                     "rhs_contracting_dimensions = {}>",
                     dot.lhs_batch, dot.rhs_batch, dot.lhs_contracting, dot.rhs_contracting));
+  }
+
+  Ssa write(const graph::Fourier& fourier, const Op& op, const Ssas& x) {
+    return write_fourier(out_, fourier, x, type(op.results[0]));
+  }
+
+  Ssas write(const graph::LinearAlgebra& algebra, const Op&, const Ssas& x) {
+    return write_linear_algebra(out_, algebra, x);
   }
 
   Ssas write(const graph::Call& call, const Op& op, const Ssas&) {

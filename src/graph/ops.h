@@ -173,6 +173,40 @@ struct WinogradGradient {
   bool operator==(const WinogradGradient&) const = default;
 };
 
+// (real parts, imaginary parts, and the same of roots [n]) -> [a, n, b, 2]: the Fourier transform
+// of [a, n, b] along its middle axis, not divided by n. Root j is exp(-2 pi i j / n). n is a
+// constant with small factors, as fourier.h says, and all have one type, f32 or f64.
+struct Fourier {
+  static constexpr std::string_view kName = "fourier";
+  enum Kind : uint8_t {
+    Forward,
+    Inverse,
+    FromReal,  // takes no imaginary parts, and gives the first n / 2 + 1 frequencies. n is even
+    ToReal,    // the inverse of that, which gives [a, n, b]
+  };
+  Kind kind;
+  bool operator==(const Fourier&) const = default;
+};
+
+// Works on each of a list of matrices a [count, m, n], of f32 or f64, and leaves its results as the
+// LAPACK routine that is named does. r is min(m, n), and a fault [count] is i32.
+struct LinearAlgebra {
+  static constexpr std::string_view kName = "linear_algebra";
+  enum Routine : uint8_t {
+    Cholesky,        // potrf: (a) -> (a with the factor as its triangle, fault)
+    Lu,              // getrf: (a) -> (both factors, i32 pivots [count, r], fault)
+    Qr,              // geqrf: (a) -> (R above the reflectors, their scales [count, r])
+    Orthogonal,      // orgqr: (reflectors, scales) -> the first n columns of Q
+    Solve,           // trsm: (a, b [count, m, k]) -> the x of a x = b, for a's triangle
+    Eigenvalues,     // syev: (a) -> [count, n] in increasing order, for a's triangle mirrored
+    SingularValues,  // gesvd: (a) -> [count, n] in decreasing order, where m >= n
+  };
+  Routine routine;
+  bool is_upper = false;  // which triangle counts
+  bool is_unit = false;   // its diagonal counts as ones
+  bool operator==(const LinearAlgebra&) const = default;
+};
+
 // (arguments...) -> the callee's results. Calls do not recurse.
 struct Call {
   static constexpr std::string_view kName = "call";
@@ -235,9 +269,9 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
-using OpKind =
-    std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather, Scatter,
-                 Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case, Fusion, Copy,
-                 CustomCall, Winograd, Assert, AttentionGradient, WinogradGradient>;
+using OpKind = std::variant<Constant, Weight, Iota, Elementwise, View, Pad, Concatenate, Gather,
+                            Scatter, Reduce, Scan, Sort, TopK, Dot, Attention, Call, While, Case,
+                            Fusion, Copy, CustomCall, Winograd, Assert, AttentionGradient,
+                            WinogradGradient, Fourier, LinearAlgebra>;
 
 }  // namespace tenon::graph

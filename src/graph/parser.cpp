@@ -344,6 +344,10 @@ class Parser {
     number = sign * static_cast<int>(in_.number());
   }
 
+  void read(Fourier::Kind& kind) { kind = static_cast<Fourier::Kind>(choice(kFourierNames)); }
+  void read(LinearAlgebra::Routine& routine) {
+    routine = static_cast<LinearAlgebra::Routine>(choice(kRoutineNames));
+  }
   void read(Scatter::OutOfRange& out_of_range) {
     out_of_range = static_cast<Scatter::OutOfRange>(choice(kOutOfRangeNames));
   }

@@ -187,6 +187,8 @@ class Printer {
   void print(const std::string& string) { text_ += quote(string); }
   void print(Symbol symbol) { text_ += to_string(symbol); }
   void print(const Dim& dim) { text_ += to_string(dim); }
+  void print(Fourier::Kind choice) { text_ += kFourierNames[choice]; }
+  void print(LinearAlgebra::Routine choice) { text_ += kRoutineNames[choice]; }
   void print(Scatter::OutOfRange choice) { text_ += kOutOfRangeNames[choice]; }
   void print(const Start& start) { write("({}, {})", start.axis, to_string(start.limit)); }
   void print(FunctionId id) { print_label(function_labels_, static_cast<size_t>(id)); }

@@ -18,10 +18,14 @@
 
 namespace tenon::graph {
 
-// By Layout::Kind, and by Scatter::OutOfRange.
+// By Layout::Kind, Scatter::OutOfRange, Fourier::Kind and LinearAlgebra::Routine.
 inline constexpr std::array<std::string_view, 3> kLayoutNames = {"rows", "column_panels",
                                                                  "row_panels"};
 inline constexpr std::array<std::string_view, 2> kOutOfRangeNames = {"clamp", "drop"};
+inline constexpr std::array<std::string_view, 4> kFourierNames = {"forward", "inverse", "from_real",
+                                                                  "to_real"};
+inline constexpr std::array<std::string_view, 7> kRoutineNames = {
+    "cholesky", "lu", "qr", "orthogonal", "solve", "eigenvalues", "singular_values"};
 
 namespace syntax {
 
@@ -42,6 +46,7 @@ void spell(auto& text, Is<View> auto& op) { text.field("at", op.source); }
 void spell(auto& text, Is<Concatenate, Sort> auto& op) { text.field("axis", op.axis); }
 void spell(auto& text, Is<Reduce> auto& op) { text.field("axes", op.axes); }
 void spell(auto& text, Is<Attention> auto& op) { text.flag("guarded", op.guards_nan); }
+void spell(auto& text, Is<Fourier> auto& op) { text.field("", op.kind); }
 void spell(auto& text, Is<Call> auto& op) { text.field("", op.callee); }
 void spell(auto& text, Is<Assert> auto& op) { text.field("else", op.message); }
 void spell(auto& text, Is<Case> auto& op) { text.optional("overwrites", op.overwrites); }
@@ -72,6 +77,12 @@ void spell(auto& text, Is<Dot> auto& op) {
   text.field("contracting", op.lhs_contracting);
   text.field("x", op.rhs_contracting);
   text.optional("lhs_bits", op.lhs_bits);
+}
+
+void spell(auto& text, Is<LinearAlgebra> auto& op) {
+  text.field("", op.routine);
+  text.flag("upper", op.is_upper);
+  text.flag("unit", op.is_unit);
 }
 
 void spell(auto& text, Is<CustomCall> auto& op) {

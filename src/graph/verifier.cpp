@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/fourier.h"
+#include "graph/linear_algebra.h"
 #include "graph/printer.h"
 #include "graph/stages.h"
+#include "graph/syntax.h"
 
 namespace tenon::graph {
 namespace {
@@ -389,6 +392,16 @@ class FunctionVerifier {
       require(operand(i).element == element && result(i % 3).element == element,
               "all have one type");
     }
+  }
+
+  void verify_kind(const syntax::Is<Fourier, LinearAlgebra> auto& kind) const {
+    std::vector<Type> given;
+    for (const Value value : operands()) given.push_back(type(value));
+    const std::vector<Type> made = result_types(kind, given);
+    require(!made.empty(), "the op takes such operands");
+    require_counts(given.size(), made.size());
+    for (size_t i = 0; i < made.size(); ++i)
+      require(may_equal(result(i), made[i]), "the results' types follow from the operands'");
   }
 
   void verify_kind(const Winograd&) const {

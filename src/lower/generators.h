@@ -28,6 +28,8 @@ plan::Plan generate_attention(Kernel& k, const graph::Op& attention);
 
 // The op is the fusion's last.
 plan::Plan generate_attention_gradient(Kernel& k, const graph::Op& gradient);
+plan::Plan generate_fourier(Kernel& k, const graph::Op& fourier);
+plan::Plan generate_linear_algebra(Kernel& k, const graph::Op& algebra);
 plan::Plan generate_concatenate(Kernel& k, const graph::Op& concatenate);
 plan::Plan generate_quantize(Kernel& k, const graph::Op& copy);
 plan::Plan generate_scatter(Kernel& k, const graph::Op& scatter);

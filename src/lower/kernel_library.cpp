@@ -35,6 +35,8 @@ std::pair<std::string_view, plan::Plan> run_generator(Kernel& k) {
                            : op.is<Winograd>()          ? generate_winograd
                            : op.is<Attention>()         ? generate_attention
                            : op.is<AttentionGradient>() ? generate_attention_gradient
+                           : op.is<Fourier>()           ? generate_fourier
+                           : op.is<LinearAlgebra>()     ? generate_linear_algebra
                            : op.is<Concatenate>()       ? generate_concatenate
                            : op.is<Copy>()              ? generate_quantize
                            : op.is<Scatter>()           ? generate_scatter

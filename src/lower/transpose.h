@@ -5,11 +5,11 @@
 
 namespace tenon::lower {
 
-// Of a square of 16 by 16 elements, or its top left. `read` is asked for a row and a lane, and
-// `write` is given a column, a lane and that column's vector.
+// Of a square, whose side is a power of two, or of its top left. `read` is asked for a row and a
+// lane, and `write` is given a column, a lane and that column's vector.
 void transpose_square(Kernel& k, const std::function<Value(const Dim&, const Dim&)>& read,
                       const std::function<void(const Dim&, const Dim&, Value)>& write,
-                      const Dim& height = graph::kPanelWidth,
-                      const Dim& width = graph::kPanelWidth);
+                      const Dim& height = graph::kPanelWidth, const Dim& width = graph::kPanelWidth,
+                      int side = graph::kPanelWidth);
 
 }  // namespace tenon::lower

@@ -112,6 +112,19 @@ class PlanPrinter {
     line("tiles", to_string(RegisterTiles{plan.by_query[0], plan.by_depth[0], plan.by_width[0]}));
   }
 
+  void operator()(const FourierPlan& plan) {
+    loops(plan.groups);
+    line("lanes", fmt::format("{} along d{}", plan.lanes, plan.lane_axis));
+    line("radices", fmt::to_string(fmt::join(plan.radices, ", ")));
+    line("input", plan.transposes_input ? "transposed in registers" : "");
+  }
+
+  void operator()(const LinearAlgebraPlan& plan) {
+    loops(plan.groups);
+    line("lanes", fmt::format("{} {}", plan.lanes, plan.is_by_columns ? "columns" : "matrices"));
+    line("tile", fmt::format("{}x{}", plan.tile_rows, plan.tile_columns));
+  }
+
   void operator()(const TransposePlan& plan) {
     line("loops", to_string(plan.squares));
     line("read along", fmt::format("d{}", fmt::join(plan.read.axes, " d")));

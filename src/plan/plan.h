@@ -7,7 +7,9 @@
 
 #include "plan/attention.h"
 #include "plan/chains.h"
+#include "plan/fourier.h"
 #include "plan/integer_winograd.h"
+#include "plan/linear_algebra.h"
 #include "plan/moves.h"
 #include "plan/product.h"
 #include "plan/rows.h"
@@ -19,10 +21,11 @@
 
 namespace tenon::plan {
 
-using Plan = std::variant<RowsPlan, ProductPlan, WindowsPlan, ChainedProductsPlan,
-                          ChainedWindowsPlan, WinogradPlan, IntegerWinogradPlan,
-                          WinogradGradientPlan, AttentionPlan, AttentionGradientPlan, TransposePlan,
-                          ScanPlan, ScatterPlan, ConcatenatePlan, NestPlan>;
+using Plan =
+    std::variant<RowsPlan, ProductPlan, WindowsPlan, ChainedProductsPlan, ChainedWindowsPlan,
+                 WinogradPlan, IntegerWinogradPlan, WinogradGradientPlan, FourierPlan,
+                 LinearAlgebraPlan, AttentionPlan, AttentionGradientPlan, TransposePlan, ScanPlan,
+                 ScatterPlan, ConcatenatePlan, NestPlan>;
 
 // How many kernels carry it out, one after another: more than one, if it splits a reduction.
 int phases_of(const Plan& plan);

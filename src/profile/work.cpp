@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/indexing.h"
+#include "graph/linear_algebra.h"
 
 namespace tenon::profile {
 namespace {
@@ -35,10 +36,20 @@ class Counter {
     }
     if (op.is<WinogradGradient>())
       return 8 * elements(op.operands[1]) * measure_(function_.type(op.operands[0]).shape[3]);
+    if (op.is<Fourier>())
+      return 2.5 * elements(op.results[0]) * std::log2(elements(op.operands.back()));
+    if (op.is<LinearAlgebra>()) return routine_flops(op);
     if (op.is<Reduce, Scan>()) return elements(op.operands[0]);
     const bool is_arithmetic =
         op.is<Elementwise>() && !op.is(ScalarOp::Convert) && !op.is(ScalarOp::Bitcast);
     return is_arithmetic ? elements(op.results[0]) * (op.is(ScalarOp::MultiplyAdd) ? 2 : 1) : 0;
+  }
+
+  // To leading order, and of square matrices.
+  double routine_flops(const Op& op) const {
+    const LinearAlgebra::Routine routine = op.as<LinearAlgebra>()->routine;
+    const double side = measure_(function_.type(op.operands[0]).shape.back());
+    return flops_per_cube(routine) * side * elements(op.operands[routine == LinearAlgebra::Solve]);
   }
 
   // Slices, lookups and updates in place touch only a part of a tensor.

@@ -41,6 +41,12 @@ void apply(const graph::Dot& dot, const Operation& operation);
 void apply(const graph::WinogradGradient& gradient, const Operation& operation);
 void apply(const graph::Winograd&, const Operation& operation);
 
+// fourier.cpp
+void apply(const graph::Fourier& fourier, const Operation& operation);
+
+// linear_algebra.cpp
+void apply(const graph::LinearAlgebra& algebra, const Operation& operation);
+
 // The halves of Attention, before and after its region: q k^T, and softmax(scores) v.
 void attention_scores(const Tensor& queries, const Tensor& keys, Tensor& scores);
 void attention_average(const graph::Attention& attention, const Tensor& scores,

@@ -1,8 +1,11 @@
 #include "import/common/fft.h"
 
-#include <bit>
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <numbers>
 
+#include "graph/fourier.h"
 #include "graph/indexing.h"
 #include "import/common/control_flow.h"
 #include "import/common/creation.h"
@@ -10,79 +13,43 @@
 #include "import/common/products.h"
 #include "import/common/views.h"
 
+// All but the last functions here work on [a, n, b], along the middle axis.
 namespace tenon::importing {
 namespace {
 
-// A pass costs its radix in multiplications for each element, but reads memory only once.
-constexpr int64_t kBestRadix = 32;
-constexpr int64_t kSmallestGoodRadix = 8;
-// A larger prime costs more as one pass than as three transforms of a power of two.
-constexpr int64_t kLargestRadix = 256;
-// One product with the whole matrix is quadratic in time and memory, but is quickest for many short
-// rows. Past this length, the matrix is too large however many there are.
+using graph::Fourier;
+
+// A kernel keeps a transform for each lane in the second-level cache.
+constexpr int64_t kLongestKernel = 2048;
+// The lanes that lengths and batches should fill.
+constexpr int64_t kLikelyLanes = 8;
+// A table of roots with more entries is made in each call, and not stored in the module.
+constexpr int64_t kLargestTable = 1 << 16;
+// Twiddles past this many are each the product of a coarse and a fine one, from two small tables.
+constexpr int64_t kMostPlainTwiddles = 1 << 14;
+constexpr int64_t kFineTwiddles = 32;
+// The factors of a convolution's length, whose butterflies are cheap.
+constexpr int64_t kLargestCheapPrime = 5;
+
+// Of a symbolic length. One product with the whole matrix is quadratic in time and memory, but is
+// quickest for many short rows. Past this length, the matrix is too large however many there are.
 constexpr int64_t kLongestProduct = 4096;
-// In the time of one multiplication of a large product: to make an entry of the matrix, to take a
-// number through a pass besides its multiplications, and to take it through a symbolic transform.
+// In the time of one multiplication of a large product: to make an entry of the matrix, and to take
+// a number through the loops of a symbolic transform.
 constexpr double kEntryCost = 100;
-constexpr double kPassCost = 150;
 constexpr double kLoopCost = 15000;
-
-// Radices whose product is n, and at most `best` if they can be. None if n has a large prime
-// factor.
-std::optional<std::vector<int64_t>> factorize(int64_t n, int64_t best) {
-  std::vector<int64_t> radices;
-  while (n > 1) {
-    int64_t radix = best;
-    while (n % radix != 0) --radix;
-    for (int64_t prime = best; radix == 1; ++prime) {
-      if (prime > kLargestRadix) return std::nullopt;
-      if (n % prime == 0) radix = prime;
-    }
-    radices.push_back(radix);
-    n /= radix;
-  }
-  return radices;
-}
-
-// As few as can be, and if possible none so small that its pass fills no vector.
-std::optional<std::vector<int64_t>> radices_of(int64_t n) {
-  auto radices = factorize(n, kBestRadix);
-  if (!radices || radices->empty()) return radices;
-  for (int64_t best = kBestRadix - 1; best > 1 && radices->back() < kSmallestGoodRadix; --best) {
-    if (auto other = factorize(n, best); other && other->size() <= radices->size()) radices = other;
-  }
-  return radices;
-}
-
-int64_t convolution_length(int64_t n) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n - 1)));
-}
-
-// Of one row.
-double cost_of_passes(int64_t n) {
-  const auto radices = radices_of(n);
-  if (!radices) return 2 * cost_of_passes(convolution_length(n));
-  double cost = 0;
-  for (const int64_t radix : *radices) cost += kPassCost + 4 * static_cast<double>(radix);
-  return cost * static_cast<double>(n);
-}
-
-// The functions below work along the last axis. `sign` is that of the exponent: -1 is forward.
-
-bool is_one_product_quicker(const Exprs& parts, int64_t n, int64_t kept, double cost_of_row) {
-  const Shape shape = parts[0].shape();
-  const double rows = graph::estimate_count({shape.begin(), shape.end() - 1});
-  const auto entries = static_cast<double>(std::min(shape.back().constant().value_or(n), n) * kept);
-  const double cost = entries * (kEntryCost + 2 * rows * static_cast<double>(parts.size()));
-  return n <= kLongestProduct && cost < rows * cost_of_row;
-}
 
 // Cuts the axis, or pads it with zeros.
 Exprs resized(const Facts& facts, Exprs parts, const Dim& size) {
   for (Expr& x : parts) {
-    const Shape shape = replaced(x.shape(), x.rank() - 1, size);
-    x = facts.proves_at_most(size, x.shape().back()) ? crop(x, shape) : pad(x, 0, shape);
+    const Shape shape = replaced(x.shape(), 1, size);
+    x = facts.proves_at_most(size, x.size(1)) ? crop(x, shape) : pad(x, 0, shape);
   }
+  return parts;
+}
+
+Exprs reshaped(Exprs parts, const Shape& shape) {
+  for (Expr& x : parts) x = reshape(x, shape);
   return parts;
 }
 
@@ -91,162 +58,302 @@ Complex as_complex(const Exprs& parts) {
   return {re, parts.size() == 2 ? parts[1] : full(re.builder(), re.shape(), 0, re.element())};
 }
 
-Complex times(Complex z, Complex factors, const Axes& axes) {
+Complex times(Complex z, Complex factors, const Axes& axes = {1}) {
   return z * factors.map([&](Expr part) { return broadcast(part, z.re.shape(), axes); });
 }
 
-// exp(sign * 2 pi i * steps / period)
-Complex roots(Expr steps, Expr period, int sign, ElementType element) {
+bool is_inverse(Fourier::Kind kind) { return kind == Fourier::Inverse || kind == Fourier::ToReal; }
+
+// Roots are those of the forward transform until they come here.
+Complex directed(Complex roots, Fourier::Kind kind) {
+  return is_inverse(kind) ? conjugate(roots) : roots;
+}
+
+// exp(-2 pi i * steps / period)
+Complex roots(Expr steps, Expr period, ElementType element) {
   period = steps.like(period);
   const Expr reduced = steps % period;
   const Expr nearest = select(reduced > period / 2, reduced - period, reduced);
-  const Expr angle = nearest.to(kF64) * (sign * 2 * std::numbers::pi / period.to(kF64));
+  const Expr angle = nearest.to(kF64) * (-2 * std::numbers::pi / period.to(kF64));
   return Complex(cos(angle), sin(angle)).to(element);
 }
 
-// Contracts an axis with the transform's matrix. The first `kept` frequencies are a new last axis.
-Complex by_matrix(const Exprs& parts, int along, const Dim& n, const Dim& kept, int sign) {
-  const Expr x = parts[0];
-  const Expr steps = iota(x.builder(), {x.size(along), kept}, Dim(axis(0)) * axis(1));
-  const Expr period = number(steps, n), entries = steps % period;
-  const Complex matrix =
-      roots(iota(x.builder(), {n}, axis(0)), period, sign, x.element()).map([&](Expr table) {
-        return take(table, 0, entries);
-      });
-  const auto contract = [&](Expr a, Expr b) { return dot(a, b, {{}, {}, {along}, {0}}); };
-  if (parts.size() == 2) return complex_product(Complex(parts), matrix, contract);
-  return {contract(x, matrix.re), contract(x, matrix.im)};
-}
-
-// In Stockham's order: between passes, the axis is [positions that remain, frequencies so far].
-Complex by_passes(Exprs parts, const std::vector<int64_t>& radices, int sign) {
-  const Expr x = parts[0];
-  const int last = x.rank() - 1;
-  int64_t rest = x.size(last).offset(), done = 1;
-  for (const int64_t radix : radices) {
-    rest /= radix;
-    for (Expr& part : parts)
-      part = reshape(part, join(erased(x.shape(), last), {radix, rest, done}));
-    Complex next = by_matrix(parts, last, radix, radix, sign);  // [..., rest, done, radix]
-    const Expr steps = iota(x.builder(), {rest, radix}, Dim(axis(0)) * axis(1));
-    if (rest > 1)
-      next = times(next, roots(steps, radix * rest, sign, x.element()), {last, last + 2});
-    parts = next.map([&](Expr part) { return swap_axes(part, last + 1, last + 2); }).parts();
-    done *= radix;
+// The same, where the steps are a function of the position.
+Complex table_of_roots(Expr like, const Shape& shape, const Dim& steps, const Dim& period) {
+  Builder& builder = like.builder();
+  const int64_t count = element_count(shape).constant().value_or(INT64_MAX);
+  if (count > kLargestTable || !period.is_constant()) {
+    const Expr all = iota(builder, shape, steps);
+    return roots(all, number(all, period), like.element());
   }
-  return as_complex(parts).map([&](Expr part) { return reshape(part, x.shape()); });
+  Tensor re(like.element(), *static_shape(shape)), im = re;
+  const int64_t columns = shape.back().offset();
+  for (int64_t i = 0; i < count; ++i) {
+    const auto position = [&](Symbol along) {
+      return along.index + 1 == shape.size() ? i % columns : i / columns;
+    };
+    const std::complex<double> root =
+        graph::root_of_unity(steps.evaluate(position), period.offset());
+    re.set(i, Scalar::from_double(like.element(), root.real()));
+    im.set(i, Scalar::from_double(like.element(), root.imag()));
+  }
+  return {like.with(builder.constant(std::move(re))), like.with(builder.constant(std::move(im)))};
 }
 
-// The same at radix 2, as a loop, for the first `length` elements: a power of two that is data.
-Complex by_loop(Complex z, Expr length, int sign) {
-  const int last = z.re.rank() - 1;
-  const Expr j = iota(z.re.builder(), {z.re.size(last)}, axis(0));
-  const Complex table = roots(j, length, sign, z.re.element());
-  const auto at = [](Complex from, Expr positions) {
-    return from.map([&](Expr part) { return take(part, part.rank() - 1, positions); });
+// The whole spectrum of a real signal, from its first half.
+Complex mirrored(Complex half, const Dim& n) {
+  const Dim missing = n - half_spectrum_size(n);
+  if (missing == 0) return half;
+  const Complex rest =
+      conjugate(half.map([&](Expr x) { return slice(x, 1, missing, missing, -1); }));
+  return {concatenate({half.re, rest.re}, 1), concatenate({half.im, rest.im}, 1)};
+}
+
+// Takes and gives what a Fourier op does, but as parts, and at any length.
+Exprs transform(const Facts& facts, Fourier::Kind kind, const Exprs& parts, const Dim& n);
+
+Exprs in_one_kernel(Fourier::Kind kind, const Exprs& parts, int64_t n) {
+  const Exprs operands = join(parts, table_of_roots(parts[0], {n}, axis(0), n).parts());
+  const Expr made = parts[0].with(
+      parts[0].builder().append(Fourier{kind}, values_of(operands),
+                                graph::result_types(Fourier{kind}, types_of(operands)))[0]);
+  return kind == Fourier::ToReal ? Exprs{made}
+                                 : Exprs{index_along(made, 3, 0), index_along(made, 3, 1)};
+}
+
+// Root i * j of n, for each (i, j) of the shape.
+Complex twiddles(Expr like, int64_t rows, int64_t columns, int64_t n) {
+  const Dim i = axis(0), j = axis(1);
+  if (rows * columns <= kMostPlainTwiddles) return table_of_roots(like, {rows, columns}, i * j, n);
+  const auto spread = [&](int64_t count, int64_t step, const Dim& column) {
+    return table_of_roots(like, {rows, count}, i * j * step, n).map([&](Expr table) {
+      return view(table, {rows, columns}, {i, column});
+    });
+  };
+  return spread((columns - 1) / kFineTwiddles + 1, kFineTwiddles, floor_div(j, kFineTwiddles)) *
+         spread(kFineTwiddles, 1, mod(j, kFineTwiddles));
+}
+
+// The length p of the first of two steps, whose product is n, or 1 if there is none. Each step has
+// the other's positions in its lanes. It is even if the step is real.
+int64_t first_step_of(int64_t n, bool is_real) {
+  const auto cost = [&](int64_t p) {
+    const int64_t q = n / p, spectrum = is_real ? p / 2 + 1 : p;
+    const auto waste = [](int64_t size) {
+      return static_cast<double>((size - 1) / kLikelyLanes + 1) * kLikelyLanes /
+             static_cast<double>(size);
+    };
+    const double imbalance =
+        std::abs(std::log(static_cast<double>(spectrum) / static_cast<double>(q)));
+    return q > kLongestKernel ? INFINITY : waste(q) + waste(spectrum) + imbalance / kLikelyLanes;
+  };
+  int64_t best = 1;
+  for (int64_t q = 2; q <= std::min(n / 2, kLongestKernel); ++q) {
+    if (n % (is_real ? 2 * q : q) == 0 && (best == 1 || cost(n / q) < cost(best))) best = n / q;
+  }
+  return best;
+}
+
+// Transforms [a, p, q, b] along p, twiddles it, and transforms that along q, to [a, q, p, b]. With
+// real steps, only half of the axis that is real elsewhere is there.
+Exprs in_two_steps(const Facts& facts, std::array<Fourier::Kind, 2> kinds, Exprs parts, int64_t p,
+                   int64_t q) {
+  const Dim a = parts[0].size(0), columns = parts[0].size(2), b = parts[0].size(3);
+  parts = transform(facts, kinds[0], reshaped(parts, {a, p, columns * b}), p);
+  const Dim rows = parts[0].size(1);
+  const Complex turns =
+      directed(twiddles(parts[0], rows.offset(), columns.offset(), p * q), kinds[0]);
+  const Complex turned = times(Complex(reshaped(parts, {a, rows, columns, b})), turns, {1, 2});
+  const auto swapped = [](Exprs all) {
+    for (Expr& x : all) x = swap_axes(x, 1, 2);
+    return all;
+  };
+  // With the first step's results in its lanes, the second writes its own in order.
+  parts = b == 1
+              ? transform(facts, kinds[1], reshaped(swapped(turned.parts()), {a, columns, rows}), q)
+              : transform(facts, kinds[1], reshaped(turned.parts(), {a * rows, columns, b}), q);
+  const Dim made = parts[0].size(1);
+  return b == 1 ? reshaped(parts, {a, made, rows, 1})
+                : swapped(reshaped(parts, {a, rows, made, b}));
+}
+
+Exprs by_factors(const Facts& facts, Fourier::Kind kind, const Exprs& parts, int64_t p, int64_t q) {
+  const Dim a = parts[0].size(0), b = parts[0].size(2);
+  const int64_t n = p * q, kept = p / 2 + 1;
+  if (kind == Fourier::ToReal) {
+    const Complex needed =
+        Complex(reshaped(mirrored(Complex(parts), n).parts(), {a, q, p, b})).map([&](Expr x) {
+          return slice(x, 2, 0, kept);
+        });
+    return reshaped(in_two_steps(facts, {Fourier::Inverse, kind}, needed.parts(), q, p), {a, n, b});
+  }
+  const Fourier::Kind second = kind == Fourier::FromReal ? Fourier::Forward : kind;
+  const Exprs made = in_two_steps(facts, {kind, second}, reshaped(parts, {a, p, q, b}), p, q);
+  if (kind != Fourier::FromReal) return reshaped(made, {a, n, b});
+  // The frequencies that the first step left out are conjugates of those in the other half.
+  const int64_t rows = q / 2 + 1;
+  const Complex own = Complex(made).map([&](Expr x) { return slice(x, 1, 0, rows); });
+  const Complex rest = conjugate(Complex(made).map(
+      [&](Expr x) { return slice(slice(x, 1, q - 1, rows, -1), 2, p - kept, p - kept, -1); }));
+  const Exprs all = {concatenate({own.re, rest.re}, 2), concatenate({own.im, rest.im}, 2)};
+  return resized(facts, reshaped(all, {a, rows * p, b}), half_spectrum_size(n));
+}
+
+// At radix 2, as a loop, for the first `length` elements: a power of two that is data.
+Complex by_loop(Complex z, Expr length, Fourier::Kind kind) {
+  const Expr j = iota(z.re.builder(), {z.re.size(1)}, axis(0));
+  const Complex table = directed(roots(j, length, z.re.element()), kind);
+  const auto at = [](Complex from, int along, Expr positions) {
+    return from.map([&](Expr part) { return take(part, along, positions); });
   };
   const auto goes_on = [&](Expr pass, const Exprs&) { return (1 << pass) < length; };
   return Complex(iterate(j.builder(), z.parts(), goes_on, [&](Expr pass, const Exprs& parts) {
     const Expr done = 1 << pass, first = ((j >> 1) & -done) | (j & (done - 1));
-    const Complex twiddles = at(table, (j & (2 * done - 1)) * (length >> (pass + 1)));
+    const Complex turns = at(table, 0, (j & (2 * done - 1)) * (length >> (pass + 1)));
     const Complex state(parts);
-    return (at(state, first) + times(at(state, first + (length >> 1)), twiddles, {last})).parts();
+    return (at(state, 1, first) + times(at(state, 1, first + (length >> 1)), turns)).parts();
   }));
 }
 
+// At least 2 n - 1, and a length whose steps fill their lanes.
+int64_t convolution_length(int64_t n) {
+  const int64_t unit = 2 * n > kLongestKernel ? kLikelyLanes * kLikelyLanes : kLikelyLanes;
+  int64_t units = (2 * n - 2) / unit + 1;
+  while (!graph::is_smooth(units, kLargestCheapPrime)) ++units;
+  return units * unit;
+}
+
 // Bluestein's: 2 j k = j^2 + k^2 - (k - j)^2 makes the transform a convolution, of any length that
-// is enough. That is a power of two, which is not a Dim if n is symbolic, but is below 4 n.
-Complex by_convolution(const Facts& facts, Complex z, int sign) {
-  const int last = z.re.rank() - 1;
-  const Dim n = z.re.size(last);
+// is enough. If n is symbolic that is a power of two, which is not a Dim, but is below 4 n.
+Complex by_convolution(const Facts& facts, Fourier::Kind kind, Complex z) {
+  const Dim n = z.re.size(1);
   const Dim capacity = n.is_constant() ? convolution_length(n.offset()) : 4 * n;
   const Expr j = iota(z.re.builder(), {capacity}, axis(0));
   const Expr length = n.is_constant()
                           ? number(j, capacity)
                           : 1 << (64 - Expr::apply(ScalarOp::LeadingZeros, {number(j, 2 * n - 2)}));
-  const auto transform = [&](Complex x, int way) {
-    return n.is_constant() ? by_passes(x.parts(), *radices_of(capacity.offset()), way)
+  const auto transformed = [&](Complex x, Fourier::Kind way) {
+    return n.is_constant() ? Complex(transform(facts, way, x.parts(), capacity))
                            : by_loop(x, length, way);
   };
-  const auto chirp_at = [&](Expr position) {
-    return roots(position * position, number(j, 2 * n), sign, z.re.element());
-  };
-  const Complex chirp = chirp_at(crop(j, {n}));
-  const Complex signal(resized(facts, times(z, chirp, {last}).parts(), capacity));
-  const Complex filter =
-      transform(conjugate(chirp_at(minimum(j, length - j))), -1).map([&](Expr part) {
-        return part / length.to(part.element());
-      });
-  const Complex convolved = transform(times(transform(signal, -1), filter, {last}), 1);
-  return times(Complex(resized(facts, convolved.parts(), n)), chirp, {last});
+  const Dim position = axis(0), distance = min(position, capacity - position);
+  const Complex chirp = directed(table_of_roots(z.re, {n}, position * position, 2 * n), kind);
+  const Expr nearest = minimum(j, length - j);
+  const Complex around = n.is_constant()
+                             ? table_of_roots(z.re, {capacity}, distance * distance, 2 * n)
+                             : roots(nearest * nearest, number(j, 2 * n), z.re.element());
+  const Complex taps = conjugate(directed(around, kind)).map([&](Expr part) {
+    return reshape(part / length.to(part.element()), {1, capacity, 1});
+  });
+  const Complex filter = transformed(taps, Fourier::Forward).map(ravel);
+  const Complex signal(resized(facts, times(z, chirp).parts(), capacity));
+  const Complex convolved =
+      transformed(times(transformed(signal, Fourier::Forward), filter), Fourier::Inverse);
+  return times(Complex(resized(facts, convolved.parts(), n)), chirp);
 }
 
-// The first `kept` frequencies, by whichever way is quickest.
-Exprs spectrum(const Facts& facts, const Exprs& parts, const Dim& n, const Dim& kept, int sign) {
-  const int last = parts[0].rank() - 1;
-  // For lengths up to `longest`. Stating that keeps the plan of memory small.
-  const auto in_one_product = [&](int64_t longest) {
-    const auto limited = [&](const Dim& size) { return facts.simplify(min(size, longest)); };
-    const Exprs used = resized(facts, parts, limited(min(parts[0].size(last), n)));
-    return resized(facts, by_matrix(used, last, limited(n), limited(kept), sign).parts(), kept);
+// The first `kept` frequencies, as a product with the transform's matrix.
+Complex by_matrix(Fourier::Kind kind, const Exprs& parts, const Dim& n, const Dim& kept) {
+  const Expr x = parts[0];
+  const Expr steps = iota(x.builder(), {x.size(1), kept}, Dim(axis(0)) * axis(1));
+  const Expr entries = steps % number(steps, n);
+  const Complex matrix = directed(table_of_roots(x, {n}, axis(0), n), kind).map([&](Expr table) {
+    return take(table, 0, entries);
+  });
+  const auto contract = [&](Expr a, Expr b) {
+    return swap_axes(dot(a, b, {{}, {}, {1}, {0}}), 1, 2);
   };
-  const auto in_passes = [&] {
-    const Exprs whole = resized(facts, parts, n);
-    const auto radices = n.is_constant() ? radices_of(n.offset()) : std::nullopt;
-    const Complex all =
-        radices ? by_passes(whole, *radices, sign) : by_convolution(facts, as_complex(whole), sign);
-    return resized(facts, all.parts(), kept);
-  };
-  if (const std::optional<int64_t> length = n.constant()) {
-    const bool is_short =
-        is_one_product_quicker(parts, *length, kept.offset(), cost_of_passes(*length));
-    return is_short ? in_one_product(*length) : in_passes();
-  }
+  if (parts.size() == 2) return complex_product(Complex(parts), matrix, contract);
+  return {contract(x, matrix.re), contract(x, matrix.im)};
+}
+
+// A product if the length turns out to be short, and otherwise a convolution.
+Exprs of_symbolic_length(const Facts& facts, Fourier::Kind kind, const Exprs& parts, const Dim& n) {
+  const Dim kept = kind == Fourier::FromReal ? half_spectrum_size(n) : n;
+  const double rows = graph::estimate(parts[0].size(0) * parts[0].size(2));
+  const double cost_of_entry =
+      (kEntryCost + 2 * rows * static_cast<double>(parts.size())) / (kept == n ? 1 : 2);
   int64_t longest = kLongestProduct;
-  while (longest > 1 && !is_one_product_quicker(parts, longest, kept == n ? longest : longest / 2,
-                                                kLoopCost * static_cast<double>(longest)))
+  while (longest > 1 && static_cast<double>(longest) * cost_of_entry >= rows * kLoopCost)
     longest /= 2;
-  return branch(iota(parts[0].builder(), {}, n) <= longest,
-                [&](bool is_short) { return is_short ? in_one_product(longest) : in_passes(); });
+  // Stating the limit keeps the plan of memory small.
+  const auto limited = [&](const Dim& size) { return facts.simplify(min(size, longest)); };
+  return branch(iota(parts[0].builder(), {}, n) <= longest, [&](bool is_short) {
+    const Complex all =
+        is_short ? by_matrix(kind, resized(facts, parts, limited(n)), limited(n), limited(kept))
+                 : by_convolution(facts, kind, as_complex(parts));
+    return resized(facts, all.parts(), kept);
+  });
 }
 
-Complex along_axis(const Facts& facts, Exprs parts, int along, const Dim& n, const Dim& kept,
-                   int sign) {
-  const auto swapped = [&](Expr part) { return swap_axes(part, along, part.rank() - 1); };
-  for (Expr& part : parts) part = swapped(part);
-  return Complex(spectrum(facts, parts, n, kept, sign)).map(swapped);
+// The length of the first of two steps, 1 if one kernel will do, and nothing if neither will.
+std::optional<int64_t> first_step_for(Fourier::Kind kind, const Shape& shape, const Dim& n) {
+  const bool is_real = kind >= Fourier::FromReal;
+  const int64_t length = n.constant().value_or(0);
+  if (!graph::is_smooth(length) || (is_real && length % 2 != 0)) return std::nullopt;
+  const double rows = graph::estimate(shape[shape[2] == 1 ? 0 : 2]);
+  const bool fills_lanes = 2 * rows >= kLikelyLanes || length < kLikelyLanes * kLikelyLanes;
+  return fills_lanes && length <= kLongestKernel ? 1 : first_step_of(length, is_real);
+}
+
+// Rounding would give the phase of the lowest frequency, or of the highest, a sign at random.
+Exprs with_real_ends(const Exprs& half, const Dim& n) {
+  const Expr k = iota(half[1].builder(), half[1].shape(), axis(1), position_type(n + 1));
+  return {half[0], select((k == 0) | (k == number(k, n) - k), 0, half[1])};
+}
+
+Exprs transform(const Facts& facts, Fourier::Kind kind, const Exprs& parts, const Dim& n) {
+  const std::optional<int64_t> p = first_step_for(kind, parts[0].shape(), n);
+  if (p == 1) return in_one_kernel(kind, parts, n.offset());
+  const auto in_several = [&]() -> Exprs {
+    if (p) return by_factors(facts, kind, parts, *p, n.offset() / *p);
+    if (kind == Fourier::ToReal)
+      return {transform(facts, Fourier::Inverse, mirrored(Complex(parts), n).parts(), n)[0]};
+    if (!n.is_constant()) return of_symbolic_length(facts, kind, parts, n);
+    if (n == 0) return as_complex(parts).parts();
+    if (kind != Fourier::FromReal) return by_convolution(facts, kind, Complex(parts)).parts();
+    return resized(facts, transform(facts, Fourier::Forward, as_complex(parts).parts(), n),
+                   half_spectrum_size(n));
+  };
+  return kind == Fourier::FromReal ? with_real_ends(in_several(), n) : in_several();
+}
+
+// The axes after the transformed one go in lanes if they fill them, and otherwise go before it.
+Exprs along_axis(const Facts& facts, Fourier::Kind kind, Exprs parts, int along, const Dim& n) {
+  const auto count_between = [&](int first, int end) {
+    return element_count(pick(parts[0].shape(), axis_range(first, end)));
+  };
+  const int rank = parts[0].rank();
+  const bool moves =
+      !n.is_constant() || graph::estimate(count_between(along + 1, rank)) < kLikelyLanes;
+  const int at = moves ? rank - 1 : along;
+  for (Expr& x : parts) x = move_axis(x, along, at);
+  const Shape shape = parts[0].shape();
+  parts = reshaped(parts, {count_between(0, at), shape[at], count_between(at + 1, rank)});
+  parts = resized(facts, parts, kind == Fourier::ToReal ? half_spectrum_size(n) : n);
+  parts = transform(facts, kind, kind == Fourier::FromReal ? parts : as_complex(parts).parts(), n);
+  for (Expr& x : parts) x = move_axis(reshape(x, replaced(shape, at, x.size(1))), at, along);
+  return parts;
 }
 
 }  // namespace
 
 Complex fft(const Facts& facts, const Exprs& parts, int along, const Dim& n) {
-  return along_axis(facts, parts, along, n, n, -1);
+  return Complex(along_axis(facts, Fourier::Forward, parts, along, n));
 }
 
 Complex ifft(const Facts& facts, const Exprs& parts, int along, const Dim& n) {
-  return along_axis(facts, parts, along, n, n, 1);
+  return Complex(along_axis(facts, Fourier::Inverse, parts, along, n));
 }
 
 Dim half_spectrum_size(const Dim& n) { return n == 0 ? 0 : floor_div(n, 2) + 1; }
 
 Complex rfft(const Facts& facts, Expr x, int along, const Dim& n) {
-  Complex half = along_axis(facts, {x}, along, n, half_spectrum_size(n), -1);
-  // The middle of the spectrum is real. Rounding would give its phase a sign at random.
-  const Expr is_middle = iota(x.builder(), half.im.shape(), 2 * Dim(axis(along)) - n) == 0;
-  half.im = select(is_middle, 0, half.im);
-  return half;
+  return Complex(along_axis(facts, Fourier::FromReal, {x}, along, n));
 }
 
 Expr irfft(const Facts& facts, Complex half, int along, const Dim& n) {
-  half = half.map(
-      [&](Expr x) { return pad(x, 0, replaced(x.shape(), along, half_spectrum_size(n))); });
-  const Dim missing = n - half_spectrum_size(n);
-  if (missing == 0) return ifft(facts, half.parts(), along, n).re;
-  const Complex rest =
-      conjugate(half.map([&](Expr x) { return slice(x, along, missing, missing, -1); }));
-  const Exprs whole = {concatenate({half.re, rest.re}, along),
-                       concatenate({half.im, rest.im}, along)};
-  return ifft(facts, whole, along, n).re;
+  return along_axis(facts, Fourier::ToReal, half.parts(), along, n)[0];
 }
 
 }  // namespace tenon::importing

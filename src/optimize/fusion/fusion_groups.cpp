@@ -88,7 +88,8 @@ class Grouper {
   const Shape& shape(Value value) const { return function_.type(value).shape; }
 
   bool has_own_loops(const Op& op) const {
-    return op.is<Concatenate, Scatter, Scan, Sort, TopK, AttentionGradient, WinogradGradient>() ||
+    return op.is<Concatenate, Scatter, Scan, Sort, TopK, AttentionGradient, WinogradGradient,
+                 Fourier, LinearAlgebra>() ||
            (op.is<Copy>() && function_.type(op.results[0]).is_quantized());
   }
 
@@ -239,7 +240,27 @@ class Grouper {
     return true;
   }
 
+  // A transform writes straight into a reshape of its result, if nothing else reads that.
+  bool try_to_write_reshaped(const Op& op, size_t number) {
+    Group& group = groups_[number];
+    const Needs& needs = needs_[op.results[0]];
+    const Op& reader = *group.members[0];
+    if (group.members.size() > 1 || !reader.is<View>() || needs.by_group.size() > 1 ||
+        needs.in_memory_by != INT_MAX || passes_an_update(op, group))
+      return false;
+    const Shape& made = shape(op.results[0]);
+    const Dim moved = linearize(reader.as<View>()->source, made) -
+                      linearize(own_index(group.domain), group.domain);
+    if (element_count(made) != element_count(group.domain) ||
+        normalize({moved}, group.domain, facts_)[0] != 0)
+      return false;
+    group.kind = Group::Closed;
+    add_member(number, op, {Demand::Once, own_index(made)}, {});
+    return true;
+  }
+
   bool try_to_join(const Op& op, size_t number) {
+    if (op.is<Fourier>()) return try_to_write_reshaped(op, number);
     Group& group = groups_[number];
     // A reduction must leave room for the elements that it reduces.
     const size_t room = op.is<Reduce>() ? kMaxMembers / 2 : kMaxMembers;
@@ -334,7 +355,10 @@ class Grouper {
       return {Demand::Shared};
     if (op.is<AttentionGradient, WinogradGradient>()) return {Demand::Shared};
     if (op.is<Winograd>() && number == 0) return {Demand::Shared};
-    if (is_anchor(op)) return {Demand::Addressed};
+    const bool is_triangle = op.is<LinearAlgebra>() && number == 0 &&
+                             op.as<LinearAlgebra>()->routine == LinearAlgebra::Solve;
+    const bool is_roots = op.is<Fourier>() && number + 2 >= op.operands.size();
+    if (is_anchor(op) || is_triangle || is_roots) return {Demand::Addressed};
     if (op.is<Reduce>() && number < op.results.size()) {
       const Index step = pick(identity_map(group.domain.size()), group.inner);
       return {Demand::Once, reduced_index(function_, op, wanted.index, step)};

@@ -18,6 +18,8 @@ class CutFinder {
       cut_dot(*op.as<Dot>());
     } else if (op.is<Reduce>()) {
       cut_reduce(op.as<Reduce>()->axes);
+    } else if (op.is<Fourier>()) {
+      cut_fourier();
     } else if (op.is<Elementwise, View, Gather, Pad, Concatenate, Scan, Sort, TopK>()) {
       for (const int a : long_axes(result())) cut_axis(a);
     }
@@ -44,6 +46,14 @@ class CutFinder {
       if (!operand(k).empty()) operands[k] = Slice{a};
     }
     return operands;
+  }
+
+  void cut_fourier() {
+    for (const int a : {0, 2}) {
+      std::vector<std::optional<Slice>> operands(op_.operands.size() - 2, Slice{a});
+      operands.resize(op_.operands.size());
+      add(result()[a], std::move(operands), a);
+    }
   }
 
   bool mixes_along(int a) const {

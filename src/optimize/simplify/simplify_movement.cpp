@@ -161,7 +161,26 @@ Replacement simplify_pad(Rewriter& r, const Op& op, const Pad& pad, Facts& facts
   return Values{r.slice(op.operands[0], start, to)};
 }
 
+// Stacking neighbouring layers of a tensor's last axis, as the parts of a complex one are, views
+// it.
+std::optional<Value> restacked(Rewriter& r, const Op& op, int along) {
+  const Op* first = r.definition_as<View>(op.operands[0]);
+  if (!first || along + 1 != r.type(op.results[0]).rank()) return std::nullopt;
+  IndexMap source = first->as<View>()->source;
+  if (source.empty() || source.back() != 0) return std::nullopt;
+  for (const Value piece : op.operands) {
+    const Op* layer = r.definition_as<View>(piece);
+    if (!layer || layer->operands != first->operands || r.shape(piece)[along] != 1 ||
+        layer->as<View>()->source != source)
+      return std::nullopt;
+    source.back() = source.back() + 1;
+  }
+  source.back() = axis(along);
+  return r.view(first->operands[0], r.shape(op.results[0]), source);
+}
+
 Replacement simplify_concatenate(Rewriter& r, const Op& op, int along) {
+  if (const std::optional<Value> whole = restacked(r, op, along)) return Values{*whole};
   Values pieces = op.operands;
   std::erase_if(pieces, [&](Value piece) { return r.shape(piece)[along] == 0; });
   Values flat;

@@ -31,12 +31,15 @@ Arrays fft_op(Op& op) {
 
   const bool is_forward = kind == kForward || kind == kFromReal;
   const auto transform = is_forward ? fft : ifft;
+  // Here the first kernel scales as it reads.
+  if (!is_forward)
+    parts = Complex(parts).map([&](Expr part) { return part * (1 / volume); }).parts();
   if (kind == kFromReal) parts = rfft(op.facts(), parts[0], last, n).parts();
   if (kind == kForward || kind == kInverse) parts = transform(op.facts(), parts, last, n).parts();
   for (int along = first; along < last; ++along)
     parts = transform(op.facts(), parts, along, shape[along]).parts();
   if (kind == kToReal) parts = {irfft(op.facts(), Complex(parts), last, n)};
-  return {make_array(parts).map([&](Expr part) { return is_forward ? part : part / volume; })};
+  return {make_array(parts)};
 }
 
 constexpr OpDefinition kFftOps[] = {{"stablehlo.fft", fft_op, 1}};

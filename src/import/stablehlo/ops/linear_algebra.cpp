@@ -1,5 +1,6 @@
-// Cholesky factors and triangular systems, a row or a column at a time.
+// Cholesky factors and triangular systems. Complex ones go a row or a column at a time.
 
+#include "graph/linear_algebra.h"
 #include "import/common/control_flow.h"
 #include "import/common/indexing.h"
 #include "import/stablehlo/ops/conversions.h"
@@ -12,11 +13,6 @@ Array transposed(const Array& x) { return x.map(swap_axes, x.rank() - 2, x.rank(
 
 Array conjugated(const Array& x) {
   return x.element.is(kComplex) ? make_array(conjugate(Complex(x.parts)).parts()) : x;
-}
-
-Array quotient(const Array& x, const Array& y) {
-  return make_array(x.element.is(kComplex) ? (Complex(x.parts) / Complex(y.parts)).parts()
-                                           : Exprs{x.expr() / y.expr()});
 }
 
 // The element at a position of each of a batch of vectors, repeated to fill vectors of this shape.
@@ -41,9 +37,25 @@ Array by_layers(const Op& op, const Array& model, int along,
   }));
 }
 
+// The op's first result, which has the shape of its last operand.
+Expr on_each_matrix(const graph::LinearAlgebra& algebra, Exprs operands) {
+  const Expr last = operands.back();
+  const int rows = last.rank() - 2;
+  const Dim count = element_count(pick(last.shape(), axis_range(0, rows)));
+  for (Expr& x : operands) x = reshape(x, {count, x.size(rows), x.size(rows + 1)});
+  const Values made = last.builder().append(algebra, values_of(operands),
+                                            graph::result_types(algebra, types_of(operands)));
+  return reshape(last.with(made[0]), last.shape());
+}
+
 // The factor L of a = L L^H.
 Array lower_factor(const Op& op, const Array& a) {
   const int rows = a.rank() - 2;
+  if (!a.element.is(kComplex)) {
+    const Expr is_lower = iota(op.builder, a.shape, axis(rows) - axis(rows + 1)) >= 0;
+    return make_array(
+        {select(is_lower, on_each_matrix({graph::LinearAlgebra::Cholesky}, a.parts), 0)});
+  }
   return by_layers(op, a, rows + 1, [&](Expr j, const Array& factor) {
     const Array known = times_vectors(op, factor, rows + 1, conjugated(factor.map(take, rows, j)));
     const Array column = a.map(take, rows + 1, j).zip(known, std::minus());
@@ -55,15 +67,24 @@ Array lower_factor(const Op& op, const Array& a) {
   });
 }
 
-// The x of a x = b, where only the lower triangle of a counts.
-Array substitute(const Op& op, const Array& a, const Array& b, bool has_unit_diagonal) {
+// The x of a x = b, where only one triangle of a counts.
+Array substitute(const Op& op, const Array& a, const Array& b, const graph::LinearAlgebra& form) {
+  if (!a.element.is(kComplex)) return make_array({on_each_matrix(form, {a.expr(), b.expr()})});
   const int rows = a.rank() - 2;
+  if (form.is_upper) {
+    return substitute(op, a.map(flip, {rows, rows + 1}), b.map(flip, {rows}),
+                      {form.routine, false, form.is_unit})
+        .map(flip, {rows});
+  }
   return by_layers(op, b, rows, [&](Expr i, const Array& x) {
     const Array row = a.map(take, rows, i);
     const Expr is_known = iota(op.builder, row.shape, axis(rows)) < i;
     const Array weights = row.map([&](Expr part) { return select(is_known, part, 0); });
     const Array rest = b.map(take, rows, i).zip(times_vectors(op, x, rows, weights), std::minus());
-    return has_unit_diagonal ? rest : quotient(rest, entries_at(row, i, rest.shape));
+    return form.is_unit
+               ? rest
+               : make_array(
+                     (Complex(rest.parts) / Complex(entries_at(row, i, rest.shape).parts)).parts());
   });
 }
 
@@ -85,7 +106,7 @@ Arrays cholesky(Op& op) {
   return {convert(op, factor, op.operands[0].element)};
 }
 
-// Every form becomes a lower triangle on the left, by transposing and reversing.
+// Every form becomes a triangle on the left, by transposing.
 Arrays triangular_solve(Op& op) {
   enum Use : uint8_t { kAsIs, kTransposed, kAdjoint };
   const int use = op.attributes.choice("transpose_a", {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});
@@ -103,11 +124,10 @@ Arrays triangular_solve(Op& op) {
   if (transposes) a = transposed(a);
   if (use == kAdjoint) a = conjugated(a);
   if (!is_on_left) b = transposed(b);
-  const bool is_lower = op.attributes.flag("lower") != transposes;
-  const Axes reversed = is_lower ? Axes() : Axes{rows};
-  if (!is_lower) a = a.map(flip, {rows, rows + 1});
-  const bool has_unit_diagonal = op.attributes.flag("unit_diagonal");
-  const Array x = substitute(op, a, b.map(flip, reversed), has_unit_diagonal).map(flip, reversed);
+  const Array x =
+      substitute(op, a, b,
+                 {graph::LinearAlgebra::Solve, op.attributes.flag("lower") == transposes,
+                  op.attributes.flag("unit_diagonal")});
   return {convert(op, is_on_left ? x : transposed(x), op.operands[0].element)};
 }
 

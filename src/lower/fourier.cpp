@@ -1,0 +1,240 @@
+// A group of transforms, one in each lane, is copied into scratch and decimated in frequency there:
+// in place and depth first, so that all but the first pass stay in the first-level cache. The last
+// pass puts the frequencies in order. An inverse transform is a forward one with its parts swapped.
+#include "graph/indexing.h"
+#include "lower/accesses.h"
+#include "lower/butterfly.h"
+#include "lower/generators.h"
+#include "lower/items_in_lanes.h"
+#include "lower/nest.h"
+
+namespace tenon::lower {
+namespace {
+
+using graph::Fourier;
+
+class FourierWriter {
+ public:
+  FourierWriter(Kernel& k, const graph::Op& op, const plan::FourierPlan& plan)
+      : k_(k),
+        op_(op),
+        plan_(plan),
+        kind_(op.as<Fourier>()->kind),
+        given_(k.type_of(op.operands[0]).shape),
+        made_(k.type_of(op.results[0]).shape),
+        period_(k.type_of(op.operands.back()).shape[0].offset()),
+        length_(kind_ >= Fourier::FromReal ? period_ / 2 : period_) {
+    const ElementType element = k.type_of(op.results[0]).element;
+    work_ = k.scratch("work", element, {length_ + 1, 2, plan.lanes});
+    if (plan.lane_axis == 0 || kind_ == Fourier::FromReal)
+      ordered_ = k.scratch("ordered", element, {length_ + 1, 2, plan.lanes});
+  }
+
+  void transform_group(const Index& group) {
+    outer_ = group[0];
+    group_ = {plan_.lanes, group[plan_.lane_axis / 2] * plan_.lanes, given_[plan_.lane_axis]};
+    read_input();
+    if (kind_ == Fourier::ToReal) join_halves();
+    run_pass(0, 0, 0, length_);
+    if (kind_ == Fourier::FromReal) split_halves();
+    if (plan_.lane_axis == 0) write_rows();
+  }
+
+ private:
+  struct Placed {
+    Dim position;
+    Complex number;
+  };
+  using Sink = std::function<void(const std::vector<Placed>&)>;
+
+  Index index_of(const Dim& item, const Dim& position) const {
+    return plan_.lane_axis == 0 ? Index{item, position, 0} : Index{outer_, position, item};
+  }
+  // Neighbouring real numbers are the parts of a complex one.
+  static Address part_in(loops::BufferId buffer, const Dim& part) {
+    return {buffer, {floor_div(part, 2), mod(part, 2)}};
+  }
+  Complex load(loops::BufferId buffer, const Dim& position) {
+    const auto part = [&](int which) {
+      return math::Expr(k_, load_lanes(k_, {buffer, {position, which}}));
+    };
+    return {part(0), part(1)};
+  }
+  void store(loops::BufferId buffer, const std::vector<Placed>& numbers) {
+    for (const auto& [position, z] : numbers) {
+      store_lanes(k_, {buffer, {position, 0}}, z.re.value());
+      store_lanes(k_, {buffer, {position, 1}}, z.im.value());
+    }
+  }
+  Complex root(const Dim& steps) {
+    const auto part = [&](int which) {
+      return math::Expr(k_, k_.element(op_.operands.end()[which - 2], {steps}));
+    };
+    return {part(0), part(1)};
+  }
+  Complex oriented(Complex z) const {
+    return kind_ == Fourier::Inverse || kind_ == Fourier::ToReal ? Complex{z.im, z.re} : z;
+  }
+
+  // The body gets how many lanes have an item, as a constant if that can be.
+  void with_items(const Kernel::IndexedBody& body) {
+    const Dim left = group_.count - group_.first, rest = mod(group_.count, plan_.lanes);
+    k_.guard(
+        {left - plan_.lanes}, [&] { body(plan_.lanes); },
+        [&] { k_.guard({rest - 1, left - rest}, [&] { body(rest); }); });
+  }
+
+  void read_input() {
+    const graph::Values parts(op_.operands.begin(), op_.operands.end() - 2);
+    const auto place = [&](const Dim& position, size_t part) {
+      return part_in(work_, position * parts.size() + part);
+    };
+    if (plan_.transposes_input) {
+      return read_into_lanes(
+          k_, group_, given_[1],
+          [&](const Dim& item, const Dim& position) {
+            return k_.elements(parts, index_of(item, position));
+          },
+          place);
+    }
+    with_items([&](const Dim& active) {
+      k_.loop(0, given_[1], [&](const Dim& position) {
+        Values read;
+        k_.vectorized(plan_.lanes, active, [&](const Dim& lane) {
+          read = k_.elements(parts, index_of(group_.first + lane, position));
+        });
+        for (size_t part = 0; part < read.size(); ++part)
+          store_lanes(k_, place(position, part), read[part]);
+      });
+    });
+  }
+
+  // Transforms the `size` numbers from `first`, which make every (length / size)th frequency.
+  void run_pass(size_t pass, const Dim& first, const Dim& frequency, int64_t size) {
+    const int64_t radix = plan_.radices[pass], stride = size / radix, spacing = length_ / size;
+    k_.loop(0, stride, [&](const Dim& j) {
+      std::vector<Complex> z;
+      for (int64_t i = 0; i < radix; ++i)
+        z.push_back(oriented(load(work_, first + j + i * stride)));
+      z = butterfly(z);
+      std::vector<Placed> made;
+      for (int64_t i = 0; i < radix; ++i) {
+        if (stride == 1) {
+          made.push_back({frequency + i * spacing, oriented(z[i])});
+        } else {
+          const Complex turned = i == 0 ? z[0] : z[i] * root(j * i * (period_ / size));
+          store(work_, {{first + j + i * stride, oriented(turned)}});
+        }
+      }
+      if (stride == 1) kind_ == Fourier::FromReal ? store(ordered_, made) : give(made);
+    });
+    if (stride == 1) return;
+    k_.loop(0, radix, [&](const Dim& i) {
+      run_pass(pass + 1, first + i * stride, frequency + i * spacing, stride);
+    });
+  }
+
+  // A real signal's spectrum, and that of its pairs as complex numbers, are each made from the
+  // other by one formula for each two opposite frequencies. The ends are left to the caller.
+  void mix_opposites(loops::BufferId from, const Sink& sink) {
+    k_.loop(1, length_ / 2 + 1, [&](const Dim& j) {
+      const Complex a = load(from, j), b = load(from, length_ - j).conjugate();
+      const bool is_forward = kind_ == Fourier::FromReal;
+      const auto scaled = [&](Complex z) {
+        return is_forward ? Complex{z.re * 0.5, z.im * 0.5} : z;
+      };
+      const Complex even = scaled(a + b);
+      const Complex odd = (is_forward ? b - a : a - b) *
+                          scaled(is_forward ? root(j) : root(j).conjugate()).times_i();
+      sink({{length_ - j, (even - odd).conjugate()}, {j, even + odd}});
+    });
+  }
+
+  void split_halves() {
+    const auto [even, odd] = load(ordered_, 0);
+    give({{0, {even + odd, even.like(0)}}, {length_, {even - odd, even.like(0)}}});
+    mix_opposites(ordered_, [&](const std::vector<Placed>& made) { give(made); });
+  }
+
+  void join_halves() {
+    const math::Expr lowest = load(work_, 0).re, highest = load(work_, length_).re;
+    store(work_, {{0, {lowest + highest, lowest - highest}}});
+    mix_opposites(work_, [&](const std::vector<Placed>& made) { store(work_, made); });
+  }
+
+  // Takes finished numbers. Where lanes are neighbours in the result, they go straight there.
+  void give(const std::vector<Placed>& numbers) {
+    if (plan_.lane_axis == 0) return store(ordered_, numbers);
+    with_items([&](const Dim& active) {
+      for (const Placed& each : numbers)
+        kind_ == Fourier::ToReal ? write_reals(each, active) : write_pairs(each, active);
+    });
+  }
+
+  void write_reals(const Placed& placed, const Dim& active) {
+    k_.vectorized(plan_.lanes, active, [&](const Dim& lane) {
+      const auto write_part = [&](int part, math::Expr x) {
+        write(index_of(group_.first + lane, 2 * placed.position + part),
+              active == 1 ? k_.shuffle({x.value()}, {0}) : x.value());
+      };
+      write_part(0, placed.number.re);
+      write_part(1, placed.number.im);
+    });
+  }
+
+  void write_pairs(const Placed& placed, const Dim& active) {
+    std::vector<int> order;
+    for (int lane = 0; lane < plan_.lanes; ++lane)
+      order.insert(order.end(), {lane, lane + plan_.lanes});
+    const Value pairs = k_.shuffle({placed.number.re.value(), placed.number.im.value()}, order);
+    k_.vectorized(2 * plan_.lanes, 2 * active, [&](const Dim& lane) {
+      write(join(index_of(group_.first + floor_div(lane, 2), placed.position), {mod(lane, 2)}),
+            pairs);
+    });
+  }
+
+  void write_rows() {
+    const bool is_real = kind_ == Fourier::ToReal;
+    write_from_lanes(
+        k_, group_, made_[1] * (is_real ? 1 : 2),
+        [&](const Dim& part) { return part_in(ordered_, part); },
+        [&](const Dim& item, const Dim& part, Value x) {
+          write(is_real ? Index{item, part, 0} : Index{item, floor_div(part, 2), 0, mod(part, 2)},
+                x);
+        });
+  }
+
+  // The fusion's result may be a reshape of the op's.
+  void write(const Index& index, Value x) {
+    const Shape& stored = k_.fusion.domain;
+    k_.store(k_.result(0), stored == made_ ? index : delinearize(linearize(index, made_), stored),
+             x);
+  }
+
+  Kernel& k_;
+  const graph::Op& op_;
+  const plan::FourierPlan& plan_;
+  const Fourier::Kind kind_;
+  const Shape given_, made_;
+  const int64_t period_, length_;  // of the roots, and of the complex transform
+  loops::BufferId work_{}, ordered_{};
+  Dim outer_;
+  LaneGroup group_{};
+};
+
+}  // namespace
+
+plan::Plan generate_fourier(Kernel& k, const graph::Op& fourier) {
+  const graph::Type& given = k.type_of(fourier.operands[0]);
+  AccessTracer tracer(k, given.shape);
+  for (size_t part = 0; part + 2 < fourier.operands.size(); ++part)
+    tracer.read(fourier.operands[part], own_index(given.shape));
+  plan::FourierPlan plan = plan::plan_fourier(fourier.as<Fourier>()->kind,
+                                              k.type_of(fourier.operands.back()).shape[0].offset(),
+                                              tracer.accesses(), k.native_lanes(given.element));
+  FourierWriter writer(k, fourier, plan);
+  run_in_parallel(k, plan.groups, [&](const Index& group) { writer.transform_group(group); });
+  return plan;
+}
+
+}  // namespace tenon::lower

@@ -1,0 +1,80 @@
+#include "plan/linear_algebra.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "graph/linear_algebra.h"
+
+namespace tenon::plan {
+namespace {
+
+using graph::LinearAlgebra;
+
+// So many matrices, or right-hand sides, make vectors worthwhile.
+constexpr double kEnoughForLanes = 4;
+// The elements of the largest matrix that is generated: alone, in lanes, whose matrices must stay
+// in the second-level cache together, and by rotations, which take several times LAPACK's
+// arithmetic.
+constexpr double kLargestAlone = 16 * 16;
+constexpr double kLargestInLanes = 96 * 96;
+constexpr double kLargestRotated = 20 * 20;
+// Each block of columns reads the whole triangle, which must stay in the shared cache.
+constexpr double kLargestTriangle = 1024 * 1024;
+// Rows this long are worth vectors of their own, however many matrices there are.
+constexpr double kManyRightSides = 16;
+
+// Twelve sums leave the other registers for their factors.
+constexpr int kMostTileRows = 6, kVectorsOfColumns = 2;
+
+bool is_solved_by_columns(LinearAlgebra::Routine routine,
+                          const std::vector<graph::Type>& operands) {
+  if (routine != LinearAlgebra::Solve) return false;
+  const double count = estimate(operands[1].shape[0]), columns = estimate(operands[1].shape[2]);
+  return columns >= (count < kEnoughForLanes ? 2 : kManyRightSides);
+}
+
+int at_most(int most, const Dim& size) {
+  return static_cast<int>(std::clamp<double>(estimate(size), 1, most));
+}
+
+}  // namespace
+
+bool beats_lapack(LinearAlgebra::Routine routine, const std::vector<graph::Type>& operands) {
+  const Shape& shape = operands[0].shape;
+  const auto elements = static_cast<double>((shape[1] * shape[2]).constant().value_or(0));
+  const bool is_alone = estimate(shape[0]) < kEnoughForLanes;
+  if (elements == 0) return false;
+  if (routine >= LinearAlgebra::Eigenvalues)
+    return elements <= (is_alone ? 4 * 4 : kLargestRotated);
+  // Substitution reads each element once, so LAPACK has no blocks to gain by.
+  if (routine == LinearAlgebra::Solve)
+    return elements <=
+           (is_solved_by_columns(routine, operands) ? kLargestTriangle : kLargestInLanes);
+  return elements <= (is_alone ? kLargestAlone : kLargestInLanes);
+}
+
+LinearAlgebraPlan plan_linear_algebra(LinearAlgebra::Routine routine,
+                                      const std::vector<graph::Type>& operands,
+                                      const Target& target) {
+  const Shape &a = operands[0].shape, &worked_on = operands[routine == LinearAlgebra::Solve].shape;
+  const int lanes = native_lanes(target, operands[0].element);
+  const double work_per_column =
+      (graph::flops_per_cube(routine) * estimate(a[2]) + kTotalsInFlight) * estimate(a[1]);
+  LinearAlgebraPlan plan = {.is_by_columns = is_solved_by_columns(routine, operands)};
+  if (plan.is_by_columns) {
+    plan.lanes = lanes;
+    plan.tile_rows = at_most(kMostTileRows, a[1]);
+    plan.tile_columns = at_most(kVectorsOfColumns, ceil_div(worked_on[2], lanes));
+    const int width = lanes * plan.tile_columns;
+    plan.groups = Nest({a[0], ceil_div(worked_on[2], width)}, work_per_column * width);
+    return plan;
+  }
+  plan.lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(at_most(lanes, a[0]))));
+  plan.tile_rows = at_most(kTotalsInFlight, ceil_div(a[1], 3));
+  if (routine == LinearAlgebra::Solve) plan.tile_columns = at_most(kVectorsOfColumns, worked_on[2]);
+  plan.groups =
+      Nest({ceil_div(a[0], plan.lanes), 1}, work_per_column * estimate(worked_on[2]) * plan.lanes);
+  return plan;
+}
+
+}  // namespace tenon::plan
