@@ -1,6 +1,8 @@
 #include "lower/butterfly.h"
 
 #include <numeric>
+#include <optional>
+#include <vector>
 
 #include "graph/fourier.h"
 
@@ -17,20 +19,26 @@ Complex times_root(Complex z, int64_t steps, int64_t period) {
 }
 
 // Opposite roots share their cosines and sines, which leaves a quarter of the multiplications.
-std::vector<Complex> prime_butterfly(const std::vector<Complex>& z) {
+void prime_butterfly(const std::vector<Complex>& z,
+                     const std::function<void(int64_t, Complex)>& write) {
   const int64_t n = std::ssize(z);
-  if (n == 2) return {z[0] + z[1], z[0] - z[1]};
+  if (n == 2) {
+    write(0, z[0] + z[1]);
+    return write(1, z[0] - z[1]);
+  }
   const auto add_multiple = [](std::optional<Complex>& total, Complex x, double factor) {
     total = total ? Complex{multiply_add(x.re, factor, total->re),
                             multiply_add(x.im, factor, total->im)}
                   : Complex{x.re * factor, x.im * factor};
   };
-  std::vector<Complex> sums, differences, spectrum = z;
+  std::vector<Complex> sums, differences;
+  Complex sum = z[0];
   for (int64_t j = 1; 2 * j < n; ++j) {
     sums.push_back(z[j] + z[n - j]);
     differences.push_back(z[j] - z[n - j]);
-    spectrum[0] = spectrum[0] + sums.back();
+    sum = sum + sums.back();
   }
+  write(0, sum);
   for (int64_t k = 1; 2 * k < n; ++k) {
     std::optional<Complex> even = z[0], odd;
     for (int64_t j = 1; 2 * j < n; ++j) {
@@ -38,36 +46,41 @@ std::vector<Complex> prime_butterfly(const std::vector<Complex>& z) {
       add_multiple(even, sums[j - 1], root.real());
       add_multiple(odd, differences[j - 1], root.imag());
     }
-    spectrum[k] = *even + odd.value().times_i();
-    spectrum[n - k] = *even - odd.value().times_i();
+    write(k, *even + odd.value().times_i());
+    write(n - k, *even - odd.value().times_i());
   }
-  return spectrum;
 }
 
 }  // namespace
 
 // q transforms of length p, and then p of length q. If those are coprime, Good's order of the
 // elements needs no twiddles between them.
-std::vector<Complex> butterfly(const std::vector<Complex>& z) {
-  const int64_t n = std::ssize(z);
-  int64_t p = 2;
-  while (p < n && n % p != 0) ++p;
-  if (p >= n) return prime_butterfly(z);
-  const int64_t q = n / p;
+void butterfly(int64_t n, const std::function<Complex(int64_t)>& read,
+               const std::function<void(int64_t, Complex)>& write) {
+  int64_t q = 2;
+  while (q < n && n % q != 0) ++q;
+  if (q >= n) {
+    std::vector<Complex> z;
+    for (int64_t j = 0; j < n; ++j) z.push_back(read(j));
+    return prime_butterfly(z, write);
+  }
+  const int64_t p = n / q;
   const bool are_coprime = std::gcd(p, q) == 1;
-
   std::vector<std::vector<Complex>> rows(p);
   for (int64_t j = 0; j < q; ++j) {
-    std::vector<Complex> column;
-    for (int64_t i = 0; i < p; ++i) column.push_back(z[(i * q + j * (are_coprime ? p : 1)) % n]);
-    column = butterfly(column);
-    for (int64_t i = 0; i < p; ++i)
-      rows[i].push_back(times_root(column[i], are_coprime ? 0 : i * j, n));
+    butterfly(
+        p, [&](int64_t i) { return read((i * q + j * (are_coprime ? p : 1)) % n); },
+        [&](int64_t i, Complex z) {
+          rows[i].push_back(times_root(z, are_coprime ? 0 : i * j, n));
+        });
   }
-  for (std::vector<Complex>& row : rows) row = butterfly(row);
-  std::vector<Complex> spectrum;
-  for (int64_t k = 0; k < n; ++k) spectrum.push_back(rows[k % p][are_coprime ? k % q : k / p]);
-  return spectrum;
+  for (int64_t i = 0; i < p; ++i) {
+    prime_butterfly(rows[i], [&](int64_t j, Complex z) {
+      int64_t k = are_coprime ? i : i + j * p;
+      while (are_coprime && k % q != j) k += p;
+      write(k, z);
+    });
+  }
 }
 
 }  // namespace tenon::lower

@@ -1,7 +1,7 @@
 // A short Fourier transform as straight-line code.
 #pragma once
 
-#include <vector>
+#include <functional>
 
 #include "lower/math/expr.h"
 
@@ -19,7 +19,9 @@ struct Complex {
   Complex times_i() const { return {-im, re}; }
 };
 
-// The forward transform, of any length.
-std::vector<Complex> butterfly(const std::vector<Complex>& z);
+// The forward transform of n numbers. It reads all of them before it writes any, and otherwise as
+// late and writes as early as it can, to keep few registers live.
+void butterfly(int64_t n, const std::function<Complex(int64_t position)>& read,
+               const std::function<void(int64_t frequency, Complex)>& write);
 
 }  // namespace tenon::lower

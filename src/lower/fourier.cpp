@@ -1,6 +1,8 @@
 // A group of transforms, one in each lane, is copied into scratch and decimated in frequency there:
-// in place and depth first, so that all but the first pass stay in the first-level cache. The last
-// pass puts the frequencies in order. An inverse transform is a forward one with its parts swapped.
+// in place and depth first, so that all but the first pass stay in the first-level cache. That
+// leaves the digits of each frequency reversed. An inverse transform swaps each number's parts.
+#include <algorithm>
+
 #include "graph/indexing.h"
 #include "lower/accesses.h"
 #include "lower/butterfly.h"
@@ -24,10 +26,8 @@ class FourierWriter {
         made_(k.type_of(op.results[0]).shape),
         period_(k.type_of(op.operands.back()).shape[0].offset()),
         length_(kind_ >= Fourier::FromReal ? period_ / 2 : period_) {
-    const ElementType element = k.type_of(op.results[0]).element;
-    work_ = k.scratch("work", element, {length_ + 1, 2, plan.lanes});
-    if (plan.lane_axis == 0 || kind_ == Fourier::FromReal)
-      ordered_ = k.scratch("ordered", element, {length_ + 1, 2, plan.lanes});
+    work_ = k.scratch("work", k.type_of(op.results[0]).element, {length_ + 1, 2, plan.lanes});
+    places_ = k.scratch("places", kU32, {length_ + 1});
   }
 
   void transform_group(const Index& group) {
@@ -51,20 +51,24 @@ class FourierWriter {
     return plan_.lane_axis == 0 ? Index{item, position, 0} : Index{outer_, position, item};
   }
   // Neighbouring real numbers are the parts of a complex one.
-  static Address part_in(loops::BufferId buffer, const Dim& part) {
-    return {buffer, {floor_div(part, 2), mod(part, 2)}};
-  }
-  Complex load(loops::BufferId buffer, const Dim& position) {
+  Address part_at(const Dim& part) const { return {work_, {floor_div(part, 2), mod(part, 2)}}; }
+  Complex load(const Dim& position) {
     const auto part = [&](int which) {
-      return math::Expr(k_, load_lanes(k_, {buffer, {position, which}}));
+      return math::Expr(k_, load_lanes(k_, {work_, {position, which}}));
     };
     return {part(0), part(1)};
   }
-  void store(loops::BufferId buffer, const std::vector<Placed>& numbers) {
-    for (const auto& [position, z] : numbers) {
-      store_lanes(k_, {buffer, {position, 0}}, z.re.value());
-      store_lanes(k_, {buffer, {position, 1}}, z.im.value());
-    }
+  void store(const Dim& position, Complex z) {
+    store_lanes(k_, {work_, {position, 0}}, z.re.value());
+    store_lanes(k_, {work_, {position, 1}}, z.im.value());
+  }
+  // Where the passes have left a frequency. Looking that up costs less than dividing by the
+  // radices.
+  Dim place_of(const Dim& frequency) {
+    return k_.bind_index(k_.load(places_, {frequency}), 0, length_);
+  }
+  void note_place(const Dim& frequency, const Dim& place) {
+    k_.store(places_, {frequency}, k_.index_value(place, kU32));
   }
   Complex root(const Dim& steps) {
     const auto part = [&](int which) {
@@ -84,12 +88,34 @@ class FourierWriter {
         [&] { k_.guard({rest - 1, left - rest}, [&] { body(rest); }); });
   }
 
+  // Then transposing separates the parts at no cost.
+  bool are_interleaved(const graph::Values& parts) const {
+    if (parts.size() != 2) return false;
+    const std::optional<Kernel::Origin> re = k_.probe(parts[0], own_index(given_)),
+                                        im = k_.probe(parts[1], own_index(given_));
+    const auto is_moved = [](const graph::Op& op) { return op.is<graph::View, Fourier>(); };
+    return re && im && std::ranges::all_of(k_.members.ops, is_moved) && re->buffer == im->buffer &&
+           re->type.layout == graph::Layout{} && !re->index.empty() && re->index.back() == 0 &&
+           im->index.back() == 1 &&
+           std::equal(re->index.begin(), re->index.end() - 1, im->index.begin());
+  }
+
   void read_input() {
     const graph::Values parts(op_.operands.begin(), op_.operands.end() - 2);
     const auto place = [&](const Dim& position, size_t part) {
-      return part_in(work_, position * parts.size() + part);
+      return part_at(position * parts.size() + part);
     };
     if (plan_.transposes_input) {
+      if (are_interleaved(parts)) {
+        return read_into_lanes(
+            k_, group_, 2 * given_[1],
+            [&](const Dim& item, const Dim& part) {
+              Address from = k_.address(parts[0], index_of(item, floor_div(part, 2)));
+              from.index.back() = mod(part, 2);
+              return Values{k_.load(from)};
+            },
+            [&](const Dim& part, size_t) { return part_at(part); });
+      }
       return read_into_lanes(
           k_, group_, given_[1],
           [&](const Dim& item, const Dim& position) {
@@ -113,20 +139,17 @@ class FourierWriter {
   void run_pass(size_t pass, const Dim& first, const Dim& frequency, int64_t size) {
     const int64_t radix = plan_.radices[pass], stride = size / radix, spacing = length_ / size;
     k_.loop(0, stride, [&](const Dim& j) {
-      std::vector<Complex> z;
-      for (int64_t i = 0; i < radix; ++i)
-        z.push_back(oriented(load(work_, first + j + i * stride)));
-      z = butterfly(z);
-      std::vector<Placed> made;
-      for (int64_t i = 0; i < radix; ++i) {
-        if (stride == 1) {
-          made.push_back({frequency + i * spacing, oriented(z[i])});
-        } else {
-          const Complex turned = i == 0 ? z[0] : z[i] * root(j * i * (period_ / size));
-          store(work_, {{first + j + i * stride, oriented(turned)}});
-        }
-      }
-      if (stride == 1) kind_ == Fourier::FromReal ? store(ordered_, made) : give(made);
+      const auto at = [&](int64_t i) { return first + j + i * stride; };
+      const bool leaves = stride == 1 && plan_.lane_axis != 0 && kind_ != Fourier::FromReal;
+      std::vector<Placed> finished;
+      butterfly(
+          radix, [&](int64_t i) { return oriented(load(at(i))); },
+          [&](int64_t i, Complex z) {
+            z = oriented(stride == 1 || i == 0 ? z : z * root(j * i * (period_ / size)));
+            leaves ? finished.push_back({frequency + i * spacing, z}) : store(at(i), z);
+            if (stride == 1 && !leaves) note_place(frequency + i * spacing, at(i));
+          });
+      if (leaves) write_columns(finished);
     });
     if (stride == 1) return;
     k_.loop(0, radix, [&](const Dim& i) {
@@ -136,10 +159,13 @@ class FourierWriter {
 
   // A real signal's spectrum, and that of its pairs as complex numbers, are each made from the
   // other by one formula for each two opposite frequencies. The ends are left to the caller.
-  void mix_opposites(loops::BufferId from, const Sink& sink) {
+  void mix_opposites(const Sink& sink) {
     k_.loop(1, length_ / 2 + 1, [&](const Dim& j) {
-      const Complex a = load(from, j), b = load(from, length_ - j).conjugate();
       const bool is_forward = kind_ == Fourier::FromReal;
+      const auto spectrum = [&](const Dim& frequency) {
+        return load(is_forward ? place_of(frequency) : frequency);
+      };
+      const Complex a = spectrum(j), b = spectrum(length_ - j).conjugate();
       const auto scaled = [&](Complex z) {
         return is_forward ? Complex{z.re * 0.5, z.im * 0.5} : z;
       };
@@ -151,20 +177,26 @@ class FourierWriter {
   }
 
   void split_halves() {
-    const auto [even, odd] = load(ordered_, 0);
+    const Sink give = [&](const std::vector<Placed>& made) {
+      if (plan_.lane_axis != 0) return write_columns(made);
+      for (const auto& [frequency, z] : made) store(place_of(frequency), z);
+    };
+    note_place(length_, length_);
+    const auto [even, odd] = load(0);
     give({{0, {even + odd, even.like(0)}}, {length_, {even - odd, even.like(0)}}});
-    mix_opposites(ordered_, [&](const std::vector<Placed>& made) { give(made); });
+    mix_opposites(give);
   }
 
   void join_halves() {
-    const math::Expr lowest = load(work_, 0).re, highest = load(work_, length_).re;
-    store(work_, {{0, {lowest + highest, lowest - highest}}});
-    mix_opposites(work_, [&](const std::vector<Placed>& made) { store(work_, made); });
+    const math::Expr lowest = load(0).re, highest = load(length_).re;
+    store(0, {lowest + highest, lowest - highest});
+    mix_opposites([&](const std::vector<Placed>& made) {
+      for (const auto& [frequency, z] : made) store(frequency, z);
+    });
   }
 
-  // Takes finished numbers. Where lanes are neighbours in the result, they go straight there.
-  void give(const std::vector<Placed>& numbers) {
-    if (plan_.lane_axis == 0) return store(ordered_, numbers);
+  // Where lanes are neighbours in the result, finished numbers go straight there.
+  void write_columns(const std::vector<Placed>& numbers) {
     with_items([&](const Dim& active) {
       for (const Placed& each : numbers)
         kind_ == Fourier::ToReal ? write_reals(each, active) : write_pairs(each, active);
@@ -197,7 +229,9 @@ class FourierWriter {
     const bool is_real = kind_ == Fourier::ToReal;
     write_from_lanes(
         k_, group_, made_[1] * (is_real ? 1 : 2),
-        [&](const Dim& part) { return part_in(ordered_, part); },
+        [&](const Dim& part) {
+          return Address{work_, {place_of(floor_div(part, 2)), mod(part, 2)}};
+        },
         [&](const Dim& item, const Dim& part, Value x) {
           write(is_real ? Index{item, part, 0} : Index{item, floor_div(part, 2), 0, mod(part, 2)},
                 x);
@@ -217,7 +251,7 @@ class FourierWriter {
   const Fourier::Kind kind_;
   const Shape given_, made_;
   const int64_t period_, length_;  // of the roots, and of the complex transform
-  loops::BufferId work_{}, ordered_{};
+  loops::BufferId work_{}, places_{};
   Dim outer_;
   LaneGroup group_{};
 };

@@ -40,6 +40,8 @@ llvm::Function* declare_function(llvm::Module& module, const Target& target,
     const std::string vector_bits = std::to_string(8 * target.vector_bytes);
     attributes.addAttribute("prefer-vector-width", vector_bits);
     attributes.addAttribute("min-legal-vector-width", vector_bits);
+    // Without one LLVM cannot align the stack for what it spills, which then straddles cache lines.
+    if (target.vector_bytes > 16) attributes.addAttribute("frame-pointer", "all");
   } else {
     attributes.addAttribute("frame-pointer", "non-leaf");  // Apple's platforms require it
   }
