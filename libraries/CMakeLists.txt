@@ -12,7 +12,7 @@ endfunction()
 
 include(GNUInstallDirs)
 add_custom_target(tenon_libraries)
-tenon_plugin(lapack ${CMAKE_DL_LIBS})
+tenon_plugin(lapack ${CMAKE_DL_LIBS} Threads::Threads)
 
 find_package(MPI COMPONENTS C QUIET)
 if(MPI_C_FOUND)

@@ -36,7 +36,9 @@ Batch<std::byte> Arguments::take(tenon_kind kind, Type type, std::initializer_li
   while (axis > 0) batch.count *= tensor.shape[--axis];
   if (count_.value_or(batch.count) != batch.count) refuse("has another batch size than the first");
   count_ = batch.count;
-  return batch;
+  const size_t first = batch.count * share_ / shares_, end = batch.count * (share_ + 1) / shares_;
+  const size_t element_bytes = type.bits / (type.is_complex ? CHAR_BIT / 2 : CHAR_BIT);
+  return {batch.data + first * batch.stride * element_bytes, batch.stride, end - first};
 }
 
 int Arguments::integer(int least, int most) {

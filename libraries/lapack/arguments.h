@@ -32,7 +32,9 @@ void require(bool holds, const char* otherwise);
 // columns, and a matrix is column-major.
 class Arguments {
  public:
-  explicit Arguments(std::span<const tenon_value> values) : values_(values) {}
+  // Each batch is cut into `shares`, and only one of those is seen.
+  Arguments(std::span<const tenon_value> values, size_t share, size_t shares)
+      : values_(values), share_(share), shares_(shares) {}
 
   template <typename T>
   Batch<const T> input(auto&&... sizes) {
@@ -77,6 +79,7 @@ class Arguments {
   [[noreturn]] void refuse(std::string_view problem) const;
 
   std::span<const tenon_value> values_;
+  size_t share_, shares_;
   size_t taken_ = 0;
   std::optional<size_t> count_;
 };

@@ -33,8 +33,9 @@ void geqrf(Arguments& call) {
   int m = kUnknown, n = kUnknown, info = 0;
   const auto a = call.copy_of(call.input<T>(m, n), m, n);
   const auto tau = call.result<T>(int{std::min(m, n)});
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count && a.stride > 0; ++i) {
-    with_workspace<T>(
+    workspace.lend(
         [&](T* work, int length) { routine(m, n, a[i], m, tau[i], work, length, info); });
   }
 }
@@ -49,8 +50,9 @@ void geqp3(Arguments& call) {
   const auto pivots = call.copy_of(fixed, n);
   const auto tau = call.result<T>(int{std::min(m, n)});
   std::vector<Real<T>> norms(2 * size_t(n));
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count; ++i) {
-    with_workspace<T>([&](T* work, int length) {
+    workspace.lend([&](T* work, int length) {
       if constexpr (kIsComplex<T>) {
         routine(m, n, a[i], lead(m), pivots[i], tau[i], work, length, norms.data(), info);
       } else {
@@ -68,8 +70,9 @@ void orgqr(Arguments& call) {
   const auto tau = call.input<T>(k);
   const auto a = call.copy_of(given, m, n);
   require(m >= n && n >= k, "it needs rows >= columns >= reflectors");
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count && a.stride > 0; ++i) {
-    with_workspace<T>(
+    workspace.lend(
         [&](T* work, int length) { routine(m, n, k, a[i], m, tau[i], work, length, info); });
   }
 }
@@ -85,9 +88,10 @@ void ormqr(Arguments& call) {
   const char form = call.integer(0, 1) == 0 ? 'N' : kIsComplex<T> ? 'C' : 'T';
   require(order == (side == 'L' ? m : n) && k <= std::min(order, columns),
           "the reflectors do not fit the matrix");
+  Workspace<T> workspace;
   for (size_t i = 0; i < c.count && c.stride > 0; ++i) {
     std::vector<T> reflectors(a[i], a[i + 1]);  // it writes to them, and then puts them back
-    with_workspace<T>([&](T* work, int length) {
+    workspace.lend([&](T* work, int length) {
       routine(side, form, m, n, k, reflectors.data(), order, tau[i], c[i], m, work, length, info);
     });
   }
@@ -102,8 +106,9 @@ void gehrd(Arguments& call) {
   const auto info = call.result<int>();
   const int high = call.integer(std::min(n, 1), n);
   const int low = call.integer(1, lead(high));
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count && n > 0; ++i) {
-    with_workspace<T>([&](T* work, int length) {
+    workspace.lend([&](T* work, int length) {
       routine(n, low, high, a[i], n, tau[i], work, length, info[i]);
     });
   }
@@ -119,8 +124,9 @@ void sytrd(Arguments& call) {
   const auto tau = call.result<T>(lead(n) - 1);
   const auto info = call.result<int>();
   const char triangle = call.letter("LU");
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count && n > 0; ++i) {
-    with_workspace<T>([&](T* work, int length) {
+    workspace.lend([&](T* work, int length) {
       routine(triangle, n, a[i], n, diagonal[i], beside[i], tau[i], work, length, info[i]);
     });
   }

@@ -50,14 +50,22 @@ void* open_lapack() {
       "cannot load LAPACK: {}. Install OpenBLAS, or set TENON_LAPACK to a library", dlerror()));
 }
 
+void* find_symbol(const std::string& name) {
+  static void* const library = open_lapack();
+  void* const address = dlsym(library, name.c_str());
+  return address != nullptr ? address : dlsym(library, ("scipy_" + name).c_str());
+}
+
 }  // namespace
 
 void* find_routine(const std::string& name) {
-  static void* const library = open_lapack();
-  for (const char* prefix : {"", "scipy_"}) {
-    if (void* address = dlsym(library, (prefix + name + "_").c_str())) return address;
-  }
+  if (void* address = find_symbol(name + "_")) return address;
   throw std::runtime_error(fmt::format("the LAPACK library has no routine {}", name));
+}
+
+int thread_count() {
+  static const auto ask = reinterpret_cast<int (*)()>(find_symbol("openblas_get_num_threads"));
+  return ask != nullptr ? ask() : 1;
 }
 
 }  // namespace tenon::lapack

@@ -24,6 +24,9 @@ inline constexpr char kLetter = "sdcz"[2 * kIsComplex<T> + std::is_same_v<Real<T
 // Throws if there is no LAPACK, or it lacks the routine.
 void* find_routine(const std::string& name);
 
+// How many threads OpenBLAS may use. Another library gets one, since it may not be reentrant.
+int thread_count();
+
 template <typename T>
 class Routine {
  public:
@@ -55,16 +58,24 @@ inline int workspace_size(double elements) {
   return std::max(1, static_cast<int>(std::ceil(elements)));
 }
 
-// Calls `run(work, length)` twice: to ask how much it wants, and with that much.
+// For a batch of calls that are alike, so that only the first asks how much it wants.
 template <typename T>
-void with_workspace(const auto& run) {
-  T wanted = 0;
-  run(&wanted, -1);
-  // A float may have rounded the answer down.
-  const int length = workspace_size(std::real(wanted) * (std::real(wanted) < 1e7 ? 1 : 1 + 1e-6));
-  std::vector<T> work(length);
-  run(work.data(), length);
-}
+class Workspace {
+ public:
+  // Calls `run(work, length)`.
+  void lend(const auto& run) {
+    if (work_.empty()) {
+      T wanted = 0;
+      run(&wanted, -1);
+      // A float may have rounded the answer down.
+      work_.resize(workspace_size(std::real(wanted) * (std::real(wanted) < 1e7 ? 1 : 1 + 1e-6)));
+    }
+    run(work_.data(), static_cast<int>(work_.size()));
+  }
+
+ private:
+  std::vector<T> work_;
+};
 
 // The distance between columns, which LAPACK wants positive even if they are empty.
 inline int lead(int rows) { return std::max(rows, 1); }

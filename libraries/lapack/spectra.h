@@ -32,9 +32,10 @@ void singular_values(Arguments& call) {
   const double for_vectors = kDivides && mode != 'N' ? 2.0 * std::max(m, n) + 5.0 * k : 0;
   std::vector<Real<T>> reals(kIsComplex<T> ? workspace_size(k * (7 + for_vectors)) : 0);
   std::vector<int> integers(8 * size_t(k));
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count; ++i) {
     if (!is_worth_trying(a, i, info[i])) continue;
-    with_workspace<T>([&](T* work, int length) {
+    workspace.lend([&](T* work, int length) {
       const auto run = [&](const auto&... rest) {
         if constexpr (kDivides) {
           routine(mode, m, n, a[i], m, s[i], u[i], m, v[i], lead(v_rows), work, length, rest...,
@@ -113,18 +114,19 @@ void geev(Arguments& call) {
   const char left_mode = call.letter("NV");
   const char right_mode = call.letter("NV");
   std::vector<Real<T>> reals(kIsComplex<T> ? 2 * size_t(n) : 2 * given.stride);
+  Workspace<T> workspace;
   for (size_t i = 0; i < given.count; ++i) {
     if (!is_worth_trying(given, i, info[i])) continue;
     std::vector<T> a(given[i], given[i + 1]);
     if constexpr (kIsComplex<T>) {
-      with_workspace<T>([&](T* work, int length) {
+      workspace.lend([&](T* work, int length) {
         routine(left_mode, right_mode, n, a.data(), n, w[i], left[i], n, right[i], n, work, length,
                 reals.data(), info[i]);
       });
     } else {
       T* const packed_left = reals.data();
       T* const packed_right = packed_left + given.stride;
-      with_workspace<T>([&](T* work, int length) {
+      workspace.lend([&](T* work, int length) {
         routine(left_mode, right_mode, n, a.data(), n, w[i], imaginary[i], packed_left, n,
                 packed_right, n, work, length, info[i]);
       });
@@ -147,9 +149,10 @@ void gees(Arguments& call) {
   const char mode = call.letter("NV");
   const char sort = call.letter("N");
   std::vector<Real<T>> reals(n);
+  Workspace<T> workspace;
   for (size_t i = 0; i < a.count; ++i) {
     if (!is_worth_trying(a, i, info[i])) continue;
-    with_workspace<T>([&](T* work, int length) {
+    workspace.lend([&](T* work, int length) {
       if constexpr (kIsComplex<T>) {
         routine(mode, sort, nullptr, n, a[i], n, selected[i], w[i], vectors[i], n, work, length,
                 reals.data(), nullptr, info[i]);

@@ -7,8 +7,8 @@
 
 namespace tenon::graph {
 
-// A butterfly is straight-line code, which grows with the square of a prime radix.
-inline constexpr int64_t kLargestPrimeRadix = 31;
+// A pass costs its radix for each element. Past this, Bluestein's convolution is cheaper.
+inline constexpr int64_t kLargestPrimeRadix = 211;
 
 // Whether no prime factor of n is above `largest`.
 bool is_smooth(int64_t n, int64_t largest = kLargestPrimeRadix);

@@ -2,12 +2,15 @@
 // in place and depth first, so that all but the first pass stay in the first-level cache. That
 // leaves the digits of each frequency reversed. An inverse transform swaps each number's parts.
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "graph/indexing.h"
 #include "lower/accesses.h"
 #include "lower/butterfly.h"
 #include "lower/generators.h"
 #include "lower/items_in_lanes.h"
+#include "lower/looped_butterfly.h"
 #include "lower/nest.h"
 
 namespace tenon::lower {
@@ -28,11 +31,19 @@ class FourierWriter {
         length_(kind_ >= Fourier::FromReal ? period_ / 2 : period_) {
     work_ = k.scratch("work", k.type_of(op.results[0]).element, {length_ + 1, 2, plan.lanes});
     places_ = k.scratch("places", kU32, {length_ + 1});
+    for (const int64_t radix : plan.radices) {
+      if (radix <= plan::FourierPlan::kLargestUnrolledRadix) continue;
+      looped_.try_emplace(radix, k, radix,
+                          loops::Type{k.type_of(op.results[0]).element, plan.lanes});
+    }
   }
 
   void transform_group(const Index& group) {
     outer_ = group[0];
     group_ = {plan_.lanes, group[plan_.lane_axis / 2] * plan_.lanes, given_[plan_.lane_axis]};
+    for (const auto& each : looped_)
+      each.second.fill_tables(
+          [&](const Dim& steps) { return root(steps * (period_ / each.first)); });
     read_input();
     if (kind_ == Fourier::ToReal) join_halves();
     run_pass(0, 0, 0, length_);
@@ -139,17 +150,19 @@ class FourierWriter {
   void run_pass(size_t pass, const Dim& first, const Dim& frequency, int64_t size) {
     const int64_t radix = plan_.radices[pass], stride = size / radix, spacing = length_ / size;
     k_.loop(0, stride, [&](const Dim& j) {
-      const auto at = [&](int64_t i) { return first + j + i * stride; };
+      const auto at = [&](const Dim& i) { return first + j + i * stride; };
       const bool leaves = stride == 1 && plan_.lane_axis != 0 && kind_ != Fourier::FromReal;
+      const bool is_looped = radix > plan::FourierPlan::kLargestUnrolledRadix;
       std::vector<Placed> finished;
-      butterfly(
-          radix, [&](int64_t i) { return oriented(load(at(i))); },
-          [&](int64_t i, Complex z) {
-            z = oriented(stride == 1 || i == 0 ? z : z * root(j * i * (period_ / size)));
-            leaves ? finished.push_back({frequency + i * spacing, z}) : store(at(i), z);
-            if (stride == 1 && !leaves) note_place(frequency + i * spacing, at(i));
-          });
-      if (leaves) write_columns(finished);
+      const auto read = [&](const Dim& i) { return oriented(load(at(i))); };
+      const auto write = [&](const Dim& i, Complex z) {
+        z = oriented(stride == 1 || i == 0 ? z : z * root(j * i * (period_ / size)));
+        leaves ? finished.push_back({frequency + i * spacing, z}) : store(at(i), z);
+        if (stride == 1 && !leaves) note_place(frequency + i * spacing, at(i));
+        if (leaves && (is_looped || std::ssize(finished) == radix))
+          write_columns(std::exchange(finished, {}));
+      };
+      is_looped ? looped_.at(radix).run(read, write) : butterfly(radix, read, write);
     });
     if (stride == 1) return;
     k_.loop(0, radix, [&](const Dim& i) {
@@ -252,6 +265,7 @@ class FourierWriter {
   const Shape given_, made_;
   const int64_t period_, length_;  // of the roots, and of the complex transform
   loops::BufferId work_{}, places_{};
+  std::map<int64_t, LoopedButterfly> looped_;  // by radix
   Dim outer_;
   LaneGroup group_{};
 };

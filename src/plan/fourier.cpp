@@ -22,7 +22,7 @@ std::vector<int64_t> choose_radices(int64_t n, int64_t least = 2) {
     for (const int64_t radix : radices)
       total += radix <= kLargestCompositeRadix
                    ? 1 + std::abs(std::log(static_cast<double>(radix) / kBestRadix)) / kBestRadix
-                   : static_cast<double>(radix);
+                   : static_cast<double>(radix * radix);
     return total;
   };
   for (int64_t radix = least; radix * radix <= n; ++radix) {
@@ -60,7 +60,9 @@ FourierPlan plan_fourier(graph::Fourier::Kind kind, int64_t length, const Access
 
   Shape groups = {shape[0], shape[2]};
   groups[plan.lane_axis / 2] = ceil_div(shape[plan.lane_axis], plan.lanes);
-  const double work = reads.work() + 2 * kWorkOfTransposing + kWorkOfDoubling * std::log2(n);
+  double work = reads.work() + 2 * kWorkOfTransposing + kWorkOfDoubling * std::log2(n);
+  for (const int64_t radix : plan.radices)
+    work += radix > FourierPlan::kLargestUnrolledRadix ? static_cast<double>(radix) : 0;
   plan.groups = Nest(groups, work * static_cast<double>(n * plan.lanes));
   return plan;
 }

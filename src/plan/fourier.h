@@ -8,6 +8,9 @@
 namespace tenon::plan {
 
 struct FourierPlan {
+  // Straight-line code grows with the square of a prime radix, so a larger one has loops.
+  static constexpr int64_t kLargestUnrolledRadix = 13;
+
   Nest groups;        // over [a, b], with `lane_axis` counted in vectors
   int lane_axis = 0;  // of the operands. If it is the first, results are transposed in registers
   int lanes = 1;

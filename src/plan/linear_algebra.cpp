@@ -18,7 +18,8 @@ constexpr double kEnoughForLanes = 4;
 constexpr double kLargestAlone = 16 * 16;
 constexpr double kLargestInLanes = 96 * 96;
 constexpr double kLargestRotated = 20 * 20;
-// Each block of columns reads the whole triangle, which must stay in the shared cache.
+// Each block of columns reads the whole triangle, which must stay in the shared cache if there are
+// several.
 constexpr double kLargestTriangle = 1024 * 1024;
 // Rows this long are worth vectors of their own, however many matrices there are.
 constexpr double kManyRightSides = 16;
@@ -29,8 +30,9 @@ constexpr int kMostTileRows = 6, kVectorsOfColumns = 2;
 bool is_solved_by_columns(LinearAlgebra::Routine routine,
                           const std::vector<graph::Type>& operands) {
   if (routine != LinearAlgebra::Solve) return false;
-  const double count = estimate(operands[1].shape[0]), columns = estimate(operands[1].shape[2]);
-  return columns >= (count < kEnoughForLanes ? 2 : kManyRightSides);
+  const Shape& sides = operands[1].shape;
+  return estimate(sides[0]) < kEnoughForLanes || estimate(sides[2]) >= kManyRightSides ||
+         estimate(sides[1] * sides[1]) > kLargestInLanes;
 }
 
 int at_most(int most, const Dim& size) {
@@ -46,10 +48,8 @@ bool beats_lapack(LinearAlgebra::Routine routine, const std::vector<graph::Type>
   if (elements == 0) return false;
   if (routine >= LinearAlgebra::Eigenvalues)
     return elements <= (is_alone ? 4 * 4 : kLargestRotated);
-  // Substitution reads each element once, so LAPACK has no blocks to gain by.
   if (routine == LinearAlgebra::Solve)
-    return elements <=
-           (is_solved_by_columns(routine, operands) ? kLargestTriangle : kLargestInLanes);
+    return elements <= kLargestTriangle || estimate(operands[1].shape[2]) <= kManyRightSides;
   return elements <= (is_alone ? kLargestAlone : kLargestInLanes);
 }
 
@@ -62,10 +62,10 @@ LinearAlgebraPlan plan_linear_algebra(LinearAlgebra::Routine routine,
       (graph::flops_per_cube(routine) * estimate(a[2]) + kTotalsInFlight) * estimate(a[1]);
   LinearAlgebraPlan plan = {.is_by_columns = is_solved_by_columns(routine, operands)};
   if (plan.is_by_columns) {
-    plan.lanes = lanes;
+    plan.lanes = worked_on[2] == 1 ? 1 : lanes;
     plan.tile_rows = at_most(kMostTileRows, a[1]);
-    plan.tile_columns = at_most(kVectorsOfColumns, ceil_div(worked_on[2], lanes));
-    const int width = lanes * plan.tile_columns;
+    plan.tile_columns = at_most(kVectorsOfColumns, ceil_div(worked_on[2], plan.lanes));
+    const int width = plan.lanes * plan.tile_columns;
     plan.groups = Nest({a[0], ceil_div(worked_on[2], width)}, work_per_column * width);
     return plan;
   }

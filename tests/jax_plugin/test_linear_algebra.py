@@ -71,14 +71,59 @@ def test_a_matrix_that_is_not_finite_spoils_only_its_own_result(device, function
     assert np.isfinite(sound).all()
 
 
+def on_xla(function, *arguments):
+    with jax.default_device(jax.devices("cpu")[0]):
+        return jax.jit(function)(*arguments)
+
+
+@pytest.mark.parametrize("shape", [(11, 5, 3), (11, 3, 5), (4, 4)])
+@pytest.mark.parametrize(
+    "function", [jax.lax.linalg.lu, jax.lax.linalg.qr, lambda a: [jnp.linalg.svdvals(a)]]
+)
+def test_small_matrices_have_the_factors_that_lapack_gives(device, function, shape):
+    a = np.random.default_rng(0).standard_normal(shape, np.float32)
+    for ours, theirs in zip(jax.jit(function)(a), on_xla(function, a), strict=True):
+        assert_close(ours, theirs, 1e-4)
+
+
+@pytest.mark.parametrize("on_left", [True, False])
+@pytest.mark.parametrize(("lower", "transposed", "unit"), [(1, 0, 0), (0, 0, 1), (1, 1, 1), (0, 1, 0)])
+def test_each_form_of_triangular_system(device, on_left, lower, transposed, unit):
+    def solve(a, b):
+        form = {"lower": lower, "transpose_a": transposed, "unit_diagonal": unit}
+        return jax.lax.linalg.triangular_solve(a, b if on_left else b.mT, left_side=on_left, **form)
+
+    random = np.random.default_rng(0)
+    a = random.random((5, 7, 7), np.float32) + np.eye(7, dtype=np.float32)
+    b = random.random((5, 7, 3), np.float32)
+    assert_close(jax.jit(solve)(a, b), on_xla(solve, a, b), 1e-4)
+
+
+def test_a_singular_matrix_in_a_batch_is_found_exactly(device):
+    a = np.tile(np.float32([[1, 2], [3, 4]]), (9, 1, 1))
+    a[4] = [[3, 6], [1, 2]]
+    assert np.asarray(jnp.linalg.slogdet(a)[0]).tolist() == [-1] * 4 + [0] + [-1] * 4
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+@pytest.mark.parametrize("function", [jnp.linalg.eigvalsh, jnp.linalg.svdvals, lambda a: jnp.linalg.qr(a, "r")])
+def test_no_square_overflows_or_vanishes(device, function, scale):
+    a = matrices("definite", "float32", (4, 4))
+    assert_close(np.asarray(function(a * np.float32(scale))) / scale, function(a), 1e-4)
+
+
+def test_a_long_batch_that_threads_share(device):
+    a = np.tile(matrices("definite", "complex64", (3, 3)), (1001, 1, 1))
+    a *= np.arange(1, 2003, dtype=np.float32)[:, None, None] / 1000
+    assert_close(jax.jit(ROUND_TRIPS["eigh"][1])(a), a, 1e-3)
+
+
 def test_gradients(device):
     def loss(a):
         return jnp.linalg.slogdet(a)[1].sum() + jnp.linalg.eigvalsh(a)[:, 0].sum()
 
     a = matrices("definite", "float32")
-    with jax.default_device(jax.devices("cpu")[0]):
-        expected = jax.grad(loss)(a)
-    assert_close(jax.grad(loss)(a), expected, 1e-3)
+    assert_close(jax.grad(loss)(a), on_xla(jax.grad(loss), a), 1e-3)
 
 
 @pytest.fixture
@@ -120,6 +165,6 @@ def test_a_call_that_lapack_cannot_take_is_refused(exported, old, new, cause):
 
 
 def test_a_missing_lapack_is_named(exported):
-    program = write("a.mlir", exported("qr").mlir_module())
+    program = write("a.mlir", exported("svd").mlir_module())
     outcome = tenon("run", program, "--input=a.npy", env=os.environ | {"TENON_LAPACK": "absent.so"})
     outcome.fails("cannot load LAPACK", "absent.so")

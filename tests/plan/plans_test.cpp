@@ -29,6 +29,26 @@ ProductProblem by_packed_weight(const Dim& rows, int64_t depth, int64_t columns)
           .right_fills_panels = true};
 }
 
+TEST(FourierPlans, PassesAreFewAndEven) {
+  const auto radices = [](graph::Fourier::Kind kind, int64_t n) {
+    return plan_fourier(kind, n, {.domain = {64, n, 1}}, 8).radices;
+  };
+  EXPECT_THAT(radices(graph::Fourier::Forward, 512), ElementsAre(8, 8, 8));
+  EXPECT_THAT(radices(graph::Fourier::FromReal, 400), ElementsAre(5, 5, 8));
+  EXPECT_THAT(radices(graph::Fourier::Inverse, 530), ElementsAre(10, 53));
+}
+
+TEST(LinearAlgebraPlans, LanesTakeMatricesUnlessThereAreManyRightSides) {
+  const auto solve = [](int64_t count, int64_t side, int64_t columns) {
+    return plan_linear_algebra(graph::LinearAlgebra::Solve,
+                               {{kF32, {count, side, side}}, {kF32, {count, side, columns}}},
+                               target("x86-64-v3"));
+  };
+  EXPECT_FALSE(solve(5000, 6, 1).is_by_columns);
+  EXPECT_TRUE(solve(1, 500, 200).is_by_columns);
+  EXPECT_EQ(solve(1, 500, 200).groups.tasks(), 13);
+}
+
 TEST(ProductPlans, ALayerOfAnEncoderKeepsALargeServerBusy) {
   for (const char* name : {"x86-64-v3", "x86-64-v4", "aarch64-linux"}) {
     for (const auto& [depth, columns] : {std::pair(768, 768), {768, 3072}, {3072, 768}}) {

@@ -20,7 +20,7 @@ namespace {
 using graph::Fourier;
 
 // A kernel keeps a transform for each lane in the second-level cache.
-constexpr int64_t kLongestKernel = 2048;
+constexpr int64_t kLongestKernel = 4096;
 // The lanes that lengths and batches should fill.
 constexpr int64_t kLikelyLanes = 8;
 // A table of roots with more entries is made in each call, and not stored in the module.
@@ -293,7 +293,9 @@ std::optional<int64_t> first_step_for(Fourier::Kind kind, const Shape& shape, co
   if (!graph::is_smooth(length) || (is_real && length % 2 != 0)) return std::nullopt;
   const double rows = graph::estimate(shape[shape[2] == 1 ? 0 : 2]);
   const bool fills_lanes = 2 * rows >= kLikelyLanes || length < kLikelyLanes * kLikelyLanes;
-  return fills_lanes && length <= kLongestKernel ? 1 : first_step_of(length, is_real);
+  return fills_lanes && length / (is_real ? 2 : 1) <= kLongestKernel
+             ? 1
+             : first_step_of(length, is_real);
 }
 
 // Rounding would give the phase of the lowest frequency, or of the highest, a sign at random.

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "lower/items_in_lanes.h"
-#include "lower/math/expr.h"
+#include "lower/math/running.h"
 
 namespace tenon::lower {
 
 using math::Expr;
+using math::Running;
 
 class LaneMatrix {
  public:
@@ -49,21 +50,6 @@ class LaneMatrix {
  private:
   loops::BufferId buffer_;
   bool is_transposed_ = false;
-};
-
-// A variable of the loop IR.
-class Running {
- public:
-  explicit Running(Expr first)
-      : first_(first), variable_(first.builder().variable(first.value())) {}
-
-  Expr get() const { return first_.with(first_.builder().read(variable_)); }
-  void set(Expr x) const { first_.builder().write(variable_, x.value()); }
-  void add_product(Expr a, Expr b) const { set(multiply_add(a, b, get())); }
-
- private:
-  Expr first_;
-  loops::Variable variable_;
 };
 
 inline Expr square_root(Expr x) { return math::compute(ScalarOp::Sqrt, x); }
