@@ -29,7 +29,8 @@ class FourierWriter {
         made_(k.type_of(op.results[0]).shape),
         period_(k.type_of(op.operands.back()).shape[0].offset()),
         length_(kind_ >= Fourier::FromReal ? period_ / 2 : period_) {
-    work_ = k.scratch("work", k.type_of(op.results[0]).element, {length_ + 1, 2, plan.lanes});
+    work_ =
+        k.scratch("work", k.type_of(op.results[0]).element, {line_of(length_) + 1, 2, plan.lanes});
     places_ = k.scratch("places", kU32, {length_ + 1});
     for (const int64_t radix : plan.radices) {
       if (radix <= plan::FourierPlan::kLargestUnrolledRadix) continue;
@@ -38,12 +39,15 @@ class FourierWriter {
     }
   }
 
-  void transform_group(const Index& group) {
-    outer_ = group[0];
-    group_ = {plan_.lanes, group[plan_.lane_axis / 2] * plan_.lanes, given_[plan_.lane_axis]};
+  void fill_tables() {
     for (const auto& each : looped_)
       each.second.fill_tables(
           [&](const Dim& steps) { return root(steps * (period_ / each.first)); });
+  }
+
+  void transform_group(const Index& group) {
+    outer_ = group[0];
+    group_ = {plan_.lanes, group[plan_.lane_axis / 2] * plan_.lanes, given_[plan_.lane_axis]};
     read_input();
     if (kind_ == Fourier::ToReal) join_halves();
     run_pass(0, 0, 0, length_);
@@ -61,17 +65,22 @@ class FourierWriter {
   Index index_of(const Dim& item, const Dim& position) const {
     return plan_.lane_axis == 0 ? Index{item, position, 0} : Index{outer_, position, item};
   }
+  Dim line_of(const Dim& position) const {
+    return plan_.gap_period ? position + floor_div(position, *plan_.gap_period) : position;
+  }
   // Neighbouring real numbers are the parts of a complex one.
-  Address part_at(const Dim& part) const { return {work_, {floor_div(part, 2), mod(part, 2)}}; }
+  Address part_at(const Dim& part) const {
+    return {work_, {line_of(floor_div(part, 2)), mod(part, 2)}};
+  }
   Complex load(const Dim& position) {
     const auto part = [&](int which) {
-      return math::Expr(k_, load_lanes(k_, {work_, {position, which}}));
+      return math::Expr(k_, load_lanes(k_, {work_, {line_of(position), which}}));
     };
     return {part(0), part(1)};
   }
   void store(const Dim& position, Complex z) {
-    store_lanes(k_, {work_, {position, 0}}, z.re.value());
-    store_lanes(k_, {work_, {position, 1}}, z.im.value());
+    store_lanes(k_, {work_, {line_of(position), 0}}, z.re.value());
+    store_lanes(k_, {work_, {line_of(position), 1}}, z.im.value());
   }
   // Where the passes have left a frequency. Looking that up costs less than dividing by the
   // radices.
@@ -243,7 +252,7 @@ class FourierWriter {
     write_from_lanes(
         k_, group_, made_[1] * (is_real ? 1 : 2),
         [&](const Dim& part) {
-          return Address{work_, {place_of(floor_div(part, 2)), mod(part, 2)}};
+          return Address{work_, {line_of(place_of(floor_div(part, 2))), mod(part, 2)}};
         },
         [&](const Dim& item, const Dim& part, Value x) {
           write(is_real ? Index{item, part, 0} : Index{item, floor_div(part, 2), 0, mod(part, 2)},
@@ -281,7 +290,9 @@ plan::Plan generate_fourier(Kernel& k, const graph::Op& fourier) {
                                               k.type_of(fourier.operands.back()).shape[0].offset(),
                                               tracer.accesses(), k.native_lanes(given.element));
   FourierWriter writer(k, fourier, plan);
-  run_in_parallel(k, plan.groups, [&](const Index& group) { writer.transform_group(group); });
+  const Dim task = k.split_into_tiles(plan.groups.tasks());
+  writer.fill_tables();
+  run_task(k, plan.groups, task, [&](const Index& group) { writer.transform_group(group); });
   return plan;
 }
 

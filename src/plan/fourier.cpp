@@ -10,6 +10,8 @@ namespace {
 constexpr int64_t kBestRadix = 8;
 // A few spills cost less than another pass.
 constexpr int64_t kLargestCompositeRadix = 10;
+// Numbers that are a multiple of this apart would share one set of the first-level cache.
+constexpr int64_t kCacheSets = 64;
 // For each complex number, in instructions.
 constexpr double kWorkOfTransposing = 6;
 constexpr double kWorkOfDoubling = 5;
@@ -57,6 +59,7 @@ FourierPlan plan_fourier(graph::Fourier::Kind kind, int64_t length, const Access
                           work_of_reading(reads, plan.lane_axis, plan.lanes);
   const int64_t n = kind >= graph::Fourier::FromReal ? length / 2 : length;
   plan.radices = choose_radices(n);
+  if (n % (2 * kCacheSets) == 0) plan.gap_period = kCacheSets;
 
   Shape groups = {shape[0], shape[2]};
   groups[plan.lane_axis / 2] = ceil_div(shape[plan.lane_axis], plan.lanes);

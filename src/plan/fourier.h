@@ -14,6 +14,7 @@ struct FourierPlan {
   Nest groups;        // over [a, b], with `lane_axis` counted in vectors
   int lane_axis = 0;  // of the operands. If it is the first, results are transposed in registers
   int lanes = 1;
+  std::optional<int64_t> gap_period;  // scratch skips a number after each run of so many
   bool transposes_input = false;
   std::vector<int64_t>
       radices;  // of the passes. A real transform is a complex one of half its length

@@ -116,6 +116,7 @@ class PlanPrinter {
     loops(plan.groups);
     line("lanes", fmt::format("{} along d{}", plan.lanes, plan.lane_axis));
     line("radices", fmt::to_string(fmt::join(plan.radices, ", ")));
+    if (plan.gap_period) line("gaps", fmt::format("every {}", *plan.gap_period));
     line("input", plan.transposes_input ? "transposed in registers" : "");
   }
 

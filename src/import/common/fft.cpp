@@ -215,41 +215,40 @@ Complex by_loop(Complex z, Expr length, Fourier::Kind kind) {
   }));
 }
 
-// At least 2 n - 1, and a length whose steps fill their lanes.
-int64_t convolution_length(int64_t n) {
-  const int64_t unit = 2 * n > kLongestKernel ? kLikelyLanes * kLikelyLanes : kLikelyLanes;
-  int64_t units = (2 * n - 2) / unit + 1;
+// A length whose steps fill their lanes.
+int64_t convolution_length(int64_t least) {
+  const int64_t unit = least > kLongestKernel ? kLikelyLanes * kLikelyLanes : kLikelyLanes;
+  int64_t units = (least - 1) / unit + 1;
   while (!graph::is_smooth(units, kLargestCheapPrime)) ++units;
   return units * unit;
 }
 
-// Bluestein's: 2 j k = j^2 + k^2 - (k - j)^2 makes the transform a convolution, of any length that
-// is enough. If n is symbolic that is a power of two, which is not a Dim, but is below 4 n.
-Complex by_convolution(const Facts& facts, Fourier::Kind kind, Complex z) {
-  const Dim n = z.re.size(1);
-  const Dim capacity = n.is_constant() ? convolution_length(n.offset()) : 4 * n;
-  const Expr j = iota(z.re.builder(), {capacity}, axis(0));
-  const Expr length = n.is_constant()
-                          ? number(j, capacity)
-                          : 1 << (64 - Expr::apply(ScalarOp::LeadingZeros, {number(j, 2 * n - 2)}));
+// The first `kept` frequencies, by Bluestein's method: 2 j k = j^2 + k^2 - (k - j)^2 makes them a
+// convolution, of any length that holds each k - j. If n is symbolic that is a power of two, which
+// is not a Dim, but is below 4 n.
+Complex by_convolution(const Facts& facts, Fourier::Kind kind, Complex z, const Dim& kept) {
+  const Dim n = z.re.size(1), lags = n + kept - 1;
+  const Dim capacity = n.is_constant() ? convolution_length(lags.offset()) : 4 * n;
+  const Expr least = iota(z.re.builder(), {}, n.is_constant() ? capacity : lags);
+  const Expr length =
+      n.is_constant() ? least : 1 << (64 - Expr::apply(ScalarOp::LeadingZeros, {least - 1}));
   const auto transformed = [&](Complex x, Fourier::Kind way) {
     return n.is_constant() ? Complex(transform(facts, way, x.parts(), capacity))
                            : by_loop(x, length, way);
   };
-  const Dim position = axis(0), distance = min(position, capacity - position);
-  const Complex chirp = directed(table_of_roots(z.re, {n}, position * position, 2 * n), kind);
-  const Expr nearest = minimum(j, length - j);
-  const Complex around = n.is_constant()
-                             ? table_of_roots(z.re, {capacity}, distance * distance, 2 * n)
-                             : roots(nearest * nearest, number(j, 2 * n), z.re.element());
-  const Complex taps = conjugate(directed(around, kind)).map([&](Expr part) {
-    return reshape(part / length.to(part.element()), {1, capacity, 1});
+  const auto chirp = [&](const Dim& first, const Dim& count) {
+    const Dim position = first + axis(0);
+    return directed(table_of_roots(z.re, {count}, position * position, 2 * n), kind);
+  };
+  const Complex taps = conjugate(chirp(1 - n, lags)).map([&](Expr part) {
+    return pad(reshape(part / length.to(part.element()), {1, lags, 1}), 0, {1, capacity, 1});
   });
   const Complex filter = transformed(taps, Fourier::Forward).map(ravel);
-  const Complex signal(resized(facts, times(z, chirp).parts(), capacity));
+  const Complex signal(resized(facts, times(z, chirp(0, n)).parts(), capacity));
   const Complex convolved =
       transformed(times(transformed(signal, Fourier::Forward), filter), Fourier::Inverse);
-  return times(Complex(resized(facts, convolved.parts(), n)), chirp);
+  return times(convolved.map([&](Expr part) { return slice(part, 1, n - 1, kept); }),
+               chirp(0, kept));
 }
 
 // The first `kept` frequencies, as a product with the transform's matrix.
@@ -281,7 +280,7 @@ Exprs of_symbolic_length(const Facts& facts, Fourier::Kind kind, const Exprs& pa
   return branch(iota(parts[0].builder(), {}, n) <= longest, [&](bool is_short) {
     const Complex all =
         is_short ? by_matrix(kind, resized(facts, parts, limited(n)), limited(n), limited(kept))
-                 : by_convolution(facts, kind, as_complex(parts));
+                 : by_convolution(facts, kind, as_complex(parts), kept);
     return resized(facts, all.parts(), kept);
   });
 }
@@ -313,9 +312,10 @@ Exprs transform(const Facts& facts, Fourier::Kind kind, const Exprs& parts, cons
       return {transform(facts, Fourier::Inverse, mirrored(Complex(parts), n).parts(), n)[0]};
     if (!n.is_constant()) return of_symbolic_length(facts, kind, parts, n);
     if (n == 0) return as_complex(parts).parts();
-    if (kind != Fourier::FromReal) return by_convolution(facts, kind, Complex(parts)).parts();
-    return resized(facts, transform(facts, Fourier::Forward, as_complex(parts).parts(), n),
-                   half_spectrum_size(n));
+    const Dim kept = kind == Fourier::FromReal ? half_spectrum_size(n) : n;
+    if (!graph::is_smooth(n.offset()))
+      return by_convolution(facts, kind, as_complex(parts), kept).parts();
+    return resized(facts, transform(facts, Fourier::Forward, as_complex(parts).parts(), n), kept);
   };
   return kind == Fourier::FromReal ? with_real_ends(in_several(), n) : in_several();
 }
