@@ -1,4 +1,4 @@
-// The exponential, the logarithm, and what is made of them.
+// The exponential, and what is made of it.
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -10,25 +10,29 @@ namespace {
 
 // expm1(r) = r + r^2 P(r), for |r| <= ln(2) / 2.
 constexpr std::array kExpm1F32 = {0.49999997, 0.16666546, 0.041667435, 0.008366277, 0.0013870728};
-constexpr auto kExpm1F64 = [] {
-  std::array<double, 12> series = {0.5};
-  for (size_t k = 1; k < series.size(); ++k) series[k] = series[k - 1] / static_cast<double>(k + 2);
-  return series;
-}();
+constexpr std::array kExpm1F64 = {
+    0.5000000000000006,    0.16666666666666638,    0.041666666666575536,  0.00833333333336603,
+    0.0013888888931706386, 0.00019841269759608116, 2.480150518780837e-05, 2.7557377465514147e-06,
+    2.762606644836285e-07, 2.506191761352947e-08};
 
-// log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2).
-template <size_t Terms>
-constexpr auto kLogSeries = [] {
-  std::array<double, Terms> series{};
-  for (size_t k = 0; k < Terms; ++k) series[k] = 2 / static_cast<double>(2 * k + 3);
-  return series;
-}();
-
-// erfc(x) = exp(-x + x P(x)), up to where erf rounds to 1.
+// For f32: erfc(x) = exp(-x + x P(x)), up to where erf rounds to 1.
 constexpr std::array kLogErfc = {-0.12837917,   -0.63661957,     -0.102776304,
                                  0.019147824,   0.00016949396,   -0.0016756563,
                                  0.00063734566, -0.000118854085, 9.38686e-06};
 constexpr double kErfSaturation = 4;
+
+// For f64: erf(x) = x + x P(x^2) up to 1, and from there erfc(1 + t) = exp(P(t)).
+constexpr std::array kNearErf = {
+    0.12837916709551256,   -0.37612638903183343,    0.11283791670936891,    -0.026866170641937626,
+    0.005223977596449203,  -0.0008548325465587834,  0.0001205527973836307,  -1.4924447553505176e-05,
+    1.644388314393905e-06, -1.6181600897502513e-07, 1.3604877904385471e-08, -7.582993968446008e-10};
+constexpr std::array kFarLogErfc = {
+    -1.8496055099332482,     -2.638967514234783,     -0.8431072563591641,    -0.0415610980289894,
+    0.010033825212967225,    -0.001977901396640174,  0.00023731707417127794, 2.629476142627837e-05,
+    -2.7196237576556926e-05, 9.667900781424426e-06,  -2.128691158059056e-06, 2.02572820401445e-07,
+    5.914391308776898e-08,   -3.380504296696895e-08, 8.62482996349427e-09,   -1.337147872520084e-09,
+    1.211524282589649e-10,   -4.948112405939499e-12};
+constexpr double kWideErfSaturation = 6;
 
 // exp(-underflow) is at most this many doublings past the reciprocal of the least subnormal.
 constexpr int kSpareExponents = 4;
@@ -36,17 +40,14 @@ constexpr int kSpareExponents = 4;
 struct Precision {
   int mantissa_bits;
   int bias;
-  double ln2_high, ln2_low;    // the first is short, so that its product with an exponent is exact
   double underflow, overflow;  // exp is 0 at the first, and infinite at the second
   double negligible;           // exp of this vanishes beside 1
-  std::span<const double> expm1, log;
+  std::span<const double> expm1;
 };
 
 const Precision& precision(Expr x) {
-  static constexpr Precision kSingle = {23, 127, 0x1.62e4p-1, 1.4286068203094173e-6, -104,
-                                        89, -20, kExpm1F32,   kLogSeries<4>};
-  static constexpr Precision kDouble = {52,  1023, 0x1.62e42feep-1, 1.9082149292705877e-10, -746,
-                                        710, -40,  kExpm1F64,       kLogSeries<10>};
+  static constexpr Precision kSingle = {23, 127, -104, 89, -20, kExpm1F32};
+  static constexpr Precision kDouble = {52, 1023, -746, 710, -40, kExpm1F64};
   return x.element() == kF32 ? kSingle : kDouble;
 }
 
@@ -56,69 +57,81 @@ struct Exponential {
   Expr fraction;
 };
 
+// The whole number of times that ln(2) goes into x, to the nearest.
+struct Doublings {
+  Expr count;
+  Expr exponent;  // an integer, whose low bits are `count` + `offset`
+};
+
+Doublings count_doublings(Expr x, int offset) {
+  const double rounder = integer_rounder(x.element()) + offset;
+  const Expr rounded = multiply_add(x, std::numbers::log2e, rounder);
+  return {rounded - rounder, rounded.bits()};
+}
+
 // With `Rough`, the error grows with n. That suits a function which saturates as n does.
 enum class Reduction : uint8_t { Exact, Rough };
 
 Exponential split_exponential(Expr x, int offset, Reduction reduction = Reduction::Exact) {
-  const Precision& p = precision(x);
-  // A sum this large has no bits left for a fraction.
-  const double rounder = std::ldexp(1.5, p.mantissa_bits) + offset;
-  const Expr rounded = multiply_add(x, std::numbers::log2e, rounder);
-  const Expr n = rounded - rounder;
+  const Ln2 ln2 = split_ln2(x.element());
+  const auto [n, exponent] = count_doublings(x, offset);
   const Expr r = reduction == Reduction::Rough
                      ? multiply_add(n, -std::numbers::ln2, x)
-                     : multiply_add(n, -p.ln2_low, multiply_add(n, -p.ln2_high, x));
+                     : multiply_add(n, -ln2.low, multiply_add(n, -ln2.high, x));
   const Expr square = r * r;
-  return {rounded.bits(), multiply_add(polynomial(r, square, p.expm1), square, r)};
+  return {exponent, multiply_add(polynomial(r, square, precision(x).expm1), square, r)};
 }
 
 // For an x whose exp is a normal number. Loses the sign of a zero.
-Expr rough_expm1(Expr x) {
+Expr moderate_expm1(Expr x, Reduction reduction) {
   const Precision& p = precision(x);
-  const auto [exponent, fraction] = split_exponential(x, p.bias, Reduction::Rough);
+  const auto [exponent, fraction] = split_exponential(x, p.bias, reduction);
   const Expr scale = (exponent << p.mantissa_bits).as(x.element());
   return multiply_add(scale, fraction, scale - 1);
 }
 
-// For an x between `underflow` and `overflow`. 2^n may not be a normal number, but its halves are.
-Expr bounded_exp(Expr x) {
-  const Precision& p = precision(x);
-  const auto [exponent, fraction] = split_exponential(x, 2 * p.bias);
-  const Expr first_bits = (exponent >> 1) << p.mantissa_bits;
-  const Expr second = ((exponent << p.mantissa_bits) - first_bits).as(x.element());
-  const Expr first = first_bits.as(x.element());
-  return multiply_add(first, fraction, first) * second;
+Expr clamp_to_range(Expr x) { return min(max(x, precision(x).underflow), precision(x).overflow); }
+
+// 2^n may not be a normal number, but these two factors of it are. `exponent` has twice the bias.
+std::array<Expr, 2> factors_of_scale(Expr exponent, ElementType type) {
+  const int mantissa_bits = type.format().mantissa_bits;
+  const Expr first = (exponent >> 1) << mantissa_bits;
+  return {first.as(type), ((exponent << mantissa_bits) - first).as(type)};
 }
 
-// log(x) + `addend`, which is far smaller than 1.
-Expr log_plus(Expr x, std::optional<Expr> addend) {
-  const Precision& p = precision(x);
-  const ElementType integer = signed_integer(x.element().bits);
-  const Expr is_subnormal = x < std::ldexp(1.0, 1 - p.bias);
-  const Expr bits = select(is_subnormal, x * std::ldexp(1.0, p.mantissa_bits), x).as(integer);
-
-  // x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
-  const Expr exponent =
-      (bits - Scalar::from_double(x.element(), std::numbers::sqrt2 / 2).bits) >> p.mantissa_bits;
-  const Expr f = (bits - (exponent << p.mantissa_bits)).as(x.element()) - 1;
-  const Expr n =
-      exponent.to(kI32).to(x.element()) - select(is_subnormal, p.mantissa_bits, x.like(0));
-
-  // Adding the small terms first leaves one rounding that matters.
-  const Expr s = f / (f + 2);
-  const Expr square = s * s;
-  const Expr small = addend ? multiply_add(n, p.ln2_low, *addend) : n * p.ln2_low;
-  const Expr correction =
-      multiply_add(s, multiply_add(polynomial(square, p.log), square, -f), small);
-  const Expr finite = multiply_add(n, p.ln2_high, f + correction);
-
-  const Expr special = select(x < 0, NAN, select(equal(x, 0), -INFINITY, x));
-  return select((x > 0) & (x < INFINITY), finite, special);
+Expr wide_erf(Expr x) {
+  const Expr magnitude = min(abs(x), kWideErfSaturation);
+  const Expr near = multiply_add(polynomial(magnitude * magnitude, kNearErf), magnitude, magnitude);
+  const Expr is_far = magnitude > 1;
+  const auto with_far = [&] {
+    const Expr log_erfc = polynomial(magnitude - 1, kFarLogErfc);
+    return select(is_far, moderate_expm1(log_erfc, Reduction::Exact), near);
+  };
+  return copy_sign(unless_rare(is_far, near, with_far), x);
 }
 
 }  // namespace
 
-Expr exp(Expr x) { return bounded_exp(min(max(x, precision(x).underflow), precision(x).overflow)); }
+Expr exp(Expr x) {
+  const auto [exponent, fraction] = split_exponential(clamp_to_range(x), 2 * precision(x).bias);
+  const auto [first, second] = factors_of_scale(exponent, x.element());
+  return multiply_add(first, fraction, first) * second;
+}
+
+Expr precise_exp(const DoubleWord& x) {
+  constexpr Ln2 kLn2 = split_ln2(kF64);
+  const Expr high = clamp_to_range(x.high);
+  const Expr low = select(unequal(high, x.high), 0, x.low);
+  const auto [n, exponent] = count_doublings(high, 2 * precision(high).bias);
+  const DoubleWord r =
+      exact_sum(multiply_add(n, -kLn2.high, high), multiply_add(n, -kLn2.low, low));
+  const DoubleWord linear = exact_sum(high.like(1), r.high);
+  const Expr square = r.high * r.high;
+  const Expr rest = multiply_add(polynomial(r.high, square, kExpm1F64), square,
+                                 multiply_add(r.low, linear.high, linear.low));
+  const auto [first, second] = factors_of_scale(exponent, kF64);
+  return (linear.high + rest) * first * second;
+}
 
 // Computes half of the result, so that the scale stays finite.
 Expr expm1(Expr x) {
@@ -142,37 +155,16 @@ Expr logistic(Expr x) {
 
 Expr tanh(Expr x) {
   const Expr magnitude = min(abs(x), -precision(x).negligible);
-  const Expr grown = rough_expm1(magnitude + magnitude);
+  const Expr grown = moderate_expm1(magnitude + magnitude, Reduction::Rough);
   return copy_sign(grown / (grown + 2), x);
 }
 
 Expr erf(Expr x) {
+  if (x.element() == kF64) return wide_erf(x);
   const Expr magnitude = min(abs(x), kErfSaturation);
   const Expr series = polynomial(magnitude, magnitude * magnitude, kLogErfc);
   const Expr log_erfc = multiply_add(series, magnitude, -magnitude);
-  return copy_sign(rough_expm1(log_erfc), x);
-}
-
-Expr log(Expr x) { return log_plus(x, std::nullopt); }
-
-Expr log1p(Expr x) {
-  const Expr sum = x + 1;
-  const Expr rounding_error = x - (sum - 1);
-  return select(equal(sum, 1), x, log_plus(sum, rounding_error / sum));
-}
-
-// This and `power` work in f64, where the error that exp magnifies stays below f32's last bit.
-Expr cbrt(Expr x) { return copy_sign(exp(log(abs(x).to(kF64)) * (1.0 / 3)).to(kF32), x); }
-
-Expr power(Expr x, Expr y) {
-  // These give 1, even beside an infinity or a NaN.
-  const Expr is_one = equal(y, 0) | equal(abs(x), 1);
-  const Expr magnitude = select(is_one, 1, exp(log(abs(x).to(kF64)) * y.to(kF64)).to(kF32));
-  const Expr is_integer = equal(floor(y), y);
-  const Expr half = y * 0.5;
-  const Expr is_odd = is_integer & (floor(half) < half);
-  const Expr is_complex = (x < 0) & (x > -INFINITY) & ~is_integer;
-  return select(is_complex, NAN, select(is_odd, copy_sign(magnitude, x), magnitude));
+  return copy_sign(moderate_expm1(log_erfc, Reduction::Rough), x);
 }
 
 }  // namespace tenon::lower::math

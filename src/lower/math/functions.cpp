@@ -12,34 +12,28 @@ Expr round_away(Expr x) {
 }
 
 Expr remainder(Expr x, Expr y) {
-  // Below this, f64 holds both the quotient's whole part and its product with y exactly.
-  constexpr double kLargeQuotient = 0x1p28;
+  // Below these, f64 holds the quotient's whole part, and its product with y does not overflow.
+  constexpr double kLargeQuotient = 0x1p52, kLargeDividend = 0x1p1022;
   const Expr dividend = abs(x).to(kF64);
   const Expr divisor = abs(y).to(kF64);
   const Expr quotient = floor(dividend / divisor);
-  const Expr rest =
-      select(equal(quotient, 0), dividend, multiply_add(-quotient, divisor, dividend));
-  return call_library_where(quotient >= kLargeQuotient, "fmod", {x, y},
-                            copy_sign(rest.to(kF32), x));
+  const Expr rest = select(equal(quotient, 0), dividend, residual(dividend, quotient, divisor));
+  // The division may have rounded up to a whole number.
+  const Expr magnitude = select(rest < 0, rest + divisor, rest);
+  Expr is_large = quotient >= kLargeQuotient;
+  if (x.element() == kF64) is_large = is_large | (dividend >= kLargeDividend);
+  return call_library_where(is_large, "fmod", {x, y}, copy_sign(magnitude.to(x.element()), x));
 }
 
-Expr call_library(const std::string& name, const std::vector<Expr>& operands) {
-  const Expr x = operands.front();
-  std::vector<loops::Value> wide;
-  for (const Expr& operand : operands) wide.push_back(operand.to(kF64).value());
-  return x.with(x.builder().append(loops::CallMath{name}, std::move(wide), {kF64, x.type().lanes}))
-      .to(x.element());
-}
-
-// A lane's result never depends on its neighbours, so it has the same bits wherever it is computed.
 Expr call_library_where(Expr rare, const std::string& name, const std::vector<Expr>& operands,
                         Expr usual) {
-  loops::Builder& builder = usual.builder();
-  const loops::Variable result = builder.variable(usual.value());
-  builder.branch(builder.any_lane(rare.value()), [&] {
-    builder.write(result, select(rare, call_library(name, operands), usual).value());
+  return branch_if_any(rare, usual, [&] {
+    std::vector<loops::Value> wide;
+    for (const Expr& operand : operands) wide.push_back(operand.to(kF64).value());
+    const Expr called = usual.with(
+        usual.builder().append(loops::CallMath{name}, std::move(wide), {kF64, usual.type().lanes}));
+    return select(rare, called.to(usual.element()), usual);
   });
-  return usual.with(builder.read(result));
 }
 
 }  // namespace tenon::lower::math

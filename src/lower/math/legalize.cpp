@@ -6,6 +6,7 @@
 #include "loops/tile_product.h"
 #include "lower/math/functions.h"
 #include "lower/math/narrow_floats.h"
+#include "lower/math/skip_unchosen.h"
 
 namespace tenon::lower {
 namespace {
@@ -33,7 +34,6 @@ Expr rsqrt(Expr x) {
 struct Expansion {
   ScalarOp op;
   Expr (*expand)(const Operands&);
-  const char* f64_function = nullptr;  // of the C library, where `expand` takes only f32
 };
 
 constexpr auto kExpansions = std::to_array<Expansion>({
@@ -45,14 +45,14 @@ constexpr auto kExpansions = std::to_array<Expansion>({
     {ScalarOp::Log1p, unary<math::log1p>},
     {ScalarOp::Logistic, unary<math::logistic>},
     {ScalarOp::Tanh, unary<math::tanh>},
-    {ScalarOp::Erf, unary<math::erf>, "erf"},
-    {ScalarOp::Cbrt, unary<math::cbrt>, "cbrt"},
+    {ScalarOp::Erf, unary<math::erf>},
+    {ScalarOp::Cbrt, unary<math::cbrt>},
     {ScalarOp::Sin, unary<math::sin>},
     {ScalarOp::Cos, unary<math::cos>},
-    {ScalarOp::Tan, unary<math::tan>, "tan"},
-    {ScalarOp::Atan2, binary<math::atan2>, "atan2"},
-    {ScalarOp::Power, binary<math::power>, "pow"},
-    {ScalarOp::Remainder, binary<math::remainder>, "fmod"},
+    {ScalarOp::Tan, unary<math::tan>},
+    {ScalarOp::Atan2, binary<math::atan2>},
+    {ScalarOp::Power, binary<math::power>},
+    {ScalarOp::Remainder, binary<math::remainder>},
 });
 
 const Expansion* find_expansion(ScalarOp op) {
@@ -63,11 +63,7 @@ const Expansion* find_expansion(ScalarOp op) {
 // Of f32 or f64.
 Expr float_op(ScalarOp op, const Operands& operands) {
   const Expr x = operands.front();
-  if (const Expansion* expansion = find_expansion(op)) {
-    const bool needs_library = x.element() == kF64 && expansion->f64_function != nullptr;
-    return needs_library ? math::call_library(expansion->f64_function, operands)
-                         : expansion->expand(operands);
-  }
+  if (const Expansion* expansion = find_expansion(op)) return expansion->expand(operands);
   std::vector<Value> values;
   for (const Expr& operand : operands) values.push_back(operand.value());
   return x.with(x.builder().compute(op, std::move(values)));
@@ -173,8 +169,9 @@ class Legalizer {
 
   Expr expand(Builder& builder, const Instruction& instruction) const {
     const ElementType to = function_.type(instruction.result).element;
+    const bool fuses = target_.architecture == Target::AArch64 || target_.has("fma");
     Operands operands;
-    for (const Value operand : instruction.operands) operands.emplace_back(builder, operand);
+    for (const Value operand : instruction.operands) operands.emplace_back(builder, operand, fuses);
 
     if (instruction.as<Reinterpret>() != nullptr) return reinterpret(operands[0], to);
     const ScalarOp op = instruction.as<Compute>()->op;
@@ -182,7 +179,7 @@ class Legalizer {
     if (!operands[0].element().is_narrow_float()) return float_op(op, operands);
     if (const std::optional<Expr> result = change_sign(op, operands)) return *result;
     for (Expr& operand : operands) operand = math::convert(operand, kF32, target_);
-    return math::convert(float_op(op, operands), to, target_);
+    return math::round_result(op, float_op(op, operands), to, target_);
   }
 
   Function& function_;
@@ -193,6 +190,7 @@ class Legalizer {
 }  // namespace
 
 void legalize(Function& function, const Target& target) {
+  skip_unchosen(function);
   Legalizer(function, target).rewrite(function.body);
 }
 

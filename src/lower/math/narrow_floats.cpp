@@ -134,4 +134,25 @@ Expr convert(Expr x, ElementType to, const Target& target) {
   return x.element() == kF32 && narrows_to(to, target) ? x.to(to) : encode(x, to);
 }
 
+Expr round_result(ScalarOp op, Expr x, ElementType to, const Target& target) {
+  if (to != kBF16) return convert(x, to, target);
+  const auto finish = [&](Expr bits) { return bits.to(unsigned_integer(to.bits)).as(to); };
+  using enum ScalarOp;
+  switch (op) {
+    // Their NaN is an operand's or the default one, whose low half is zero and cannot carry.
+    case Add:
+    case Subtract:
+    case Multiply:
+    case Divide:
+    case Sqrt: return finish(round_off(x.bits(), 16));
+    // These need no rounding.
+    case Minimum:
+    case Maximum:
+    case Floor:
+    case Ceil:
+    case RoundEven: return finish(x.bits() >> 16);
+    default: return convert(x, to, target);
+  }
+}
+
 }  // namespace tenon::lower::math

@@ -9,4 +9,7 @@ namespace tenon::lower::math {
 // ScalarOp::Convert between any types, rounding once.
 Expr convert(Expr x, ElementType to, const Target& target);
 
+// The same, for what `op` has computed in f32 from operands of the narrow type.
+Expr round_result(ScalarOp op, Expr x, ElementType to, const Target& target);
+
 }  // namespace tenon::lower::math

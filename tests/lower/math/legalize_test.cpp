@@ -156,6 +156,20 @@ TEST_P(Legalize, EveryHalfWidensExactly) {
   }
 }
 
+// Arithmetic rounds to bf16 with no test for a NaN.
+TEST_P(Legalize, EveryBrainFloatRoundsAsTheReferenceDoes) {
+  std::vector<Column> x(2);
+  for (uint64_t bits = 0; bits < 1 << 16; ++bits) {
+    x[0].push_back(Scalar::from_bits(kBF16, bits));
+    x[1].push_back(Scalar::from_bits(kBF16, bits * 40503 + 0x7F80));
+  }
+  using enum ScalarOp;
+  std::vector<Operation> operations;
+  for (const ScalarOp op : {Add, Multiply, Divide, Sqrt, Minimum, Maximum, Floor, RoundEven})
+    operations.push_back({op, kBF16});
+  expect_agreement(operations, x);
+}
+
 INSTANTIATE_TEST_SUITE_P(Targets, Legalize,
                          ::testing::Combine(::testing::ValuesIn(runnable_targets()),
                                             ::testing::Values(1, 8)));
