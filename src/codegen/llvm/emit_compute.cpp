@@ -5,7 +5,10 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+
+#include "codegen/llvm/register_parts.h"
 
 namespace tenon::codegen {
 namespace {
@@ -148,21 +151,35 @@ class ComputeEmitter {
 
   // With a constant divisor the tests fold away, and LLVM multiplies by its inverse.
   Value* divide(Value* a, Value* b) {
+    Value* const minus_one = llvm::Constant::getAllOnesValue(a->getType());
+    Value* const by_zero = ir_.CreateIsNull(b);
+    Value* const negates = from_.is_signed() ? ir_.CreateICmpEQ(b, minus_one)
+                                             : llvm::Constant::getNullValue(by_zero->getType());
+    Value* whole = nullptr;
+    if (a->getType()->isVectorTy() && from_.bits <= 32 && !llvm::isa<llvm::Constant>(b)) {
+      whole = divide_as_floats(a, b);
+    } else {
+      Value* const one = llvm::ConstantInt::get(b->getType(), 1);
+      Value* const safe = ir_.CreateSelect(ir_.CreateOr(by_zero, negates), one, b);
+      whole = from_.is_signed() ? ir_.CreateSDiv(a, safe) : ir_.CreateUDiv(a, safe);
+    }
+    whole =
+        ir_.CreateSelect(by_zero, minus_one, ir_.CreateSelect(negates, ir_.CreateNeg(a), whole));
+    return op_ == ScalarOp::Divide ? whole : ir_.CreateSub(a, ir_.CreateMul(whole, b));
+  }
+
+  // No target divides vectors of integers. A float that holds both operands exactly never rounds
+  // their quotient up to a whole number.
+  Value* divide_as_floats(Value* a, Value* b) {
     llvm::Type* type = a->getType();
-    Value* minus_one = llvm::Constant::getAllOnesValue(type);
-    Value* by_zero = ir_.CreateIsNull(b);
-    Value* would_trap = by_zero;
-    if (from_.is_signed()) {
-      Value* is_lowest = ir_.CreateICmpEQ(a, llvm::ConstantInt::get(type, lowest(from_)));
-      would_trap = ir_.CreateOr(ir_.CreateAnd(is_lowest, ir_.CreateICmpEQ(b, minus_one)), by_zero);
-    }
-    b = ir_.CreateSelect(would_trap, llvm::ConstantInt::get(type, 1), b);
-    if (op_ == ScalarOp::Remainder) {
-      return ir_.CreateSelect(by_zero, a,
-                              from_.is_signed() ? ir_.CreateSRem(a, b) : ir_.CreateURem(a, b));
-    }
-    return ir_.CreateSelect(by_zero, minus_one,
-                            from_.is_signed() ? ir_.CreateSDiv(a, b) : ir_.CreateUDiv(a, b));
+    llvm::Type* real =
+        type->getWithNewType(from_.bits <= 16 ? ir_.getFloatTy() : ir_.getDoubleTy());
+    const auto widen = [&](Value* x) {
+      return from_.is_signed() ? ir_.CreateSIToFP(x, real) : ir_.CreateUIToFP(x, real);
+    };
+    Value* const dividend = widen(a);
+    Value* const ratio = ir_.CreateFDiv(dividend, widen(b));
+    return from_.is_signed() ? ir_.CreateFPToSI(ratio, type) : ir_.CreateFPToUI(ratio, type);
   }
 
   Value* shift(Value* a, Value* amount) {
@@ -276,11 +293,42 @@ class ComputeEmitter {
   ElementType from_;
 };
 
+// In how many parts an op that makes or reads a mask is taken.
+int mask_parts(const Target& target, llvm::ArrayRef<Value*> operands, ElementType from,
+               loops::Type result) {
+  if (target.architecture != Target::X86 || target.has("avx512f") || result.lanes == 1 ||
+      !std::has_single_bit(static_cast<unsigned>(result.lanes)))
+    return 1;
+  int parts = 1;
+  if (result.element.is_bool() && !from.is_bool() && from.bits <= 64)
+    parts = std::max(1, result.lanes * static_cast<int>(from.bytes()) / target.vector_bytes);
+  for (Value* operand : operands) {
+    if (operand->getType()->isIntOrIntVectorTy(1)) parts = std::max(parts, count_parts(operand));
+  }
+  return std::has_single_bit(static_cast<unsigned>(parts)) && parts < result.lanes ? parts : 1;
+}
+
 }  // namespace
 
 Value* emit_compute(Frame& frame, ScalarOp op, llvm::ArrayRef<Value*> operands, ElementType from,
                     loops::Type result) {
-  return ComputeEmitter(frame, op, from).emit(operands, result);
+  ComputeEmitter emitter(frame, op, from);
+  const int parts = mask_parts(frame.target, operands, from, result);
+  if (parts == 1) return emitter.emit(operands, result);
+  llvm::SmallVector<llvm::SmallVector<Value*, 3>> operands_of_part(parts);
+  for (Value* operand : operands) {
+    for (auto [all, part] : llvm::zip(operands_of_part, split_into_parts(frame.ir, operand, parts)))
+      all.push_back(part);
+  }
+  llvm::SmallVector<Value*> results;
+  for (const auto& each : operands_of_part)
+    results.push_back(emitter.emit(each, {result.element, result.lanes / parts}));
+  return llvm::concatenateVectors(frame.ir, results);
+}
+
+Value* emit_any_lane(llvm::IRBuilder<>& ir, Value* mask) {
+  if (!mask->getType()->isVectorTy()) return mask;
+  return ir.CreateOrReduce(ir.CreateOr(split_into_parts(ir, mask, count_parts(mask))));
 }
 
 }  // namespace tenon::codegen

@@ -9,4 +9,6 @@ namespace tenon::codegen {
 llvm::Value* emit_compute(Frame& frame, ScalarOp op, llvm::ArrayRef<llvm::Value*> operands,
                           ElementType from, loops::Type result);
 
+llvm::Value* emit_any_lane(llvm::IRBuilder<>& ir, llvm::Value* mask);
+
 }  // namespace tenon::codegen

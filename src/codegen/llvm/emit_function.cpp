@@ -147,7 +147,9 @@ class BodyEmitter {
     define(at, emit_word_dot(frame_, dot, operands(at)));
   }
 
-  void emit(const AnyLane&, const Instruction& at) { define(at, any_lane(operand(at, 0))); }
+  void emit(const AnyLane&, const Instruction& at) {
+    define(at, emit_any_lane(ir_, operand(at, 0)));
+  }
 
   void emit(const IndexValue& index, const Instruction& at) {
     define(at, indices_.evaluate(index.index, result_type(at)));
@@ -292,7 +294,7 @@ class BodyEmitter {
   void emit(const Check& check, const Instruction&) {
     llvm::Value* negative = any_negative(check.nonnegative, check.lanes);
     llvm::Value* failed = ir_.CreateAnd(negative, indices_.mask(check.active, check.lanes));
-    frame_.return_if(any_lane(failed),
+    frame_.return_if(emit_any_lane(ir_, failed),
                      ir_.getInt32(shared_.compilation.externals.status_of(check)));
   }
 
@@ -357,10 +359,6 @@ class BodyEmitter {
       result = ir_.CreateOr(ir_.CreateIsNeg(value), result);
     }
     return result;
-  }
-
-  llvm::Value* any_lane(llvm::Value* mask) {
-    return mask->getType()->isVectorTy() ? ir_.CreateOrReduce(mask) : mask;
   }
 
   // A vector of `lanes`, which starts with `x`.
