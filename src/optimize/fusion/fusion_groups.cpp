@@ -52,6 +52,7 @@ struct Group : FusionGroup {
   enum Kind : uint8_t { Open, Anchored, Closed };
   Kind kind;
   int position;
+  size_t literals = 0;  // members that are a constant, or spread one, and so take no instruction
   bool has_inner = false;
   bool awaits_anchor = false;
   Shape anchor_shape;
@@ -151,6 +152,11 @@ class Grouper {
            !std::ranges::all_of(view->source, &Dim::is_polynomial);
   }
 
+  bool is_literal(const Op& op) const {
+    const Op* source = op.is<View>() ? definitions_[op.operands[0]] : &op;
+    return source && source->is<Constant>();
+  }
+
   void place_free_op(const Op& op, const Block& block) {
     const Needs needs = std::move(needs_[op.results[0]]);
     const bool has_address =
@@ -163,6 +169,7 @@ class Grouper {
         continue;
       }
       groups_[group].members.push_back(&op);
+      groups_[group].literals += is_literal(op);
       for (const Demand& wanted : demands) demand_operands(group, op, wanted);
     }
     if (is_stored) start_group(op, block, op.results);
@@ -266,7 +273,7 @@ class Grouper {
     const size_t room = op.is<Reduce>() ? kMaxMembers / 2 : kMaxMembers;
     if (!(op.is<Elementwise, Gather, Pad, Reduce>() || is_anchor(op) ||
           is_guarded_element(function_, op)) ||
-        group.members.size() >= room || passes_an_update(op, group)) {
+        group.members.size() - group.literals >= room || passes_an_update(op, group)) {
       return false;
     }
     std::vector<Demand> demands;

@@ -28,6 +28,20 @@ std::optional<int> generator_cost(const Op& op, const ValueMap<FusionTraits>& tr
   return cost <= kMaxRepeatedCost ? std::optional(cost) : std::nullopt;
 }
 
+// As the differences of all pairs of points: one instruction on operands that stay in cache.
+bool is_cheap_outer_op(const Function& function, const Op& op,
+                       const ValueMap<const Op*>& definitions) {
+  constexpr double kLeastRepeats = 64;
+  const auto* elementwise = op.as<Elementwise>();
+  if (!elementwise || info(elementwise->op).cost > 1) return false;
+  const double size = estimate_count(function.type(op.results[0]).shape);
+  return std::ranges::all_of(op.operands, [&](Value x) {
+    const Op* view = definitions[x];
+    return view && view->is<View>() &&
+           kLeastRepeats * estimate_count(function.type(view->operands[0]).shape) <= size;
+  });
+}
+
 // A conversion, a zero point and a scale.
 constexpr int kMostWideningOps = 3;
 
@@ -99,6 +113,7 @@ ValueMap<FusionTraits> find_fusion_traits(const Function& function, bool recompu
       made.is_free = cost <= kMaxRepeatedCost;
       if (made.is_free) chain_costs[result] = cost;
     }
+    made.is_free |= uses[result] > 1 && is_cheap_outer_op(function, op, definitions);
     made.is_made_by_tile = decoded[result];
     made.is_free |= made.is_made_by_tile && op.is<Elementwise>();
     made.is_free |= recomputes && op.is<Elementwise, View, Pad>();

@@ -27,6 +27,15 @@ Replacement replace_empty_results(Rewriter& r, const Op& op) {
   return results;
 }
 
+// What a View of a constant reads, if it reads one element everywhere.
+std::optional<Scalar> only_element(Rewriter& r, const Op& op, const Tensor& constant) {
+  const auto* view = op.as<View>();
+  if (!view || view->source.empty()) return std::nullopt;
+  const std::optional<int64_t> at = linearize(view->source, r.shape(op.operands[0])).constant();
+  if (!at || *at < 0 || *at >= constant.size()) return std::nullopt;
+  return constant.at(*at);
+}
+
 Replacement fold(Rewriter& r, const Op& op) {
   if (!op.is<Elementwise, View, Concatenate>()) return std::nullopt;
   std::vector<const Tensor*> operands;
@@ -36,6 +45,8 @@ Replacement fold(Rewriter& r, const Op& op) {
     operands.push_back(constant->as<Constant>()->tensor.get());
   }
   const Shape shape = r.shape(op.results[0]);
+  if (const std::optional<Scalar> element = only_element(r, op, *operands[0]))
+    return Values{r.splat(*element, shape)};
   if (!static_shape(shape) || estimate_count(shape) > kMaxFoldedElements) return std::nullopt;
   if (const auto* view = op.as<View>()) {
     // Broadcasts stay symbolic, and a map that mentions sizes has no value yet.

@@ -97,6 +97,20 @@ std::optional<Value> decide_order(Rewriter& r, const Op& op, const Type& result,
   return std::nullopt;
 }
 
+// The upper half of a 64-bit counter, as in JAX's random numbers, is zero for all but huge tensors.
+std::optional<Value> shift_out_counter(Rewriter& r, const Op& op, const Type& result,
+                                       Facts& facts) {
+  const std::optional<Dim> counter = exact_integer(r, op.operands[0], facts),
+                           amount = exact_integer(r, op.operands[1], facts);
+  const int64_t bits = amount ? amount->constant().value_or(-1) : -1;
+  if (!counter || bits < 0 || bits > 62) return std::nullopt;
+  const Facts::Scope scope(facts);
+  facts.assume_axes_within(result.shape);
+  const Interval range = facts.interval(*counter);
+  if (range.low < 0 || range.high >= int64_t{1} << bits) return std::nullopt;
+  return r.splat({result.element}, result.shape);
+}
+
 // An op on splats is done once, on the scalars.
 std::optional<Value> shrink_to_scalar(Rewriter& r, const Op& op, const Type& result) {
   if (result.rank() == 0) return std::nullopt;
@@ -154,6 +168,7 @@ Replacement simplify_arithmetic(Rewriter& r, const Op& op, Facts& facts) {
   if (x.size() == 2) simpler = simplify_binary(r, op.as<Elementwise>()->op, x[0], x[1]);
   if (op.is(ScalarOp::Less) || op.is(ScalarOp::LessEqual))
     simpler = decide_order(r, op, result, facts);
+  if (op.is(ScalarOp::ShiftRightZero)) simpler = shift_out_counter(r, op, result, facts);
   if (!simpler) simpler = shrink_to_scalar(r, op, result);
   if (!simpler) simpler = shrink_broadcasts(r, op, result, facts);
   return simpler ? Replacement(Values{*simpler}) : std::nullopt;

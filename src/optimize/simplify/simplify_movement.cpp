@@ -179,10 +179,40 @@ std::optional<Value> restacked(Rewriter& r, const Op& op, int along) {
   return r.view(first->operands[0], r.shape(op.results[0]), source);
 }
 
+// A slice across a Concatenate's axis, as a Concatenate of slices. Within another Concatenate, that
+// rolls or pads two axes in one pass.
+std::optional<Value> slice_each_piece(Rewriter& r, Value slice) {
+  // Each piece is code of its own, which only a large tensor repays.
+  constexpr size_t kMostPieces = 3;
+  constexpr double kFewestElements = 1 << 16;
+  const Op* view = r.definition_as<View>(slice);
+  const Op* joined = view ? r.definition_as<Concatenate>(view->operands[0]) : nullptr;
+  if (!joined || joined->operands.size() > kMostPieces) return std::nullopt;
+  const Shape whole = r.shape(joined->results[0]);
+  const int along = joined->as<Concatenate>()->axis;
+  const IndexMap source = view->as<View>()->source;
+  Shape shape = r.shape(slice);
+  const auto is_nested = [&](Value piece) {
+    return r.definition_as<Concatenate>(piece) != nullptr;
+  };
+  if (shape.size() != whole.size() || shape[along] != whole[along] ||
+      source[along] != axis(along) ||
+      depends_on_any(pick(source, other_axes(source.size(), {along})), {along}) ||
+      estimate_count(whole) < kFewestElements || std::ranges::any_of(joined->operands, is_nested))
+    return std::nullopt;
+  Values pieces = joined->operands;
+  for (Value& piece : pieces) {
+    shape[along] = r.shape(piece)[along];
+    piece = r.view(piece, shape, source);
+  }
+  return r.concatenate(pieces, along);
+}
+
 Replacement simplify_concatenate(Rewriter& r, const Op& op, int along) {
   if (const std::optional<Value> whole = restacked(r, op, along)) return Values{*whole};
   Values pieces = op.operands;
   std::erase_if(pieces, [&](Value piece) { return r.shape(piece)[along] == 0; });
+  for (Value& piece : pieces) piece = slice_each_piece(r, piece).value_or(piece);
   Values flat;
   for (const Value piece : pieces) {
     const Op* inner = r.definition_as<Concatenate>(piece);
