@@ -49,6 +49,10 @@ void Kernel::bind(graph::Value tensor, Value element) {
   made_[tensor].push_back({std::nullopt, element, scope()});
 }
 
+void Kernel::bind(graph::Value tensor, const Index& index, Value element) {
+  made_[tensor].push_back({facts().simplify(index), element, scope()});
+}
+
 void Kernel::hold(graph::Value tensor, loops::BufferId scratch,
                   std::function<Index(const Index&)> place) {
   const loops::Buffer& buffer = function().buffer(scratch);

@@ -44,6 +44,8 @@ class Kernel : public loops::Builder {
   // While the current scope is open, each element of `tensor` that is asked for is this one. That
   // is how a generator hands over what it has made, such as a sum or a product.
   void bind(graph::Value tensor, Value element);
+  // The same for the element at one index.
+  void bind(graph::Value tensor, const Index& index, Value element);
 
   // From here on, the part of `tensor` that is asked for is in scratch, at the place that this
   // gives.

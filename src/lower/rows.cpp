@@ -110,14 +110,47 @@ class Rows {
         continue;
       if (passes.size() > 1 && indices.size() == 1 && elementwise &&
           info(elementwise->op).cost >= least_cost) {
-        const Shape row = pick(k_.fusion.domain, inner_);
-        kept_.push_front(
-            {result, passes,
-             k_.scratch(fmt::format("kept{}", kept_.size()), k_.type_of(result).element, row)});
+        keep(result, passes);
         passes = {*passes.begin()};
       }
       for (const graph::Value operand : op.operands)
         needed_in[operand].insert(passes.begin(), passes.end());
+    }
+    for (const graph::Value operand : k_.members.parameters) {
+      if (needed_in[operand].size() > 1 && is_gathered(operand)) keep(operand, needed_in[operand]);
+    }
+  }
+
+  // Whether the lanes take a row each, and read this operand's points an element at a time.
+  bool is_gathered(graph::Value operand) const {
+    const std::vector<Index> indices = reads_.indices_of(operand);
+    if (plan_.rows.lanes() == 1 || indices.size() != 1 || is_per_row(indices[0])) return false;
+    const auto level = std::ranges::max_element(plan_.rows.levels, {}, &plan::Nest::Level::lanes);
+    const std::optional<Dim> stride =
+        linearize(indices[0], k_.type_of(operand).shape).stride(axis(level->axes.back()));
+    return stride != 0 && stride != 1;
+  }
+
+  void keep(graph::Value tensor, const std::set<size_t>& passes) {
+    Shape row = pick(k_.fusion.domain, inner_);
+    if (plan_.rows.lanes() > 1) row.emplace_back(plan_.rows.lanes());
+    const std::string name = fmt::format("kept{}", kept_.size());
+    kept_.push_front({tensor, passes, k_.scratch(name, k_.type_of(tensor).element, row)});
+  }
+
+  void exchange_kept(const Index& point, size_t pass) {
+    Index place = pick(point, inner_);
+    if (plan_.rows.lanes() > 1) place.push_back(k_.lanes() > 1 ? Dim(kLane) : 0);
+    for (const auto& [tensor, passes, buffer] : kept_) {
+      if (!passes.contains(pass)) continue;
+      const Index index = apply_map(reads_.indices_of(tensor)[0], point);
+      if (pass == *passes.begin()) {
+        k_.store(buffer, place, k_.element(tensor, index));
+      } else if (k_.definition(tensor) != nullptr) {
+        k_.bind(tensor, k_.load(buffer, place));
+      } else {
+        k_.bind(tensor, index, k_.load(buffer, place));  // a Gather may read it elsewhere
+      }
     }
   }
 
@@ -161,14 +194,7 @@ class Rows {
     make_row_values(row, pass);
     run_task(k_, plan_.row, task, [&](const Index& along) {
       const Index point = point_in(row, along);
-      for (const auto& [tensor, passes, buffer] : kept_) {
-        if (*passes.begin() == pass) {
-          k_.store(buffer, pick(point, inner_),
-                   k_.element(tensor, apply_map(reads_.indices_of(tensor)[0], point)));
-        } else if (passes.contains(pass)) {
-          k_.bind(tensor, k_.load(buffer, pick(point, inner_)));
-        }
-      }
+      exchange_kept(point, pass);
       prefetch(point, pass);
       if (body) body(point);
       if (pass == pass_of_results_) k_.store_results(point, point_results_);

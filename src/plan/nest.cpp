@@ -20,7 +20,12 @@ constexpr double kEnoughOuterSteps = 32;
 // Two registers to a step, unless a point does more than this.
 constexpr double kLightWork = 48;
 // A long chain of work waits for itself, so a long kernel takes two as well, up to so much code.
-constexpr double kHeaviestWork = 512;
+constexpr double kHeaviestWork = 1024;
+// Four hide more of the wait. They suit work in this range, in a kernel that runs long enough to
+// repay compiling them, along an axis whose last step they do not mostly waste.
+constexpr double kLeastWorkForFour = 16, kMostWorkForFour = 320;
+constexpr double kKernelWorkForFour = 2 * kManyTasks * kTaskWork;
+constexpr int64_t kFewestStepsOfFour = 16;
 // The side of a transposed block that stays in cache.
 constexpr int64_t kStripLength = 64;
 // Each row is code of its own, so this is for light stencils that share enough.
@@ -34,6 +39,22 @@ constexpr int kLongestPeriod = 7;
 int lanes_for(const Dim& size, int most) {
   const int64_t needed = std::clamp<int64_t>(size.constant().value_or(most), 1, most);
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(needed)));
+}
+
+// How many registers a step along this level fills with each value.
+int registers_to_a_step(const Accesses& accesses, const Nest::Level& level) {
+  const double work = accesses.work(), total = work * estimate_count(accesses.domain);
+  const int64_t lanes = accesses.lanes();
+  const bool is_dense = !accesses.is_indirect && accesses.edges.empty() &&
+                        std::ranges::all_of(accesses.positions, [&](const Accesses::Position& at) {
+                          const std::optional<Dim> stride =
+                              at.offset.stride(axis(level.axes.back()));
+                          return stride == 0 || stride == 1;
+                        });
+  if (is_dense && work >= kLeastWorkForFour && work <= kMostWorkForFour &&
+      total >= kKernelWorkForFour && level.size.constant() >= kFewestStepsOfFour * 4 * lanes)
+    return 4;
+  return work <= kLightWork || (work <= kHeaviestWork && total >= kManyTasks * kTaskWork) ? 2 : 1;
 }
 
 }  // namespace
@@ -87,10 +108,8 @@ void Nest::vectorize(const Accesses& accesses) {
            accesses.is_transposed(level.axes.back(), chosen->axes.back());
   });
   const bool is_blocked = crossing != chosen && estimate(chosen->size) > kStripLength;
-  const bool is_long = accesses.work() <= kHeaviestWork &&
-                       accesses.work() * estimate_count(domain) >= kManyTasks * kTaskWork;
-  const bool takes_two = !is_blocked && (accesses.work() <= kLightWork || is_long);
-  vectorize(best->level, accesses.lanes() * (takes_two ? 2 : 1));
+  vectorize(best->level,
+            accesses.lanes() * (is_blocked ? 1 : registers_to_a_step(accesses, *chosen)));
   if (!is_blocked) return;
   // Each cache line that a vector's lanes touch is used up before the next vector.
   crossing->is_strip = true;

@@ -16,6 +16,8 @@ constexpr double kCrossLaneWork = 8;
 constexpr double kLightPass = 24;
 // About a division's. Anything cheaper is made again.
 constexpr int kCostWorthKeeping = 12;
+// Where each lane takes a row, what they keep of one tensor takes so much of the first-level cache.
+constexpr double kKeptRowsShare = 0.25;
 // A row that is fetched ahead must wait in the second-level cache, beside the one in use.
 constexpr double kPrefetchedRowShare = 0.125;
 constexpr int64_t kStepsDownColumns = 8;
@@ -50,8 +52,7 @@ class RowsPlanner {
       plan_.merges->divide_into_tasks(estimate(plan_.parts()));
     } else {
       jam_rows_that_share();
-      if (plan_.rows.lanes() == 1 && !exceeds_caches(target_, row_length_))
-        plan_.cost_worth_keeping = kCostWorthKeeping;
+      if (has_room_to_keep_rows()) plan_.cost_worth_keeping = kCostWorthKeeping;
     }
     plan_.rows.divide_into_tasks(accesses_.work() * row_length_ /
                                  std::max(1.0, estimate(plan_.row.tasks())));
@@ -60,6 +61,12 @@ class RowsPlanner {
 
  private:
   bool is_light() const { return problem_.most_totals == 1 && accesses_.work() <= kLightPass; }
+
+  bool has_room_to_keep_rows() const {
+    if (plan_.rows.lanes() == 1) return !exceeds_caches(target_, row_length_);
+    return static_shape(pick(accesses_.domain, accesses_.inner)) &&
+           row_length_ * plan_.rows.lanes() <= fitting_first_cache(target_, kF32, kKeptRowsShare);
+  }
 
   // Whether it reduces the short columns of one matrix after another.
   bool has_short_columns() const {

@@ -30,7 +30,7 @@ struct RowsPlan {
   std::optional<Nest> merges;
   size_t passes = 0;
   bool has_last_pass = false;
-  // An op that costs this much is kept in scratch for later passes.
+  // An op that costs this much is kept in scratch for later passes, and so is what lanes gather.
   std::optional<int> cost_worth_keeping;
   Prefetch prefetch = Nothing;
   int64_t steps_ahead = 1;
