@@ -15,6 +15,12 @@ Expr half_exp(Expr x) {
   return root * 0.5 * root;
 }
 
+// log(x + sqrt(x^2 + 1)) or log(x + sqrt(x^2 - 1)), given that sum less 1, which may overflow.
+Expr log_of_sum_with_root(Expr x, Expr less_one) {
+  const Expr is_huge = x >= kHuge;
+  return log1p(select(is_huge, x - 1, less_one)) + select(is_huge, x.like(std::numbers::ln2), 0);
+}
+
 // GELU's gate goes from -1 to 1, with this slope at 0.
 constexpr double kGateSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kGateCubic = 0.044715;
@@ -122,13 +128,11 @@ Expr atan(Expr x) { return atan2(x, 1); }
 
 Expr asinh(Expr x) {
   const Expr a = abs(x);
-  const Expr moderate = log1p(a + a * a / (1 + sqrt(1 + a * a)));
-  return copy_sign(select(a < kHuge, moderate, log(a) + std::numbers::ln2), x);
+  return copy_sign(log_of_sum_with_root(a, a + a * a / (1 + sqrt(1 + a * a))), x);
 }
 
 Expr acosh(Expr x) {
-  const Expr moderate = log1p((x - 1) + sqrt((x - 1) * (x + 1)));
-  return select(x < 1, NAN, select(x < kHuge, moderate, log(x) + std::numbers::ln2));
+  return select(x < 1, NAN, log_of_sum_with_root(x, (x - 1) + sqrt((x - 1) * (x + 1))));
 }
 
 Expr atanh(Expr x) { return copy_sign(log1p(2 * abs(x) / (1 - abs(x))) * 0.5, x); }

@@ -1,5 +1,6 @@
 #include "import/common/special_functions.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -58,6 +59,23 @@ constexpr double kBernoulli[] = {1.0 / 6,       -1.0 / 30,      1.0 / 42, -1.0 /
                                  5.0 / 66,      -691.0 / 2730,  7.0 / 6,  -3617.0 / 510,
                                  43867.0 / 798, -174611.0 / 330};
 constexpr int kAsymptotic = 10;
+// So many of them are enough for the gamma functions of a narrower type.
+constexpr size_t kNarrowBernoulli = 5;
+
+// A Chebyshev series as a polynomial, highest power first, by Clenshaw's recurrence on the
+// coefficients. That loses no digits while the terms fall by about 1 + sqrt(2) each, as these do.
+std::vector<double> as_powers(std::span<const double> terms) {
+  std::vector<double> current(terms.size()), previous(terms.size());
+  for (size_t k = terms.size(); k-- > 0;) {
+    for (size_t power = 0; power < terms.size(); ++power) {
+      const double raised = power == 0 ? terms[k] : (k == 0 ? 1 : 2) * current[power - 1];
+      previous[power] = raised - previous[power];
+    }
+    std::swap(current, previous);
+  }
+  std::ranges::reverse(current);
+  return current;
+}
 
 // A Chebyshev series in 1 / (x + shift), for x from `low` to `high`. f32 needs only its start.
 Expr series(std::span<const double> terms, Expr x, double low, double high, double shift) {
@@ -66,15 +84,8 @@ Expr series(std::span<const double> terms, Expr x, double low, double high, doub
   }
   const double first = 1 / (low + shift);
   const double last = 1 / (high + shift);
-  const Expr twice = 4 / (first - last) / (x + shift) - 2 * (first + last) / (first - last);
-  Expr current = x.like(terms.back());
-  Expr previous = x.like(0);
-  for (size_t k = terms.size() - 2; k > 0; --k) {
-    const Expr next = Expr::apply(ScalarOp::MultiplyAdd, {twice, current, terms[k] - previous});
-    previous = current;
-    current = next;
-  }
-  return twice * 0.5 * current - previous + terms[0];
+  const Expr place = 2 / (first - last) / (x + shift) - (first + last) / (first - last);
+  return polynomial(place, as_powers(terms));
 }
 
 // exp(-x * x), corrected for the rounding of the square.
@@ -85,44 +96,90 @@ Expr gaussian(Expr x) {
   return exp(-square) * (1 - ((head * head - square) + (x - head) * (x + head)));
 }
 
-// The sum over k from 1 of B2k / divisor(2 k) / x^(2 k - 2).
-Expr bernoulli_sum(Expr x, double (*divisor)(double)) {
+// The sum over k from 1 of B2k / divisor(2 k) / x^(2 k - 1), as far as a result of `type` needs.
+Expr bernoulli_sum(Expr reciprocal, ElementType type, double (*divisor)(double)) {
   std::vector<double> coefficients;
-  for (size_t k = std::size(kBernoulli); k > 0; --k) {
+  for (size_t k = type == kF64 ? std::size(kBernoulli) : kNarrowBernoulli; k > 0; --k) {
     coefficients.push_back(kBernoulli[k - 1] / divisor(2 * static_cast<double>(k)));
   }
-  return polynomial(1 / (x * x), coefficients);
+  return polynomial(reciprocal * reciprocal, coefficients) * reciprocal;
+}
+
+// x (x + 1) ... (x + kAsymptotic - 1), which leads from gamma(x) into the asymptotic range.
+struct RisingFactorial {
+  Expr value, slope;
+};
+
+// The factors pair off from both ends, and each pair is the outermost one plus a constant.
+RisingFactorial rising_factorial(Expr x) {
+  static_assert(kAsymptotic % 2 == 0);
+  constexpr int kLast = kAsymptotic - 1;
+  const Expr outermost = x * (x + kLast);
+  Expr value = outermost, slope = x.like(1);
+  for (int i = 1; i < kAsymptotic / 2; ++i) {
+    const Expr pair = outermost + i * (kLast - i);
+    slope = slope * pair + value;
+    value = value * pair;
+  }
+  return {value, slope * (x + x + kLast)};
 }
 
 Expr is_whole(Expr x) { return floor(x) == x; }
 Expr is_even(Expr x) { return is_whole(x * 0.5); }
 
-// For x of 0.5 or more.
-Expr right_lgamma(Expr x) {
-  Expr skipped = x;
-  for (int i = 1; i < kAsymptotic; ++i) skipped = skipped * (x + i);
+// For an f64 of 0.5 or more, to the precision of `type`.
+Expr right_lgamma(Expr x, ElementType type) {
   const Expr is_small = x < kAsymptotic;
   const Expr y = select(is_small, x + kAsymptotic, x);
   const Expr stirling = (y - 0.5) * (log(y) - 1) + (std::log(2 * pi) - 1) / 2 +
-                        bernoulli_sum(y, [](double n) { return n * (n - 1); }) / y;
-  return select(x <= 2.5, series(kLogGamma, x, 0.5, 2.5, 0.25) * (1 - x) * (2 - x) + 0,
-                stirling - log(select(is_small, skipped, 1)));
+                        bernoulli_sum(1 / y, type, [](double n) { return n * (n - 1); });
+  const Expr difference = stirling - log(select(is_small, rising_factorial(x).value, 1));
+  // Near the zeros at 1 and 2, the difference has lost digits that only f64 would show.
+  if (type != kF64) return select((x == 1) | (x == 2), 0, difference);
+  return select(x <= 2.5, series(kLogGamma, x, 0.5, 2.5, 0.25) * (1 - x) * (2 - x) + 0, difference);
 }
 
-// For positive q, by the Euler-Maclaurin formula.
-Expr right_zeta(Expr s, Expr q) {
+// For a positive f64, to the precision of `type`.
+Expr right_digamma(Expr x, ElementType type) {
+  const Expr is_small = x < kAsymptotic;
+  const Expr y = select(is_small, x + kAsymptotic, x);
+  const Expr reciprocal = 1 / y;
+  const Expr corrections = 0.5 + bernoulli_sum(reciprocal, type, [](double n) { return n; });
+  const auto [value, slope] = rising_factorial(x);
+  return log(y) - corrections * reciprocal - select(is_small, slope / value, 0);
+}
+
+// For positive q, by the Euler-Maclaurin formula, to the precision of `type`.
+Expr right_zeta(Expr s, Expr q, ElementType type) {
+  // The exponential magnifies the logarithm's rounding, but not as far as f32's last place.
+  const auto term = [&](Expr base) {
+    return type == kF64 ? pow(base, -s) : select(base == 1, 1, exp(log(base) * -s));
+  };
   const Expr far = q + kAsymptotic;
   Expr corrections = far / (s - 1) + 0.5;
   Expr factor = s / (2 * far);
+  const Expr shrink = 1 / (far * far);
   for (int k = 1; const double bernoulli : kBernoulli) {
     corrections = corrections + bernoulli * factor;
-    factor = factor * ((s + (2 * k - 1)) * (s + 2 * k) / (far * far * ((2 * k + 1) * (2 * k + 2))));
+    factor =
+        factor * ((s + (2 * k - 1)) * (s + 2 * k) * shrink * (1.0 / ((2 * k + 1) * (2 * k + 2))));
     ++k;
   }
-  const Expr scale = pow(far, -s);
+  const Expr scale = term(far);
   Expr sum = select(scale == 0, 0, scale * corrections);
-  for (int i = kAsymptotic - 1; i >= 0; --i) sum = sum + pow(q + i, -s);
+  for (int i = kAsymptotic - 1; i >= 0; --i) sum = sum + term(q + i);
   return sum;
+}
+
+// Of f64, to the precision of `type`.
+Expr wide_zeta(Expr s, Expr q, ElementType type) {
+  // For a whole s, the terms with a negative base are a segment of another such series.
+  const Expr fraction = q - floor(q);
+  const Expr right = right_zeta(s, select(q > 0, q, fraction), type);
+  const Expr segment = right_zeta(s, 1 - fraction, type) - right_zeta(s, 1 - q, type);
+  const Expr left = select(is_whole(q), select(is_even(s), s.like(HUGE_VAL), NAN),
+                           select(is_whole(s), right + select(is_even(s), segment, -segment), NAN));
+  return select(s == 1, HUGE_VAL, select(s < 1, NAN, select(q > 0, right, left)));
 }
 
 }  // namespace
@@ -153,7 +210,7 @@ Expr bessel_i1e(Expr x) {
 Expr lgamma(Expr x) {
   const Expr wide = x.to(kF64);
   const Expr reflects = wide < 0.5;
-  const Expr right = right_lgamma(select(reflects, 1 - wide, wide));
+  const Expr right = right_lgamma(select(reflects, 1 - wide, wide), x.element());
   const Expr left = std::log(pi) - log(sin(pi * abs(wide - round_even(wide)))) - right;
   return select(is_infinite(wide), HUGE_VAL, select(reflects, left, right)).to(x.element());
 }
@@ -161,32 +218,18 @@ Expr lgamma(Expr x) {
 Expr digamma(Expr x) {
   const Expr wide = x.to(kF64);
   const Expr reflects = wide <= 0;
-  const Expr near = select(reflects, 1 - wide, wide);
-  const Expr far = near + kAsymptotic;
-  Expr right = log(far) - 0.5 / far - bernoulli_sum(far, [](double n) { return n; }) / (far * far);
-  for (int i = kAsymptotic - 1; i >= 0; --i) right = right - 1 / (near + i);
+  const Expr right = right_digamma(select(reflects, 1 - wide, wide), x.element());
   const Expr left = select(is_whole(wide), NAN, right - pi / tan(pi * (wide - round_even(wide))));
   return select(reflects, left, right).to(x.element());
 }
 
 Expr polygamma(Expr n, Expr x) {
   const Expr order = n.to(kF64);
-  const Expr size = exp(lgamma(order + 1)) * zeta(order + 1, x.to(kF64));
+  const Expr size = exp(lgamma(order + 1)) * wide_zeta(order + 1, x.to(kF64), x.element());
   const Expr result = select(order == 0, digamma(x.to(kF64)), select(is_even(order), -size, size));
   return select(is_whole(order) & (order >= 0), result, NAN).to(x.element());
 }
 
-Expr zeta(Expr s, Expr q) {
-  const ElementType type = s.element();
-  s = s.to(kF64);
-  q = q.to(kF64);
-  // For a whole s, the terms with a negative base are a segment of another such series.
-  const Expr fraction = q - floor(q);
-  const Expr right = right_zeta(s, select(q > 0, q, fraction));
-  const Expr segment = right_zeta(s, 1 - fraction) - right_zeta(s, 1 - q);
-  const Expr left = select(is_whole(q), select(is_even(s), s.like(HUGE_VAL), NAN),
-                           select(is_whole(s), right + select(is_even(s), segment, -segment), NAN));
-  return select(s == 1, HUGE_VAL, select(s < 1, NAN, select(q > 0, right, left))).to(type);
-}
+Expr zeta(Expr s, Expr q) { return wide_zeta(s.to(kF64), q.to(kF64), s.element()).to(s.element()); }
 
 }  // namespace tenon::importing

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ Expr erf(Expr x);
 Expr log(Expr x);
 Expr log1p(Expr x);
 Expr cbrt(Expr x);
-Expr power(Expr x, Expr y);
+Expr power(Expr x, Expr y, std::optional<double> constant_y = {});
 Expr sin(Expr x);
 Expr cos(Expr x);
 Expr tan(Expr x);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 #include "loops/tile_product.h"
 #include "lower/math/functions.h"
@@ -51,7 +52,7 @@ constexpr auto kExpansions = std::to_array<Expansion>({
     {ScalarOp::Cos, unary<math::cos>},
     {ScalarOp::Tan, unary<math::tan>},
     {ScalarOp::Atan2, binary<math::atan2>},
-    {ScalarOp::Power, binary<math::power>},
+    {ScalarOp::Power, [](const Operands& x) { return math::power(x[0], x[1]); }},
     {ScalarOp::Remainder, binary<math::remainder>},
 });
 
@@ -131,6 +132,7 @@ class Legalizer {
       for (Value& operand : instruction.operands) {
         if (replacement(operand) != kNoValue) operand = replacement(operand);
       }
+      note_constant(instruction);
       if (is_legal(instruction)) {
         rewritten.push_back(std::move(instruction));
       } else {
@@ -143,6 +145,16 @@ class Legalizer {
 
  private:
   Value& replacement(Value value) { return replacements_[static_cast<size_t>(value)]; }
+
+  void note_constant(const Instruction& instruction) {
+    if (const auto* constant = instruction.as<Constant>()) {
+      if (constant->scalar.type == kF32)
+        constants_[instruction.result] = constant->scalar.to_double();
+    } else if (instruction.as<Shuffle>() != nullptr && instruction.operands.size() == 1) {
+      if (const auto found = constants_.find(instruction.operands[0]); found != constants_.end())
+        constants_.emplace(instruction.result, found->second);
+    }
+  }
 
   // The bytecode multiplies whole vectors of floats, and widens halves on the right as it goes.
   bool has_instruction_for(const Instruction& product) const {
@@ -176,6 +188,8 @@ class Legalizer {
     if (instruction.as<Reinterpret>() != nullptr) return reinterpret(operands[0], to);
     const ScalarOp op = instruction.as<Compute>()->op;
     if (op == ScalarOp::Convert) return math::convert(operands[0], to, target_);
+    if (op == ScalarOp::Power && constants_.contains(operands[1].value()))
+      return math::power(operands[0], operands[1], constants_.at(operands[1].value()));
     if (!operands[0].element().is_narrow_float()) return float_op(op, operands);
     if (const std::optional<Expr> result = change_sign(op, operands)) return *result;
     for (Expr& operand : operands) operand = math::convert(operand, kF32, target_);
@@ -185,6 +199,7 @@ class Legalizer {
   Function& function_;
   const Target& target_;
   std::vector<Value> replacements_;
+  std::unordered_map<Value, double> constants_;  // of f32, in every lane
 };
 
 }  // namespace

@@ -17,6 +17,9 @@ constexpr std::array kExp2 = {0.693147180704532,     0.2402265106656115,   0.055
 // 2 to this power, and its reciprocal, are past the ends of f32.
 constexpr double kBeyondF32 = 160;
 
+// Up to this constant exponent, a few multiplications and a square root are quicker.
+constexpr double kLargestPlainExponent = 16;
+
 // cbrt(1 + f) = P(f), to over a third of the type's bits.
 constexpr std::array kCubeRootF32 = {1.0000695, 0.3336253, -0.11572183, 0.05818336};
 constexpr std::array kCubeRootF64 = {
@@ -49,12 +52,35 @@ Expr narrow_power(Expr x, Expr y) {
   return multiply_add(polynomial(r, r * r, kExp2), r * scale, scale).to(kF32);
 }
 
+bool is_plain_exponent(double y) {
+  return y != 0 && std::abs(y) <= kLargestPlainExponent && std::trunc(2 * y) == 2 * y;
+}
+
+// Also in f64, whose roundings f32 does not see.
+Expr plain_power(Expr x, double y) {
+  std::optional<Expr> product;
+  const auto include = [&](Expr factor) { product = product ? *product * factor : factor; };
+  Expr square = x.to(kF64);
+  if (std::trunc(y) != y) include(compute(ScalarOp::Sqrt, square));
+  for (auto whole = static_cast<unsigned>(std::abs(y)); whole > 0; whole /= 2) {
+    if (whole % 2 == 1) include(square);
+    square = square * square;
+  }
+  return (y < 0 ? square.like(1) / product.value() : product.value()).to(kF32);
+}
+
+// For an x that is not negative. It may be NaN where the power is 1 by convention.
+Expr unsigned_power(Expr x, Expr y, std::optional<double> constant_y) {
+  if (x.element() == kF64) return precise_exp(precise_log(x) * y);
+  return constant_y && is_plain_exponent(*constant_y) ? plain_power(x, *constant_y)
+                                                      : narrow_power(x, y);
+}
+
 }  // namespace
 
-Expr power(Expr x, Expr y) {
+Expr power(Expr x, Expr y, std::optional<double> constant_y) {
   const Expr base = abs(x);
-  const Expr usual =
-      x.element() == kF32 ? narrow_power(base, y) : precise_exp(precise_log(base) * y);
+  const Expr usual = unsigned_power(base, y, constant_y);
   return unless_rare(~(x > 0) | is_nan(usual), usual, [&] {
     // These give 1, even beside an infinity or a NaN.
     const Expr magnitude = select(equal(y, 0) | equal(base, 1), 1, usual);
