@@ -1,6 +1,7 @@
 // Rules for elementwise ops.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "graph/indexing.h"
@@ -97,18 +98,25 @@ std::optional<Value> decide_order(Rewriter& r, const Op& op, const Type& result,
   return std::nullopt;
 }
 
-// The upper half of a 64-bit counter, as in JAX's random numbers, is zero for all but huge tensors.
-std::optional<Value> shift_out_counter(Rewriter& r, const Op& op, const Type& result,
+// JAX's random numbers count a tensor's elements in ui64, from a counter for each axis, and then
+// take the two halves. For all but huge tensors, that is one counter and a zero.
+std::optional<Value> simplify_counters(Rewriter& r, const Op& op, const Type& result,
                                        Facts& facts) {
-  const std::optional<Dim> counter = exact_integer(r, op.operands[0], facts),
-                           amount = exact_integer(r, op.operands[1], facts);
-  const int64_t bits = amount ? amount->constant().value_or(-1) : -1;
-  if (!counter || bits < 0 || bits > 62) return std::nullopt;
+  const bool shifts = op.is(ScalarOp::ShiftRightZero), adds = op.is(ScalarOp::Add);
+  if (result.element != kU64 || !(shifts || adds || op.is(ScalarOp::Multiply))) return std::nullopt;
+  const std::optional<Dim> a = exact_integer(r, op.operands[0], facts),
+                           b = exact_integer(r, op.operands[1], facts);
+  if (!a || !b || (a->is_constant() && b->is_constant())) return std::nullopt;
   const Facts::Scope scope(facts);
   facts.assume_axes_within(result.shape);
-  const Interval range = facts.interval(*counter);
-  if (range.low < 0 || range.high >= int64_t{1} << bits) return std::nullopt;
-  return r.splat({result.element}, result.shape);
+  const int64_t highest = facts.interval(*a).high;
+  if (std::max(highest, facts.interval(*b).high) > INT32_MAX) return std::nullopt;
+  if (shifts) {
+    if (b->constant() < std::bit_width<uint64_t>(highest)) return std::nullopt;
+    return r.splat({kU64}, result.shape);
+  }
+  if (!adds && !a->is_constant() && !b->is_constant()) return std::nullopt;
+  return r.iota(kU64, result.shape, adds ? *a + *b : *a * *b);
 }
 
 // An op on splats is done once, on the scalars.
@@ -168,7 +176,7 @@ Replacement simplify_arithmetic(Rewriter& r, const Op& op, Facts& facts) {
   if (x.size() == 2) simpler = simplify_binary(r, op.as<Elementwise>()->op, x[0], x[1]);
   if (op.is(ScalarOp::Less) || op.is(ScalarOp::LessEqual))
     simpler = decide_order(r, op, result, facts);
-  if (op.is(ScalarOp::ShiftRightZero)) simpler = shift_out_counter(r, op, result, facts);
+  if (!simpler) simpler = simplify_counters(r, op, result, facts);
   if (!simpler) simpler = shrink_to_scalar(r, op, result);
   if (!simpler) simpler = shrink_broadcasts(r, op, result, facts);
   return simpler ? Replacement(Values{*simpler}) : std::nullopt;
