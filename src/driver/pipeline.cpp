@@ -39,6 +39,7 @@
 #include "optimize/patterns/prepare_dots.h"
 #include "optimize/patterns/raise_attention.h"
 #include "optimize/patterns/raise_dots.h"
+#include "optimize/patterns/split_columns.h"
 #include "optimize/patterns/split_reductions.h"
 #include "optimize/patterns/unflatten_reductions.h"
 #include "optimize/quantized/choose_signs.h"
@@ -226,6 +227,7 @@ std::vector<GraphPass> graph_passes(const CompileOptions& options,
       {"unroll_short_loops", unroll_short_loops},
       {"cut_index_chains", cut_index_chains},
       {"expand_top_k", expand_top_k},
+      {"split_columns", split_columns},
       {"raise_dots",
        [strict = options.strict](graph::Module& module) { raise_dots(module, strict); }},
       {"raise_attention", raise_attention, !options.strict},

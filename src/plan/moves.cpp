@@ -27,7 +27,7 @@ Nest map_over_all(const std::vector<Accesses>& pieces) {
   for (const Accesses& piece : std::span(pieces).subspan(1)) {
     all.positions = join(std::move(all.positions), piece.positions);
     all.counters = join(std::move(all.counters), piece.counters);
-    all.arithmetic += piece.arithmetic;
+    all.arithmetic = std::max(all.arithmetic, piece.arithmetic);  // columns share most of theirs
   }
   Nest nest(all, graph::long_axes(all.domain));
   nest.vectorize(nest.levels.size() - 1, all.lanes());
