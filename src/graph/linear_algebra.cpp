@@ -6,11 +6,14 @@ namespace tenon::graph {
 
 std::vector<Type> result_types(const LinearAlgebra& algebra, const std::vector<Type>& operands) {
   using enum LinearAlgebra::Routine;
-  const bool takes_two = algebra.routine == Orthogonal || algebra.routine == Solve;
-  if (operands.size() != (takes_two ? 2 : 1)) return {};
+  const size_t arity = algebra.routine == Tridiagonal                              ? 4
+                       : algebra.routine == Orthogonal || algebra.routine == Solve ? 2
+                                                                                   : 1;
+  if (operands.size() != arity) return {};
   const Type &a = operands[0], &b = operands.back();
   if (a.rank() != 3 || (a.element != kF32 && a.element != kF64) || b.element != a.element ||
-      b.rank() != (algebra.routine == Orthogonal ? 2 : 3) || b.shape[0] != a.shape[0])
+      b.rank() != (algebra.routine == Orthogonal || algebra.routine == Tridiagonal ? 2 : 3) ||
+      b.shape[0] != a.shape[0])
     return {};
   const Dim &count = a.shape[0], &m = a.shape[1], &n = a.shape[2];
   const Type faults = {kI32, {count}}, diagonals = {a.element, {count, min(m, n)}};
@@ -23,6 +26,8 @@ std::vector<Type> result_types(const LinearAlgebra& algebra, const std::vector<T
     case Qr: return {a, diagonals};
     case Orthogonal: return provided(min(m, n) == n && min(n, b.shape[1]) == b.shape[1], {a});
     case Solve: return provided(m == n && b.shape[1] == m, {b});
+    case Tridiagonal:
+      return provided(b.shape[1] == m && operands[1] == b && operands[2] == b, {a, faults});
     case Eigenvalues: return provided(m == n, {diagonals});
     case SingularValues: return provided(min(m, n) == n, {diagonals});
   }
@@ -31,7 +36,7 @@ std::vector<Type> result_types(const LinearAlgebra& algebra, const std::vector<T
 
 double flops_per_cube(LinearAlgebra::Routine routine) {
   // The last two take about six sweeps of rotations.
-  constexpr std::array<double, 7> kByRoutine = {1 / 3.0, 2 / 3.0, 4 / 3.0, 4 / 3.0, 1, 18, 36};
+  constexpr std::array<double, 8> kByRoutine = {1 / 3.0, 2 / 3.0, 4 / 3.0, 4 / 3.0, 1, 0, 18, 36};
   return kByRoutine[routine];
 }
 

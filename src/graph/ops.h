@@ -198,6 +198,7 @@ struct LinearAlgebra {
     Qr,              // geqrf: (a) -> (R above the reflectors, their scales [count, r])
     Orthogonal,      // orgqr: (reflectors, scales) -> the first n columns of Q
     Solve,           // trsm: (a, b [count, m, k]) -> the x of a x = b, for a's triangle
+    Tridiagonal,     // gtsv: (a, three diagonals [count, m]) -> (x, fault). a is the right side
     Eigenvalues,     // syev: (a) -> [count, n] in increasing order, for a's triangle mirrored
     SingularValues,  // gesvd: (a) -> [count, n] in decreasing order, where m >= n
   };

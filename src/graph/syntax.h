@@ -24,8 +24,8 @@ inline constexpr std::array<std::string_view, 3> kLayoutNames = {"rows", "column
 inline constexpr std::array<std::string_view, 2> kOutOfRangeNames = {"clamp", "drop"};
 inline constexpr std::array<std::string_view, 4> kFourierNames = {"forward", "inverse", "from_real",
                                                                   "to_real"};
-inline constexpr std::array<std::string_view, 7> kRoutineNames = {
-    "cholesky", "lu", "qr", "orthogonal", "solve", "eigenvalues", "singular_values"};
+inline constexpr std::array<std::string_view, 8> kRoutineNames = {
+    "cholesky", "lu", "qr", "orthogonal", "solve", "tridiagonal", "eigenvalues", "singular_values"};
 
 namespace syntax {
 

@@ -18,6 +18,8 @@ constexpr double kEnoughForLanes = 4;
 constexpr double kLargestAlone = 16 * 16;
 constexpr double kLargestInLanes = 96 * 96;
 constexpr double kLargestRotated = 20 * 20;
+// A tridiagonal system passes through its scratch only twice.
+constexpr double kLargestStreamed = 1 << 15;
 // Each block of columns reads the whole triangle, which must stay in the shared cache if there are
 // several.
 constexpr double kLargestTriangle = 1024 * 1024;
@@ -46,6 +48,7 @@ bool beats_lapack(LinearAlgebra::Routine routine, const std::vector<graph::Type>
   const auto elements = static_cast<double>((shape[1] * shape[2]).constant().value_or(0));
   const bool is_alone = estimate(shape[0]) < kEnoughForLanes;
   if (elements == 0) return false;
+  if (routine == LinearAlgebra::Tridiagonal && !is_alone) return elements <= kLargestStreamed;
   if (routine >= LinearAlgebra::Eigenvalues)
     return elements <= (is_alone ? 4 * 4 : kLargestRotated);
   if (routine == LinearAlgebra::Solve)
@@ -71,9 +74,10 @@ LinearAlgebraPlan plan_linear_algebra(LinearAlgebra::Routine routine,
   }
   plan.lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(at_most(lanes, a[0]))));
   plan.tile_rows = at_most(kTotalsInFlight, ceil_div(a[1], 3));
+  const double diagonals = routine == LinearAlgebra::Tridiagonal ? 3 : 0;
   if (routine == LinearAlgebra::Solve) plan.tile_columns = at_most(kVectorsOfColumns, worked_on[2]);
-  plan.groups =
-      Nest({ceil_div(a[0], plan.lanes), 1}, work_per_column * estimate(worked_on[2]) * plan.lanes);
+  plan.groups = Nest({ceil_div(a[0], plan.lanes), 1},
+                     work_per_column * (estimate(worked_on[2]) + diagonals) * plan.lanes);
   return plan;
 }
 

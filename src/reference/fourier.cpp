@@ -3,10 +3,21 @@
 #include "reference/tensor_ops.h"
 
 namespace tenon::reference {
+namespace {
+
+using Complex = std::complex<double>;
+
+// Its error grows as slowly as that of a fast transform.
+Complex pairwise_sum(int64_t first, int64_t count, const auto& term) {
+  if (count == 1) return term(first);
+  return pairwise_sum(first, count / 2, term) +
+         pairwise_sum(first + count / 2, count - count / 2, term);
+}
+
+}  // namespace
 
 void apply(const graph::Fourier& fourier, const Operation& operation) {
   using enum graph::Fourier::Kind;
-  using Complex = std::complex<double>;
   const std::span<const Tensor* const> parts =
       operation.operands.first(operation.operands.size() - 2);
   const auto number = [](std::span<const Tensor* const> from, int64_t at) {
@@ -31,8 +42,8 @@ void apply(const graph::Fourier& fourier, const Operation& operation) {
       if (fourier.kind == ToReal && 2 * j % n == 0) signal[j].imag(0);
     }
     for (int64_t k = 0; k < kept; ++k) {
-      Complex sum = 0;
-      for (int64_t j = 0; j < n; ++j) sum += signal[j] * roots[j * k % n];
+      const Complex sum =
+          pairwise_sum(0, n, [&](int64_t j) { return signal[j] * roots[j * k % n]; });
       const int64_t at = (outer * kept + k) * columns + column;
       if (fourier.kind == ToReal) {
         set(at, sum.real());

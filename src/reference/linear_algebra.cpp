@@ -82,6 +82,21 @@ void solve_triangle(Dense& a, const LinearAlgebra& algebra, Dense& x) {
   }
 }
 
+void solve_tridiagonal(std::vector<Dense>& given, Dense& x, double& fault) {
+  const int64_t n = x.rows;
+  Dense a = {n, n}, pivots = {n, 1};
+  for (int64_t i = 0; i < n; ++i) {
+    for (int64_t j = std::max<int64_t>(i - 1, 0); j < std::min(i + 2, n); ++j)
+      a(i, j) = given[2 + j - i](i);
+  }
+  factor_lu(a, pivots, fault);
+  for (int64_t i = 0; i < n; ++i) {
+    for (int64_t c = 0; c < x.columns; ++c) std::swap(x(i, c), x(std::lround(pivots(i)) - 1, c));
+  }
+  solve_triangle(a, {LinearAlgebra::Solve, false, true}, x);
+  solve_triangle(a, {LinearAlgebra::Solve, true, false}, x);
+}
+
 // In increasing order, by bisection: a - x has as many negative pivots as eigenvalues below x.
 std::vector<double> symmetric_eigenvalues(Dense a) {
   const int64_t n = a.rows;
@@ -139,6 +154,7 @@ void run_routine(const LinearAlgebra& algebra, std::vector<Dense>& given,
     case LinearAlgebra::Lu: return factor_lu(made[0] = a, made[1], made[2](0));
     case LinearAlgebra::Qr: return factor_qr(made[0] = a, made[1]);
     case LinearAlgebra::Solve: return solve_triangle(a, algebra, made[0] = given[1]);
+    case LinearAlgebra::Tridiagonal: return solve_tridiagonal(given, made[0] = a, made[1](0));
     case LinearAlgebra::SingularValues: return find_singular_values(a, made[0]);
     case LinearAlgebra::Orthogonal:
       for (int64_t j = 0; j < a.columns; ++j) made[0](j, j) = 1;

@@ -99,6 +99,15 @@ def test_each_form_of_triangular_system(device, on_left, lower, transposed, unit
     assert_close(jax.jit(solve)(a, b), on_xla(solve, a, b), 1e-4)
 
 
+@pytest.mark.parametrize("batch", [(), (3, 3)])
+def test_tridiagonal_systems(device, batch):
+    random = np.random.default_rng(0)
+    system = [*random.standard_normal((3, *batch, 12)), random.standard_normal((*batch, 12, 2))]
+    with jax.enable_x64():
+        solve = jax.lax.linalg.tridiagonal_solve
+        assert_close(jax.jit(solve)(*system), on_xla(solve, *system), 1e-9)
+
+
 def test_a_singular_matrix_in_a_batch_is_found_exactly(device):
     a = np.tile(np.float32([[1, 2], [3, 4]]), (9, 1, 1))
     a[4] = [[3, 6], [1, 2]]

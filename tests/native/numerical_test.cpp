@@ -90,6 +90,12 @@ TEST_ALL_SIZES(LinearAlgebra, SolveForFewAndManyRightSides) {
   };
   return {solve(1), solve(3), solve(p.size())};
 }
+TEST_ALL_SIZES(LinearAlgebra, TridiagonalSystemsWhoseRowsSwap) {
+  const Shape shape = {p.size(), p.size()};
+  const auto diagonal = [&] { return p.input(kF64, shape); };
+  return apply_op(p, LinearAlgebra{LinearAlgebra::Tridiagonal},
+                  {p.input(kF64, join(shape, {2})), diagonal(), diagonal(), diagonal()});
+}
 TEST_ALL_SIZES(LinearAlgebra, EigenvaluesAndSingularValues) {
   const int64_t side = p.random.one_of({1, 2, 5, 12});
   const Value a = p.input(kF32, {p.size(), side, side});

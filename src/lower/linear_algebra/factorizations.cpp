@@ -143,4 +143,40 @@ void form_orthogonal(const LaneMatrix& a, const LaneMatrix& scales, int tile) {
   });
 }
 
+// Swapping two rows fills a second diagonal above, which takes the place of the one below.
+void solve_tridiagonal(const std::array<LaneMatrix, 3>& diagonals, const LaneMatrix& x,
+                       const LaneMatrix& fault) {
+  const LaneMatrix &below = diagonals[0], &middle = diagonals[1], &above = diagonals[2],
+                   &filled = below;
+  Kernel& k = x.k;
+  const Dim last = x.rows - 1;
+  fault.set(0, 0, fault.number(0));
+  k.loop(0, last, [&](const Dim& i) {
+    const Expr swaps = abs(middle(i)) < abs(below(i + 1));
+    const Expr pivot = select(swaps, below(i + 1), middle(i));
+    const Expr factor = -select(swaps, middle(i), below(i + 1)) / pivot;
+    // Of one column: what row i keeps, and what is left of the next.
+    const auto eliminate = [&](Expr upper, Expr lower, const LaneMatrix& kept,
+                               const LaneMatrix& rest, const Dim& c) {
+      kept.set(i, c, select(swaps, lower, upper));
+      rest.set(i + 1, c, multiply_add(factor, kept(i, c), select(swaps, upper, lower)));
+    };
+    middle.set(i, 0, pivot);
+    note_first_fault(fault, equal(pivot, 0), i);
+    eliminate(above(i), middle(i + 1), above, middle, 0);
+    eliminate(x.number(0), above(i + 1), filled, above, 0);
+    k.loop(0, x.columns, [&](const Dim& c) { eliminate(x(i, c), x(i + 1, c), x, x, c); });
+  });
+  k.guard({last}, [&] { note_first_fault(fault, equal(middle(last), 0), last); });
+  k.loop(0, x.rows, [&](const Dim& step) {
+    const Dim i = last - step;
+    k.loop(0, x.columns, [&](const Dim& c) {
+      const Running rest(x(i, c));
+      k.guard({step - 2}, [&] { rest.add_product(-filled(i), x(i + 2, c)); });
+      k.guard({step - 1}, [&] { rest.add_product(-above(i), x(i + 1, c)); });
+      x.set(i, c, rest.get() / middle(i));
+    });
+  });
+}
+
 }  // namespace tenon::lower

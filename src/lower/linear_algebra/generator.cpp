@@ -100,6 +100,10 @@ void run_on_matrices(const MatrixGroup& group, const LinearAlgebra& algebra,
     case LinearAlgebra::Solve:
       return with({group.operand(1)},
                   [&](const auto& made) { substitute(a, algebra, made[0], plan); });
+    case LinearAlgebra::Tridiagonal:
+      return with({a, group.result(1)}, [&](const auto& made) {
+        solve_tridiagonal({group.operand(1), group.operand(2), group.operand(3)}, a, made[1]);
+      });
     case LinearAlgebra::Eigenvalues:
       return with({group.result(0)}, [&](const auto& made) { find_eigenvalues(lower, made[0]); });
     case LinearAlgebra::SingularValues:

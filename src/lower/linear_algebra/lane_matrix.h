@@ -2,6 +2,8 @@
 // on it are written as for one matrix, and choose by selecting where lanes may disagree.
 #pragma once
 
+#include <array>
+
 #include "lower/items_in_lanes.h"
 #include "lower/math/running.h"
 
@@ -61,6 +63,9 @@ void factor_cholesky(const LaneMatrix& lower, const LaneMatrix& fault, int tile)
 void factor_lu(const LaneMatrix& a, const LaneMatrix& pivots, const LaneMatrix& fault, int tile);
 void factor_qr(const LaneMatrix& a, const LaneMatrix& scales, int tile);
 void form_orthogonal(const LaneMatrix& a, const LaneMatrix& scales, int tile);
+// `diagonals` go from the lowest up, and are overwritten.
+void solve_tridiagonal(const std::array<LaneMatrix, 3>& diagonals, const LaneMatrix& x,
+                       const LaneMatrix& fault);
 
 // rotations.cpp
 void find_eigenvalues(const LaneMatrix& lower, const LaneMatrix& values);

@@ -12,6 +12,11 @@ namespace {
 
 using namespace graph;
 
+// Only a tridiagonal system has vectors first.
+Shape shape_of_matrices(const Function& function, const Op& op) {
+  return function.type(op.operands.size() > 2 ? op.operands.back() : op.operands[0]).shape;
+}
+
 // A call as JAX makes it. Its matrices are column-major, so the graph has their transposes, and its
 // options are letters in the order of their names. One that is malformed stays, for LAPACK to
 // refuse.
@@ -21,7 +26,7 @@ class LapackCall {
       : r_(r),
         op_(op),
         uses_(uses),
-        shape_(r.shape(op.operands[0])),
+        shape_(shape_of_matrices(r.function(), op)),
         batch_(shape_.begin(), shape_.end() - 2) {
     for (const CustomCall::Attribute& option : op.as<CustomCall>()->attributes) {
       const auto* letter = std::get_if<int64_t>(&option);
@@ -37,11 +42,14 @@ class LapackCall {
     if (calls("orgqr", 2, 1, {}) && is_listed(1, 1))
       return finish(run({LinearAlgebra::Orthogonal}, {matrices(0), listed(1)}));
     if (calls("trsm", 2, 1, {"NU", "LR", "NTC", "LU"}) && is_listed(1, 2)) return solve();
+    if (calls("gtsv", 4, 5, {}) && is_listed(0, 1) && is_listed(1, 1) && is_listed(2, 1))
+      return only(
+          3, run({LinearAlgebra::Tridiagonal}, {matrices(3), listed(0), listed(1), listed(2)}));
     if (calls("syevd", 1, 3, {"NV", "LU"}))
-      return only_values(run({LinearAlgebra::Eigenvalues, options_[1] == 'U'}, {matrices(0)}));
+      return only(1, run({LinearAlgebra::Eigenvalues, options_[1] == 'U'}, {matrices(0)}));
     if (calls("gesdd", 1, 5, {"ASN"}) || calls("gesvd", 1, 5, {"ASN"})) {
       const bool is_wide = min(shape_.back(), shape_.end()[-2]) != shape_.end()[-2];
-      return only_values(run({LinearAlgebra::SingularValues}, {matrices(0, is_wide)}));
+      return only(1, run({LinearAlgebra::SingularValues}, {matrices(0, is_wide)}));
     }
     return std::nullopt;
   }
@@ -112,17 +120,18 @@ class LapackCall {
     return finish(x);
   }
 
-  // The values are the second result. The last is the fault, which their NaNs make needless.
-  Replacement only_values(const Values& values) {
-    if (values.empty()) return std::nullopt;
+  // For a call of which only one result and the last, its fault, are used. A routine that gives no
+  // fault gives NaNs instead.
+  Replacement only(size_t number, const Values& lists) {
+    if (lists.empty()) return std::nullopt;
     Values results;
     for (const Value result : op_.results) {
-      if (result != op_.results[1] && result != op_.results.back() && uses_[result] > 0)
+      if (result != op_.results[number] && result != op_.results.back() && uses_[result] > 0)
         return std::nullopt;
-      results.push_back(result == op_.results[1]
-                            ? unlisted(values[0])
-                            : r_.splat({r_.element(result)}, r_.shape(result)));
+      results.push_back(r_.splat({r_.element(result)}, r_.shape(result)));
     }
+    results[number] = unlisted(lists[0]);
+    if (lists.size() > 1) results.back() = unlisted(lists[1]);
     return if_as_declared(results);
   }
 
@@ -136,7 +145,7 @@ class LapackCall {
 bool may_call_lapack(const Function& function, const Op& op) {
   const auto* call = op.as<CustomCall>();
   return call && !call->kernel && call->target.starts_with(abi::kLapackPrefix) &&
-         !op.operands.empty() && function.type(op.operands[0]).rank() >= 2;
+         !op.operands.empty() && shape_of_matrices(function, op).size() >= 2;
 }
 
 }  // namespace
