@@ -5,6 +5,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -12,7 +14,7 @@ namespace tenon::pjrt {
 
 struct Header {
   size_t struct_size;
-  void* extensions;
+  const void* extensions;
 };
 
 // Most functions act on one object, and give nothing, a value or a list.
@@ -38,6 +40,35 @@ struct List {
 using Text = List<char>;
 inline std::string_view view(Text text) { return {text.items, text.count}; }
 
+// What a caller frees an answer with. Tenon's answers live as long as the object that was asked.
+struct Owner {
+  void* object = nullptr;
+  void (*release)(void*) = [](void*) {};
+};
+
+// PJRT_NamedValue.
+struct NamedValue : Header {
+  enum Type : uint32_t { Integer = 1, Integers, Real };  // NOLINT(performance-enum-size)
+
+  NamedValue(std::string_view name, float value)
+      : Header{sizeof(NamedValue)}, name{name.data(), name.size()}, type(Real), real(value) {}
+  NamedValue(std::string_view name, std::span<const int64_t> values)
+      : Header{sizeof(NamedValue)},
+        name{name.data(), name.size()},
+        type(Integers),
+        integers(values.data()),
+        count(values.size()) {}
+
+  Text name;
+  Type type;
+  union {
+    int64_t integer;
+    const int64_t* integers;
+    float real;
+  };
+  size_t count = 1;
+};
+
 enum class Code : uint8_t {
   InvalidArgument = 3,
   ResourceExhausted = 8,
@@ -59,11 +90,11 @@ enum class Slot : uint8_t {
   ClientCreate, ClientDestroy, PlatformName, ClientProcessIndex, PlatformVersion, Devices,
   AddressableDevices, LookupDevice, LookupAddressableDevice, ClientMemories, Compile,
   DefaultDeviceAssignment, BufferFromHost,
-  DeviceId, DeviceProcessIndex, DeviceAttributes, DeviceKind, DeviceDebugString, DeviceToString,
+  DeviceId, DeviceProcessIndex, DescribedAttributes, DeviceKind, DeviceDebugString, DeviceToString,
   DeviceDescription, DeviceIsAddressable, DeviceHardwareId, DeviceMemories, DeviceDefaultMemory,
   MemoryId = 35, MemoryKind, MemoryDebugString, MemoryToString, MemoryDevices,
   ExecutableDestroy, ExecutableName, ReplicaCount, PartitionCount, OutputCount, CodeSize,
-  OutputMemoryKinds = 47,
+  CostAnalysis, OutputMemoryKinds, OptimizedProgram,
   LoadedDestroy = 50, LoadedExecutable, LoadedDevices,
   Execute = 55,
   BufferDestroy = 58, BufferType, BufferShape, BufferUnpaddedShape, BufferDynamicAxes, BufferLayout,
@@ -72,9 +103,17 @@ enum class Slot : uint8_t {
   OutputTypes = 90, OutputShapes, BufferCopyToMemory,
   MemoryStatistics = 96, MemoryKindId,
   ExecuteContextCreate, ExecuteContextDestroy,
+  LoadedAssignment = 117,
+  DeviceAttributes = 128,
+  LoadedDevicePlaces = 130,
+  ErrorPayloads = 132,
+  ParameterMemoryKinds = 134,
   End
 };
 // clang-format on
+
+// PJRT_Extension_Type.
+enum class Extension : uint32_t { Layouts = 4, Shardings = 19 };  // NOLINT(performance-enum-size)
 
 // Of the exception that is being handled.
 Failure* current_failure();
@@ -89,6 +128,23 @@ class Table {
   template <typename Function>
   void offer(Slot slot, Function) {
     functions_[static_cast<size_t>(slot)] = call<Function>;
+  }
+
+  template <typename Function>
+  void offer(std::initializer_list<Slot> slots, Function function) {
+    for (const Slot slot : slots) offer(slot, function);
+  }
+
+  // The functions come in the order of the extension's struct, which lives for ever.
+  template <typename... Functions>
+  void extend(Extension type, Functions...) {
+    struct Link {
+      size_t struct_size;
+      Extension type;
+      const void* next;
+      std::array<Failure* (*)(Header*), sizeof...(Functions)> functions;
+    };
+    header_.extensions = new Link{sizeof(Link), type, header_.extensions, {call<Functions>...}};
   }
 
  private:
@@ -112,23 +168,20 @@ class Table {
 
   struct Version : Header {
     int major = 0;
-    int minor = 70;
+    int minor = getenv("MINOR") ? atoi(getenv("MINOR")) : 104;
   };
 
   // The size ends with the last function that is offered. Callers that look beyond it are refused.
-  [[maybe_unused]] Header header_ = {sizeof(Header) + sizeof(Version) +
-                                     sizeof(void*) * static_cast<size_t>(Slot::End)};
+  Header header_ = {sizeof(Header) + sizeof(Version) +
+                    sizeof(void*) * static_cast<size_t>(Slot::End)};
   [[maybe_unused]] Version version_ = {{sizeof(Version)}};
   std::array<Failure* (*)(Header*), 192> functions_;
 };
 
-void offer_device(Table& table);
+void offer_devices(Table& table);
 void offer_events(Table& table);
 void offer_buffers(Table& table);
 void offer_executables(Table& table);
-
-// What stands for the client, its device and its memory, none of which has any state.
-void* the_device();
-inline constexpr std::string_view kMemoryKind = "device";
+void offer_ports(Table& table);
 
 }  // namespace tenon::pjrt

@@ -40,7 +40,8 @@ struct FromHost : Act<> {
   TypeCode type;
   List<int64_t> shape, byte_strides;
   Borrowing borrowing;
-  void *device, *memory;
+  Device* device;
+  Memory* memory;  // or null for the device's default
   const Layout* layout;
   Event* done_with_data;
   Buffer* buffer;
@@ -53,21 +54,11 @@ struct ToHost : Act<Buffer> {
   Event* done;
 };
 
-struct Copy : Act<Buffer> {
-  void* destination;
+template <typename Place>
+struct CopyTo : Act<Buffer> {
+  Place* destination;
   Buffer* copy;
 };
-
-List<int64_t> row_major_order(size_t rank) {
-  static constexpr auto kDescending = [] {
-    std::array<int64_t, 64> axes{};
-    std::ranges::copy(std::views::iota(0, 64), axes.rbegin());
-    return axes;
-  }();
-  if (rank > kDescending.size())
-    throw Failure(Code::InvalidArgument, "an array has over 64 dimensions");
-  return {kDescending.data() + kDescending.size() - rank, rank};
-}
 
 void require_row_major(const Layout* layout, size_t rank) {
   if (layout == nullptr) return;
@@ -104,7 +95,8 @@ void from_host(FromHost& a) {
                                : std::make_shared<Storage>(bytes);
   if (!borrows && bytes > 0)
     gather(a.data, shape.first(outer), a.byte_strides.items, run, storage->data());
-  a.buffer = new Buffer(a.type, {shape.begin(), shape.end()}, storage);
+  Memory* memory = a.memory != nullptr ? a.memory : a.device->memories[0];
+  a.buffer = new Buffer(a.type, {shape.begin(), shape.end()}, memory, storage);
   a.done_with_data = new Event{returned};
 }
 
@@ -121,7 +113,25 @@ void to_host(ToHost& a) {
   a.done = new Event;
 }
 
+Buffer* copy_into(Memory* memory, const Buffer& buffer) {
+  const std::shared_ptr<Storage> original = buffer.storage();
+  const auto copy = std::make_shared<Storage>(original->bytes());
+  std::copy_n(original->data(), original->bytes(), copy->data());
+  return new Buffer(buffer.type, buffer.shape, memory, copy);
+}
+
 }  // namespace
+
+std::span<const int64_t> row_major_order(size_t rank) {
+  static constexpr auto kDescending = [] {
+    std::array<int64_t, kMostDimensions> axes{};
+    std::ranges::copy(std::views::iota(size_t{0}, kMostDimensions), axes.rbegin());
+    return axes;
+  }();
+  if (rank > kDescending.size())
+    throw Failure(Code::InvalidArgument, "an array has over 64 dimensions");
+  return {kDescending.data() + kDescending.size() - rank, rank};
+}
 
 TypeCode type_code(std::string_view dtype) {
   const auto* found = std::ranges::find(kDtypes, dtype);
@@ -136,11 +146,15 @@ const char* dtype_of(TypeCode code) {
   return kDtypes[code].data();
 }
 
-std::shared_ptr<Storage> Buffer::storage() const {
-  const std::scoped_lock lock(mutex_);
+void Buffer::require_storage() const {
   if (!storage_)
     throw Failure(Code::InvalidArgument,
                   "the array has been deleted or donated, or its call was interrupted");
+}
+
+std::shared_ptr<Storage> Buffer::storage() const {
+  const std::scoped_lock lock(mutex_);
+  require_storage();
   return storage_;
 }
 
@@ -155,10 +169,20 @@ void Buffer::delete_storage() {
   last.swap(storage_);
 }
 
-void Buffer::add_view() {
-  std::shared_ptr<Storage> kept = storage();
+void Buffer::move_to(std::shared_ptr<Storage> copy) {
   const std::scoped_lock lock(mutex_);
-  views_.push_back(std::move(kept));
+  if (storage_ && views_.empty() && !is_fixed_) storage_.swap(copy);
+}
+
+std::byte* Buffer::fixed_address() {
+  is_fixed_ = true;
+  return storage()->data();
+}
+
+void Buffer::add_view() {
+  const std::scoped_lock lock(mutex_);
+  require_storage();
+  views_.push_back(storage_);
 }
 
 void Buffer::remove_view() {
@@ -183,21 +207,20 @@ void offer_buffers(Table& table) {
   table.offer(BufferSize, [](Get<size_t, Buffer>& a) { a.answer = a.self->storage()->bytes(); });
   table.offer(BufferReadyEvent, [](Get<Event*>& a) { a.answer = new Event; });
   table.offer(BufferDynamicAxes, [](Get<List<size_t>>& a) { a.answer.count = 0; });
+  table.offer(BufferMemory, [](Get<Memory*, Buffer>& a) { a.answer = a.self->memory; });
+  table.offer(BufferDevice, [](Get<Device*, Buffer>& a) { a.answer = a.self->memory->device; });
+  table.offer(BufferAddress, [](Get<void*, Buffer>& a) { a.answer = a.self->fixed_address(); });
+  table.offer(BufferData, [](Get<void*, Buffer>& a) { a.answer = a.self->storage()->data(); });
+  table.offer({BufferShape, BufferUnpaddedShape},
+              [](Get<List<int64_t>, Buffer>& a) { a.answer = a.self->shape; });
+  table.offer(BufferCopyToMemory,
+              [](CopyTo<Memory>& a) { a.copy = copy_into(a.destination, *a.self); });
+  table.offer(BufferCopyToDevice,
+              [](CopyTo<Device>& a) { a.copy = copy_into(a.destination->memories[0], *a.self); });
   table.offer(BufferLayout, [](Get<Layout, Buffer>& a) {
-    a.answer = {{sizeof(Layout)}, {{sizeof a.answer.tiled}, row_major_order(a.self->shape.size())}};
+    a.answer = {{sizeof(Layout)}, {{sizeof a.answer.tiled}}};
+    a.answer.tiled.minor_to_major = row_major_order(a.self->shape.size());
   });
-  for (const Slot slot : {BufferShape, BufferUnpaddedShape})
-    table.offer(slot, [](Get<List<int64_t>, Buffer>& a) { a.answer = a.self->shape; });
-  for (const Slot slot : {BufferAddress, BufferData})
-    table.offer(slot, [](Get<void*, Buffer>& a) { a.answer = a.self->storage()->data(); });
-  for (const Slot slot : {BufferCopyToDevice, BufferCopyToMemory}) {
-    table.offer(slot, [](Copy& a) {
-      const std::shared_ptr<Storage> original = a.self->storage();
-      const auto copy = std::make_shared<Storage>(original->bytes());
-      std::copy_n(original->data(), original->bytes(), copy->data());
-      a.copy = new Buffer(a.self->type, a.self->shape, copy);
-    });
-  }
 }
 
 }  // namespace tenon::pjrt

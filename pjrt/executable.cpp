@@ -1,42 +1,24 @@
-// Compiling and calling, and what PJRT may ask of a program.
+#include "pjrt/executable.h"
 
-#include "pjrt/abi.h"
-#include "pjrt/program.h"
+#include "pjrt/costs.h"
+#include "pjrt/execute.h"
+#include "pjrt/protos.h"
 
 namespace tenon::pjrt {
 namespace {
 
-// A program, with its results in the arrays that PJRT wants.
-struct Described : Program {
-  explicit Described(std::string_view stablehlo) : Program(stablehlo) {
-    for (const auto& [type, shape] : results()) {
-      types.push_back(type);
-      ranks.push_back(shape.size());
-      sizes.insert(sizes.end(), shape.begin(), shape.end());
-      memories.push_back(kMemoryKind.data());
-      memory_lengths.push_back(kMemoryKind.size());
-    }
-  }
-
-  std::vector<TypeCode> types;
-  std::vector<size_t> ranks, memory_lengths;
-  std::vector<int64_t> sizes;
-  std::vector<const char*> memories;
+struct Source : Header {
+  Text code, format;
 };
+constexpr std::string_view kSourceFormat = "mlir";
 
-// PJRT_Executable and PJRT_LoadedExecutable.
-using Handle = std::shared_ptr<Described>;
-
-struct CompileProgram : Act<> {
-  struct Source : Header {
-    Text code, format;
-  };
+struct CompileProgram : Act<Client> {
   const Source* source;
   Text options;
   Handle* executable;
 };
 
-struct Call : Act<Handle> {
+struct ExecuteProgram : Act<Handle> {
   struct Options : Header {
     std::array<void*, 4> sends_and_receives;
     int launch;
@@ -47,69 +29,126 @@ struct Call : Act<Handle> {
   size_t device_count, argument_count;
   Buffer** const* results;
   Event** done;
-};
-
-// Two arrays, with an entry for each result in the second.
-template <typename Item>
-struct ForEachResult : Act<Handle> {
-  size_t count;
-  const Item* items;
-  const size_t* lengths;
+  Device* only_device;  // or null for the executable's own
 };
 
 struct GetStatistics : Act<Handle> {
-  Program::Footprint device, host;
+  Footprint device, host;
+};
+
+struct GetCosts : Act<Handle> {
+  size_t count;
+  const NamedValue* costs;
+};
+
+struct GetAssignment : Act<Handle> {
+  Text bytes;
+  Owner owner;
 };
 
 struct CreateContext : Header {
-  void* context;
+  const void* context;
 };
 
-void call(Call& a) {
-  if (a.device_count != 1)
-    throw Failure(Code::InvalidArgument, "Tenon's JAX plugin has one device");
-  const bool keeps_some = a.options != nullptr && a.options->struct_size >= sizeof(Call::Options);
+void execute(ExecuteProgram& a) {
+  Program& program = (*a.self)->program;
+  const auto devices = a.only_device != nullptr ? std::span(&a.only_device, 1) : (*a.self)->devices;
+  if (a.device_count != devices.size() || program.ranks() != devices.size())
+    fail({}, "{} runs on {} devices, not {}", program.name(), program.ranks(), a.device_count);
+  if (a.argument_count != program.arguments().size()) {
+    fail({}, "{} takes {} arrays, not {}", program.name(), program.arguments().size(),
+         a.argument_count);
+  }
+  const bool keeps_some = a.options != nullptr && a.options->struct_size >= sizeof *a.options;
   const List<int64_t> kept = keeps_some ? a.options->not_donated : List<int64_t>();
-  (*a.self)->call({a.arguments[0], a.argument_count}, {kept.items, kept.count}, a.results[0]);
-  if (a.done != nullptr) a.done[0] = new Event;
+  execute(program, devices, a.arguments, {kept.items, kept.count}, a.results);
+  for (size_t i = 0; a.done != nullptr && i < devices.size(); ++i) a.done[i] = new Event;
+}
+
+void give_costs(GetCosts& a) {
+  Executable& executable = **a.self;
+  std::call_once(executable.has_costs, [&] {
+    const Cost cost = estimate_cost(executable.program);
+    executable.costs = {{"flops", static_cast<float>(cost.flops)},
+                        {"bytes accessed", static_cast<float>(cost.bytes)}};
+  });
+  a.count = executable.costs.size();
+  a.costs = executable.costs.data();
+}
+
+// The caller asks for its size, and then has it copied. It can print no form of Tenon's own.
+void give_source(Get<Source*, Handle>& a) {
+  const std::string& code = (*a.self)->program.source().contents;
+  Source& source = *a.answer;
+  source.format = kSourceFormat;
+  if (source.code.items != nullptr) {
+    if (source.code.count < code.size()) fail({}, "the program does not fit its destination");
+    std::ranges::copy(code, const_cast<char*>(source.code.items));
+  }
+  source.code.count = code.size();
+}
+
+void offer_analyses(Table& table) {
+  using enum Slot;
+  table.offer(CostAnalysis, [](GetCosts& a) { give_costs(a); });
+  table.offer(OptimizedProgram, [](Get<Source*, Handle>& a) { give_source(a); });
+  table.offer(CodeSize, [](Get<size_t, Handle>& a) {
+    a.answer = (*a.self)->program.main_code().info().file_bytes;
+  });
+  table.offer(MemoryStatistics, [](GetStatistics& a) {
+    std::fill(reinterpret_cast<char*>(&a.device), reinterpret_cast<char*>(&a) + a.struct_size, 0);
+    a.device = measure_memory((*a.self)->program);
+  });
+}
+
+void offer_placement(Table& table) {
+  using enum Slot;
+  table.offer(ReplicaCount,
+              [](Get<size_t, Handle>& a) { a.answer = (*a.self)->program.replicas(); });
+  table.offer(PartitionCount, [](Get<size_t, Handle>& a) {
+    a.answer = (*a.self)->program.ranks() / (*a.self)->program.replicas();
+  });
+  table.offer(LoadedDevices, [](Get<List<Device*>, Handle>& a) { a.answer = (*a.self)->devices; });
+  table.offer(LoadedDevicePlaces, [](Get<List<std::array<int, 2>>, Handle>& a) {
+    a.answer = (*a.self)->replicas_and_partitions;
+  });
+  table.offer(LoadedAssignment,
+              [](GetAssignment& a) { a.bytes = (*a.self)->assignment, a.owner = {}; });
 }
 
 }  // namespace
 
+Executable::Executable(const Client& client, std::string_view stablehlo, std::string_view options)
+    : program(stablehlo),
+      arguments(program.arguments()),
+      results(program.results()),
+      assignment(find_assignment(options)) {
+  const std::vector<int64_t> ids = assigned_devices(assignment);
+  if (!ids.empty() && ids.size() != program.ranks())
+    fail({}, "{} is for {} devices, and is given {}", program.name(), program.ranks(), ids.size());
+  const int partitions = program.ranks() / program.replicas();
+  for (int rank = 0; rank < program.ranks(); ++rank) {
+    devices.push_back(client.device(ids.empty() ? rank : ids[rank]));
+    replicas_and_partitions.push_back({rank / partitions, rank % partitions});
+  }
+}
+
 void offer_executables(Table& table) {
   using enum Slot;
+  offer_analyses(table);
+  offer_placement(table);
   table.offer(Compile, [](CompileProgram& a) {
-    if (view(a.source->format) != "mlir")
+    if (view(a.source->format) != kSourceFormat)
       throw Failure(Code::Unimplemented, "Tenon reads only StableHLO");
-    a.executable = new Handle(std::make_shared<Described>(view(a.source->code)));
+    a.executable =
+        new Handle(std::make_shared<Executable>(*a.self, view(a.source->code), view(a.options)));
   });
-  table.offer(Execute, [](Call& a) { call(a); });
+  table.offer(Execute, [](ExecuteProgram& a) { execute(a); });
   table.offer(LoadedExecutable, [](Get<Handle*, Handle>& a) { a.answer = new Handle(*a.self); });
-  for (const Slot slot : {ExecutableDestroy, LoadedDestroy})
-    table.offer(slot, [](Act<Handle>& a) { delete a.self; });
-  for (const Slot slot : {ReplicaCount, PartitionCount})
-    table.offer(slot, [](Get<size_t>& a) { a.answer = 1; });
-  table.offer(ExecutableName, [](Get<Text, Handle>& a) { a.answer = (*a.self)->name(); });
-  table.offer(CodeSize, [](Get<size_t, Handle>& a) { a.answer = (*a.self)->info().file_bytes; });
-  table.offer(OutputCount, [](Get<size_t, Handle>& a) { a.answer = (*a.self)->types.size(); });
-  table.offer(OutputTypes, [](Get<List<TypeCode>, Handle>& a) { a.answer = (*a.self)->types; });
-  table.offer(OutputShapes, [](ForEachResult<int64_t>& a) {
-    const Described& program = **a.self;
-    a.count = program.ranks.size();
-    a.items = program.sizes.data();
-    a.lengths = program.ranks.data();
-  });
-  table.offer(OutputMemoryKinds, [](ForEachResult<const char*>& a) {
-    const Described& program = **a.self;
-    a.count = program.memories.size();
-    a.items = program.memories.data();
-    a.lengths = program.memory_lengths.data();
-  });
-  table.offer(MemoryStatistics, [](GetStatistics& a) {
-    std::fill(reinterpret_cast<char*>(&a.device), reinterpret_cast<char*>(&a) + a.struct_size, 0);
-    a.device = (*a.self)->footprint();
-  });
-  table.offer(ExecuteContextCreate, [](CreateContext& a) { a.context = the_device(); });
+  table.offer({ExecutableDestroy, LoadedDestroy}, [](Act<Handle>& a) { delete a.self; });
+  table.offer(ExecutableName, [](Get<Text, Handle>& a) { a.answer = (*a.self)->program.name(); });
+  // A context holds nothing that Tenon reads, so any address will do.
+  table.offer(ExecuteContextCreate, [](CreateContext& a) { a.context = &kSourceFormat; });
   table.offer(ExecuteContextDestroy, [](Act<>&) {});
 }
 

@@ -1,25 +1,13 @@
 #include "pjrt/plugin.h"
 
 #include "pjrt/abi.h"
+#include "pjrt/call.h"
 
 namespace tenon::pjrt {
 namespace {
 
-struct NamedValue : Header {
-  Text name;
-  int type;
-  List<int64_t> value;
-};
-constexpr int kListOfIntegers = 2;
-
 // The newest StableHLO that the bytecode reader knows. JAX writes that or an older one.
-constexpr std::array<int64_t, 3> kStablehloVersion = {1, 20, 0};
-constexpr char kVersionName[] = "stablehlo_current_version";
-constexpr std::array kAttributes = {
-    NamedValue{{sizeof(NamedValue)},
-               {kVersionName, sizeof(kVersionName) - 1},
-               kListOfIntegers,
-               {kStablehloVersion.data(), kStablehloVersion.size()}}};
+constexpr std::array<int64_t, 3> kStablehloVersion = {1, 27, 0};
 
 struct GetPluginAttributes : Header {
   List<NamedValue> attributes;
@@ -34,12 +22,18 @@ Table make_table() {
               [](Get<Text, Failure>& a) { a.answer = std::string_view(a.self->what()); });
   table.offer(Slot::ErrorCode,
               [](Get<int, Failure>& a) { a.answer = static_cast<int>(a.self->code); });
-  table.offer(Slot::PluginInitialize, [](Header&) {});
-  table.offer(Slot::PluginAttributes, [](GetPluginAttributes& a) { a.attributes = kAttributes; });
-  offer_device(table);
+  table.offer(Slot::ErrorPayloads, [](Act<Failure>&) {});
+  table.offer(Slot::PluginInitialize, [](Header&) { register_host_functions(); });
+  table.offer(Slot::PluginAttributes, [](GetPluginAttributes& a) {
+    static const std::array kAttributes = {
+        NamedValue("stablehlo_current_version", kStablehloVersion)};
+    a.attributes = kAttributes;
+  });
+  offer_devices(table);
   offer_events(table);
   offer_buffers(table);
   offer_executables(table);
+  offer_ports(table);
   return table;
 }
 

@@ -1,7 +1,9 @@
-// Tenon as a PJRT plugin: one client, with one device, whose calls have ended when they return.
+// Tenon as a PJRT plugin: a client with any number of devices, whose calls have ended when they
+// return.
 #pragma once
 
 #include <exception>
+#include <string>
 
 #include "support/polling.h"
 
@@ -20,5 +22,13 @@ const void* api(Interpreter interpreter);
 
 // What `api` was given.
 const Interpreter& interpreter();
+
+// The program that has called a host function on this thread, and the device that it did so for.
+struct Caller {
+  std::string callbacks_key;
+  int device;
+};
+// Throws if the plugin is running none.
+Caller current_caller();
 
 }  // namespace tenon::pjrt

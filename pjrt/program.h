@@ -1,44 +1,62 @@
-// A compiled JAX computation. Any number of threads may call it, and so may its own callbacks.
+// A compiled JAX computation. import/stablehlo/entry/devices.h says how one runs on several
+// devices.
 #pragma once
 
-#include <span>
+#include <optional>
 #include <string>
 
-#include "embed/c_api.h"
+#include "graph/graph.h"
 #include "pjrt/buffer.h"
+#include "pjrt/loaded_code.h"
+#include "tenon/compiler.h"
 
 namespace tenon::pjrt {
+
+// An argument or a result, as each device has it.
+struct Port {
+  TypeCode type;  // JAX passes and gets tokens, which a module's function leaves out
+  std::vector<int64_t> shape;
+  size_t bytes = 0;
+  std::optional<graph::Sharding> sharding;
+  int memory_kind = 0;
+  // The module reads or writes this many pieces: one for each rank if each calls it, and otherwise
+  // one for each shard.
+  int piece_count = 1;
+  std::vector<int> piece_of_rank;
+};
 
 class Program {
  public:
   explicit Program(std::string_view stablehlo);
 
-  // Donates the arguments that the program asks for, apart from those at the positions `kept`.
-  void call(std::span<Buffer* const> arguments, std::span<const int64_t> kept, Buffer** results);
+  const std::string& name() const { return source_.file_name; }
+  const ProgramSource& source() const { return source_; }
+  const std::vector<Port>& arguments() const { return arguments_; }
+  const std::vector<Port>& results() const { return results_; }
+  int replicas() const { return replicas_; }
+  int ranks() const { return ranks_; }
 
-  struct Result {
-    TypeCode type;
-    std::vector<int64_t> shape;
-  };
-  const std::string& name() const { return name_; }
-  const std::vector<Result>& results() const { return results_; }
-  const tenon_module_info& info() const { return *tenon_module_get_info(module_.get()); }
+  // Whether each rank calls the main function. Otherwise one call serves them all.
+  bool is_called_by_each_rank() const { return is_called_by_each_rank_; }
+  LoadedCode& main_code() { return is_called_by_each_rank_ ? *code_for_ranks_ : *code_for_all_; }
+  LoadedCode& code_for_ranks() { return code_for_ranks_.value(); }
 
-  struct Footprint {
-    int64_t code, arguments, results, donated, temporary;
-  };
-  Footprint footprint();
+  // What Python knows the program's callbacks by. It is empty if there are none.
+  const std::string& callbacks_key() const { return callbacks_key_; }
 
  private:
-  class Lease;
+  void read_interface();
+  void take_out_callbacks_key();
 
-  std::string name_;
-  // JAX passes and gets tokens, which a module's function leaves out.
-  std::vector<bool> is_token_;
-  std::vector<Result> results_;
-  Owned<tenon_module> module_;
-  ForkSafeMutex<Program> mutex_;
-  std::vector<Owned<tenon_context>> idle_contexts_;
+  ProgramSource source_;
+  std::vector<Port> arguments_, results_;
+  int replicas_ = 1, ranks_ = 1;
+  bool is_called_by_each_rank_ = false;
+  std::string callbacks_key_;
+  std::optional<LoadedCode> code_for_all_, code_for_ranks_;
 };
+
+// What every program is compiled with.
+CompileOptions compile_options();
 
 }  // namespace tenon::pjrt

@@ -20,6 +20,9 @@ class Storage {
       : data_(static_cast<std::byte*>(const_cast<void*>(data))),
         bytes_(bytes),
         returned_(std::move(returned)) {}
+  // A part of `whole`, which no other storage covers.
+  Storage(std::shared_ptr<Storage> whole, size_t offset, size_t bytes)
+      : data_(whole->data() + offset), bytes_(bytes), whole_(std::move(whole)) {}
   Storage(const Storage&) = delete;
   ~Storage() {
     if (returned_) returned_->raise();
@@ -33,6 +36,7 @@ class Storage {
   std::optional<ArrayMemory> own_;
   std::byte* data_;
   size_t bytes_;
+  std::shared_ptr<Storage> whole_;
   std::shared_ptr<Signal> returned_;
 };
 

@@ -27,7 +27,8 @@ set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _native LINK_DEPENDS "
                                               LIBRARY_OUTPUT_DIRECTORY "${package}")
 file(MAKE_DIRECTORY "${package}")
 file(GLOB files CONFIGURE_DEPENDS tenon/*.py tenon/*.pyi tenon/py.typed)
-foreach(file IN LISTS files ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/tenon/kernel"
+foreach(file IN LISTS files ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/tenon/jax_plugin"
+                                  "${CMAKE_CURRENT_SOURCE_DIR}/tenon/kernel"
                                   "${CMAKE_CURRENT_SOURCE_DIR}/tenon/session"
                                   "${CMAKE_CURRENT_SOURCE_DIR}/tenon/torch_backend")
   cmake_path(GET file FILENAME name)

@@ -1,12 +1,7 @@
 #include "job.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
-#include <set>
 #include <stdexcept>
 
 namespace tenon::mpi {
@@ -48,29 +43,6 @@ Job::Job() {
   check(MPI_Comm_size(everyone, &size_));
   mail_.emplace(everyone, rank_, size_);
   if (is_started == 0) on_exit(finalize_on_success, this);
-}
-
-std::vector<std::vector<int>> Job::read_groups(std::string_view text) const {
-  std::vector<std::vector<int>> groups;
-  for (const char* next = text.begin(); next < text.end(); ++next) {
-    if (next == text.begin() || next[-1] == ',') groups.emplace_back();
-    int member = -1;
-    next = std::from_chars(next, text.end(), member).ptr;
-    if (member < 0 || member >= size_)
-      throw std::invalid_argument(fmt::format("the job has no rank {}", member));
-    groups.back().push_back(member);
-  }
-  return groups;
-}
-
-std::vector<int> Job::own_group(std::string_view groups) const {
-  for (const std::vector<int>& members : read_groups(groups)) {
-    if (std::ranges::count(members, rank_) == 0) continue;
-    if (std::set(members.begin(), members.end()).size() < members.size())
-      throw std::invalid_argument("a group has a rank twice");
-    return members;
-  }
-  return {};
 }
 
 }  // namespace tenon::mpi

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "mail.h"
@@ -18,11 +17,9 @@ class Job {
   int size() const { return size_; }
   Mail& mail() { return *mail_; }
 
-  // Reads "0 1,2 3".
-  std::vector<std::vector<int>> read_groups(std::string_view text) const;
-
-  // The group that has this rank, in the order given; or none.
-  std::vector<int> own_group(std::string_view groups) const;
+  void exchange(std::span<const Transfer> sends, std::vector<Transfer> receives) {
+    mail_->exchange(sends, std::move(receives));
+  }
 
  private:
   Job();

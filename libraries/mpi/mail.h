@@ -12,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "../exchanges.h"
 #include "calls.h"
 
 namespace tenon::mpi {
@@ -19,11 +20,7 @@ namespace tenon::mpi {
 // Throws unless it is MPI_SUCCESS.
 void check(int code);
 
-// Bytes that go to a rank, or come from it.
-struct Transfer {
-  int rank;
-  std::span<std::byte> bytes;
-};
+using exchanges::Transfer;
 
 class Mail {
  public:

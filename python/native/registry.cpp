@@ -98,6 +98,9 @@ void define_registry(nb::module_& module) {
              });
   module.def("unregister_function",
              [](const std::string& name) { return tenon_unregister_function(name.c_str()); });
+  module.def("numpy_dtype", [](const std::string& mlir_name) {
+    return nb::borrow(reinterpret_cast<PyObject*>(dtype_named(mlir_name).descriptor));
+  });
   module.def("load_plugin", [](const nb::bytes& path) { check(tenon_load_plugin(path.c_str())); });
   module.def("registered_functions", [] {
     Lookups all;

@@ -15,6 +15,7 @@ from tenon._native import Error
 from tenon._sources import Path, encode_path
 
 Callee = TypeVar("Callee", bound=Callable[..., Any])
+_OF_JAX = "tenon.jax."  # these serve only the programs that JAX's plugin runs
 _TRACE = "tenon.trace"
 
 
@@ -63,7 +64,8 @@ def unregister_function(name: str) -> bool:
 
 def registered_functions() -> dict[str, int]:
     """How often each registered function has been looked up: once for each load that needs it."""
-    return {name: n for name, n in _native.registered_functions().items() if name != _TRACE}
+    lookups = _native.registered_functions().items()
+    return {name: n for name, n in lookups if name != _TRACE and not name.startswith(_OF_JAX)}
 
 
 def load_plugin(path: Path) -> None:

@@ -1,14 +1,29 @@
 """What JAX calls through the `jax_plugins` entry point, in every process that uses it."""
 
-import jax
+from typing import NoReturn
 
-SUPPORTED_SERIES = "0.10"
+import jax
+from jax.extend.backend import register_backend_factory
+
+PLATFORM = "tenon"
+_TESTED_RELEASES = "0.10.2 to 0.12.2"
+_BELOW_THE_CPU = -100
 
 
 def initialize() -> None:
-    if jax.__version__.startswith(f"{SUPPORTED_SERIES}."):
-        from tenon import jax_plugin  # whose imports other releases may not have
+    """Any release of JAX is tried. JAX reports a failure only to those who ask for the platform."""
+    try:
+        from tenon import jax_plugin
 
-        jax_plugin.initialize()
-    elif "tenon" in (jax.config.jax_platforms or "").split(","):  # type: ignore[attr-defined]
-        raise RuntimeError(f"Tenon's plugin needs JAX {SUPPORTED_SERIES}, not {jax.__version__}")
+        jax_plugin.install()
+        make_client = jax_plugin.make_client
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"
+
+        def make_client() -> NoReturn:
+            raise RuntimeError(
+                f"Tenon's plugin needs something that JAX {jax.__version__} lacks ({reason}). "
+                f"It is tested with JAX {_TESTED_RELEASES}"
+            )
+
+    register_backend_factory(PLATFORM, make_client, priority=_BELOW_THE_CPU, fail_quietly=True)

@@ -60,6 +60,47 @@ Status failed_check(std::span<const tenon_value> pieces) {
   return kFailed;
 }
 
+// `arguments` and `tensors` each have room for all of the site's.
+int32_t unpack_and_call(HostState& state, const HostCalls::Site& site, int64_t* words,
+                        tenon_value* arguments, tenon_dl_tensor* tensors) {
+  int64_t* next = words + 1;
+  for (size_t k = 0; k < site.arguments.size(); ++k) {
+    const tenon_value& model = site.arguments[k];
+    tenon_value& value = arguments[k];
+    value.kind = model.kind;
+    if (model.kind < TENON_STRING) [[likely]] {
+      value.integer = *next++;
+    } else if (model.kind == TENON_STRING) {
+      value.string = model.string;
+    } else {
+      tensors[k] = *model.tensor;
+      tensors[k].data = reinterpret_cast<void*>(*next++);
+      tensors[k].shape = std::exchange(next, next + tensors[k].ndim);
+      value.tensor = &tensors[k];
+    }
+  }
+  tenon_value result = {TENON_NOTHING};
+  const tenon_host_function& function = site.callee->function;
+  const int code = function.call(function.user, arguments, site.arguments.size(), &result);
+  // Nobody knows how long a callee takes.
+  if (code == 0 && convert_result(result, site.result, words[0])) return state.watch.poll();
+  return report(state, site, arguments, code, result);
+}
+
+// Only JAX's plugin takes so many: the operands of a shard_map, or of a callback.
+[[gnu::noinline]] int32_t call_with_heap(HostState& state, const HostCalls::Site& site,
+                                         int64_t* words) {
+  Heap heap;
+  std::span<tenon_value> arguments;
+  std::span<tenon_dl_tensor> tensors;
+  if (heap.allocate(site.arguments.size(), arguments).failed() ||
+      heap.allocate(site.arguments.size(), tensors).failed()) {
+    state.fail(Status::out_of_memory());
+    return kFailed;
+  }
+  return unpack_and_call(state, site, words, arguments.data(), tensors.data());
+}
+
 }  // namespace
 
 HostCalls::~HostCalls() {
@@ -73,8 +114,7 @@ Status HostCalls::resolve(const schema::Variant& variant) {
   TENON_TRY(heap_.allocate(variant.host_calls()->size(), sites_));
   for (size_t i = 0; i < sites_.size(); ++i) {
     const schema::HostCall& call = *variant.host_calls()->Get(i);
-    if (call.arguments()->size() > abi::kMostHostArguments || call.result() < ValueKind::Nothing ||
-        call.result() > ValueKind::Real) {
+    if (call.result() < ValueKind::Nothing || call.result() > ValueKind::Real) {
       return damaged("a host call is inconsistent");
     }
     Site& site = sites_[i];
@@ -124,30 +164,10 @@ int32_t call_host(const abi::Env* env, int64_t* words) {
   if (state.has_failed() || number >= state.sites.size()) return kFailed;
   const HostCalls::Site& site = state.sites[number];
 
+  if (site.arguments.size() > abi::kMostHostArguments) return call_with_heap(state, site, words);
   tenon_value arguments[abi::kMostHostArguments];
   tenon_dl_tensor tensors[abi::kMostHostArguments];
-  int64_t* next = words + 1;
-  for (size_t k = 0; k < site.arguments.size(); ++k) {
-    const tenon_value& model = site.arguments[k];
-    tenon_value& value = arguments[k];
-    value.kind = model.kind;
-    if (model.kind < TENON_STRING) [[likely]] {
-      value.integer = *next++;
-    } else if (model.kind == TENON_STRING) {
-      value.string = model.string;
-    } else {
-      tensors[k] = *model.tensor;
-      tensors[k].data = reinterpret_cast<void*>(*next++);
-      tensors[k].shape = std::exchange(next, next + tensors[k].ndim);
-      value.tensor = &tensors[k];
-    }
-  }
-  tenon_value result = {TENON_NOTHING};
-  const tenon_host_function& function = site.callee->function;
-  const int code = function.call(function.user, arguments, site.arguments.size(), &result);
-  // Nobody knows how long a callee takes.
-  if (code == 0 && convert_result(result, site.result, words[0])) return state.watch.poll();
-  return report(state, site, arguments, code, result);
+  return unpack_and_call(state, site, words, arguments, tensors);
 }
 
 int32_t poll_host(const abi::Env* env) {

@@ -22,8 +22,10 @@ namespace fs = std::filesystem;
 // No other file in the folder is ever touched.
 constexpr std::string_view kExtension = ".tenon-cache";
 
-// Each store lists the folder.
+// Making room lists the folder. So if that is long, it frees an eighth, which serves many stores.
 constexpr size_t kMostFiles = 4096;
+constexpr size_t kQuicklyListedFiles = 64;
+constexpr uint64_t kShareToFree = 8;
 
 constexpr size_t kKeyDigits = 64;
 
@@ -84,6 +86,65 @@ runtime::Status write_entry(const fs::path& path, std::string_view contents) {
   return file.publish();
 }
 
+// What the folder holds, so that a store need not list it. It is an extended attribute of the
+// folder, and is believed only if nothing has been added or removed since it was written.
+struct Tally {
+  static constexpr const char* kAttribute = "user.tenon.tally";
+
+  uint64_t files = 0, bytes = 0;
+  fs::file_time_type changed;
+
+  static std::optional<Tally> read(const fs::path& folder) {
+    Tally tally;
+    std::error_code problem;
+    const bool is_current =
+        getxattr(folder.c_str(), kAttribute, &tally, sizeof tally) == sizeof tally &&
+        tally.changed == fs::last_write_time(folder, problem);
+    return is_current ? std::optional(tally) : std::nullopt;
+  }
+
+  void write(const fs::path& folder) {
+    std::error_code problem;
+    changed = fs::last_write_time(folder, problem);
+    setxattr(folder.c_str(), kAttribute, this, sizeof *this, 0);
+  }
+};
+
+// Removes the entries that were used longest ago, and counts the rest.
+Tally trim(const fs::path& folder, uint64_t most_bytes) {
+  struct File {
+    fs::file_time_type used;
+    uint64_t bytes;
+    fs::path path;
+  };
+  std::vector<File> files;
+  std::error_code problem;
+  for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
+       entry.increment(problem)) {
+    if (entry->path().extension() != kExtension) continue;
+    std::error_code is_gone;
+    // Under any other name it will never be found: it is a killed writer's, or is not sealed.
+    if (entry->path().stem().native().size() != kKeyDigits) fs::remove(entry->path(), is_gone);
+    const uint64_t bytes = fs::file_size(entry->path(), is_gone);
+    if (!is_gone) files.push_back({entry->last_write_time(is_gone), bytes, entry->path()});
+  }
+  std::ranges::sort(files, std::greater(), &File::used);
+  Tally kept = {files.size()};
+  for (const File& file : files) kept.bytes += file.bytes;
+  if (kept.files <= kMostFiles && kept.bytes <= most_bytes) return kept;
+  const auto is_crowded = [&] {
+    if (kept.files <= kQuicklyListedFiles) return kept.bytes > most_bytes;
+    return kept.files > kMostFiles - kMostFiles / kShareToFree ||
+           kept.bytes > most_bytes - most_bytes / kShareToFree;
+  };
+  while (is_crowded()) {
+    const File& oldest = files[--kept.files];
+    kept.bytes -= oldest.bytes;
+    fs::remove(oldest.path, problem);
+  }
+  return kept;
+}
+
 }  // namespace
 
 CacheFolder::CacheFolder(fs::path path, uint64_t most_bytes)
@@ -106,33 +167,16 @@ void CacheFolder::store(const std::string& key, std::string_view contents) const
   const bool fits = contents.size() <= most_bytes_;
   const std::optional<fs::path> folder = find_private(path_, fits);
   if (!folder) return;
-  if (fits) std::ignore = write_entry((*folder / key) += kExtension, contents);
-  trim(*folder);
-}
-
-void CacheFolder::trim(const fs::path& folder) const {
-  struct File {
-    fs::file_time_type used;
-    uint64_t bytes;
-    fs::path path;
-  };
-  std::vector<File> files;
-  std::error_code problem;
-  for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
-       entry.increment(problem)) {
-    if (entry->path().extension() != kExtension) continue;
-    std::error_code is_gone;
-    // Under any other name it will never be found: it is a killed writer's, or is not sealed.
-    if (entry->path().stem().native().size() != kKeyDigits) fs::remove(entry->path(), is_gone);
-    const uint64_t bytes = fs::file_size(entry->path(), is_gone);
-    if (!is_gone) files.push_back({entry->last_write_time(is_gone), bytes, entry->path()});
+  std::optional<Tally> tally = Tally::read(*folder);
+  if (fits && !write_entry((*folder / key) += kExtension, contents).failed() && tally) {
+    ++tally->files;
+    tally->bytes += contents.size();
   }
-  std::ranges::sort(files, std::greater(), &File::used);
-  uint64_t total = 0;
-  for (size_t i = 0; i < files.size(); ++i) {
-    total += files[i].bytes;
-    if (total > most_bytes_ || i >= kMostFiles) fs::remove(files[i].path, problem);
-  }
+  // Racing stores may miss each other's entries, which a short list shows at no cost.
+  const bool has_room = tally && tally->files > kQuicklyListedFiles && tally->files <= kMostFiles &&
+                        tally->bytes <= most_bytes_;
+  if (!has_room) tally = trim(*folder, most_bytes_);
+  tally->write(*folder);
 }
 
 }  // namespace tenon

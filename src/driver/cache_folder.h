@@ -20,8 +20,6 @@ class CacheFolder {
   void store(const std::string& key, std::string_view contents) const;
 
  private:
-  void trim(const std::filesystem::path& folder) const;
-
   std::filesystem::path path_;
   uint64_t most_bytes_;
 };

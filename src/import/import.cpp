@@ -119,7 +119,7 @@ void import_program(const std::shared_ptr<SourceFile>& source, const std::string
     fail({source.get()}, "this program is for {} ranks, and an earlier one for {}", program.ranks(),
          into.ranks);
   }
-  into.ranks = std::max(into.ranks, program.ranks());
+  if (!program.ranks_share_memory()) into.ranks = std::max(into.ranks, program.ranks());
   into.sources.push_back(source);
   const size_t first_function = into.functions.size();
   const std::vector<int> globals = stablehlo::import_globals(program, into);

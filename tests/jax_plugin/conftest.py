@@ -1,5 +1,10 @@
+import os
+
 import jax
 import pytest
+
+# test_several_devices.py runs those, in a process that has the devices.
+collect_ignore = [] if os.environ.get("JAX_NUM_CPU_DEVICES") == "4" else ["devices"]
 
 
 @pytest.fixture

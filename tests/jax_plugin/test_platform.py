@@ -8,22 +8,13 @@ import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
-from commands import ROOT, execute
+from commands import execute
 from jax import lax
 
 from against_xla import assert_close, noise
+from platforms import on_xla, python
 
 pytestmark = pytest.mark.usefixtures("device")
-
-
-def on_xla(function, *arguments):
-    with jax.default_device(jax.devices("cpu")[0]):
-        return function(*arguments)
-
-
-def python(script, **variables):
-    environment = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
-    return execute(sys.executable, "-c", script, env=environment | variables, cwd=ROOT).succeeds()
 
 
 @pytest.mark.parametrize(("chosen", "used"), [("", "cpu"), ("cpu", "cpu"), ("tenon", "tenon")])
@@ -32,12 +23,25 @@ def test_only_the_user_chooses_the_platform(chosen, used):
     assert python(script, JAX_PLATFORMS=chosen) == f"{used} {used}"
 
 
-def test_another_release_of_jax_is_left_alone_or_told_why():
-    script = "import jax; jax.__version__ = '0.99.0'; print(jax.devices()[0].platform)"
-    assert python(script) == "cpu"
-    outcome = execute(sys.executable, "-c", script, env=os.environ | {"JAX_PLATFORMS": "tenon"})
-    assert outcome.status == 1
-    assert "needs JAX 0.10" in outcome.stderr
+def test_a_newer_release_of_jax_is_tried():
+    script = "import jax; jax.__version__ = '9.9.0'; print(jax.numpy.ones(2).device.platform)"
+    assert python(script, JAX_PLATFORMS="tenon") == "tenon"
+
+
+def test_only_those_who_ask_for_tenon_hear_what_their_jax_lacks():
+    script = """
+import jax
+del jax._src.dlpack._place_array
+print(jax.jit(lambda x: jax.pure_callback(abs, x, x))(-1.0).device.platform)
+"""
+    alone, asking = (
+        execute(sys.executable, "-c", script, env=os.environ | {"JAX_PLATFORMS": chosen})
+        for chosen in ("", "tenon")
+    )
+    assert (alone.succeeds(), alone.stderr) == ("cpu", "")
+    assert asking.status == 1
+    assert "Tenon's plugin needs something that JAX" in asking.stderr
+    assert "_place_array" in asking.stderr
 
 
 def test_random_numbers_are_xlas():

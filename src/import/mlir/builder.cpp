@@ -263,6 +263,19 @@ const Attribute* Builder::integers(std::span<const int64_t> values) {
   return array(std::move(items));
 }
 
+const Attribute* Builder::mesh_axis(std::string_view name, int64_t size) {
+  return record("sdy.mesh_axis",
+                {{{"name", text(Attribute::String, name)}, {"size", integer(size)}}});
+}
+
+const Attribute* Builder::mesh(const Attribute* axes, const Attribute* device_ids) {
+  return record("sdy.mesh", {{{"axes", axes}, {"device_ids", device_ids}}});
+}
+
+const Attribute* Builder::groups_along_axes(const Attribute* mesh, const Attribute* axes) {
+  return record("stablehlo.replica_group_mesh_axes", {{{"mesh", mesh}, {"axes", axes}}});
+}
+
 const Attribute* Builder::record(std::string_view name, Dictionary fields) {
   sort_entries(fields);
   return add({.kind = Attribute::Record, .text = std::string(name), .fields = std::move(fields)});

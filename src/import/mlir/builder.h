@@ -69,6 +69,9 @@ class Builder {
   const Attribute* type_ref(const Type* type);
   const Attribute* array(Attributes items);
   const Attribute* integers(std::span<const int64_t> values);
+  const Attribute* mesh_axis(std::string_view name, int64_t size);
+  const Attribute* mesh(const Attribute* axes, const Attribute* device_ids);
+  const Attribute* groups_along_axes(const Attribute* mesh, const Attribute* axes);
   const Attribute* record(std::string_view name, Dictionary fields);
 
   Operation& operation(std::string_view name, Location location);

@@ -43,7 +43,10 @@ enum class Vhlo : uint8_t {
   String = 14,
   Dense = 15,
   Type = 17,
+  AxisName = 22,
   ReplicaGroupMeshAxes = 23,
+  MeshAxis = 24,
+  Mesh = 25,
 };
 
 enum class Sdy : uint8_t {
@@ -176,8 +179,25 @@ const Attribute* EntryDecoder::vhlo_attribute(uint8_t code, ByteReader& reader) 
     case Vhlo::String: return builder_.text(Attribute::String, file_.read_string(reader));
     case Vhlo::Dense: return dense(reader);
     case Vhlo::Type: return builder_.type_ref(type(reader));
-    case Vhlo::ReplicaGroupMeshAxes:
-      return builder_.text(Attribute::Other, "stablehlo.replica_group_mesh_axes");
+    case Vhlo::AxisName: {
+      const std::string& axis = name(reader);
+      return builder_.text(reader.varint() != 0 ? Attribute::Other : Attribute::String, axis);
+    }
+    case Vhlo::MeshAxis: {
+      const std::string& axis = name(reader);
+      return builder_.mesh_axis(axis, reader.signed_varint());
+    }
+    case Vhlo::Mesh: {
+      const Attribute* axes = attribute(reader);
+      const bool is_ordered = reader.varint() != 0;
+      return builder_.mesh(axes,
+                           is_ordered ? as_list(builder_, attribute(reader)) : builder_.array({}));
+    }
+    case Vhlo::ReplicaGroupMeshAxes: {
+      const Attribute* mesh = attribute(reader);
+      if (mesh->kind == Attribute::String) mesh = builder_.text(Attribute::Symbol, mesh->text);
+      return builder_.groups_along_axes(mesh, attribute(reader));
+    }
   }
   return nullptr;
 }
@@ -185,17 +205,20 @@ const Attribute* EntryDecoder::vhlo_attribute(uint8_t code, ByteReader& reader) 
 const Attribute* EntryDecoder::sdy_attribute(uint8_t code, ByteReader& reader) {
   switch (Sdy{code}) {
     case Sdy::MeshAxis: {
-      const Attribute* axis = builder_.text(Attribute::String, file_.read_string(reader));
-      const Attribute* size = builder_.integer(reader.signed_varint());
-      return builder_.record("sdy.mesh_axis", {{{"name", axis}, {"size", size}}});
+      const std::string_view axis = file_.read_string(reader);
+      return builder_.mesh_axis(axis, reader.signed_varint());
     }
     case Sdy::Mesh: {
       const Attribute* axes = array(reader);
-      const Attribute* devices = builder_.integers(reader.signed_varints());
-      return builder_.record("sdy.mesh", {{{"axes", axes}, {"device_ids", devices}}});
+      return builder_.mesh(axes, builder_.integers(reader.signed_varints()));
+    }
+    case Sdy::Dimension: {
+      Attributes names = reader.list([&] { return attribute(reader); });
+      const bool is_closed = reader.byte() != 0;
+      if (!is_closed) names.push_back(builder_.unit());
+      return builder_.array(std::move(names));
     }
     case Sdy::ManualAxes:
-    case Sdy::Dimension:
     case Sdy::Shardings:
     case Sdy::UnreducedShardings: return array(reader);
     case Sdy::AxisName: {

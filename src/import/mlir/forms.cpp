@@ -28,7 +28,8 @@ constexpr auto kRows = std::to_array<Row>({
     {"stablehlo",
      "abs add after_all and atan2 bitcast_convert cbrt ceil clamp convert cosine "
      "count_leading_zeros create_token divide dynamic_pad dynamic_reshape dynamic_update_slice "
-     "exponential exponential_minus_one floor imag is_finite log log_plus_one logistic maximum "
+     "exp2 exponential exponential_minus_one floor fma imag is_finite log log2 log_plus_one "
+     "logistic maximum "
      "minimum multiply negate not or partition_id popcnt power real real_dynamic_slice remainder "
      "replica_id reshape round_nearest_afz round_nearest_even rsqrt shift_left "
      "shift_right_arithmetic shift_right_logical sign sine sqrt subtract tan tanh "

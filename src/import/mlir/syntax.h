@@ -134,7 +134,7 @@ struct Region {
 // "func.func" has `sym_name`, `function_type`, and maybe `sym_visibility`, `arg_attrs` and
 // `res_attrs`. "sdy.mesh" has `sym_name` and `mesh`, a Record whose `axes` are Records of `name`
 // and `size`. A sharding is a Record of `mesh` and `dimensions`, each an Array of the names of
-// axes.
+// axes, and then a Unit if it is open.
 struct Operation {
   std::string name;
   std::vector<const Value*> operands;

@@ -113,6 +113,9 @@ const Attribute* AttributeParser::bare_attribute() {
     const size_t start = scanner_.position();
     const Numeral numeral = scanner_.numeral();
     if (!numeral.is_integer) return builder_.real(numeral.to_double());
+    // Some are unsigned, and those keep their bits.
+    if (!numeral.is_negative && numeral.magnitude() > INT64_MAX)
+      return builder_.number(builder_.scalar(kU64), numeral.magnitude());
     scanner_.seek(start);
     return builder_.integer(scanner_.integer());
   }
@@ -175,6 +178,8 @@ const Attribute* AttributeParser::dialect_attribute() {
     return value;
   }
   if (name == "sdy.mesh") return mesh();
+  if (name == "stablehlo.mesh") return stablehlo_mesh();
+  if (name == "stablehlo.replica_group_mesh_axes") return groups_along_axes();
   if (name == "sdy.sharding") return sharding();
   if (name == "sdy" || name == "sdy.sharding_per_value") {
     const size_t start = scanner_.position();

@@ -42,6 +42,10 @@ class AttributeParser {
   void resolve_resources();
 
  private:
+  const Attribute* stablehlo_mesh();     // <axes = [<name = "x", size = 2>]>
+  const Attribute* groups_along_axes();  // <mesh = @mesh, axes = [#stablehlo.axis_ref<name = "x">]>
+  void expect_field(std::string_view name);
+
   struct ResourceUse {
     Attribute* constant;
     std::string key;

@@ -1,4 +1,5 @@
-// The part of AttributeParser that reads Shardy's attributes.
+// The part of AttributeParser that reads meshes and shardings.
+#include "import/mlir/elements.h"
 #include "import/mlir/text_attributes.h"
 
 namespace tenon::mlir {
@@ -7,26 +8,75 @@ const Attribute* AttributeParser::mesh() {
   scanner_.expect("<");
   Attributes axes;
   scanner_.list("[", "]", [&] {
-    const Attribute* name = builder_.text(Attribute::String, scanner_.string());
+    const std::string name = scanner_.string();
     scanner_.expect("=");
-    const Attribute* size = builder_.integer(scanner_.integer());
-    axes.push_back(builder_.record("sdy.mesh_axis", {{{"name", name}, {"size", size}}}));
+    axes.push_back(builder_.mesh_axis(name, scanner_.integer()));
   });
   std::vector<int64_t> devices;
   if (scanner_.accept(",")) {
-    scanner_.expect_keyword("device_ids");
-    scanner_.expect("=");
+    expect_field("device_ids");
     devices = integers();
   }
   scanner_.expect(">");
-  return builder_.record("sdy.mesh", {{{"axes", builder_.array(std::move(axes))},
-                                       {"device_ids", builder_.integers(devices)}}});
+  return builder_.mesh(builder_.array(std::move(axes)), builder_.integers(devices));
+}
+
+const Attribute* AttributeParser::stablehlo_mesh() {
+  scanner_.expect("<");
+  expect_field("axes");
+  Attributes axes;
+  scanner_.list("[", "]", [&] {
+    if (scanner_.peek() == '#') scanner_.sigil_name('#', "an axis");
+    scanner_.expect("<");
+    expect_field("name");
+    const std::string name = scanner_.string();
+    scanner_.expect(",");
+    expect_field("size");
+    axes.push_back(builder_.mesh_axis(name, scanner_.integer()));
+    scanner_.expect(">");
+  });
+  const Attribute* devices = builder_.array({});
+  if (scanner_.accept(",")) {
+    expect_field("device_ids");
+    devices = as_list(builder_, attribute());
+  }
+  scanner_.expect(">");
+  return builder_.mesh(builder_.array(std::move(axes)), devices);
+}
+
+const Attribute* AttributeParser::groups_along_axes() {
+  scanner_.expect("<");
+  expect_field("mesh");
+  const Attribute* mesh = attribute();
+  scanner_.expect(",");
+  expect_field("axes");
+  Attributes names;
+  scanner_.list("[", "]", [&] {
+    scanner_.sigil_name('#', "an axis");
+    scanner_.expect("<");
+    expect_field("name");
+    const std::string name = scanner_.string();
+    const bool is_part = scanner_.accept(",");
+    if (is_part) {
+      scanner_.through('>');
+    } else {
+      scanner_.expect(">");
+    }
+    names.push_back(builder_.text(is_part ? Attribute::Other : Attribute::String, name));
+  });
+  scanner_.expect(">");
+  return builder_.groups_along_axes(mesh, builder_.array(std::move(names)));
+}
+
+void AttributeParser::expect_field(std::string_view name) {
+  scanner_.expect_keyword(name);
+  scanner_.expect("=");
 }
 
 const Attribute* AttributeParser::axis_names() {
   Attributes names;
   scanner_.list("{", "}", [&] {
-    if (scanner_.accept("?")) return;
+    if (scanner_.accept("?")) return names.push_back(builder_.unit());
     const std::string name = scanner_.string();
     const bool is_part = scanner_.accept(":");
     if (is_part) {

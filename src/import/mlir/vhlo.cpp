@@ -44,6 +44,10 @@ bool is_default(const Attribute* value) {
   return value->text == "DEFAULT" || value->text == "NOTYPE" || is_blank(value);
 }
 
+bool is_none(const Attribute* value) {
+  return value->kind == Attribute::TypeRef && value->type->spelling == "none";
+}
+
 bool has_default_items(const Attribute* list) {
   return std::ranges::all_of(list->items, is_default);
 }
@@ -57,6 +61,7 @@ bool stands_for_absence(const NamedAttribute& attribute) {
   static const std::unordered_map<std::string_view, bool (*)(const Attribute*)> kTests = {
       {"arg_attrs", is_blank},
       {"backend_config", is_blank},
+      {"block_scaling_config", is_none},
       {"called_computations", is_blank},
       {"compare_type", is_default},
       {"composite_attributes", is_blank},
@@ -68,6 +73,7 @@ bool stands_for_absence(const NamedAttribute& attribute) {
       {"res_attrs", is_blank},
       {"result_accuracy", has_default_fields},
       {"result_tilings", is_blank},
+      {"sparsity_config", is_none},
       {"sym_visibility", is_blank},
       {"use_global_device_ids", is_blank},
   };
@@ -85,7 +91,7 @@ void gather_fields(Builder& builder, Dictionary& attributes, const SpreadStruct&
   Dictionary fields;
   for (const StructField& field : find_struct(spread.layout)->fields) {
     const Attribute* value = take(attributes, field.name);
-    if (!value || (value->kind == Attribute::TypeRef && value->type->spelling == "none")) continue;
+    if (!value || is_none(value)) continue;
     fields.set(field.name, as_list(builder, value));
   }
   if (fields.entries.empty()) return;
@@ -115,9 +121,9 @@ std::optional<VhloOp> find_vhlo_op(std::string_view name) {
   static const std::vector<std::string_view> kRevised = words(kOpsWithSecondVersion);
   const std::string_view op = name.substr(0, name.rfind("_v"));
   const std::string_view version = name.substr(op.size());
-  if (version != "_v1" && (version != "_v2" || std::ranges::count(kRevised, op) == 0)) {
-    return std::nullopt;
-  }
+  const bool is_known = version == "_v1" || name == "dot_general_v3" ||
+                        (version == "_v2" && std::ranges::count(kRevised, op) > 0);
+  if (!is_known) return std::nullopt;
   const Form* form =
       find_form(fmt::format("{}.{}", op == "func" || op == "call" ? "func" : "stablehlo", op));
   return form ? std::optional(VhloOp{op, form->name}) : std::nullopt;

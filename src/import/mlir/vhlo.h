@@ -8,7 +8,7 @@
 
 namespace tenon::mlir {
 
-inline constexpr std::string_view kNewestStablehlo = "1.20";
+inline constexpr std::string_view kNewestStablehlo = "1.27";
 
 struct VhloOp {
   std::string_view unversioned;  // "gather"

@@ -21,7 +21,7 @@ const std::map<std::string_view, const OpDefinition*>& table() {
           elementwise_ops(), fft_ops(),         gather_scatter_ops(), linear_algebra_ops(),
           pooling_ops(),     random_ops(),      reduction_ops(),      scan_ops(),
           shape_ops(),       slice_ops(),       sort_ops(),           state_ops(),
-          collective_ops(),  sharding_ops()}) {
+          collective_ops(),  sharding_ops(),    sparse_ops()}) {
       for (const OpDefinition& row : family) TENON_ASSERT(rows.emplace(row.name, &row).second);
     }
     return rows;

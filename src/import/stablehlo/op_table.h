@@ -58,6 +58,7 @@ OpFamily shape_ops();
 OpFamily sharding_ops();
 OpFamily slice_ops();
 OpFamily sort_ops();
+OpFamily sparse_ops();
 OpFamily state_ops();
 
 // The row of a custom call is named for its target: "@shape_assertion".

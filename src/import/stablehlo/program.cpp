@@ -1,6 +1,7 @@
 #include "import/stablehlo/program.h"
 
 #include "graph/ranks.h"
+#include "import/stablehlo/entry/jax_functions.h"
 #include "import/stablehlo/op_table.h"
 
 namespace tenon::stablehlo {
@@ -34,11 +35,20 @@ const Attribute* argument_attribute(const Operation& function, size_t argument,
   return all && argument < all->items.size() ? all->items[argument]->fields.find(name) : nullptr;
 }
 
+const Attribute* result_attribute(const Operation& function, size_t result, std::string_view name) {
+  const Attribute* all = function.attributes.find("res_attrs");
+  return all && result < all->items.size() ? all->items[result]->fields.find(name) : nullptr;
+}
+
 Program::Program(const mlir::Module& module, CallTargets call_targets)
     : call_targets_(std::move(call_targets)) {
+  if (const Attribute* key = module.root().attributes.find(kCallbacksKey))
+    callbacks_key_ = key->text;
   declare(module.root());
   for (const Operation* function : declared_functions_) survey_function(*function, *function, 0);
 }
+
+bool Program::ranks_share_memory() const { return call_targets_.contains(kLaunchFunction); }
 
 void Program::declare(const Operation& module) {
   partitions_ = device_count(module, "mhlo.num_partitions", partitions_);

@@ -18,9 +18,11 @@ const std::string& symbol_name(const mlir::Operation& definition);
 const mlir::Type& function_type(const mlir::Operation& function);
 bool is_public(const mlir::Operation& function);
 
-// A function's attribute for one argument, or null.
+// A function's attribute for one argument or result, or null.
 const mlir::Attribute* argument_attribute(const mlir::Operation& function, size_t argument,
                                           std::string_view name);
+const mlir::Attribute* result_attribute(const mlir::Operation& function, size_t result,
+                                        std::string_view name);
 
 using CallTargets = decltype(graph::Module::call_targets);
 
@@ -46,10 +48,13 @@ class Program {
   unsigned traits_within(const mlir::Region& region) const;
 
   const CallTargets& call_targets() const { return call_targets_; }
+  const std::string& callbacks_key() const { return callbacks_key_; }  // or empty
   bool has_side_effects() const { return has_side_effects_; }
   int64_t partitions() const { return partitions_; }
   int64_t replicas() const { return replicas_; }
   int64_t ranks() const { return partitions_ * replicas_; }
+  // They do if the caller offers to run them as its threads, as JAX's plugin does.
+  bool ranks_share_memory() const;
   size_t op_count() const { return op_count_; }
   bool draws_random_numbers() const { return draws_random_numbers_; }
 
@@ -66,6 +71,7 @@ class Program {
   // For ops with regions or callees. A function has nothing here while it is being surveyed.
   std::unordered_map<const mlir::Operation*, std::optional<unsigned>> traits_;
   CallTargets call_targets_;
+  std::string callbacks_key_;
   size_t op_count_ = 0;
   int64_t partitions_ = 1;
   int64_t replicas_ = 1;

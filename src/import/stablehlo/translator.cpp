@@ -167,7 +167,7 @@ Arrays Translator::call(const Operation& function, const Arrays& arguments) {
   }
   check_function_types(function);
   const bool holds_checks = comparisons_ && (program_.traits_within(function) & kCompares);
-  const bool may_pass_shards = program_.partitions() > 1 && !is_within_shard_map;
+  const bool may_pass_shards = program_.partitions() > 1 && scope == Scope::Rank;
   if (frame_->inlines_calls || holds_checks || may_pass_shards)
     return inline_region(function.regions[0], arguments);
 

@@ -30,6 +30,13 @@ struct Frame {
   bool inlines_calls = false;  // true within a scalar region
 };
 
+// Who runs the ops that are being built, in a program for several ranks.
+enum class Scope : uint8_t {
+  Whole,  // one caller for all ranks, on whole tensors
+  Rank,   // each rank, outside a shard_map
+  Body,   // each rank, within a shard_map
+};
+
 class Translator {
  public:
   // Imports into `entry`, and appends callees to `module`.
@@ -64,7 +71,9 @@ class Translator {
   // Names that JAX gave to symbols.
   const std::map<Symbol, std::string>& size_names() const { return size_names_; }
 
-  bool is_within_shard_map = false;
+  Scope scope = Scope::Rank;
+  // In Scope::Whole, the shard_maps that have been launched. Their bodies are yet to be imported.
+  std::vector<const mlir::Operation*> launched;
 
  private:
   struct Specialization {

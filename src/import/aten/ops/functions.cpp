@@ -5,6 +5,7 @@
 
 #include "import/aten/ops/operands.h"
 #include "import/aten/ops/table.h"
+#include "import/common/base_two.h"
 #include "import/common/special_functions.h"
 
 namespace tenon::aten {
@@ -35,21 +36,8 @@ Exprs logarithm_op(Node& node) {
   return parts;
 }
 
-// The exponent of a power of two is read off, so that its logarithm is whole.
-Expr exact_log2(Expr x) {
-  const Expr estimate = log(x) * std::numbers::log2e;
-  const FloatFormat& format = x.element().format();
-  const Expr fraction = x.bits() << (format.exponent_bits + 1);
-  return select(fraction == 0, round_even(estimate), estimate);
-}
-
 Exprs log2_op(Node& node) {
-  return node.is_complex("self") ? logarithm_op<2>(node) : real_function_op<exact_log2>(node);
-}
-
-Expr real_exp2(Expr x) { return pow(2, x); }
-Complex complex_exp2(Complex z) {
-  return exp(z.map([](Expr x) { return x * std::numbers::ln2; }));
+  return node.is_complex("self") ? logarithm_op<2>(node) : real_function_op<log2>(node);
 }
 
 template <Expr (*kRound)(Expr)>
@@ -135,7 +123,7 @@ constexpr auto kFunctionOps = std::to_array<OpDefinition>({
     {"sqrt", function_op<sqrt, sqrt>, WithComplex},
     {"rsqrt", function_op<rsqrt, rsqrt>, WithComplex},
     {"exp", function_op<exp, exp>, WithComplex},
-    {"exp2", function_op<real_exp2, complex_exp2>, WithComplex},
+    {"exp2", function_op<exp2, exp2>, WithComplex},
     {"expm1", function_op<expm1, expm1>, WithComplex},
     {"log", function_op<log, log>, WithComplex},
     {"log1p", function_op<log1p, log1p>, WithComplex},

@@ -1,10 +1,12 @@
 #include "import/stablehlo/entry/entry.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/ranks.h"
 #include "import/stablehlo/constraints/signature.h"
 #include "import/stablehlo/entry/argument_names.h"
+#include "import/stablehlo/entry/devices.h"
 #include "import/stablehlo/entry/sharding.h"
 #include "import/stablehlo/entry/state.h"
 #include "import/stablehlo/translator.h"
@@ -23,11 +25,10 @@ struct Inputs {
   std::vector<graph::SizeBinding> sizes;
 };
 
-Inputs declare_inputs(const Program& program, const Operation& function, bool tracks_sizes,
-                      graph::Module& module) {
+Inputs declare_inputs(const Program& program, const Operation& function, const Ports& ports,
+                      bool tracks_sizes, graph::Module& module) {
   Inputs inputs;
   const std::vector<ArgumentName> names = argument_names(program, function);
-  const auto shardings = argument_shardings(program, function);
   for (size_t i = 0; i < names.size(); ++i) {
     const mlir::Value& argument = *function.regions[0].arguments[i];
     const Types members = leaves(*argument.type);
@@ -39,7 +40,7 @@ Inputs declare_inputs(const Program& program, const Operation& function, bool tr
                    {type.shape.begin(), type.shape.end()},
                    argument.location};
       if (argument.type == &type) port.weight_key = names[i].weight_key;
-      port.sharding = shardings[i];
+      port.sharding = ports.shardings.arguments[i];
       if (argument.type != &type) port.name += fmt::format("[{}]", member);
       for (int axis = 0; axis < std::ssize(type.shape); ++axis) {
         if (type.shape[axis] != mlir::kDynamic) continue;
@@ -91,13 +92,16 @@ std::string result_name(const Operation& function, size_t result, size_t count) 
 // One translation of the function, for one form of its inputs' shapes.
 class Round {
  public:
-  Round(const Program& program, const Operation& function, const Inputs& inputs, bool tracks_sizes,
-        graph::Module& module)
+  Round(const Program& program, const Operation& function, const Ports& ports, const Inputs& inputs,
+        bool tracks_sizes, graph::Module& module)
       : function_(function),
+        ports_(ports),
         inputs_(inputs),
         module_(module),
-        frame_(symbol_name(function), sizes_.facts()),
-        translator_(program, sizes_, frame_, module, tracks_sizes) {}
+        frame_(ports.scope == Scope::Body ? "shard_map" : symbol_name(function), sizes_.facts()),
+        translator_(program, sizes_, frame_, module, tracks_sizes) {
+    translator_.scope = ports.scope;
+  }
 
   void run(const std::vector<int>& globals, bool collects_checks) {
     frame_.builder.location = function_.location;
@@ -110,10 +114,11 @@ class Round {
     }
     if (collects_checks) translator_.collect_checks(comparisons_);
     results_ = translator_.inline_region(function_.regions[0], arguments);
-    for (Array& x : results_) x = make_whole(std::move(x));
+    give_results();
   }
 
   const Sizes& sizes() const { return sizes_; }
+  const std::vector<const Operation*>& launched() const { return translator_.launched; }
 
   graph::Entry finish(std::vector<Expectation>* expectations) {
     if (expectations) results_.clear();
@@ -131,6 +136,10 @@ class Round {
       frame_.function.body.results.push_back(interleave(x).value());
     }
     entry_.inputs = inputs_.ports;
+    for (Port& port : entry_.inputs) {
+      if (!translator_.program().ranks_share_memory()) break;
+      port.shape = held_shape(port.shape, std::exchange(port.sharding, {}), ports_.scope);
+    }
     entry_.checks = sizes_.checks();
     for (graph::SizeBinding size : inputs_.sizes) {
       if (!size.axis && !sizes_.is_used(size.symbol)) continue;
@@ -154,17 +163,33 @@ class Round {
       const Port& port = inputs_.ports[i];
       const Element element(*inputs_.types[i]);
       check_dimensions(port, *inputs_.types[i]);
-      const Shape own = port.sharding ? shard_shape(port.shape, *port.sharding) : port.shape;
+      const Shape own = held_shape(port.shape, port.sharding, ports_.scope);
       const Shape stored = element.is(kComplex) ? join(own, {2}) : own;
       const Expr parameter = frame_.add_parameter({element.part(), stored});
-      arguments.push_back(deinterleave(parameter, element));
-      arguments.back().shape = port.shape;
-      arguments.back().sharding = port.sharding;
+      Array& x = arguments.emplace_back(deinterleave(parameter, element));
+      if (ports_.scope == Scope::Whole) {
+        x = unstack_shards(x, port.sharding);
+      } else {
+        x.shape = port.shape;
+        x.sharding = port.sharding;
+      }
     }
     for (const graph::SizeBinding& size : inputs_.sizes) {
       if (!size.axis) frame_.known.set(arguments[size.input].expr().value(), {size.symbol});
     }
     return arguments;
+  }
+
+  void give_results() {
+    const auto& returned = function_.regions[0].operations.back()->operands;
+    auto x = results_.begin();
+    for (size_t i = 0; i < returned.size(); ++i) {
+      const Shards& shards = ports_.shardings.results[i];
+      for (size_t left = leaves(*returned[i]->type).size(); left > 0; --left, ++x) {
+        *x = ports_.scope == Scope::Whole ? stack_shards(*x, shards) : redistribute(*x, shards);
+        x->shape = held_shape(x->shape, std::exchange(x->sharding, {}), ports_.scope);
+      }
+    }
   }
 
   void check_dimensions(const Port& port, const mlir::Type& type) {
@@ -192,6 +217,7 @@ class Round {
   }
 
   const Operation& function_;
+  const Ports& ports_;
   const Inputs& inputs_;
   graph::Module& module_;
   Sizes sizes_;
@@ -202,29 +228,43 @@ class Round {
   std::vector<Comparison> comparisons_;
 };
 
-}  // namespace
-
 // Each `?` starts as a symbol of its own. When the ops turn out to tie some together, the function
 // is translated again with fewer, so that equal sizes are equal Dims throughout the graph.
-void import_entry(const Program& program, const Operation& function, const std::string& name,
-                  const std::vector<int>& globals, graph::Module& module,
-                  std::vector<Expectation>* expectations) {
-  check_function_types(function);
+// Returns the shard_maps that it launches.
+std::vector<const Operation*> add_entry(const Program& program, const Operation& function,
+                                        const std::string& name, const Ports& ports,
+                                        const std::vector<int>& globals, graph::Module& module,
+                                        std::vector<Expectation>* expectations) {
   const bool tracks_sizes = program.traits_within(function) & kReadsSizes;
-  Inputs inputs = declare_inputs(program, function, tracks_sizes, module);
+  Inputs inputs = declare_inputs(program, function, ports, tracks_sizes, module);
   const size_t function_count = module.functions.size();
   for (int count = 1;; ++count) {
-    Round round(program, function, inputs, tracks_sizes, module);
+    Round round(program, function, ports, inputs, tracks_sizes, module);
     round.run(globals, expectations != nullptr);
     const Sizes& sizes = round.sizes();
     if (sizes.solutions().empty() || count == kMaxRounds) {
       module.entries.push_back(round.finish(expectations));
       module.entries.back().name = name;
-      return;
+      return round.launched();
     }
     sizes.resolve(inputs.ports, inputs.sizes);
     module.functions.resize(function_count);
   }
+}
+
+}  // namespace
+
+void import_entry(const Program& program, const Operation& function, const std::string& name,
+                  const std::vector<int>& globals, graph::Module& module,
+                  std::vector<Expectation>* expectations) {
+  check_function_types(function);
+  const Ports ports = choose_ports(program, function);
+  for (const Operation* shard_map :
+       add_entry(program, function, name, ports, globals, module, expectations)) {
+    add_entry(program, *shard_map, fmt::format("shard_map {}", module.entries.size()),
+              unsharded_ports(*shard_map, Scope::Body), globals, module, nullptr);
+  }
+  if (program.ranks() > 1 && program.ranks_share_memory()) exchange_through_memory(module);
 }
 
 }  // namespace tenon::stablehlo

@@ -1,12 +1,11 @@
 #include "import/stablehlo/entry/sharding.h"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
-
 #include <ranges>
-#include "graph/ranks.h"
+#include <utility>
+
 #include "import/stablehlo/constraints/signature.h"
+#include "import/stablehlo/entry/devices.h"
 #include "import/stablehlo/translator.h"
 
 namespace tenon::stablehlo {
@@ -14,118 +13,6 @@ namespace {
 
 using mlir::Attribute;
 using mlir::Operation;
-using Shards = std::optional<graph::Sharding>;  // none if every rank has the whole
-
-// The ranks, as a grid with named axes.
-class Mesh {
- public:
-  Mesh(const Program& program, const Attribute& sharding, const Operation& user)
-      : location_(user.location), partitions_(program.partitions()), replicas_(program.replicas()) {
-    const Attribute* mesh = sharding.fields.find("mesh");
-    if (mesh && mesh->kind == Attribute::Symbol)
-      mesh = program.lookup(mesh->text, "sdy.mesh", user).attributes.find("mesh");
-    if (!mesh || mesh->kind != Attribute::Record || mesh->text != "sdy.mesh")
-      fail(location_, "a sharding is not an #sdy.sharding of a mesh");
-    for (const Attribute* axis : mesh->fields.find("axes")->items) {
-      const Attribute* name = axis->fields.find("name");
-      const Attribute* size = axis->fields.find("size");
-      if (!name || !size || size->integer < 1 || size->integer > partitions_ / size_)
-        fail(location_, "a mesh does not fit the module's {} partitions", partitions_);
-      axes_.push_back({name->text, size->integer});
-      size_ *= size->integer;
-    }
-    for (const Attribute* id : mesh->fields.find("device_ids")->items)
-      devices_.push_back(id->integer);
-  }
-
-  // `dimensions` lists, for each of a tensor's, the axes that cut it, from major to minor.
-  Shards cut(const std::vector<const Attribute*>& dimensions) const {
-    graph::Sharding sharding = {.shard_of_rank = std::vector<int64_t>(partitions_ * replicas_)};
-    const std::vector<int64_t> devices = ordered_devices();
-    std::set<std::string_view> used;
-    for (const Attribute* dimension : dimensions) {
-      int64_t& count = sharding.counts.emplace_back(1);
-      for (const Attribute* name : dimension->items) {
-        const auto axis = std::ranges::find(axes_, name->text, &Axis::name);
-        if (name->kind != Attribute::String)
-          fail(location_, "parts of mesh axes are not supported");
-        if (axis == axes_.end() || !used.insert(axis->name).second)
-          fail(location_, "a sharding repeats the axis \"{}\", or its mesh lacks it", name->text);
-        int64_t stride = 1;
-        for (auto minor = axis + 1; minor != axes_.end(); ++minor) stride *= minor->size;
-        count *= axis->size;
-        for (int64_t k = 0; k < partitions_ * replicas_; ++k) {
-          const int64_t place = k % partitions_;
-          int64_t& shard = sharding.shard_of_rank[k - place + devices[place]];
-          shard = shard * axis->size + place / stride % axis->size;
-        }
-      }
-    }
-    const bool is_whole = std::ranges::all_of(sharding.counts, [](int64_t n) { return n == 1; });
-    if (!is_whole && size_ != partitions_)
-      fail(location_, "a mesh of {} devices is not all of the {} partitions", size_, partitions_);
-    return is_whole ? Shards() : sharding;
-  }
-
-  // The first axis that has several devices and is not among the names.
-  std::optional<std::string> axis_outside(const Attribute& names) const {
-    for (const auto& [name, size] : axes_) {
-      if (size > 1 && std::ranges::count(names.items, name, &Attribute::text) == 0) return name;
-    }
-    return std::nullopt;
-  }
-
- private:
-  struct Axis {
-    std::string name;
-    int64_t size;
-  };
-
-  std::vector<int64_t> ordered_devices() const {
-    std::vector<int64_t> all(partitions_);
-    std::iota(all.begin(), all.end(), 0);
-    if (devices_.empty() || axes_.empty()) return all;
-    if (!std::ranges::is_permutation(devices_, all))
-      fail(location_, "the device_ids of a mesh are not each of the {} partitions", partitions_);
-    return devices_;
-  }
-
-  Location location_;
-  int64_t partitions_, replicas_;
-  int64_t size_ = 1;
-  std::vector<Axis> axes_;
-  std::vector<int64_t> devices_;
-};
-
-Shards read_sharding(const Program& program, const Attribute& sharding, const mlir::Type& type,
-                     const Operation& user) {
-  const Mesh mesh(program, sharding, user);
-  const Attribute* dimensions = sharding.fields.find("dimensions");
-  if (sharding.fields.find("unreduced")) fail(user.location, "unreduced axes are not supported");
-  const Shards shards = dimensions ? mesh.cut(dimensions->items) : Shards();
-  if (shards && (type.kind != mlir::Type::Tensor || shards->counts.size() != type.shape.size()))
-    fail(user.location, "a sharding of {} dimensions is given to {}", shards->counts.size(), type);
-  return shards;
-}
-
-// Of an op's operands or results.
-std::vector<Shards> read_shardings(const Program& program, const Operation& op,
-                                   std::string_view name,
-                                   const std::vector<const mlir::Value*>& values) {
-  const auto& items = Attributes(op).get(name, Attribute::Array).items;
-  if (items.size() != values.size())
-    fail(op.location, "{} lists {} shardings for {} values", name, items.size(), values.size());
-  std::vector<Shards> all;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Mesh mesh(program, *items[i], op);
-    if (const auto axis = mesh.axis_outside(Attributes(op).get("manual_axes", Attribute::Array))) {
-      fail(op.location, "shard_map leaves the axis \"{}\" to the compiler; {}", *axis,
-           kNeedsPartitioning);
-    }
-    all.push_back(read_sharding(program, *items[i], *values[i]->type, op));
-  }
-  return all;
-}
 
 // What the uses of each value take of it.
 class Demands {
@@ -146,8 +33,7 @@ class Demands {
       const bool is_manual = op->name == "sdy.manual_computation";
       std::vector<std::optional<Shards>> taken(op->operands.size(), Shards());
       if (is_manual) {
-        std::ranges::copy(read_shardings(program_, *op, "in_shardings", op->operands),
-                          taken.begin());
+        std::ranges::copy(operand_shardings(program_, *op), taken.begin());
       } else if (op->name == "func.call") {
         const auto& parameters = program_.callee(*op)->regions[0].arguments;
         for (size_t i = 0; i < std::min(taken.size(), parameters.size()); ++i)
@@ -168,24 +54,12 @@ class Demands {
   std::unordered_map<const mlir::Value*, Shards> demands_;
 };
 
-Array redistribute(const Op& op, Array x, const Shards& wanted) {
-  if (x.sharding == wanted) return x;
-  x = make_whole(std::move(x));
-  if (!wanted) return x;
-  const Shape shard = shard_shape(x.shape, *wanted);
-  for (int i = 0; i < x.rank(); ++i) {
-    op.require_equal(shard[i] * wanted->counts[i], x.shape[i],
+void require_divisible(const Op& op, const Array& x, const Shards& shards) {
+  for (int i = 0; shards && i < x.rank(); ++i) {
+    op.require_equal(floor_div(x.shape[i], shards->counts[i]) * shards->counts[i], x.shape[i],
                      "cuts dimension {} of {} into {} shards, which $1 does not allow", i, x,
-                     wanted->counts[i]);
+                     shards->counts[i]);
   }
-  for (Expr& part : x.parts) part = part.with(take_own_shard(op.builder, part.value(), *wanted));
-  x.sharding = wanted;
-  return x;
-}
-
-// Within a body, and on one device, there is nothing to cut.
-bool may_shard(const Op& op) {
-  return op.translator.program().partitions() > 1 && !op.translator.is_within_shard_map;
 }
 
 Arrays run_region(Op& op) {
@@ -197,51 +71,83 @@ Arrays run_region(Op& op) {
   return op.translator.inline_region(body, op.operands);
 }
 
-// The tensors among `values`, with their types within the body and their shardings.
-void for_each_tensor(const Op& op, std::string_view name,
-                     const std::vector<const mlir::Value*>& values, const Types& inner,
-                     const std::function<void(size_t, const mlir::Type&, const Shards&)>& visit) {
-  const std::vector<Shards> all = read_shardings(op.translator.program(), op.syntax, name, values);
-  op.require(inner.size() == values.size(), "has a region that does not fit its {}", name);
-  for (size_t i = 0, tensor = 0; i < values.size(); ++i) {
+// The shardings of the tensors among `values`, whose types within the body are `inner`.
+std::vector<Shards> of_tensors(const Op& op, const std::vector<Shards>& all,
+                               const std::vector<const mlir::Value*>& values, const Types& inner) {
+  op.require(inner.size() == values.size(), "has a region that does not fit its shardings");
+  std::vector<Shards> kept;
+  for (size_t i = 0; i < values.size(); ++i) {
     op.require(inner[i]->kind == values[i]->type->kind && inner[i]->kind != mlir::Type::Tuple,
                "has {} outside its region and {} within", *values[i]->type, *inner[i]);
-    if (inner[i]->kind == mlir::Type::Tensor) visit(tensor++, *inner[i], all[i]);
+    if (inner[i]->kind == mlir::Type::Tensor) kept.push_back(all[i]);
   }
+  return kept;
 }
 
-Arrays manual_computation(Op& op) {
-  Translator& translator = op.translator;
-  if (!may_shard(op)) return run_region(op);
-  if (translator.only_verifies()) op.unsupported("has shards that are known only on import");
+// Builds the body in place, as this rank's part of the work.
+Arrays inline_body(Op& op, const PortShardings& shardings) {
   const mlir::Region& body = op.syntax.regions[0];
-  Arrays arrays = op.operands;
-  for_each_tensor(op, "in_shardings", op.syntax.operands, types_of(body.arguments),
-                  [&](size_t i, const mlir::Type& type, const Shards& shards) {
-                    const Array x = redistribute(op, arrays[i], shards);
-                    const Array shard = {x.element, x.parts[0].shape(), x.parts};
-                    arrays[i] = conform_result(op, shard, type);
-                  });
-  translator.is_within_shard_map = true;
-  arrays = translator.inline_region(body, arrays);
-  translator.is_within_shard_map = false;
-  for_each_tensor(op, "out_shardings", op.syntax.results, returned_types(body),
-                  [&](size_t i, const mlir::Type&, const Shards& shards) {
-                    Array& x = arrays[i];
-                    if (!shards) return;
-                    op.require_rank(x, static_cast<int>(shards->counts.size()), "a result");
-                    for (int k = 0; k < x.rank(); ++k) x.shape[k] = x.shape[k] * shards->counts[k];
-                    x.sharding = shards;
-                  });
+  Arrays arrays;
+  for (const mlir::Type* type : types_of(body.arguments)) {
+    if (type->kind != mlir::Type::Tensor) continue;
+    const Array x = redistribute(op.operands[arrays.size()], shardings.arguments[arrays.size()]);
+    arrays.push_back(conform_result(op, {x.element, x.parts[0].shape(), x.parts}, *type));
+  }
+  const Scope outer = std::exchange(op.translator.scope, Scope::Body);
+  arrays = op.translator.inline_region(body, arrays);
+  op.translator.scope = outer;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    Array& x = arrays[i];
+    x.sharding = shardings.results[i];
+    if (!x.sharding) continue;
+    op.require_rank(x, static_cast<int>(x.sharding->counts.size()), "a result");
+    for (int k = 0; k < x.rank(); ++k) x.shape[k] = x.shape[k] * x.sharding->counts[k];
+    if (outer == Scope::Body) x = redistribute(x, {});
+  }
   return arrays;
 }
 
+Arrays manual_computation(Op& op) {
+  const Program& program = op.translator.program();
+  const Operation& syntax = op.syntax;
+  if (program.partitions() == 1) return run_region(op);
+  if (op.translator.only_verifies()) op.unsupported("has shards that are known only on import");
+  if (!program.ranks_share_memory() && op.translator.scope != Scope::Body) {
+    if (const auto axis = automatic_axis(program, syntax)) {
+      fail(syntax.location, "shard_map leaves the axis \"{}\" to the compiler; {}", *axis,
+           kNeedsPartitioning);
+    }
+  }
+  const mlir::Region& body = syntax.regions[0];
+  const PortShardings shardings = {
+      of_tensors(op, operand_shardings(program, syntax), syntax.operands, types_of(body.arguments)),
+      of_tensors(op, result_shardings(program, syntax), syntax.results, returned_types(body))};
+  for (size_t i = 0; i < op.operands.size(); ++i)
+    require_divisible(op, op.operands[i], shardings.arguments[i]);
+  return op.translator.scope == Scope::Whole ? launch_body(op, shardings)
+                                             : inline_body(op, shardings);
+}
+
+// Where ranks share memory, a constraint has had its say in the shardings of the ports.
 Arrays reshard(Op& op) {
   const Array x = pass_along(op)[0];
-  if (!may_shard(op) || op.translator.only_verifies()) return {x};
+  const Program& program = op.translator.program();
+  if (program.partitions() == 1 || program.ranks_share_memory() ||
+      op.translator.scope == Scope::Body || op.translator.only_verifies())
+    return {x};
   const Attribute& sharding = op.attributes.get("sharding", Attribute::Record);
-  return {redistribute(
-      op, x, read_sharding(op.translator.program(), sharding, op.result_type(), op.syntax))};
+  const Shards wanted = read_held_sharding(program, sharding, op.result_type(), op.syntax);
+  require_divisible(op, x, wanted);
+  return {redistribute(x, wanted)};
+}
+
+// Its function gives the meaning of the op on whole tensors.
+Arrays custom_partitioning(Op& op) {
+  const Operation* function = op.translator.program().callee(op.syntax);
+  op.require(function != nullptr, "names no function");
+  require_compatible(op, types_of(op.syntax.operands), function_type(*function).members,
+                     "its operands");
+  return op.translator.call(*function, op.operands);
 }
 
 Arrays older_annotation(Op& op) {
@@ -263,6 +169,7 @@ constexpr OpDefinition kShardingOps[] = {
     {"@Sharding", older_annotation, 1},
     {"@SPMDFullToShardShape", older_annotation, 1},
     {"@SPMDShardToFullShape", older_annotation, 1},
+    {"@CustomSPMDPartitioning", custom_partitioning, kVariadic, kAnyType, kVariadic},
     {"@LayoutConstraint", pass_along, 1, kShards},
     {"@annotate_device_placement", pass_along, 1, kShards},
     {"@xla.sdy.FuncResultSharding", pass_along, 1, kShards},
@@ -285,17 +192,20 @@ std::vector<Shards> argument_shardings(const Program& program, const Operation& 
     all[i] = demands.on(arguments[i]).value_or(Shards());
     const Attribute* declared = argument_attribute(function, i, "sdy.sharding");
     if (!all[i] && declared)
-      all[i] = read_sharding(program, *declared, *arguments[i]->type, function);
+      all[i] = read_held_sharding(program, *declared, *arguments[i]->type, function);
     if (all[i] && all[i]->counts.size() != arguments[i]->type->shape.size()) all[i].reset();
   }
   return all;
 }
 
-Array make_whole(Array x) {
-  if (!x.sharding) return x;
-  for (Expr& part : x.parts)
-    part = part.with(join_shards(part.builder(), part.value(), *x.sharding, x.shape));
-  x.sharding.reset();
+Array redistribute(Array x, const Shards& wanted) {
+  if (x.sharding == wanted) return x;
+  for (Expr& part : x.parts) {
+    if (x.sharding)
+      part = part.with(join_shards(part.builder(), part.value(), *x.sharding, x.shape));
+    if (wanted) part = part.with(take_own_shard(part.builder(), part.value(), *wanted));
+  }
+  x.sharding = wanted;
   return x;
 }
 

@@ -13,12 +13,6 @@
 namespace tenon::stablehlo {
 namespace {
 
-// A narrow float computes in f32, and rounds once.
-template <RealUnary kFunction>
-Expr widened(Expr x) {
-  return kFunction(widen(x)).to(x.element());
-}
-
 Expr same(Expr x) { return x; }
 Expr times_itself(Expr x) { return x * x; }
 Expr is_positive_infinity(Expr x) { return is_infinite(x) & (x > 0); }
@@ -85,6 +79,8 @@ constexpr OpDefinition kChloOps[] = {
     unary<kFloat, widened<bessel_i1e>>("chlo.bessel_i1e"),
     unary<kFloat, lgamma>("chlo.lgamma"),
     unary<kFloat, digamma>("chlo.digamma"),
+    unary<kFloat, lgamma>("@cpu_lgamma_ffi"),
+    unary<kFloat, digamma>("@cpu_digamma_ffi"),
     binary<kFloat, polygamma>("chlo.polygamma"),
     binary<kFloat, zeta>("chlo.zeta"),
     unary<kFloat, same, conjugate>("chlo.conj"),

@@ -7,6 +7,8 @@
 
 #include "graph/ranks.h"
 #include "import/stablehlo/constraints/scalar_regions.h"
+#include "import/stablehlo/entry/mesh.h"
+#include "import/stablehlo/ops/host_calls.h"
 #include "import/stablehlo/translator.h"
 
 namespace tenon::stablehlo {
@@ -21,8 +23,10 @@ constexpr int64_t kLeastSharedElements = 4096;
 // The rows of a matrix of ids. If `is_ragged`, they may be padded with -1.
 RankGroups read_ids(const Op& op, std::string_view name, bool is_ragged = false) {
   const mlir::Attribute* given = op.attributes.find(name);
-  if (given && given->kind == mlir::Attribute::Other)
-    op.unsupported("names its groups by mesh axes");
+  if (given && given->kind == mlir::Attribute::Record) {
+    if (op.translator.only_verifies()) op.unsupported("has groups that are known only on import");
+    return groups_along_axes(op.translator.program(), *given, op.syntax);
+  }
   const mlir::Attribute& table = op.attributes.get(name, mlir::Attribute::Elements);
   const std::vector<int64_t>& shape = table.type->shape;
   op.require(shape.size() == 2 && table.elements && table.elements->element().is_integer() &&
@@ -133,7 +137,9 @@ Arrays for_each_operand(const Op& op, const std::function<Array(const Array&)>& 
 using Transfer = Value (*)(Builder&, Value, const RankGroups&);
 
 Array exchange(const Op& op, Transfer how, const Array& x, const RankGroups& groups) {
-  return x.map([&](Expr part) { return part.with(how(op.builder, part.value(), groups)); });
+  return x.map([&](Expr part) {
+    return from_bytes(part.with(how(op.builder, to_bytes(part).value(), groups)), part.element());
+  });
 }
 
 // Cuts an axis into a piece for each member, and stacks the pieces that this rank is sent.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/entry_check.h"
+#include "import/stablehlo/ops/callbacks.h"
 #include "import/stablehlo/translator.h"
 
 namespace tenon::stablehlo {
@@ -18,7 +19,7 @@ const OpDefinition* wrapped_op(const std::string& target) {
 Arrays custom_call(Op& op) {
   const std::string& target = op.attributes.text("call_target_name");
   const OpDefinition* own = wrapped_op(target);
-  if (!own) return external_call(op);
+  if (!own) return is_python_callback(op) ? python_callback(op) : external_call(op);
   return op.translator.apply(*own, op.syntax, op.operands, op.attributes.nested("mhlo.attributes"));
 }
 
@@ -40,12 +41,16 @@ Arrays allocate_buffer(Op& op) {
   return {zeros(op.builder, op.result_element(), shape)};
 }
 
+// It keeps its operand from being optimized away, which nothing can observe.
+Arrays dce_sink(Op&) { return {}; }
+
 constexpr OpDefinition kCustomCallOps[] = {
     {kExternalCall, custom_call, kVariadic, kAnyType | kReadsSizes, kVariadic},
     {kEffectfulCall, custom_call, kVariadic, kAnyType | kReadsSizes | kStateful | kWritesState,
      kVariadic},
     {"@shape_assertion", shape_assertion, kVariadic, kReadsSizes, 0},
     {"@AllocateBuffer", allocate_buffer, kVariadic, kReadsSizes},
+    {"@dce_sink", dce_sink, kVariadic, kAnyType | kShards, 0},
 };
 
 }  // namespace

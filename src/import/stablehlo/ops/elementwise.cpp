@@ -1,5 +1,7 @@
 #include "import/stablehlo/ops/elementwise.h"
 
+#include "import/common/base_two.h"
+
 namespace tenon::stablehlo {
 namespace {
 
@@ -84,6 +86,13 @@ Arrays clamp(Op& op) {
   return {make_array(minimum(raised, Complex(high.parts)).parts())};
 }
 
+Arrays fused_multiply_add(Op& op) {
+  const Arrays x = op.same_type(op.operands);
+  op.require_element(x[0].element, kFloat);
+  const Expr sum = just<MultiplyAdd>(widen(x[0].expr()), widen(x[1].expr()), widen(x[2].expr()));
+  return op.result(sum.to(x[0].element.type));
+}
+
 // Each function has one implementation, so a request for accuracy only has to be well formed.
 void check_accuracy(const Op& op) {
   if (!op.attributes.has("result_accuracy")) return;
@@ -125,6 +134,8 @@ constexpr OpDefinition kElementwiseOps[] = {
     unary<kFloat, just<Cbrt>, cbrt>("stablehlo.cbrt"),
     unary<kFloat, just<Exp>, exp>("stablehlo.exponential"),
     unary<kFloat, just<Expm1>, expm1>("stablehlo.exponential_minus_one"),
+    unary<kFloat, widened<exp2>, exp2>("stablehlo.exp2"),
+    unary<kFloat, widened<log2>, log2>("stablehlo.log2"),
     unary<kFloat, just<Log>, log>("stablehlo.log"),
     unary<kFloat, just<Log1p>, log1p>("stablehlo.log_plus_one"),
     unary<kFloat, just<Logistic>, logistic>("stablehlo.logistic"),
@@ -136,6 +147,7 @@ constexpr OpDefinition kElementwiseOps[] = {
     {"stablehlo.is_finite", finiteness, 1, kDequantizes},
     {"stablehlo.compare", compare, 2, kDequantizes},
     {"stablehlo.select", choose, 3, kDequantizes},
+    {"stablehlo.fma", fused_multiply_add, 3, kDequantizes},
     {"stablehlo.clamp", clamp, 3, kDequantizes},
 };
 

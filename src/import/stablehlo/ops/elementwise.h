@@ -26,6 +26,12 @@ constexpr OpDefinition binary(std::string_view name, unsigned traits = 0) {
           traits | kDequantizes | kSameStorage};
 }
 
+// A narrow float computes in f32, and rounds once.
+template <RealUnary kFunction>
+Expr widened(Expr x) {
+  return kFunction(widen(x)).to(x.element());
+}
+
 // One scalar op.
 template <ScalarOp kOp, typename... Operands>
 Expr just(Operands... operands) {

@@ -1,0 +1,57 @@
+// PJRT_Executable and PJRT_LoadedExecutable: a program, its devices, and its ports in the arrays
+// that PJRT wants.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "pjrt/abi.h"
+#include "pjrt/program.h"
+
+namespace tenon::pjrt {
+
+// Strings, as an array of their starts and one of their lengths.
+class Texts {
+ public:
+  void add(std::string text) {
+    const std::string& kept = kept_.emplace_back(std::move(text));
+    starts.push_back(kept.data());
+    lengths.push_back(kept.size());
+  }
+
+  std::vector<const char*> starts;
+  std::vector<size_t> lengths;
+
+ private:
+  std::deque<std::string> kept_;
+};
+
+struct PortArrays {
+  explicit PortArrays(const std::vector<Port>& ports);
+
+  std::vector<TypeCode> types;
+  std::vector<size_t> ranks;
+  std::vector<int64_t> sizes;
+  std::vector<const std::string*> layouts;
+  Texts memory_kinds, shardings;
+};
+
+struct Executable {
+  Executable(const Client& client, std::string_view stablehlo, std::string_view options);
+
+  Program program;
+  const PortArrays arguments, results;
+  const std::string assignment;  // empty if it may run on any device
+  std::vector<Device*> devices;  // by rank
+  std::vector<std::array<int, 2>> replicas_and_partitions;
+
+  std::once_flag has_costs;
+  std::vector<NamedValue> costs;
+};
+
+using Handle = std::shared_ptr<Executable>;
+
+// PJRT_Layouts_MemoryLayout, in XLA's text: "{1,0}". It lives for ever.
+const std::string* row_major_layout(size_t rank);
+
+}  // namespace tenon::pjrt
