@@ -4,7 +4,6 @@ A call names its callback by a number within its program. The module gets a rand
 the running program finds its own callbacks, and no other process finds any.
 """
 
-import atexit
 import dataclasses
 import functools
 import secrets
@@ -38,8 +37,8 @@ _programs: "weakref.WeakValueDictionary[str, _Program]" = weakref.WeakValueDicti
 
 
 def install() -> None:
-    _native.register_function(_HOST_FUNCTION, lambda *_: None, _call_back)
-    atexit.register(_native.unregister_function, _HOST_FUNCTION)
+    # For good: jaxlib frees programs on a thread that cannot take the GIL once Python is exiting.
+    _native.register_function(_HOST_FUNCTION, _call_back, lambda values, _: _call_back(*values))
     intercept(mlir.emit_python_callback, _emit_as_for_the_cpu)
     lowering.wrap_rule(buffer_callback.buffer_callback_p, _emit_as_for_the_cpu)
 
@@ -101,16 +100,16 @@ def _as_declared(arrays: Iterator[np.ndarray], dtype: np.dtype | None) -> Any:
     return array[..., 0] if dtype.kind == "c" else array
 
 
-def _call_back(arguments: list[Any], result_positions: list[int]) -> None:
+def _call_back(*arguments: Any) -> None:
     *arrays, key, number, kind, types = arguments
     key, device = _native.jax_caller() if key == _KEY_OF_THE_RUNNING_PROGRAM else (key, 0)
     if key not in _programs:
         raise RuntimeError("the callback belongs to a JAX program that this process does not have")
     callback = _programs[key].callbacks[number]
     signature = _read_signature(types)
-    given, to_fill = iter(arrays), iter(arrays[result_positions[0] :])
+    given = iter(arrays)
     operands = [_as_declared(given, dtype) for dtype in signature.operands]
-    results = [_as_declared(to_fill, dtype) for dtype in signature.results]
+    results = [_as_declared(given, dtype) for dtype in signature.results]
 
     if kind == "array":  # JAX's wrapper has checked the shapes and types of what it returns
         for result, value in zip(results, callback(*operands), strict=True):

@@ -12,8 +12,7 @@ Expr from_bytes(Expr bytes, ElementType element);
 // The op's results, as arrays with static shapes and no parts.
 Arrays declared_arrays(const Op& op);
 
-// Gives arrays like the `models`. With side effects, the call keeps its place among such calls, and
-// has a ui64 scalar more at the end of both its operands and its results.
+// Gives arrays like the `models`. With side effects, the call keeps its place among such calls.
 Arrays call_host(const Op& op, graph::CustomCall call, const Arrays& operands,
                  const Arrays& models);
 
