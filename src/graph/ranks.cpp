@@ -34,14 +34,14 @@ Value own_rank(Builder& builder, int64_t ranks) {
                             {kU32});
 }
 
-Value all_gather(Builder& builder, Value x, const RankGroups& groups) {
-  const Shape shape = join({std::ssize(groups[0])}, builder.shape(x));
+Value all_gather(Builder& builder, Value x, const RankGroups& groups, const Shape& shape) {
   if (groups[0].size() == 1) return builder.reshape(x, shape);
   return exchange(builder, "all_gather", x, groups, shape);
 }
 
-Value all_to_all(Builder& builder, Value x, const RankGroups& groups) {
-  return groups[0].size() == 1 ? x : exchange(builder, "all_to_all", x, groups, builder.shape(x));
+Value all_to_all(Builder& builder, Value x, const RankGroups& groups, const Shape& shape) {
+  if (groups[0].size() == 1) return builder.reshape(x, shape);
+  return exchange(builder, "all_to_all", x, groups, shape);
 }
 
 Value broadcast_from_first(Builder& builder, Value x, const RankGroups& groups) {
@@ -95,8 +95,8 @@ Value join_shards(Builder& builder, Value shard, const Sharding& sharding, const
     position[i] = floor_div(axis(i), max(shape[i], 1));
     within[i] = mod(axis(i), max(shape[i], 1));
   }
-  return builder.view(all_gather(builder, shard, groups), whole,
-                      join({linearize(position, counts)}, within));
+  const Value stack = all_gather(builder, shard, groups, join({element_count(counts)}, shape));
+  return builder.view(stack, whole, join({linearize(position, counts)}, within));
 }
 
 }  // namespace tenon::graph

@@ -18,10 +18,12 @@ using RankGroups = std::vector<std::vector<int64_t>>;
 // A ui32 scalar.
 Value own_rank(Builder& builder, int64_t ranks);
 
-// The tensors of the caller's group, in its order, along a new first axis.
-Value all_gather(Builder& builder, Value x, const RankGroups& groups);
-// Layer i of x goes to member i of the group, and layer j of the result comes from member j.
-Value all_to_all(Builder& builder, Value x, const RankGroups& groups);
+// These two see only row-major bytes, so a result may have any shape of the right size. To reshape
+// it afterwards would be a copy.
+// The tensors of the caller's group, one after another in its order.
+Value all_gather(Builder& builder, Value x, const RankGroups& groups, const Shape& shape);
+// Piece i of x goes to member i of the group, and piece j of the result comes from member j.
+Value all_to_all(Builder& builder, Value x, const RankGroups& groups, const Shape& shape);
 // The tensor of the group's first member. A rank that is in no group gets zeros.
 Value broadcast_from_first(Builder& builder, Value x, const RankGroups& groups);
 // Each pair is a source and a target. A rank that is no target gets zeros.

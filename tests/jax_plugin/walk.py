@@ -20,7 +20,9 @@ NOT_WALKED = set(
     rng_uniform rng_bit_generator""".split()
 )
 
-QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+QUICKLY = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):
+    QUICKLY["xla_cpu_use_fusion_emitters"] = False
 
 BY_NAME = {
     "shape": (2, 8),

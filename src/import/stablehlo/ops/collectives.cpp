@@ -136,30 +136,47 @@ Arrays for_each_operand(const Op& op, const std::function<Array(const Array&)>& 
 
 using Transfer = Value (*)(Builder&, Value, const RankGroups&);
 
-Array exchange(const Op& op, Transfer how, const Array& x, const RankGroups& groups) {
+template <typename... Others>
+Array exchange(const Op& op, const auto& how, const Array& x, const Others&... others) {
   return x.map([&](Expr part) {
-    return from_bytes(part.with(how(op.builder, to_bytes(part).value(), groups)), part.element());
+    return from_bytes(part.with(how(op.builder, to_bytes(part).value(), others...)),
+                      part.element());
   });
 }
 
-// Cuts an axis into a piece for each member, and stacks the pieces that this rank is sent.
-Array trade_pieces(const Op& op, const Array& x, int along, const RankGroups& groups) {
-  const int64_t count = std::ssize(groups[0]);
-  Shape piece = x.shape;
-  piece[along] = floor_div(x.shape[along], count);
-  op.require_equal(piece[along] * count, x.shape[along],
-                   "cuts a dimension of $1 into {} equal pieces", count);
-  IndexMap source = identity_map(x.rank() + 1);
-  source.erase(source.begin());
-  source[along] = source[along] + axis(0) * piece[along];
-  return exchange(op, graph::all_to_all, x.map(view, join({count}, piece), source), groups);
+// Whether pieces along this axis lie one after another in memory.
+bool is_outermost(const Shape& shape, int along) {
+  return std::all_of(shape.begin(), shape.begin() + along, [](const Dim& n) { return n == 1; });
 }
 
-// Joins the layers of a stack along one of their own axes.
-Array unstack(const Array& stack, int along) {
-  Shape shape = erased(stack.shape, 0);
-  shape[along] = shape[along] * stack.shape[0];
-  return stack.map(move_axis, 0, along).map(reshape, shape);
+Shape piece_of(const Op& op, const Array& x, int along, const RankGroups& groups) {
+  const int64_t count = std::ssize(groups[0]);
+  const Shape piece = replaced(x.shape, along, floor_div(x.shape[along], count));
+  op.require_equal(piece[along] * count, x.shape[along],
+                   "cuts a dimension of $1 into {} equal pieces", count);
+  return piece;
+}
+
+// x, with its pieces along an axis one after another.
+Array line_up(const Array& x, int along, const Shape& piece, const RankGroups& groups) {
+  if (is_outermost(x.shape, along)) return x;
+  IndexMap source = erased(identity_map(x.rank() + 1), 0);
+  source[along] = source[along] + axis(0) * piece[along];
+  return x.map(view, join({std::ssize(groups[0])}, piece), source);
+}
+
+// The pieces that this rank is sent, along a new first axis.
+Array stack_pieces(const Op& op, const auto& how, const Array& x, const Shape& piece,
+                   const RankGroups& groups) {
+  return exchange(op, how, x, groups, join({std::ssize(groups[0])}, piece));
+}
+
+// The same, joined along one of their own axes.
+Array join_pieces(const Op& op, const auto& how, const Array& x, const Shape& piece, int along,
+                  const RankGroups& groups) {
+  const Shape whole = replaced(piece, along, piece[along] * std::ssize(groups[0]));
+  if (is_outermost(piece, along)) return exchange(op, how, x, groups, whole);
+  return stack_pieces(op, how, x, piece, groups).map(move_axis, 0, along).map(reshape, whole);
 }
 
 Array combine_layers(const Op& op, const Combiner& combiner, const Array& given) {
@@ -179,7 +196,8 @@ Arrays all_gather_op(Op& op) {
     op.require(x.shape[along] != 0, "gathers along a dimension of size 0");
     const int64_t piece = x.shape[along].constant().value_or(0);
     const int64_t whole = declared_size(op, number++, along);
-    return unstack(exchange(op, graph::all_gather, x, sized_for(op, groups, piece, whole)), along);
+    return join_pieces(op, graph::all_gather, x, x.shape, along,
+                       sized_for(op, groups, piece, whole));
   });
 }
 
@@ -191,12 +209,16 @@ Arrays all_reduce(Op& op) {
     if (std::ranges::any_of(groups, [&](auto& group) { return group.size() != members; }))
       op.unsupported("has groups of different sizes");
     const Dim count = element_count(x.shape);
-    if (members <= 2 || count.constant().value_or(kLeastSharedElements) < kLeastSharedElements)
-      return combine_layers(op, combiner, exchange(op, graph::all_gather, x, groups));
-    const Array padded =
-        pad(x.map(ravel), zeros(op.builder, x.element, {}), {ceil_div(count, members) * members});
-    const Array share = combine_layers(op, combiner, trade_pieces(op, padded, 0, groups));
-    return unstack(exchange(op, graph::all_gather, share, groups), 0)
+    if (members == 1 || count.constant().value_or(kLeastSharedElements) < kLeastSharedElements)
+      return combine_layers(op, combiner, stack_pieces(op, graph::all_gather, x, x.shape, groups));
+    const Dim share = ceil_div(count, members);
+    const auto total_of = [&](const Array& terms, const Shape& shape) {
+      const Array shares = stack_pieces(op, graph::all_to_all, terms, {share}, groups);
+      return exchange(op, graph::all_gather, combine_layers(op, combiner, shares), groups, shape);
+    };
+    if (share * members == count) return total_of(x, x.shape);
+    const Array padded = pad(x.map(ravel), zeros(op.builder, x.element, {}), {share * members});
+    return total_of(padded, padded.shape)
         .map(view, x.shape, {linearize(identity_map(x.rank()), x.shape)});
   });
 }
@@ -209,7 +231,9 @@ Arrays reduce_scatter(Op& op) {
     const Combiner combiner(op, computation(op), {x});
     const RankGroups sized =
         sized_for(op, groups, declared_size(op, 0, along), x.shape[along].constant().value_or(0));
-    return combine_layers(op, combiner, trade_pieces(op, x, along, sized));
+    const Shape piece = piece_of(op, x, along, sized);
+    const Array sent = line_up(x, along, piece, sized);
+    return combine_layers(op, combiner, stack_pieces(op, graph::all_to_all, sent, piece, sized));
   });
 }
 
@@ -219,9 +243,10 @@ Arrays all_to_all_op(Op& op) {
   op.require(count == std::ssize(groups[0]), "splits into {} for groups of {}", count,
              groups[0].size());
   return for_each_operand(op, [&](const Array& x) {
-    const Array stack =
-        trade_pieces(op, x, op.attributes.axis("split_dimension", x.rank()), groups);
-    return unstack(stack, op.attributes.axis("concat_dimension", x.rank()));
+    const int along = op.attributes.axis("split_dimension", x.rank());
+    const Shape piece = piece_of(op, x, along, groups);
+    return join_pieces(op, graph::all_to_all, line_up(x, along, piece, groups), piece,
+                       op.attributes.axis("concat_dimension", x.rank()), groups);
   });
 }
 
