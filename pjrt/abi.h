@@ -94,13 +94,14 @@ enum class Slot : uint8_t {
   DeviceDescription, DeviceIsAddressable, DeviceHardwareId, DeviceMemories, DeviceDefaultMemory,
   MemoryId = 35, MemoryKind, MemoryDebugString, MemoryToString, MemoryDevices,
   ExecutableDestroy, ExecutableName, ReplicaCount, PartitionCount, OutputCount, CodeSize,
-  CostAnalysis, OutputMemoryKinds, OptimizedProgram,
+  CostAnalysis, OutputMemoryKinds,
   LoadedDestroy = 50, LoadedExecutable, LoadedDevices,
   Execute = 55,
   BufferDestroy = 58, BufferType, BufferShape, BufferUnpaddedShape, BufferDynamicAxes, BufferLayout,
   BufferSize, BufferDevice, BufferMemory, BufferDelete, BufferIsDeleted, BufferCopyToDevice,
   BufferToHost, BufferIsOnCpu, BufferReadyEvent, BufferAddress, BufferRetain, BufferRelease, BufferData,
   OutputTypes = 90, OutputShapes, BufferCopyToMemory,
+  Fingerprint = 94,
   MemoryStatistics = 96, MemoryKindId,
   ExecuteContextCreate, ExecuteContextDestroy,
   LoadedAssignment = 117,
@@ -168,7 +169,7 @@ class Table {
 
   struct Version : Header {
     int major = 0;
-    int minor = getenv("MINOR") ? atoi(getenv("MINOR")) : 104;
+    int minor = 104;
   };
 
   // The size ends with the last function that is offered. Callers that look beyond it are refused.

@@ -1,5 +1,7 @@
 #include "pjrt/buffer.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <ranges>
 #include <span>
@@ -10,6 +12,8 @@
 
 namespace tenon::pjrt {
 namespace {
+
+constexpr size_t kMostDimensions = 64;
 
 // clang-format off
 constexpr auto kDtypes = std::to_array<std::string_view>({
@@ -131,6 +135,16 @@ std::span<const int64_t> row_major_order(size_t rank) {
   if (rank > kDescending.size())
     throw Failure(Code::InvalidArgument, "an array has over 64 dimensions");
   return {kDescending.data() + kDescending.size() - rank, rank};
+}
+
+const std::string* row_major_layout(size_t rank) {
+  static const auto* const kLayouts = [] {
+    auto* all = new std::vector<std::string>;
+    while (all->size() <= kMostDimensions)
+      all->push_back(fmt::format("{{{}}}", fmt::join(row_major_order(all->size()), ",")));
+    return all;
+  }();
+  return &(*kLayouts)[row_major_order(rank).size()];
 }
 
 TypeCode type_code(std::string_view dtype) {

@@ -17,8 +17,10 @@ TypeCode type_code(std::string_view dtype);
 const char* dtype_of(TypeCode code);
 
 // The axes from minor to major. Throws if they are too many.
-inline constexpr size_t kMostDimensions = 64;
 std::span<const int64_t> row_major_order(size_t rank);
+
+// PJRT_Layouts_MemoryLayout, in XLA's text: "{1,0}". It lives for ever.
+const std::string* row_major_layout(size_t rank);
 
 class Buffer {
  public:

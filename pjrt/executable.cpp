@@ -1,7 +1,10 @@
 #include "pjrt/executable.h"
 
+#include <map>
+
 #include "pjrt/costs.h"
 #include "pjrt/execute.h"
+#include "pjrt/plugin.h"
 #include "pjrt/protos.h"
 
 namespace tenon::pjrt {
@@ -50,6 +53,22 @@ struct CreateContext : Header {
   const void* context;
 };
 
+ForkSafeMutex<Executable> living_mutex;
+
+auto& living() {
+  // jaxlib may free an executable during exit.
+  static auto* const all = new std::map<const Executable*, std::weak_ptr<Executable>>;
+  return *all;
+}
+
+Handle find_living(std::string_view fingerprint) {
+  const std::scoped_lock lock(living_mutex);
+  for (const auto& [executable, reference] : living()) {
+    if (executable->fingerprint == fingerprint && !reference.expired()) return reference.lock();
+  }
+  return nullptr;
+}
+
 void execute(ExecuteProgram& a) {
   Program& program = (*a.self)->program;
   const auto devices = a.only_device != nullptr ? std::span(&a.only_device, 1) : (*a.self)->devices;
@@ -76,22 +95,10 @@ void give_costs(GetCosts& a) {
   a.costs = executable.costs.data();
 }
 
-// The caller asks for its size, and then has it copied. It can print no form of Tenon's own.
-void give_source(Get<Source*, Handle>& a) {
-  const std::string& code = (*a.self)->program.source().contents;
-  Source& source = *a.answer;
-  source.format = kSourceFormat;
-  if (source.code.items != nullptr) {
-    if (source.code.count < code.size()) fail({}, "the program does not fit its destination");
-    std::ranges::copy(code, const_cast<char*>(source.code.items));
-  }
-  source.code.count = code.size();
-}
-
 void offer_analyses(Table& table) {
   using enum Slot;
   table.offer(CostAnalysis, [](GetCosts& a) { give_costs(a); });
-  table.offer(OptimizedProgram, [](Get<Source*, Handle>& a) { give_source(a); });
+  table.offer(Fingerprint, [](Get<Text, Handle>& a) { a.answer = (*a.self)->fingerprint; });
   table.offer(CodeSize, [](Get<size_t, Handle>& a) {
     a.answer = (*a.self)->program.main_code().info().file_bytes;
   });
@@ -122,6 +129,7 @@ Executable::Executable(const Client& client, std::string_view stablehlo, std::st
     : program(stablehlo),
       arguments(program.arguments()),
       results(program.results()),
+      fingerprint(fmt::format("{:x}", std::hash<std::string>()(program.source().contents))),
       assignment(find_assignment(options)) {
   const std::vector<int64_t> ids = assigned_devices(assignment);
   if (!ids.empty() && ids.size() != program.ranks())
@@ -133,6 +141,19 @@ Executable::Executable(const Client& client, std::string_view stablehlo, std::st
   }
 }
 
+Executable::~Executable() {
+  const std::scoped_lock lock(living_mutex);
+  living().erase(this);
+}
+
+std::string optimized_text(std::string_view fingerprint) {
+  const Handle executable = find_living(fingerprint);
+  if (!executable) fail({}, "no executable has the fingerprint {}", fingerprint);
+  const Program& program = executable->program;
+  return fmt::format("// {}\n{}", program.name(),
+                     compile({program.source()}, compile_options(), Artifact::Graph));
+}
+
 void offer_executables(Table& table) {
   using enum Slot;
   offer_analyses(table);
@@ -142,6 +163,8 @@ void offer_executables(Table& table) {
       throw Failure(Code::Unimplemented, "Tenon reads only StableHLO");
     a.executable =
         new Handle(std::make_shared<Executable>(*a.self, view(a.source->code), view(a.options)));
+    const std::scoped_lock lock(living_mutex);
+    living().emplace(a.executable->get(), *a.executable);
   });
   table.offer(Execute, [](ExecuteProgram& a) { execute(a); });
   table.offer(LoadedExecutable, [](Get<Handle*, Handle>& a) { a.answer = new Handle(*a.self); });

@@ -2,6 +2,7 @@
 // that PJRT wants.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <mutex>
 
@@ -38,11 +39,13 @@ struct PortArrays {
 
 struct Executable {
   Executable(const Client& client, std::string_view stablehlo, std::string_view options);
+  ~Executable();
 
   Program program;
   const PortArrays arguments, results;
-  const std::string assignment;  // empty if it may run on any device
-  std::vector<Device*> devices;  // by rank
+  const std::string fingerprint;  // of the program
+  const std::string assignment;   // empty if it may run on any device
+  std::vector<Device*> devices;   // by rank
   std::vector<std::array<int, 2>> replicas_and_partitions;
 
   std::once_flag has_costs;
@@ -50,8 +53,5 @@ struct Executable {
 };
 
 using Handle = std::shared_ptr<Executable>;
-
-// PJRT_Layouts_MemoryLayout, in XLA's text: "{1,0}". It lives for ever.
-const std::string* row_major_layout(size_t rank);
 
 }  // namespace tenon::pjrt

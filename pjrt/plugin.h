@@ -31,4 +31,7 @@ struct Caller {
 // Throws if the plugin is running none.
 Caller current_caller();
 
+// The graph of kernels that an executable runs. PJRT itself can pass only XLA's forms of a program.
+std::string optimized_text(std::string_view fingerprint);
+
 }  // namespace tenon::pjrt

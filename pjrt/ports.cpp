@@ -1,8 +1,6 @@
 // What PJRT may ask of an executable's arguments and results: types, shapes, memories, shardings
 // and layouts. The last two come by its extensions.
 
-#include <fmt/ranges.h>
-
 #include "pjrt/executable.h"
 #include "pjrt/protos.h"
 
@@ -64,16 +62,6 @@ void offer_layouts(Table& table) {
 }
 
 }  // namespace
-
-const std::string* row_major_layout(size_t rank) {
-  static const auto* const kLayouts = [] {
-    auto* all = new std::vector<std::string>;
-    while (all->size() <= kMostDimensions)
-      all->push_back(fmt::format("{{{}}}", fmt::join(row_major_order(all->size()), ",")));
-    return all;
-  }();
-  return &(*kLayouts)[row_major_order(rank).size()];
-}
 
 PortArrays::PortArrays(const std::vector<Port>& ports) {
   for (const Port& port : ports) {

@@ -22,11 +22,21 @@ int memory_kind(const mlir::Attribute* name) {
   return static_cast<int>(found - kMemoryKinds.begin());
 }
 
+void require_row_major(const mlir::Attribute* layout, size_t rank) {
+  if (layout == nullptr || !layout->text.starts_with('{')) return;  // it is "default" or "auto"
+  if (layout->text == *row_major_layout(rank)) return;
+  throw Failure(Code::Unimplemented, "Tenon's arrays are row-major, and not " + layout->text);
+}
+
+// `attribute` gives one of the port's by name, or null.
 Port describe_port(const Program& program, const mlir::Type& type, const stablehlo::Shards& shards,
-                   const mlir::Attribute* memory) {
-  Port port = {.type = kToken, .sharding = shards, .memory_kind = memory_kind(memory)};
+                   const auto& attribute) {
+  Port port = {.type = kToken,
+               .sharding = shards,
+               .memory_kind = memory_kind(attribute("mhlo.memory_kind"))};
   if (type.kind == mlir::Type::Token) return port;
   if (type.kind != mlir::Type::Tensor) fail({}, "{} takes or gives {}", program.name(), type);
+  require_row_major(attribute("mhlo.layout_mode"), type.shape.size());
   port.type = type_code(to_string(type.element));
   auto bytes = static_cast<int64_t>(tenon_dtype_bytes(dtype_of(port.type)));
   for (size_t i = 0; i < type.shape.size(); ++i) {
@@ -77,12 +87,13 @@ void Program::read_interface() {
   is_called_by_each_rank_ = ranks_ > 1 && scope == stablehlo::Scope::Rank;
   const mlir::Type& type = stablehlo::function_type(main);
   for (size_t i = 0; i < type.members.size(); ++i) {
-    const auto* memory = stablehlo::argument_attribute(main, i, "mhlo.memory_kind");
-    arguments_.push_back(describe_port(*this, *type.members[i], shardings.arguments.at(i), memory));
+    const auto attribute = [&](auto name) { return stablehlo::argument_attribute(main, i, name); };
+    arguments_.push_back(
+        describe_port(*this, *type.members[i], shardings.arguments.at(i), attribute));
   }
   for (size_t i = 0; i < type.results.size(); ++i) {
-    const auto* memory = stablehlo::result_attribute(main, i, "mhlo.memory_kind");
-    results_.push_back(describe_port(*this, *type.results[i], shardings.results.at(i), memory));
+    const auto attribute = [&](auto name) { return stablehlo::result_attribute(main, i, name); };
+    results_.push_back(describe_port(*this, *type.results[i], shardings.results.at(i), attribute));
   }
 }
 

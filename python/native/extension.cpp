@@ -347,6 +347,9 @@ NB_MODULE(_native, module) {
   module.def("interpret", interpret, "programs"_a, "weights"_a, "options"_a, "seed"_a.none());
   module.def("pjrt_api",
              [] { return nb::capsule(pjrt::api({signal_poll, raise_later}), "pjrt_c_api"); });
+  module.def("jax_optimized_text", [](const nb::bytes& fingerprint) {
+    return to_bytes(pjrt::optimized_text(view(fingerprint)));
+  });
   module.def("jax_caller", [] {
     const pjrt::Caller caller = pjrt::current_caller();
     return nb::make_tuple(caller.callbacks_key, caller.device);

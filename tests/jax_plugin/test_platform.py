@@ -176,6 +176,25 @@ def test_a_compiled_function_knows_its_memory():
     assert memory.temp_size_in_bytes >= 4 * 64 * 64
 
 
+def test_a_function_describes_its_work_and_its_layouts():
+    lowered = jax.jit(lambda x: x @ x).lower(noise(8, 8))
+    compiled = lowered.compile()
+    assert lowered.cost_analysis()["flops"] == compiled.cost_analysis()["flops"] == 2 * 8**3
+    assert compiled.cost_analysis()["bytes accessed"] >= 2 * 4 * 8 * 8
+    assert "= dot " in compiled.as_text()
+    ((taken,), _), given = compiled.input_formats, compiled.output_formats
+    assert taken == given == jnp.ones((8, 8)).format
+    assert given.layout.major_to_minor == (0, 1)
+
+
+def test_dce_sink_changes_nothing():
+    def function(x):
+        lax.dce_sink(x * 2, prevent_mlir_dce=True)
+        return x + 1
+
+    assert jax.jit(function)(1.0) == 2
+
+
 def test_a_second_process_compiles_nothing(tmp_path):
     script = "import jax; print(jax.jit(jax.nn.softmax)(jax.numpy.arange(2.0)).round(2))"
     variables = {

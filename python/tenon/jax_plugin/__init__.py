@@ -13,7 +13,7 @@ from jaxlib import xla_client
 
 from tenon import _native
 from tenon.jax_entry import PLATFORM
-from tenon.jax_plugin import callbacks, dlpack, lowering
+from tenon.jax_plugin import callbacks, dlpack, introspection, lowering
 
 
 def install() -> None:
@@ -23,6 +23,7 @@ def install() -> None:
     lowering.install()
     callbacks.install()
     dlpack.install()
+    introspection.install()
 
 
 def make_client() -> Any:

@@ -1,22 +1,21 @@
 """Has JAX lower a program for Tenon as it would for the CPU, with a few rules of our own."""
 
 import collections
-import copy
 import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
+from jax._src import custom_partitioning
 from jax._src.export import _export
-from jax._src.interpreters import mlir, pxla
+from jax._src.interpreters import mlir
 from jax._src.lax import lax as lax_internals
 from jax._src.lax.control_flow import conditionals
-from jax.extend.backend import get_backend
+from jax.extend.core import jaxpr_as_fun
 from jax.extend.random import threefry2x32_p
 
 from tenon.jax_entry import PLATFORM
-from tenon.jax_plugin.interception import intercept
 
 
 def install() -> None:
@@ -31,7 +30,7 @@ def install() -> None:
     wrap_rule(conditionals.platform_index_p, _take_the_cpus_branch)
     wrap_rule(conditionals.cond_p, _take_the_cpus_branch)
     wrap_rule(_export.call_exported_p, _call_the_cpus_export)
-    intercept(pxla.MeshComputation.cost_analysis, _count_lowered_ops)
+    wrap_rule(custom_partitioning.custom_partitioning_p, _call_on_whole_arrays)
 
 
 def wrap_rule(primitive: Any, wrapper: Callable[..., Any]) -> None:
@@ -95,9 +94,6 @@ def _call_the_cpus_export(rule: Any, context: Any, *operands: Any, exported: Any
     return rule(context, *operands, exported=exported)
 
 
-def _count_lowered_ops(count: Callable[[Any], Any], lowered: Any) -> Any:
-    """No compiler has seen the program yet, and JAX counts its ops only with the CPU's client."""
-    if getattr(lowered.compile_args["backend"], "platform", None) == PLATFORM:
-        lowered = copy.copy(lowered)
-        lowered.compile_args = lowered.compile_args | {"backend": get_backend("cpu")}
-    return count(lowered)
+def _call_on_whole_arrays(_: Any, context: Any, *operands: Any, call: Any, **__: Any) -> Any:
+    """Nothing outside a shard_map is partitioned, so `custom_partitioning` has no part to play."""
+    return mlir.lower_fun(jaxpr_as_fun(call))(context, *operands)

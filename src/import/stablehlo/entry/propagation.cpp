@@ -3,6 +3,7 @@
 #include "import/stablehlo/entry/propagation.h"
 
 #include <algorithm>
+#include <charconv>
 #include <deque>
 #include <map>
 #include <ranges>
@@ -126,6 +127,7 @@ class Propagation {
         {"stablehlo.case", &Propagation::branches},
         {"stablehlo.concatenate", &Propagation::resizing},
         {"stablehlo.convolution", &Propagation::convolution},
+        {"stablehlo.custom_call", &Propagation::custom_call},
         {"stablehlo.dot_general", &Propagation::dot},
         {"stablehlo.gather", &Propagation::gather},
         {"stablehlo.if", &Propagation::branches},
@@ -134,7 +136,6 @@ class Propagation {
         {"stablehlo.reduce", &Propagation::reduce},
         {"stablehlo.reduce_window", &Propagation::resizing},
         {"stablehlo.reshape", &Propagation::reshape},
-        {"stablehlo.slice", &Propagation::resizing},
         {"stablehlo.transpose", &Propagation::transpose},
         {"stablehlo.while", &Propagation::loop}};
     if (region.operations.empty()) fail({}, "a region has no ops");
@@ -213,8 +214,11 @@ class Propagation {
   }
 
   void reduce(const Operation& op) {
-    for (size_t i = 0; i < op.results.size(); ++i)
-      tie_others(operand(op, i), Attributes(op).integers("dimensions"), result(op, i), 0);
+    const std::vector<int64_t> reduced = Attributes(op).integers("dimensions");
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      tie_all(operand(op, i), operand(op));
+      tie_others(operand(op, i), reduced, result(op, i), 0);
+    }
   }
 
   void dot(const Operation& op) {
@@ -247,6 +251,19 @@ class Propagation {
     auto offset = offsets.begin();
     for (int64_t i = 0; i < operand(op)->rank() && offset != offsets.end(); ++i) {
       if (std::ranges::count(dropped, i) == 0) tie(operand(op), i, result(op), *offset++);
+    }
+  }
+
+  // JAX says how many leading dimensions are a batch, as of the matrices that go to LAPACK.
+  void custom_call(const Operation& op) {
+    const Attribute* count =
+        Attributes(op).nested("mhlo.frontend_attributes").find("num_batch_dims");
+    if (count == nullptr) return elementwise(op);
+    int64_t batch = 0;
+    std::from_chars(count->text.data(), count->text.data() + count->text.size(), batch);
+    for (const mlir::Value* value : join(op.operands, op.results)) {
+      for (int64_t i = 0; i < std::min(batch, operand(op)->rank()); ++i)
+        tie(operand(op), i, tensors_.at(value), i);
     }
   }
 

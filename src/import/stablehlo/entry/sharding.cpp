@@ -141,15 +141,6 @@ Arrays reshard(Op& op) {
   return {redistribute(x, wanted)};
 }
 
-// Its function gives the meaning of the op on whole tensors.
-Arrays custom_partitioning(Op& op) {
-  const Operation* function = op.translator.program().callee(op.syntax);
-  op.require(function != nullptr, "names no function");
-  require_compatible(op, types_of(op.syntax.operands), function_type(*function).members,
-                     "its operands");
-  return op.translator.call(*function, op.operands);
-}
-
 Arrays older_annotation(Op& op) {
   op.require(op.translator.program().partitions() == 1,
              "is a GSPMD annotation; export with jax_use_shardy_partitioner, the default");
@@ -169,7 +160,6 @@ constexpr OpDefinition kShardingOps[] = {
     {"@Sharding", older_annotation, 1},
     {"@SPMDFullToShardShape", older_annotation, 1},
     {"@SPMDShardToFullShape", older_annotation, 1},
-    {"@CustomSPMDPartitioning", custom_partitioning, kVariadic, kAnyType, kVariadic},
     {"@LayoutConstraint", pass_along, 1, kShards},
     {"@annotate_device_placement", pass_along, 1, kShards},
     {"@xla.sdy.FuncResultSharding", pass_along, 1, kShards},

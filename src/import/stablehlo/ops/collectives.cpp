@@ -188,6 +188,10 @@ Array combine_layers(const Op& op, const Combiner& combiner, const Array& given)
   return total;
 }
 
+Expr rank(const Op& op) {
+  return {op.builder, own_rank(op.builder, op.translator.program().ranks())};
+}
+
 Arrays all_gather_op(Op& op) {
   const RankGroups groups = read_groups(op, ids_of_combination(op));
   size_t number = 0;
@@ -201,13 +205,36 @@ Arrays all_gather_op(Op& op) {
   });
 }
 
+// All ranks run one program, so each totals every group, and keeps its own.
+Array reduce_uneven_groups(const Op& op, const Combiner& combiner, const Array& x,
+                           const RankGroups& groups) {
+  if (op.translator.only_verifies()) return combiner.promote(op, {x})[0];
+  const int64_t ranks = op.translator.program().ranks();
+  std::vector<int64_t> all(ranks);
+  std::iota(all.begin(), all.end(), 0);
+  Array own = combiner.promote(op, {x})[0];
+  const Array stack = stack_pieces(op, graph::all_gather, own, x.shape, {all});
+  for (const std::vector<int64_t>& group : groups) {
+    if (group.size() < 2) continue;
+    Expr is_member = rank(op) == group[0];
+    Array total = stack.map(index_along, 0, group[0]);
+    for (const int64_t member : std::span(group).subspan(1)) {
+      is_member = is_member | (rank(op) == member);
+      total.parts = apply_elementwise(op, combiner.block,
+                                      all_parts({total, stack.map(index_along, 0, member)}));
+    }
+    own = total.zip(own, [&](Expr a, Expr b) { return select(is_member, a, b); });
+  }
+  return own;
+}
+
 Arrays all_reduce(Op& op) {
   const RankGroups groups = read_groups(op, ids_of_combination(op), /*is_ragged=*/true);
   const int64_t members = std::ssize(groups[0]);
   return for_each_operand(op, [&](const Array& x) {
     const Combiner combiner(op, computation(op), {x});
     if (std::ranges::any_of(groups, [&](auto& group) { return group.size() != members; }))
-      op.unsupported("has groups of different sizes");
+      return reduce_uneven_groups(op, combiner, x, groups);
     const Dim count = element_count(x.shape);
     if (members == 1 || count.constant().value_or(kLeastSharedElements) < kLeastSharedElements)
       return combine_layers(op, combiner, stack_pieces(op, graph::all_gather, x, x.shape, groups));
@@ -286,9 +313,6 @@ Arrays collective_broadcast(Op& op) {
   return transfer(op, rows, graph::broadcast_from_first);
 }
 
-Expr rank(const Op& op) {
-  return {op.builder, own_rank(op.builder, op.translator.program().ranks())};
-}
 Arrays partition_id(Op& op) { return op.result(rank(op) % op.translator.program().partitions()); }
 Arrays replica_id(Op& op) { return op.result(rank(op) / op.translator.program().partitions()); }
 
