@@ -155,6 +155,18 @@ def test_the_wheel_has_the_licences_of_its_libraries(venv):
     assert bundled | {"llvm-22", "rapidjson"} <= licences
 
 
+def test_the_plugin_agrees_with_the_newest_jax(wheels, tmp_path):
+    """The checkout's own JAX is the oldest that is supported."""
+    python = find_python(VERSIONS[-1])
+    (wheel,) = wheels.glob("*-cp312-abi3-*.whl")
+    for_the_tests = "flatbuffers", "pytest", "pytest-xdist", "safetensors"
+    venv = install(python, tmp_path / "venv", f"{wheel}[jax]", *for_the_tests)
+    tests = ROOT / "tests/jax_plugin"
+    # Flax follows JAX's releases at a distance.
+    printed = shell(venv / "bin/pytest", tests, "--ignore", tests / "test_flax.py")
+    assert " passed" in printed
+
+
 def test_the_wheel_for_later_pythons_keeps_to_the_stable_abi(wheels):
     find_python(*VERSIONS[1:])
     (wheel,) = wheels.glob("*-cp312-abi3-*.whl")

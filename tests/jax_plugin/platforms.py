@@ -13,5 +13,7 @@ def on_xla(function, *arguments):
 
 
 def python(script, **variables):
-    environment = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"} | variables
+    environment = {
+        name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"
+    } | variables
     return execute(sys.executable, "-c", script, env=environment, cwd=ROOT).succeeds()

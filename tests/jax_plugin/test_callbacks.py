@@ -26,7 +26,9 @@ def test_debug_print_in_a_loop(capsys, ordered):
     assert (total, capsys.readouterr().out) == (6, "1 after 0\n2 after 1\n3 after 3\n")
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int8", "bool", "bfloat16", "complex64", "int4", "uint2", "float4_e2m1fn"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", "int8", "bool", "bfloat16", "complex64", "int4", "uint2", "float4_e2m1fn"]
+)
 def test_pure_callback(dtype):
     def flip(x):
         return jax.pure_callback(lambda x: np.asarray(x)[::-1], x, x, vmap_method="sequential")

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from commands import execute
 from jax import lax
+from jax.experimental.layout import Format, Layout
 
 from against_xla import assert_close, noise
 from platforms import on_xla, python
@@ -185,6 +186,12 @@ def test_a_function_describes_its_work_and_its_layouts():
     ((taken,), _), given = compiled.input_formats, compiled.output_formats
     assert taken == given == jnp.ones((8, 8)).format
     assert given.layout.major_to_minor == (0, 1)
+
+
+def test_another_layout_is_refused():
+    by_columns = Format(Layout((1, 0)), jnp.ones(1).sharding)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="row-major"):
+        jax.device_put(noise(2, 3), by_columns)
 
 
 def test_dce_sink_changes_nothing():

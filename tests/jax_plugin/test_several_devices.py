@@ -25,5 +25,7 @@ def test_there_are_as_many_as_the_cpu_has(statement, variables):
 
 def test_programs_on_four_devices():
     folder = ROOT / "tests/jax_plugin/devices"
-    printed = shell(sys.executable, "-m", "pytest", folder, JAX_PLATFORMS="tenon", JAX_NUM_CPU_DEVICES="4")
+    printed = shell(
+        sys.executable, "-m", "pytest", folder, JAX_PLATFORMS="tenon", JAX_NUM_CPU_DEVICES="4"
+    )
     assert " passed" in printed

@@ -116,6 +116,18 @@ def test_it_stays_within_its_bound_and_drops_what_was_used_longest_ago(cache):
     assert (cache / "notes.txt").exists()
 
 
+def test_a_full_folder_makes_room_for_many_entries_at_once(cache, monkeypatch):
+    monkeypatch.setenv("TENON_CACHE_MEGABYTES", "100")
+    tenon.compile(program(0))
+    for number in range(4096):
+        (cache / f"{number:064x}.tenon-cache").write_text("old")
+    counts = []
+    for number in range(1, 4):
+        tenon.compile(program(number))
+        counts.append(len(entries(cache)))
+    assert counts == [3584, 3585, 3586]
+
+
 @pytest.mark.parametrize(
     "damage", [lambda b: b[:-9], lambda b: b"", lambda b: b[:200] + bytes(64) + b[264:]]
 )

@@ -43,7 +43,9 @@ def install() -> None:
     lowering.wrap_rule(buffer_callback.buffer_callback_p, _emit_as_for_the_cpu)
 
 
-def _emit_as_for_the_cpu(emit: Callable[..., Any], ctx: Any, *arguments: Any, **options: Any) -> Any:
+def _emit_as_for_the_cpu(
+    emit: Callable[..., Any], ctx: Any, *arguments: Any, **options: Any
+) -> Any:
     module = ctx.module_context
     if tuple(module.platforms) != (PLATFORM,):
         return emit(ctx, *arguments, **options)

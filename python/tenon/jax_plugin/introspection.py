@@ -42,5 +42,7 @@ def _report_no_shards(rule: Any, context: Any, value: Any, *, callback: Callable
     mesh = getattr(axes, "mesh", None)
     if mesh is None and len(axes.device_assignment) == 1:
         return rule(context, value, callback=callback)
-    callback(jax.NamedSharding(mesh or jax.sharding.Mesh(axes.device_assignment, "devices"), jax.P()))
+    callback(
+        jax.NamedSharding(mesh or jax.sharding.Mesh(axes.device_assignment, "devices"), jax.P())
+    )
     return []

@@ -11,6 +11,7 @@ from jax._src import custom_partitioning
 from jax._src.export import _export
 from jax._src.interpreters import mlir
 from jax._src.lax import lax as lax_internals
+from jax._src.lax import parallel
 from jax._src.lax.control_flow import conditionals
 from jax.extend.core import jaxpr_as_fun
 from jax.extend.random import threefry2x32_p
@@ -31,6 +32,8 @@ def install() -> None:
     wrap_rule(conditionals.cond_p, _take_the_cpus_branch)
     wrap_rule(_export.call_exported_p, _call_the_cpus_export)
     wrap_rule(custom_partitioning.custom_partitioning_p, _call_on_whole_arrays)
+    if hasattr(jax.lax, "psum_scatter_start"):
+        _finish_collectives_as_they_start()
 
 
 def wrap_rule(primitive: Any, wrapper: Callable[..., Any]) -> None:
@@ -97,3 +100,17 @@ def _call_the_cpus_export(rule: Any, context: Any, *operands: Any, exported: Any
 def _call_on_whole_arrays(_: Any, context: Any, *operands: Any, call: Any, **__: Any) -> Any:
     """Nothing outside a shard_map is partitioned, so `custom_partitioning` has no part to play."""
     return mlir.lower_fun(jaxpr_as_fun(call))(context, *operands)
+
+
+def _finish_collectives_as_they_start() -> None:
+    """A future is then the array itself."""
+
+    def start(rule: Any, context: Any, *operands: Any, **parameters: Any) -> Any:
+        context = context.replace(avals_out=[future.inner_aval for future in context.avals_out])
+        return rule(context, *operands, **parameters, is_async=False)
+
+    for name, primitive in vars(parallel).items():
+        if name.endswith("_start_p"):
+            wrap_rule(primitive, start)
+        elif name.endswith("_done_p"):
+            wrap_rule(primitive, lambda _rule, _context, future: [future])

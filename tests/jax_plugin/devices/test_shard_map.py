@@ -72,7 +72,10 @@ def test_some_axes_may_be_automatic_and_then_manual_within():
     def program(mesh):
         def outer(x):
             inner = jax.shard_map(
-                lambda y: y * lax.psum(y, "b"), in_specs=P(None, "b"), out_specs=P(None, "b"), axis_names={"b"}
+                lambda y: y * lax.psum(y, "b"),
+                in_specs=P(None, "b"),
+                out_specs=P(None, "b"),
+                axis_names={"b"},
             )
             return inner(x) + lax.psum(x, "a") * lax.axis_index("a")
 
@@ -85,7 +88,9 @@ def test_some_axes_may_be_automatic_and_then_manual_within():
 
 def test_hundreds_of_operands_among_other_work():
     mesh = make_mesh(shape=(4,))
-    total = jax.shard_map(lambda xs: lax.psum(sum(xs), "a"), mesh=mesh, in_specs=P("a"), out_specs=P())
+    total = jax.shard_map(
+        lambda xs: lax.psum(sum(xs), "a"), mesh=mesh, in_specs=P("a"), out_specs=P()
+    )
     result = jax.jit(lambda xs: total(xs) + 1)([np.full(4, k, np.float32) for k in range(200)])
     np.testing.assert_array_equal(result, [4 * sum(range(200)) + 1])
 
@@ -93,7 +98,11 @@ def test_hundreds_of_operands_among_other_work():
 def test_pmap_trains_in_place():
     def train(platform):
         @functools.partial(
-            jax.pmap, axis_name="i", in_axes=(0, 0, None), donate_argnums=0, devices=jax.devices(platform)
+            jax.pmap,
+            axis_name="i",
+            in_axes=(0, 0, None),
+            donate_argnums=0,
+            devices=jax.devices(platform),
         )
         def step(w, x, rate):
             return w - rate * lax.pmean(jax.grad(lambda w: jnp.tanh(x @ w).sum())(w), "i")
@@ -112,3 +121,16 @@ def test_pmap_trains_in_place():
 def test_pmap_on_some_of_the_devices():
     result = jax.pmap(lambda x: lax.psum(x, "i"), "i")(np.float32([1, 2, 3]))
     assert (result.tolist(), len(result.devices())) == ([6, 6, 6], 3)
+
+
+def test_groups_of_different_sizes():
+    total = jax.pmap(lambda x: lax.psum(x, "i", axis_index_groups=[[1], [0, 3, 2]]), "i")
+    assert total(np.float32([1, 2, 4, 8])).tolist() == [13, 2, 13, 13]
+
+
+@pytest.mark.skipif(not hasattr(lax, "psum_scatter_start"), reason="this JAX has none")
+def test_an_asynchronous_collective():
+    def body(x):
+        return lax.psum_scatter_start(x, "a", tiled=True).done()
+
+    agree(lambda mesh: jax.jit(on_tiles(body, mesh))(noise(8, 8)))

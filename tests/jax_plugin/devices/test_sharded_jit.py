@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import P, lax
+from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import AxisType
 
 from against_xla import noise
@@ -15,6 +16,7 @@ FUNCTIONS = {
     "product": lambda x: x @ noise(12, 6),
     "softmax": jax.nn.softmax,
     "reshape": lambda x: x.reshape(4, 2, 1, 12),
+    "argmax": lambda x: x.argmax(1),
     "scan": lambda x: lax.scan(lambda y, _: (y * x, y), x, length=3),
     "branch": lambda x: lax.cond(x[0, 0] > 0, jnp.sin, jnp.cos, x),
     "lookup": lambda x: jnp.asarray(noise(5, 2))[(x > 0).astype(int)],
@@ -46,14 +48,21 @@ def test_explicit_axes():
         with jax.set_mesh(mesh):
             x, w = put(noise(8, 6), mesh, "a", None), put(noise(6, 4), mesh, None, "b")
             y = jax.jit(lambda x, w: jnp.sin(x @ w))(x, w)
-            return y, y.sum(0), jax.sharding.reshard(y, P("b")), jnp.zeros((4, 2), out_sharding=P("a"))
+            return (
+                y,
+                y.sum(0),
+                jax.sharding.reshard(y, P("b")),
+                jnp.zeros((4, 2), out_sharding=P("a")),
+            )
 
     agree(program, kind=AxisType.Explicit)
 
 
 def test_keys_stay_sharded():
     def program(mesh):
-        keys = jax.jit(jax.vmap(jax.random.split))(put(jax.random.split(jax.random.key(0), 4), mesh, "a"))
+        keys = jax.jit(jax.vmap(jax.random.split))(
+            put(jax.random.split(jax.random.key(0), 4), mesh, "a")
+        )
         return jax.random.key_data(keys), jax.vmap(jax.random.uniform)(keys[:, 0])
 
     agree(program)
@@ -64,7 +73,13 @@ def test_arrays_move_between_devices_and_shardings():
         x = put(noise(4, 8), mesh, "a", "b")
         alone = jax.device_put(x, mesh.devices[1, 0])
         back = put(alone + 1, mesh, None, "a")
-        return put(x, mesh, "b"), put(x, mesh), alone * 2, back, jax.device_put(alone, mesh.devices[1, 1])
+        return (
+            put(x, mesh, "b"),
+            put(x, mesh),
+            alone * 2,
+            back,
+            jax.device_put(alone, mesh.devices[1, 1]),
+        )
 
     agree(program, order=(1, 3, 2, 0))
 
@@ -99,3 +114,26 @@ def test_a_compiled_function_describes_itself():
     assert compiled.cost_analysis()["flops"] == 2 * 8 * 8 * 16 / 4
     assert compiled.memory_analysis().argument_size_in_bytes == x.nbytes / 2
     assert "dot" in compiled.as_text()
+
+
+def test_so_does_one_with_collectives():
+    total = jax.shard_map(
+        lambda x: lax.psum(x, "a"), mesh=make_mesh(), in_specs=P("a"), out_specs=P()
+    )
+    assert "all_gather" in jax.jit(total).lower(noise(4)).compile().as_text()
+
+
+def test_an_op_that_brings_its_own_partitioning():
+    double = custom_partitioning(lambda x: x * 2)
+    double.def_partition(
+        lambda mesh, given, result: (mesh, lambda x: x * 2, result.sharding, (given[0].sharding,)),
+        sharding_rule="i j -> i j",
+    )
+    agree(lambda mesh: jax.jit(double)(put(noise(4, 4), mesh, "a")))
+
+
+def test_an_intermediate_array_is_whole():
+    seen = []
+    inspect = jax.jit(lambda x: jax.debug.inspect_array_sharding(x, callback=seen.append) or x + 1)
+    inspect(put(noise(4), make_mesh(), "a"))
+    assert [(len(each.device_set), each.is_fully_replicated) for each in seen] == [(4, True)]
