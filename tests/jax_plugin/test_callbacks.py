@@ -1,3 +1,5 @@
+import gc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -97,6 +99,16 @@ def test_a_users_own_rule_may_emit_a_callback():
 def test_a_callback_takes_hundreds_of_arrays():
     arrays = list(np.arange(300, dtype=np.float32))
     assert jax.jit(lambda xs: jax.pure_callback(sum, xs[0], xs))(arrays) == sum(range(300))
+
+
+def test_a_callback_lives_as_long_as_its_executable():
+    compiled = jax.jit(lambda x: jax.pure_callback(np.negative, x, x)).lower(1.0).compile()
+    executable = compiled.runtime_executable()
+    del compiled
+    jax.clear_caches()
+    gc.collect()
+    (result,) = executable.execute([jnp.float32(2)])
+    assert result == -2
 
 
 def test_one_cached_module_serves_each_programs_own_callbacks(tmp_path):

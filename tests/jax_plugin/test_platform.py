@@ -182,7 +182,7 @@ def test_a_function_describes_its_work_and_its_layouts():
     compiled = lowered.compile()
     assert lowered.cost_analysis()["flops"] == compiled.cost_analysis()["flops"] == 2 * 8**3
     assert compiled.cost_analysis()["bytes accessed"] >= 2 * 4 * 8 * 8
-    assert "= dot " in compiled.as_text()
+    assert "f32[8, 8] = fusion" in compiled.as_text()
     ((taken,), _), given = compiled.input_formats, compiled.output_formats
     assert taken == given == jnp.ones((8, 8)).format
     assert given.layout.major_to_minor == (0, 1)

@@ -32,7 +32,7 @@ class _Program:
     callbacks: Sequence[Callable[..., Any]]
 
 
-# JAX keeps each alive, with what it has lowered and compiled.
+# Its first callback keeps each alive, and whatever JAX has lowered or compiled keeps that.
 _programs: "weakref.WeakValueDictionary[str, _Program]" = weakref.WeakValueDictionary()
 
 
@@ -49,14 +49,14 @@ def _emit_as_for_the_cpu(
     module = ctx.module_context
     if tuple(module.platforms) != (PLATFORM,):
         return emit(ctx, *arguments, **options)
+    on_the_cpu = module.replace(platforms=("cpu",), backend=None)
+    emitted = emit(ctx.replace(module_context=on_the_cpu), *arguments, **options)
     attributes = module.module.operation.attributes
     if _KEY_ATTRIBUTE not in attributes:
         key = secrets.token_hex(16)
         attributes[_KEY_ATTRIBUTE] = ir.StringAttr.get(key)
-        _programs[key] = program = _Program(module.host_callbacks)
-        module.add_keepalive(program)
-    on_the_cpu = module.replace(platforms=("cpu",), backend=None)
-    return emit(ctx.replace(module_context=on_the_cpu), *arguments, **options)
+        module.host_callbacks[0].program = _programs[key] = _Program(module.host_callbacks)
+    return emitted
 
 
 class _Buffer(np.ndarray):
