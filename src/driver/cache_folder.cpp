@@ -168,7 +168,8 @@ void CacheFolder::store(const std::string& key, std::string_view contents) const
   const std::optional<fs::path> folder = find_private(path_, fits);
   if (!folder) return;
   std::optional<Tally> tally = Tally::read(*folder);
-  if (fits && !write_entry((*folder / key) += kExtension, contents).failed() && tally) {
+  const fs::path path = (*folder / key) += kExtension;
+  if (fits && !write_entry(path, contents).failed() && tally) {
     ++tally->files;
     tally->bytes += contents.size();
   }

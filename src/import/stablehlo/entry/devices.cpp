@@ -56,6 +56,19 @@ Expr place_table(Builder& builder, const PortShardings& shardings, int64_t ranks
   return {builder, builder.constant(std::move(table))};
 }
 
+// The body's entry is handed addresses, and takes their types on trust.
+void require_fitting_body(const Op& op, const PortShardings& shardings) {
+  size_t next = 0;
+  for (const mlir::Value* argument : op.syntax.regions[0].arguments) {
+    const mlir::Type& type = *argument->type;
+    if (type.kind != mlir::Type::Tensor) continue;
+    const Array& x = op.operands[next];
+    const Shape shard = held_shape(x.shape, shardings.arguments[next++], Scope::Body);
+    op.require(Element(type) == x.element && Shape(type.shape.begin(), type.shape.end()) == shard,
+               "has {} within its region, which is no shard of {}", type, x);
+  }
+}
+
 void rename_collectives(graph::Block& block) {
   const std::string_view prefix = abi::kCollectivePrefix;
   for (graph::Op& op : block.ops) {
@@ -123,6 +136,7 @@ Array unstack_shards(const Array& stack, const Shards& shards) {
 
 Arrays launch_body(Op& op, const PortShardings& shardings) {
   const Program& program = op.translator.program();
+  require_fitting_body(op, shardings);
   std::vector<const Operation*>& launched = op.translator.launched;
   if (std::ranges::count(launched, &op.syntax) == 0) launched.push_back(&op.syntax);
   const int64_t entry = 1 + (std::ranges::find(launched, &op.syntax) - launched.begin());
