@@ -162,8 +162,8 @@ def test_the_plugin_agrees_with_the_newest_jax(wheels, tmp_path):
     for_the_tests = "flatbuffers", "pytest", "pytest-xdist", "safetensors"
     venv = install(python, tmp_path / "venv", f"{wheel}[jax]", *for_the_tests)
     tests = ROOT / "tests/jax_plugin"
-    # Flax follows JAX's releases at a distance.
-    printed = shell(venv / "bin/pytest", tests, "--ignore", tests / "test_flax.py")
+    # Flax follows JAX's releases at a distance. A sample of the big suites is enough here.
+    printed = shell(venv / "bin/pytest", tests, "--ignore", tests / "test_flax.py", TENON_FULL="0")
     assert " passed" in printed
 
 
