@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "import/stablehlo/entry/jax_functions.h"
+#include "pjrt/shared_sum.h"
 
 namespace tenon::pjrt {
 namespace {
@@ -26,9 +27,12 @@ class Place {
   int rank() const { return rank_; }
   int size() const { return call.program.ranks(); }
 
-  void exchange(const exchanges::Transfers& sends, const exchanges::Transfers& receives) const {
+  Mail& mail() const {
     if (mail_ == nullptr) fail({}, "a collective is outside any shard_map");
-    mail_->exchange(rank_, sends, receives);
+    return *mail_;
+  }
+  void exchange(const exchanges::Transfers& sends, const exchanges::Transfers& receives) const {
+    mail().exchange(rank_, sends, receives);
   }
 
   Call& call;
@@ -118,6 +122,11 @@ void register_host_functions() {
   using namespace exchanges;
   register_function(stablehlo::kLaunchFunction, [](std::span<const tenon_value> arguments) {
     Launch(Place::get().call, arguments).run();
+  });
+  register_function(own_name("sum"), [](const tenon_dl_tensor& x, const tenon_dl_tensor& result,
+                                        std::string_view groups) {
+    const Place& place = Place::get();
+    shared_sum(place.mail(), place.rank(), own_group(place, groups), x, result);
   });
   register_function(own_name("rank"), give_rank);
   register_function(own_name("all_gather"), Collective<Place, all_gather>());

@@ -10,9 +10,6 @@ using exchanges::Transfer;
 // Up to here, a second copy takes less time than waiting for the reader.
 constexpr size_t kMostCopiedBytes = 4096;
 
-constexpr const char* kMismatch =
-    "the devices' collectives do not match: each in a group must make the same ones, in one order";
-
 }  // namespace
 
 Mail::Mail(int ranks, bool is_crowded) : channels_(static_cast<size_t>(ranks) * ranks) {
@@ -42,13 +39,19 @@ void Mail::exchange(int rank, const exchanges::Transfers& sends,
     if (send.bytes.size() > kMostCopiedBytes) await(rank, way.taken, way.posted);
   }
 } catch (...) {
-  // What this rank has posted is about to be freed. Nobody starts to read once the call has
+  // What this rank has posted is about to be freed. No visit begins once the call has
   // stopped.
   outcome_->fail(std::current_exception());
   for (const Seat& seat : seats_) {
-    while (seat.is_reading) std::this_thread::yield();
+    while (seat.is_visiting) std::this_thread::yield();
   }
   throw;
+}
+
+void Mail::visit(int rank, runtime::FunctionRef<void()> use) {
+  seats_[rank].is_visiting = true;
+  if (!outcome_->has_stopped()) use();
+  seats_[rank].is_visiting = false;
 }
 
 void Mail::post(int rank, const Transfer& send) {
@@ -71,9 +74,7 @@ void Mail::take(int rank, const Transfer& receive) {
   await(rank, way.posted, number + 1);
   const exchanges::Bytes bytes = way.messages[number % way.messages.size()].bytes;
   if (bytes.size() != receive.bytes.size()) throw std::runtime_error(kMismatch);
-  seats_[rank].is_reading = true;
-  if (!outcome_->has_stopped()) std::ranges::copy(bytes, receive.bytes.begin());
-  seats_[rank].is_reading = false;
+  visit(rank, [&] { std::ranges::copy(bytes, receive.bytes.begin()); });
   require_running();
   way.taken = number + 1;
   seats_[receive.rank].bell.ring();

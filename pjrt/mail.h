@@ -9,11 +9,15 @@
 #include "libraries/exchanges.h"
 #include "pjrt/bell.h"
 #include "pjrt/outcome.h"
+#include "runtime/base/function_ref.h"
 
 namespace tenon::pjrt {
 
 // What threads write stays this far apart, because prefetchers fetch lines in pairs.
 inline constexpr size_t kCacheLinePair = 128;
+
+inline constexpr const char* kMismatch =
+    "the devices' collectives do not match: each in a group must make the same ones, in one order";
 
 class Mail {
  public:
@@ -25,6 +29,10 @@ class Mail {
   // Returns when the bytes have come, and those that were sent may be overwritten. Throws if the
   // call has stopped, or if no rank can go on.
   void exchange(int rank, const exchanges::Transfers& sends, const exchanges::Transfers& receives);
+
+  // Lets the rank use other ranks' memory, unless the call has stopped. Each of them must be in an
+  // exchange with it afterwards, which keeps that memory alive.
+  void visit(int rank, runtime::FunctionRef<void()> use);
 
   // The rank will send and take no more.
   void leave(int rank) { seats_[rank].has_left = true; }
@@ -50,7 +58,7 @@ class Mail {
 
     Bell bell;
     std::atomic<bool> has_left = false;
-    std::atomic<bool> is_reading = false;  // a message
+    std::atomic<bool> is_visiting = false;
     // In a long wait, and under the mutex.
     const Counter* awaited = nullptr;
     uint64_t wanted = 0;

@@ -44,6 +44,10 @@ Value all_to_all(Builder& builder, Value x, const RankGroups& groups, const Shap
   return exchange(builder, "all_to_all", x, groups, shape);
 }
 
+Value shared_sum(Builder& builder, Value x, const RankGroups& groups) {
+  return exchange(builder, "sum", x, groups, builder.shape(x));
+}
+
 Value broadcast_from_first(Builder& builder, Value x, const RankGroups& groups) {
   return exchange(builder, "broadcast", x, groups, builder.shape(x));
 }

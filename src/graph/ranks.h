@@ -1,5 +1,5 @@
 // A program that runs as several processes, its ranks. All run one module, and learn which they are
-// from a host function. Other host functions move tensors between them, and never look inside.
+// from a host function. Other host functions move tensors between them.
 #pragma once
 
 #include <span>
@@ -24,6 +24,9 @@ Value own_rank(Builder& builder, int64_t ranks);
 Value all_gather(Builder& builder, Value x, const RankGroups& groups, const Shape& shape);
 // Piece i of x goes to member i of the group, and piece j of the result comes from member j.
 Value all_to_all(Builder& builder, Value x, const RankGroups& groups, const Shape& shape);
+// The sum of the group's tensors of f32 or f64, in its order. Only ranks that share memory offer
+// it.
+Value shared_sum(Builder& builder, Value x, const RankGroups& groups);
 // The tensor of the group's first member. A rank that is in no group gets zeros.
 Value broadcast_from_first(Builder& builder, Value x, const RankGroups& groups);
 // Each pair is a source and a target. A rank that is no target gets zeros.

@@ -29,6 +29,12 @@ def test_dlpack_copies_when_asked_and_when_it_must(device):
     np.testing.assert_array_equal(transposed + 0, noise(3, 5).T)
 
 
+def test_dlpack_while_tracing():
+    ones = jnp.ones(2)
+    add = jax.jit(lambda x: x + jnp.from_dlpack(np.ones(2)) + np.from_dlpack(ones))
+    assert add(1.0).tolist() == [3, 3]
+
+
 def test_what_dlpack_has_exported_outlives_a_donation():
     x = jnp.ones(1000) + 1
     there = np.from_dlpack(x)

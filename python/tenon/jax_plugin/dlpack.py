@@ -29,7 +29,7 @@ def _ask_the_cpu(method: Callable[..., Any], x: Any, **options: Any) -> Any:
     devices = list(x.sharding.device_set)
     if len(devices) > 1 or not _is_ours(devices[0]):
         return method(x, **options)
-    with jax.transfer_guard("allow"), jax.enable_x64():
+    with jax.transfer_guard("allow"), jax.enable_x64(), jax.ensure_compile_time_eval():
         alias = jax.device_put(np.asarray(x), jax.devices("cpu")[0])
     return method(alias, **options)
 
@@ -42,7 +42,7 @@ def _check_device(check: Callable[..., None], device: Any, source: Any, *others:
 def _place_array(place: Callable[..., Any], x: Any, device: Any, source: Any, *others: Any) -> Any:
     """With no device named, the array goes to Tenon if that is the default."""
     target = device or get_default_device()
-    if not (_is_ours(target) and source.platform == "cpu"):
+    if isinstance(x, jax.core.Tracer) or not (_is_ours(target) and source.platform == "cpu"):
         return place(x, device, source, *others)
     with jax.transfer_guard("allow"):
         return place(jax.device_put(np.asarray(x), device), device, target, *others)

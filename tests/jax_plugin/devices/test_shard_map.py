@@ -55,6 +55,14 @@ def test_any_type_crosses(dtype, around):
     np.testing.assert_array_equal(np.asarray(result), np.roll(x, 2, 0), strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_a_large_sum_of_any_length_goes_in_the_order_of_the_group(dtype):
+    x = (noise(4, 9001) * 1e4).astype(dtype)
+    with jax.enable_x64():
+        totals = jax.pmap(lambda x: lax.psum(x, "i"), "i")(x)
+    np.testing.assert_array_equal(totals, [x[0] + x[1] + x[2] + x[3]] * 4)
+
+
 def test_it_runs_eagerly():
     agree(lambda mesh: on_tiles(BODIES["psum"], mesh)(put(noise(4, 4), mesh, "a", "b")))
 

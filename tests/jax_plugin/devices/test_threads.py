@@ -82,6 +82,18 @@ def test_a_collective_that_some_devices_skip_is_an_error(on_each_device):
     np.testing.assert_array_equal(skipping(RANKS + 2), [14] * 4)
 
 
+def test_a_large_sum_that_meets_another_collective_is_an_error(on_each_device):
+    def body(x):
+        return lax.cond(
+            x[0] > 1,
+            lambda: lax.psum(x + jnp.arange(9000), "a").max(keepdims=True),
+            lambda: lax.all_gather(x + jnp.arange(8), "a").max().reshape(1),
+        )
+
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="collectives do not match"):
+        on_each_device(body)(RANKS)
+
+
 def test_threads_and_a_child_share_a_function(on_each_device):
     total, mesh = on_each_device(lambda x: lax.psum(x, "a")), make_mesh(shape=(4,))
 

@@ -1,5 +1,6 @@
 // The ops by which ranks talk. Ranks only exchange tensors, and generated code combines them, in
 // the order of the group. So any type and region will do, and every rank gets the same bits.
+// A large sum through shared memory is the exception: it reads the terms where they lie.
 
 #include <algorithm>
 #include <numeric>
@@ -228,6 +229,11 @@ Array reduce_uneven_groups(const Op& op, const Combiner& combiner, const Array& 
   return own;
 }
 
+bool adds_wide_floats(const Combiner& combiner, const Array& x) {
+  return combiner.is(ScalarOp::Add) && combiner.elements[0] == x.element &&
+         (x.element == Element(kF32) || x.element == Element(kF64));
+}
+
 Arrays all_reduce(Op& op) {
   const RankGroups groups = read_groups(op, ids_of_combination(op), /*is_ragged=*/true);
   const int64_t members = std::ssize(groups[0]);
@@ -238,6 +244,8 @@ Arrays all_reduce(Op& op) {
     const Dim count = element_count(x.shape);
     if (members == 1 || count.constant().value_or(kLeastSharedElements) < kLeastSharedElements)
       return combine_layers(op, combiner, stack_pieces(op, graph::all_gather, x, x.shape, groups));
+    if (op.translator.program().ranks_share_memory() && adds_wide_floats(combiner, x))
+      return exchange(op, graph::shared_sum, x, groups);
     const Dim share = ceil_div(count, members);
     const auto total_of = [&](const Array& terms, const Shape& shape) {
       const Array shares = stack_pieces(op, graph::all_to_all, terms, {share}, groups);
