@@ -169,9 +169,17 @@ class BodyEmitter {
       limit(is_signed ? llvm::Intrinsic::smin : llvm::Intrinsic::umin, wide(INT64_MAX));
       if (is_signed) limit(llvm::Intrinsic::smax, wide(INT64_MIN));
     }
-    x = ir_.CreateIntCast(x, index, is_signed);
+    // Narrow lanes are clamped before they are widened, since few targets can clamp an i64's.
+    const int64_t high = bind.high.constant().value_or(-1);
+    const bool clamps_first = from.element.bits == 32 && from.lanes > 1 && bind.low == 0 &&
+                              high >= 0 && high <= INT32_MAX;
+    if (clamps_first) {
+      if (is_signed) limit(llvm::Intrinsic::smax, llvm::ConstantInt::get(x->getType(), 0));
+      limit(llvm::Intrinsic::umin, llvm::ConstantInt::get(x->getType(), high));
+    }
+    x = ir_.CreateIntCast(x, index, is_signed && !clamps_first);
     // A byte is within a table of 256 as it is.
-    if (from.element != kU8 || bind.low != 0 || bind.high != UINT8_MAX) {
+    if (!clamps_first && (from.element != kU8 || bind.low != 0 || bind.high != UINT8_MAX)) {
       limit(llvm::Intrinsic::smin, indices_.evaluate(bind.high, index));
       limit(llvm::Intrinsic::smax, indices_.evaluate(bind.low, index));
     }
