@@ -89,8 +89,8 @@ class Grouper {
   const Shape& shape(Value value) const { return function_.type(value).shape; }
 
   bool has_own_loops(const Op& op) const {
-    return op.is<Concatenate, Scatter, Scan, Sort, TopK, AttentionGradient, WinogradGradient,
-                 Fourier, LinearAlgebra>() ||
+    return op.is<Concatenate, Scatter, Scan, Sort, AttentionGradient, WinogradGradient, Fourier,
+                 LinearAlgebra>() ||
            (op.is<Copy>() && function_.type(op.results[0]).is_quantized());
   }
 
@@ -187,10 +187,36 @@ class Grouper {
         if (!first || groups_[group].position < groups_[*first].position) first = group;
       }
     }
-    if (!first || groups_[*first].block != &block || !try_to_join(op, *first)) {
-      start_group(op, block, needed);
-    }
+    const bool joins = first ? groups_[*first].block == &block && try_to_join(op, *first)
+                             : try_to_join_sibling(op, block);
+    if (!joins) start_group(op, block, needed);
     for (const Value result : op.results) needs_[result] = {};
+  }
+
+  // The parts of a loop's state often come from the same work, as the two bounds of a binary search
+  // do. One kernel then makes them all, and that work is never stored.
+  bool try_to_join_sibling(const Op& op, const Block& block) {
+    const Value result = op.results[0];
+    const FusionTraits& made = traits_[result];
+    if (&block == &function_.body || !op.is<Elementwise>() || made.follows_anchor ||
+        made.follows_reduction || needs_[result].in_memory_by != kEndOfBlock)
+      return false;
+    const Demand wanted = {Demand::Once, own_index(shape(result))};
+    for (const Value operand : op.operands) {
+      const Op* maker = definitions_[operand];
+      if (!maker || !maker->is<Elementwise, Gather>() || traits_[operand].is_free) continue;
+      for (const auto& [number, demands] : needs_[operand].by_group) {
+        const Group& group = groups_[number];
+        if (group.block != &block || group.kind != Group::Open || group.has_inner ||
+            group.awaits_anchor || group.domain != shape(result) ||
+            demands != std::vector{wanted} || group.members.size() >= kMaxMembers ||
+            group.results.size() >= kMaxResults || passes_an_update(op, group))
+          continue;
+        add_member(number, op, wanted, {result});
+        return true;
+      }
+    }
+    return false;
   }
 
   // The axes that `op`, read as `wanted`, would have the group reduce over, or skip when it is

@@ -16,6 +16,19 @@ using namespace graph;
 constexpr int64_t kMaxStackTensor = 256;
 constexpr int64_t kMaxStackTotal = 16384;
 
+// Whether the op reads these tensors only at the row-major position of the element that it makes.
+bool keeps_places(const Function& function, const Op& op, const std::unordered_set<Value>& read) {
+  if (!op.is<View, Gather>()) return op.is<Elementwise>();
+  const Shape &from = function.type(op.operands[0]).shape, &to = function.type(op.results[0]).shape;
+  if (const auto* view = op.as<View>()) {
+    return pick(from, long_axes(from)) == pick(to, long_axes(to)) &&
+           pick(view->source, long_axes(from)) == pick(own_index(to), long_axes(to));
+  }
+  return !read.contains(op.operands[0]) && std::ranges::all_of(op.operands, [&](Value start) {
+    return !read.contains(start) || function.type(start).shape == to;
+  });
+}
+
 // Whether each element of a fusion's operand is last read as the same element of a result is made.
 bool may_overwrite(const Function& function, const Op& op, size_t operand, size_t result) {
   const Fusion& fusion = *op.as<Fusion>();
@@ -30,7 +43,7 @@ bool may_overwrite(const Function& function, const Op& op, size_t operand, size_
   for (const Op& member : region.ops) {
     bool is_derived = false;
     for_each_use(member, [&](Value value) { is_derived |= derived.contains(value); });
-    if (is_derived && !member.is<Elementwise>()) return false;
+    if (is_derived && !keeps_places(function, member, derived)) return false;
     if (is_derived && !(is_stored_last && member.results[0] == region.results[result]))
       derived.insert(member.results[0]);
   }
