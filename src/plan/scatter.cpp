@@ -10,6 +10,16 @@ namespace {
 
 // To find an update's place, and wait for what is there. The lanes of a vector share it.
 constexpr double kWorkOfPlacing = 8;
+// The processor fetches the cache lines around each that is read, whichever task they are for.
+constexpr int64_t kNarrowestStripBytes = 4 * kCacheLine;
+
+// Where rows of updates go in order, each task takes a strip of them all.
+void keep_strips_wide(Nest& updates, const Accesses& accesses) {
+  Nest::Level& row = updates.levels.back();
+  if (row.steps_per_task == 0 || row.lanes == 1) return;
+  const int64_t step_bytes = int64_t{row.lanes} * accesses.widest_bytes;
+  row.steps_per_task = std::max(row.steps_per_task, kNarrowestStripBytes / step_bytes);
+}
 
 // A pass through a dense tensor, as a map would make it.
 Nest nest_over_elements(const Shape& shape, const Accesses& like) {
@@ -32,6 +42,7 @@ ScatterPlan plan_scatter(const ScatterProblem& problem) {
 
   const auto ordered = std::ranges::find_if(parts.levels, &Nest::Level::is_ordered);
   if (ordered == parts.levels.end()) return plan;
+  keep_strips_wide(plan.updates, accesses);
   const double updates = estimate_count(accesses.domain);
   const double work = accesses.work() + kWorkOfPlacing / parts.lanes();
   const double tasks = estimate(plan.updates.tasks());
