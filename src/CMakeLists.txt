@@ -66,8 +66,8 @@ target_compile_options(tenon_optimize PRIVATE -Wno-deprecated-declarations)
 
 tenon_library(lower/math tenon_loops)
 tenon_library(lower tenon_optimize tenon_lower_math)
-file(GLOB linear_algebra CONFIGURE_DEPENDS lower/linear_algebra/*.cpp)
-target_sources(tenon_lower PRIVATE ${linear_algebra})
+file(GLOB families CONFIGURE_DEPENDS lower/linear_algebra/*.cpp lower/sort/*.cpp)
+target_sources(tenon_lower PRIVATE ${families})
 target_include_directories(tenon_lower PRIVATE "${PROJECT_SOURCE_DIR}")
 
 tenon_library(codegen tenon_loops)

@@ -36,6 +36,5 @@ plan::Plan generate_scatter(Kernel& k, const graph::Op& scatter);
 plan::Plan generate_winograd_gradient(Kernel& k, const graph::Op& gradient);
 plan::Plan generate_scan(Kernel& k, const graph::Op& scan);
 plan::Plan generate_sort(Kernel& k, const graph::Op& sort);
-plan::Plan generate_top_k(Kernel& k, const graph::Op& top_k);
 
 }  // namespace tenon::lower

@@ -43,7 +43,6 @@ std::pair<std::string_view, plan::Plan> run_generator(Kernel& k) {
                            : op.is<WinogradGradient>()  ? generate_winograd_gradient
                            : op.is<Scan>()              ? generate_scan
                            : op.is<Sort>()              ? generate_sort
-                           : op.is<TopK>()              ? generate_top_k
                                                         : nullptr;
     if (!generator || (op.is<Copy>() && !k.type_of(op.results[0]).is_quantized()) ||
         (op.is<Concatenate>() && &op != &k.members.ops.back()))

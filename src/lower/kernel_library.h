@@ -18,6 +18,7 @@ class KernelLibrary {
   // Of a Fusion or a Copy. In a loop, a tiny kernel is worth inlining.
   const Phases& kernels_for(const graph::Function& source, const graph::Op& op, bool in_loop);
 
+  const plan::Plan& plan_of(const Phases& phases) const { return plans_.at(phases[0]); }
   KernelPlans take_plans() { return std::move(plans_); }
 
  private:

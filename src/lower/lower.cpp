@@ -145,11 +145,23 @@ class HostFunction {
       temporary.index = add_temporary({temporary.element, temporary.shape}, slot++, op.location);
       launch.buffers.push_back(b_.add_buffer(std::move(temporary)));
     }
-    for (const loops::FunctionId phase : phases) {
-      launch.callee = phase;
-      entry_.launched.insert(phase);
-      b_.append(launch);
+    for (int phase = 0; phase < std::ssize(phases); ++phase) {
+      launch.callee = phases[phase];
+      entry_.launched.insert(launch.callee);
+      const std::optional<Dim> parts = plan::paired_parts_of(entry_.kernels.plan_of(phases), phase);
+      parts ? launch_in_rounds(launch, *parts) : b_.append(launch);
     }
+  }
+
+  void launch_in_rounds(const loops::Launch& launch, const Dim& parts) {
+    const loops::Variable joined = b_.variable(b_.index_value(1));
+    const auto has_pairs = [&] {
+      return b_.compute(ScalarOp::Less, {b_.read(joined), b_.index_value(parts)});
+    };
+    b_.loop_while(has_pairs, [&] {
+      b_.append(launch);
+      b_.write(joined, b_.compute(ScalarOp::Add, {b_.read(joined), b_.read(joined)}));
+    });
   }
 
   uint32_t add_temporary(const graph::Type& type, size_t slot, const Location& location) {

@@ -1,14 +1,10 @@
 #include "plan/moves.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace tenon::plan {
 namespace {
 
-// Both are mostly branches that cannot be foreseen.
-constexpr double kWorkPerComparison = 64;
-constexpr double kWorkPerCandidate = 32;
 // To find its scale, and round its elements.
 constexpr double kWorkPerGroup = 8 * graph::kGroupSize;
 // Pieces of a longer row share few cache lines or pages.
@@ -36,15 +32,6 @@ Nest map_over_all(const std::vector<Accesses>& pieces) {
 }
 
 }  // namespace
-
-NestPlan plan_sort(const Shape& rows, const Dim& length) {
-  const double size = estimate(length) + 1;
-  return {Nest(rows, kWorkPerComparison * size * std::log2(size))};
-}
-
-NestPlan plan_top_k(const Shape& rows, const Dim& length) {
-  return {Nest(rows, kWorkPerCandidate * estimate(length))};
-}
 
 NestPlan plan_quantize(const Shape& groups) { return {Nest(groups, kWorkPerGroup)}; }
 

@@ -1,4 +1,4 @@
-// Kernels that mostly put elements in their places: concatenations, sorts and the like.
+// Kernels that mostly put elements in their places: concatenations and the like.
 #pragma once
 
 #include "plan/nest.h"
@@ -9,10 +9,6 @@ namespace tenon::plan {
 struct NestPlan {
   Nest nest;
 };
-
-// Rows go side by side on different threads.
-NestPlan plan_sort(const Shape& rows, const Dim& length);
-NestPlan plan_top_k(const Shape& rows, const Dim& length);
 
 // A point is a group of elements that share a scale.
 NestPlan plan_quantize(const Shape& groups);

@@ -142,6 +142,26 @@ class PlanPrinter {
     if (plan.elements) line("private copies", to_string(plan.updates.tasks()));
   }
 
+  void operator()(const SortPlan& plan) {
+    const RecordLayout& records = plan.records;
+    line("order", records.words == 0
+                      ? "by the comparator"
+                      : fmt::format("by records of {} x {}, in {} lanes", records.words,
+                                    to_string(records.word), plan.lanes));
+    if (const auto& rows = plan.short_rows) {
+      line(fmt::format("rows of up to {}", rows->longest),
+           rows->lane_axis ? fmt::format("lanes along d{}", *rows->lane_axis)
+                           : "transposed into lanes");
+      line("groups", to_string(rows->groups));
+    }
+    if (const auto& rows = plan.long_rows) {
+      line("runs",
+           fmt::format("of up to {}, {} to a chunk", rows->longest_run, rows->runs_per_chunk));
+      line("chunks", to_string(rows->chunks));
+      line("merges across chunks", rows->is_split ? "a launch for each round" : "");
+    }
+  }
+
   void operator()(const ConcatenatePlan& plan) {
     constexpr std::array kOrders = {"", "side by side", "", "interleaved"};
     line("pieces", kOrders[plan.order]);
@@ -172,6 +192,14 @@ int phases_of(const Plan& plan) {
   const auto count = [](const auto& family) {
     if constexpr (requires { family.phases(); }) return family.phases();
     return 1;
+  };
+  return std::visit(count, plan);
+}
+
+std::optional<Dim> paired_parts_of(const Plan& plan, int phase) {
+  const auto count = [&](const auto& family) -> std::optional<Dim> {
+    if constexpr (requires { family.paired_parts(phase); }) return family.paired_parts(phase);
+    return std::nullopt;
   };
   return std::visit(count, plan);
 }

@@ -15,6 +15,7 @@
 #include "plan/rows.h"
 #include "plan/scan.h"
 #include "plan/scatter.h"
+#include "plan/sort.h"
 #include "plan/transpose.h"
 #include "plan/windows.h"
 #include "plan/winograd.h"
@@ -25,10 +26,12 @@ using Plan =
     std::variant<RowsPlan, ProductPlan, WindowsPlan, ChainedProductsPlan, ChainedWindowsPlan,
                  WinogradPlan, IntegerWinogradPlan, WinogradGradientPlan, FourierPlan,
                  LinearAlgebraPlan, AttentionPlan, AttentionGradientPlan, TransposePlan, ScanPlan,
-                 ScatterPlan, ConcatenatePlan, NestPlan>;
+                 ScatterPlan, SortPlan, ConcatenatePlan, NestPlan>;
 
 // How many kernels carry it out, one after another: more than one, if it splits a reduction.
 int phases_of(const Plan& plan);
+// If each launch of a phase joins parts in pairs: how many there are. It repeats until one is left.
+std::optional<Dim> paired_parts_of(const Plan& plan, int phase);
 
 // A line for each decision, indented, as "  name: value".
 std::string to_string(const Plan& plan);

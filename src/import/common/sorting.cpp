@@ -1,17 +1,20 @@
 #include "import/common/sorting.h"
 
 #include <bit>
+#include <cmath>
 
 #include "import/common/control_flow.h"
 #include "import/common/creation.h"
 #include "import/common/indexing.h"
+#include "import/common/real_math.h"
 #include "import/common/views.h"
 
 namespace tenon::importing {
 namespace {
 
-Expr sorts_before(Expr a, Expr b) {
-  return a.element().is_float() ? (a < b) | (is_nan(b) & ~is_nan(a)) : a < b;
+// This is how JAX spells it, and so the code generator knows it.
+Expr sort_key(Expr x) {
+  return x.element().is_float() ? total_order_key(select(is_nan(x), NAN, select(x == 0, 0, x))) : x;
 }
 
 }  // namespace
@@ -21,7 +24,8 @@ Extremes sort(Expr x, int along, bool descends) {
   const Expr positions = iota(builder, x.shape(), axis(along), position_type(x.size(along)));
   const graph::Type value = {x.element()}, position = {positions.element()};
   graph::Block order = builder.region({value, value, position, position}, [&](const Values& all) {
-    return values_of({sorts_before(x.with(all[descends]), x.with(all[!descends]))});
+    const Expr first = sort_key(x.with(all[descends]));
+    return values_of({first < sort_key(x.with(all[!descends]))});
   });
   const Values sorted = builder.append(graph::Sort{along}, values_of({x, positions}),
                                        types_of({x, positions}), {std::move(order)});

@@ -20,7 +20,7 @@ class CutFinder {
       cut_reduce(op.as<Reduce>()->axes);
     } else if (op.is<Fourier>()) {
       cut_fourier();
-    } else if (op.is<Elementwise, View, Gather, Pad, Concatenate, Scan, Sort, TopK>()) {
+    } else if (op.is<Elementwise, View, Gather, Pad, Concatenate, Scan, Sort>()) {
       for (const int a : long_axes(result())) cut_axis(a);
     }
   }
@@ -62,7 +62,7 @@ class CutFinder {
     if (const auto* joined = op_.as<Concatenate>()) return a == joined->axis;
     if (const auto* scan = op_.as<Scan>()) return a == scan->axis;
     if (const auto* sort = op_.as<Sort>()) return a == sort->axis;
-    return op_.is<TopK>() && a + 1 == result().size();
+    return false;
   }
 
   void cut_axis(int a) {

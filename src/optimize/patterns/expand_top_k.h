@@ -4,8 +4,8 @@
 
 namespace tenon::optimize {
 
-// Has each TopK choose among integers that are in the same order as its elements.
-// Needs: nothing is fused. Leaves: each TopK is of integers.
+// Makes each TopK a Sort: of its whole rows, or of the few groups in each that can hold the
+// largest. Needs: nothing is fused. Leaves: no TopK.
 void expand_top_k(graph::Module& module);
 
 }  // namespace tenon::optimize
