@@ -15,6 +15,13 @@ namespace {
 // Steps of elimination for one proof. The built-in kernels need fewer than 30.
 constexpr int kProofBudget = 200;
 constexpr size_t kMostAnswers = 1 << 14;
+// Each minimum or maximum of a sum doubles the facts that follow from it.
+constexpr int kMostOtherChoices = 5;
+
+bool is_choice(const Dim::Term& term) {
+  const Atom::Kind kind = term.monomial->atoms.back()->kind;
+  return kind == Atom::Min || kind == Atom::Max;
+}
 
 // Interval ends are worked out in a wider type. An unbounded end stands in as a number so large
 // that no bounded end cancels it.
@@ -139,7 +146,8 @@ void Facts::assume_nonnegative(const Dim& dim) {
   facts_.push_back(fact);
 
   // A lower bound on a minimum holds of both operands, and likewise for a maximum.
-  if (fact.slope != 0 && subject->kind == (fact.slope > 0 ? Atom::Min : Atom::Max)) {
+  if (fact.slope != 0 && subject->kind == (fact.slope > 0 ? Atom::Min : Atom::Max) &&
+      std::ranges::count_if(rest.terms(), is_choice) <= kMostOtherChoices) {
     assume_nonnegative(rest + slope * subject->lhs);
     assume_nonnegative(rest + slope * subject->rhs);
   }

@@ -41,7 +41,9 @@ def test_several_axes(device, name):
 def test_a_row_that_is_not_finite_spoils_no_other(device):
     x = signal("rfft", (9, 64), "f4")
     x[3, 5] = np.nan
-    assert np.isfinite(np.asarray(jnp.fft.rfft(x))).all(axis=1).tolist() == [i != 3 for i in range(9)]
+    assert np.isfinite(np.asarray(jnp.fft.rfft(x))).all(axis=1).tolist() == [
+        i != 3 for i in range(9)
+    ]
 
 
 @pytest.mark.parametrize("shape", [(9, 64), (4096,), (2, 446)])

@@ -87,7 +87,9 @@ def test_small_matrices_have_the_factors_that_lapack_gives(device, function, sha
 
 
 @pytest.mark.parametrize("on_left", [True, False])
-@pytest.mark.parametrize(("lower", "transposed", "unit"), [(1, 0, 0), (0, 0, 1), (1, 1, 1), (0, 1, 0)])
+@pytest.mark.parametrize(
+    ("lower", "transposed", "unit"), [(1, 0, 0), (0, 0, 1), (1, 1, 1), (0, 1, 0)]
+)
 def test_each_form_of_triangular_system(device, on_left, lower, transposed, unit):
     def solve(a, b):
         form = {"lower": lower, "transpose_a": transposed, "unit_diagonal": unit}
@@ -108,6 +110,24 @@ def test_tridiagonal_systems(device, batch):
         assert_close(jax.jit(solve)(*system), on_xla(solve, *system), 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("formula", "left", "right"),
+    [
+        ("ik,kj->ij", (40, 9), (9, 5)),
+        ("ikb,kbj->bij", (40, 9, 2), (9, 2, 5)),
+        ("ab,xby->xay", (4, 4), (20, 4, 2)),
+        ("ab,xby->xay", (2, 2), (4, 2, 16)),
+    ],
+)
+def test_complex_products_in_each_arrangement(device, formula, left, right):
+    random = np.random.default_rng(0)
+    z, w = (
+        random.standard_normal((*shape, 2), np.float32).view("c8")[..., 0]
+        for shape in (left, right)
+    )
+    assert_close(jnp.einsum(formula, z, w), np.einsum(formula, z, w), 1e-4)
+
+
 def test_a_singular_matrix_in_a_batch_is_found_exactly(device):
     a = np.tile(np.float32([[1, 2], [3, 4]]), (9, 1, 1))
     a[4] = [[3, 6], [1, 2]]
@@ -115,7 +135,9 @@ def test_a_singular_matrix_in_a_batch_is_found_exactly(device):
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
-@pytest.mark.parametrize("function", [jnp.linalg.eigvalsh, jnp.linalg.svdvals, lambda a: jnp.linalg.qr(a, "r")])
+@pytest.mark.parametrize(
+    "function", [jnp.linalg.eigvalsh, jnp.linalg.svdvals, lambda a: jnp.linalg.qr(a, "r")]
+)
 def test_no_square_overflows_or_vanishes(device, function, scale):
     a = matrices("definite", "float32", (4, 4))
     assert_close(np.asarray(function(a * np.float32(scale))) / scale, function(a), 1e-4)

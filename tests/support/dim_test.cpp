@@ -74,6 +74,14 @@ TEST(Facts, ProveAVectorTailInRange) {
   EXPECT_TRUE(facts.proves_at_most(8 * i + kLane, n - 1));
 }
 
+TEST(Facts, TakeASumOfManyMinimaWithoutTryingEachChoice) {
+  Dim sum = -1;
+  for (uint32_t k = 0; k < 60; ++k) sum = sum + min(Symbol{Symbol::Size, k}, 8);
+  Facts facts;
+  facts.assume_nonnegative(sum);
+  EXPECT_EQ(facts.inequalities().size(), 1);
+}
+
 TEST(Facts, ProveDivisionByASymbolInRange) {
   Facts facts;
   facts.assume_nonnegative(n - 1);

@@ -2,10 +2,41 @@
 
 #include <algorithm>
 
+#include "graph/indexing.h"
 #include "import/common/views.h"
 
 namespace tenon::importing {
 namespace {
+
+// So many rows pay for a copy of the other operand at twice its size.
+constexpr double kRowsWorthExpanding = 32;
+// With so many elements after its summed axes, an operand fills vectors as it is.
+constexpr double kDenseRun = 8;
+
+Axes free_axes_of(Expr x, const Axes& batch, const Axes& summed) {
+  return other_axes(x.rank(), join(batch, summed));
+}
+
+// Whether z is best read as rows of real numbers, with each number's parts side by side.
+bool has_interleaved_rows(Complex z, const Axes& batch, const Axes& summed) {
+  const Shape shape = z.re.shape();
+  return !summed.empty() &&
+         graph::estimate_count(pick(shape, free_axes_of(z.re, batch, summed))) >=
+             kRowsWorthExpanding &&
+         graph::estimate_count(pick(shape, axis_range(std::ranges::max(summed) + 1, z.re.rank()))) <
+             kDenseRun;
+}
+
+// One real product, in which each number of w is the 2 by 2 matrix that multiplies by it.
+Complex dot_of_interleaved(Complex z, Complex w, graph::Dot axes) {
+  const int parts = w.re.rank(), after_sums = std::ranges::max(axes.rhs_contracting) + 1;
+  const Expr matrices = stack({stack(w.parts(), parts), stack({-w.im, w.re}, parts)}, after_sums);
+  for (int& batch : axes.rhs_batch) batch += batch >= after_sums;
+  axes.lhs_contracting.push_back(z.re.rank());
+  axes.rhs_contracting.push_back(after_sums);
+  const Expr made = dot(stack(z.parts(), z.re.rank()), matrices, axes);
+  return {index_along(made, made.rank() - 1, 0), index_along(made, made.rank() - 1, 1)};
+}
 
 // Divides an axis into `groups` runs, which a new last axis counts.
 Expr in_groups(const Facts& facts, Expr x, int along, int64_t groups) {
@@ -40,6 +71,21 @@ Expr dot(Expr lhs, Expr rhs, const graph::Dot& axes, std::optional<ElementType> 
   const bool are_bytes = lhs.element().is_integer() && lhs.element().bits <= 8;
   return lhs.with(lhs.builder().dot(lhs.value(), rhs.value(), axes,
                                     element.value_or(are_bytes ? kI32 : lhs.element())));
+}
+
+Complex dot(Complex lhs, Complex rhs, const graph::Dot& axes) {
+  if (has_interleaved_rows(lhs, axes.lhs_batch, axes.lhs_contracting) &&
+      graph::estimate_count(rhs.re.shape()) <= 2 * graph::estimate_count(lhs.re.shape()))
+    return dot_of_interleaved(lhs, rhs, axes);
+  if (!has_interleaved_rows(rhs, axes.rhs_batch, axes.rhs_contracting))
+    return complex_product(lhs, rhs, [&](Expr a, Expr b) { return dot(a, b, axes); });
+  const Complex swapped = dot_of_interleaved(
+      rhs, lhs, {axes.rhs_batch, axes.lhs_batch, axes.rhs_contracting, axes.lhs_contracting});
+  const int64_t batch = std::ssize(axes.lhs_batch),
+                middle = rhs.re.rank() - std::ssize(axes.rhs_contracting);
+  const Axes order = join(join(axis_range(0, batch), axis_range(middle, swapped.re.rank())),
+                          axis_range(batch, middle));
+  return swapped.map([&](Expr part) { return transpose(part, order); });
 }
 
 Expr Product::value(std::optional<ElementType> element) const {

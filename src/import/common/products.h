@@ -3,12 +3,15 @@
 
 #include <optional>
 
+#include "import/common/complex_math.h"
 #include "import/common/windows.h"
 
 namespace tenon::importing {
 
 // The result's type is by default that of the left operand, or i32 for bytes.
 Expr dot(Expr lhs, Expr rhs, const graph::Dot& axes, std::optional<ElementType> element = {});
+
+Complex dot(Complex lhs, Complex rhs, const graph::Dot& axes);
 
 // A Dot that is not built yet, and the View that gives its result its shape.
 struct Product {

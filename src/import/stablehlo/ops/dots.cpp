@@ -151,6 +151,10 @@ Array multiply_arrays(const Op& op, const Array& lhs, const Array& rhs, const El
 
 Array contract(const Op& op, const Array& lhs, const Array& rhs, const graph::Dot& axes,
                const Element& result) {
+  if (result.is(kComplex))
+    return make_array(
+        dot(Complex(convert(op, lhs, result).parts), Complex(convert(op, rhs, result).parts), axes)
+            .parts());
   return multiply_arrays(op, lhs, rhs, result,
                          [&](Expr a, Expr b, ElementType type) { return dot(a, b, axes, type); });
 }
