@@ -41,7 +41,7 @@ llvm::Function* declare_function(llvm::Module& module, const Target& target,
     attributes.addAttribute("prefer-vector-width", vector_bits);
     attributes.addAttribute("min-legal-vector-width", vector_bits);
     // Without one LLVM cannot align the stack for what it spills, which then straddles cache lines.
-    if (target.vector_bytes > 16) attributes.addAttribute("frame-pointer", "all");
+    if (target.vector_bytes > 16) attributes.addAttribute("frame-pointer", "reserved");
   } else {
     attributes.addAttribute("frame-pointer", "non-leaf");  // Apple's platforms require it
   }
