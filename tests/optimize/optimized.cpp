@@ -76,7 +76,9 @@ diff::Example example_of(graph::Module module) {
     if (!size.axis) input.set(0, Scalar::from_int(input.element(), kExampleSize));
   }
   // The reference has no host functions here, so such a case is judged by its text alone.
-  const auto calls_host = [](const graph::OpKind& kind) { return std::holds_alternative<graph::CustomCall>(kind); };
+  const auto calls_host = [](const graph::OpKind& kind) {
+    return std::holds_alternative<graph::CustomCall>(kind);
+  };
   std::vector<Tensor> expected;
   if (std::ranges::none_of(attributes_of(module), calls_host)) expected = answer_of(module, inputs);
   return {std::move(module), std::move(inputs), std::move(expected)};

@@ -78,12 +78,13 @@ Complex roots(Expr steps, Expr period, ElementType element) {
   return Complex(cos(angle), sin(angle)).to(element);
 }
 
-// The same, where the steps are a function of the position.
-Complex table_of_roots(Expr like, const Shape& shape, const Dim& steps, const Dim& period) {
+// The same, where the steps are the product of two functions of the position.
+Complex table_of_roots(Expr like, const Shape& shape, const Dim& first, const Dim& second,
+                       const Dim& period) {
   Builder& builder = like.builder();
   const int64_t count = element_count(shape).constant().value_or(INT64_MAX);
   if (count > kLargestTable || !period.is_constant()) {
-    const Expr all = iota(builder, shape, steps);
+    const Expr all = iota(builder, shape, first) * iota(builder, shape, second);
     return roots(all, number(all, period), like.element());
   }
   Tensor re(like.element(), *static_shape(shape)), im = re;
@@ -93,7 +94,7 @@ Complex table_of_roots(Expr like, const Shape& shape, const Dim& steps, const Di
       return along.index + 1 == shape.size() ? i % columns : i / columns;
     };
     const std::complex<double> root =
-        graph::root_of_unity(steps.evaluate(position), period.offset());
+        graph::root_of_unity(first.evaluate(position) * second.evaluate(position), period.offset());
     re.set(i, Scalar::from_double(like.element(), root.real()));
     im.set(i, Scalar::from_double(like.element(), root.imag()));
   }
@@ -113,7 +114,7 @@ Complex mirrored(Complex half, const Dim& n) {
 Exprs transform(const Facts& facts, Fourier::Kind kind, const Exprs& parts, const Dim& n);
 
 Exprs in_one_kernel(Fourier::Kind kind, const Exprs& parts, int64_t n) {
-  const Exprs operands = join(parts, table_of_roots(parts[0], {n}, axis(0), n).parts());
+  const Exprs operands = join(parts, table_of_roots(parts[0], {n}, axis(0), 1, n).parts());
   const Expr made = parts[0].with(
       parts[0].builder().append(Fourier{kind}, values_of(operands),
                                 graph::result_types(Fourier{kind}, types_of(operands)))[0]);
@@ -124,9 +125,9 @@ Exprs in_one_kernel(Fourier::Kind kind, const Exprs& parts, int64_t n) {
 // Root i * j of n, for each (i, j) of the shape.
 Complex twiddles(Expr like, int64_t rows, int64_t columns, int64_t n) {
   const Dim i = axis(0), j = axis(1);
-  if (rows * columns <= kMostPlainTwiddles) return table_of_roots(like, {rows, columns}, i * j, n);
+  if (rows * columns <= kMostPlainTwiddles) return table_of_roots(like, {rows, columns}, i, j, n);
   const auto spread = [&](int64_t count, int64_t step, const Dim& column) {
-    return table_of_roots(like, {rows, count}, i * j * step, n).map([&](Expr table) {
+    return table_of_roots(like, {rows, count}, i, j * step, n).map([&](Expr table) {
       return view(table, {rows, columns}, {i, column});
     });
   };
@@ -238,7 +239,7 @@ Complex by_convolution(const Facts& facts, Fourier::Kind kind, Complex z, const 
   };
   const auto chirp = [&](const Dim& first, const Dim& count) {
     const Dim position = first + axis(0);
-    return directed(table_of_roots(z.re, {count}, position * position, 2 * n), kind);
+    return directed(table_of_roots(z.re, {count}, position, position, 2 * n), kind);
   };
   const Complex taps = conjugate(chirp(1 - n, lags)).map([&](Expr part) {
     return pad(reshape(part / length.to(part.element()), {1, lags, 1}), 0, {1, capacity, 1});
@@ -256,7 +257,7 @@ Complex by_matrix(Fourier::Kind kind, const Exprs& parts, const Dim& n, const Di
   const Expr x = parts[0];
   const Expr steps = iota(x.builder(), {x.size(1), kept}, Dim(axis(0)) * axis(1));
   const Expr entries = steps % number(steps, n);
-  const Complex matrix = directed(table_of_roots(x, {n}, axis(0), n), kind).map([&](Expr table) {
+  const Complex matrix = directed(table_of_roots(x, {n}, axis(0), 1, n), kind).map([&](Expr table) {
     return take(table, 0, entries);
   });
   const auto contract = [&](Expr a, Expr b) {
