@@ -21,6 +21,8 @@ using graph::Fourier;
 
 // A kernel keeps a transform for each lane in the second-level cache.
 constexpr int64_t kLongestKernel = 4096;
+// Past this, a prime with too few rows for the lanes is quicker as a convolution, which fills them.
+constexpr int64_t kLongestScalarPrime = 100;
 // The lanes that lengths and batches should fill.
 constexpr int64_t kLikelyLanes = 8;
 // A table of roots with more entries is made in each call, and not stored in the module.
@@ -293,9 +295,9 @@ std::optional<int64_t> first_step_for(Fourier::Kind kind, const Shape& shape, co
   if (!graph::is_smooth(length) || (is_real && length % 2 != 0)) return std::nullopt;
   const double rows = graph::estimate(shape[shape[2] == 1 ? 0 : 2]);
   const bool fills_lanes = 2 * rows >= kLikelyLanes || length < kLikelyLanes * kLikelyLanes;
-  return fills_lanes && length / (is_real ? 2 : 1) <= kLongestKernel
-             ? 1
-             : first_step_of(length, is_real);
+  if (fills_lanes && length / (is_real ? 2 : 1) <= kLongestKernel) return 1;
+  const int64_t p = first_step_of(length, is_real);
+  return p == 1 && length > kLongestScalarPrime ? std::nullopt : std::optional(p);
 }
 
 // Rounding would give the phase of the lowest frequency, or of the highest, a sign at random.
@@ -314,7 +316,7 @@ Exprs transform(const Facts& facts, Fourier::Kind kind, const Exprs& parts, cons
     if (!n.is_constant()) return of_symbolic_length(facts, kind, parts, n);
     if (n == 0) return as_complex(parts).parts();
     const Dim kept = kind == Fourier::FromReal ? half_spectrum_size(n) : n;
-    if (!graph::is_smooth(n.offset()))
+    if (kind != Fourier::FromReal || !graph::is_smooth(n.offset()))
       return by_convolution(facts, kind, as_complex(parts), kept).parts();
     return resized(facts, transform(facts, Fourier::Forward, as_complex(parts).parts(), n), kept);
   };
