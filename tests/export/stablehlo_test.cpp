@@ -26,5 +26,32 @@ TEST(StableHloExport, RandomProgramsMeanTheSameOnceImportedAgain) {
   }
 }
 
+TEST(StableHloExport, TransformsAndFactorsMeanTheSameOnceImportedAgain) {
+  const auto imported = [](std::string text) {
+    graph::Module module;
+    import_program(std::make_shared<SourceFile>("a.mlir", std::move(text)), "", module);
+    return module;
+  };
+  const graph::Module first = imported(R"(
+    !real = tensor<8x8xf32>
+    !half = tensor<8x5xcomplex<f32>>
+    func.func @main(%x: !real) -> (!real, !real) {
+      %z = stablehlo.fft %x, type = RFFT, length = [8, 8] : (!real) -> !half
+      %y = stablehlo.fft %z, type = IRFFT, length = [8, 8] : (!half) -> !real
+      %a = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0] : (!real, !real) -> !real
+      %l = stablehlo.cholesky %a, lower = true : !real
+      %s = "stablehlo.triangular_solve"(%l, %y) {left_side = true, lower = true, unit_diagonal = false,
+          transpose_a = #stablehlo<transpose TRANSPOSE>} : (!real, !real) -> !real
+      return %y, %s : !real, !real
+    })");
+  const std::vector<Tensor> inputs = {Random(1).tensor(kF32, {8, 8})};
+  const graph::Module second =
+      imported(exporter::to_stablehlo(first, first.entries[0], inputs).text);
+  const auto run = [&](const graph::Module& module) {
+    return reference::Evaluator(module).call(module.entries[0], inputs);
+  };
+  EXPECT_EQ(diff::find_difference(run(second), run(first), {1e-3, 1e-3}), std::nullopt);
+}
+
 }  // namespace
 }  // namespace tenon::testing

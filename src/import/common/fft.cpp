@@ -143,7 +143,7 @@ int64_t first_step_of(int64_t n, bool is_real) {
   const auto cost = [&](int64_t p) {
     const int64_t q = n / p, spectrum = is_real ? p / 2 + 1 : p;
     const auto waste = [](int64_t size) {
-      return static_cast<double>((size - 1) / kLikelyLanes + 1) * kLikelyLanes /
+      return std::ceil(static_cast<double>(size) / kLikelyLanes) * kLikelyLanes /
              static_cast<double>(size);
     };
     const double imbalance =
