@@ -111,8 +111,8 @@ class FourierWriter {
   // Then transposing separates the parts at no cost.
   bool are_interleaved(const graph::Values& parts) const {
     if (parts.size() != 2) return false;
-    const std::optional<Kernel::Origin> re = k_.probe(parts[0], own_index(given_)),
-                                        im = k_.probe(parts[1], own_index(given_));
+    const std::optional<Kernel::Origin> re = k_.probe(parts[0], graph::own_index(given_)),
+                                        im = k_.probe(parts[1], graph::own_index(given_));
     const auto is_moved = [](const graph::Op& op) { return op.is<graph::View, Fourier>(); };
     return re && im && std::ranges::all_of(k_.members.ops, is_moved) && re->buffer == im->buffer &&
            re->type.layout == graph::Layout{} && !re->index.empty() && re->index.back() == 0 &&
@@ -285,7 +285,7 @@ plan::Plan generate_fourier(Kernel& k, const graph::Op& fourier) {
   const graph::Type& given = k.type_of(fourier.operands[0]);
   AccessTracer tracer(k, given.shape);
   for (size_t part = 0; part + 2 < fourier.operands.size(); ++part)
-    tracer.read(fourier.operands[part], own_index(given.shape));
+    tracer.read(fourier.operands[part], graph::own_index(given.shape));
   plan::FourierPlan plan = plan::plan_fourier(fourier.as<Fourier>()->kind,
                                               k.type_of(fourier.operands.back()).shape[0].offset(),
                                               tracer.accesses(), k.native_lanes(given.element));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/binding_times.h"
+#include "graph/indexing.h"
 #include "graph/lookups.h"
 #include "graph/windows.h"
 #include "optimize/fusion/producers.h"
