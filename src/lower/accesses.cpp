@@ -40,10 +40,9 @@ void AccessTracer::note_edges(const Dim& index, const Dim& size) {
 
 void AccessTracer::follow_operands(const Op& op, const Index& index, bool is_exact) {
   if (const auto* iota = op.as<Iota>()) found_.counters.push_back(apply_map(iota->value, index));
+  found_.is_indirect |= op.is<Gather>();
   // What is the same at every point is made once, before the loops.
-  const bool varies = !std::ranges::all_of(index, &Dim::is_constant);
-  found_.is_indirect |= op.is<Gather>() && varies;
-  if (op.is<Elementwise>() && varies) {
+  if (op.is<Elementwise>() && !std::ranges::all_of(index, &Dim::is_constant)) {
     const int cost = info(op.as<Elementwise>()->op).cost;
     const auto is_narrow = [&](graph::Value x) { return k_.type_of(x).element.bits <= 32; };
     found_.arithmetic += cost;

@@ -9,6 +9,8 @@ namespace {
 constexpr double kWorkPerGroup = 8 * graph::kGroupSize;
 // Pieces of a longer row share few cache lines or pages.
 constexpr double kLongestSharedRow = 8192;
+// The shuffles grow as the square of this.
+constexpr size_t kMostInterleaved = 4;
 
 Nest map_over(const Accesses& accesses, double work_per_point) {
   Nest nest = vectorized_map(accesses);

@@ -5,9 +5,6 @@
 
 namespace tenon::plan {
 
-// The columns that a concatenation interleaves in registers. The shuffles grow as their square.
-inline constexpr size_t kMostInterleaved = 4;
-
 // A kernel that is one nest, with nothing else to decide.
 struct NestPlan {
   Nest nest;

@@ -6,18 +6,19 @@
 #include "graph/analysis.h"
 #include "graph/indexing.h"
 #include "graph/rewrite.h"
-#include "plan/moves.h"
 
 namespace tenon::optimize {
 namespace {
 
 using namespace graph;
 
+// As many as a Concatenate interleaves in registers.
+constexpr size_t kMostStackedColumns = 4;
 // The rows must fill vectors by themselves.
 constexpr double kFewestStackedRows = 64;
 
 bool is_stack(const Function& function, const Op& op) {
-  if (!op.is<Concatenate>() || op.operands.size() > plan::kMostInterleaved) return false;
+  if (!op.is<Concatenate>() || op.operands.size() > kMostStackedColumns) return false;
   const Shape& shape = function.type(op.results[0]).shape;
   const auto is_column = [&](Value piece) { return function.type(piece).shape.back() == 1; };
   return shape.size() > 1 && op.as<Concatenate>()->axis == std::ssize(shape) - 1 &&

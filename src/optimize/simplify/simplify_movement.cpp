@@ -5,7 +5,6 @@
 #include "graph/indexing.h"
 #include "graph/windows.h"
 #include "optimize/simplify/simplify_rules.h"
-#include "plan/moves.h"
 #include "support/overloaded.h"
 
 namespace tenon::optimize {
@@ -71,25 +70,6 @@ std::optional<Value> view_of_piece(Rewriter& r, const Op& joined, const Shape& s
   return std::nullopt;
 }
 
-// Transposing a stack of a few layers so that they come last, as vmap does, interleaves them.
-std::optional<Value> stack_as_columns(Rewriter& r, const Op& joined, const Shape& shape,
-                                      IndexMap source) {
-  const int along = joined.as<Concatenate>()->axis, last = static_cast<int>(shape.size()) - 1;
-  const Shape whole = r.shape(joined.results[0]);
-  const auto is_layer = [&](Value piece) { return r.shape(piece)[along] == 1; };
-  if (along + 1 == whole.size() || joined.operands.size() > plan::kMostInterleaved ||
-      source[along] != axis(std::max(last, 0)) || element_count(shape) != element_count(whole) ||
-      !std::ranges::is_permutation(source, own_index(shape)) ||
-      !std::ranges::all_of(joined.operands, is_layer))
-    return std::nullopt;
-  Shape column = shape;
-  column.back() = 1;
-  source[along] = 0;
-  Values columns;
-  for (const Value layer : joined.operands) columns.push_back(r.view(layer, column, source));
-  return r.concatenate(std::move(columns), last);
-}
-
 Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& facts) {
   const Value x = op.operands[0];
   const Type type = r.type(op.results[0]);
@@ -106,9 +86,8 @@ Replacement simplify_view(Rewriter& r, const Op& op, const View& view, Facts& fa
   if (const std::optional<Value> half = widened_weight(r, x))
     return Values{r.convert(r.view(*half, type.shape, view.source), type.element)};
   if (const Op* joined = r.definition_as<Concatenate>(x)) {
-    std::optional<Value> simpler = view_of_piece(r, *joined, type.shape, view.source, facts);
-    if (!simpler) simpler = stack_as_columns(r, *joined, type.shape, view.source);
-    return simpler ? Replacement(Values{*simpler}) : std::nullopt;
+    const std::optional<Value> piece = view_of_piece(r, *joined, type.shape, view.source, facts);
+    return piece ? Replacement(Values{*piece}) : std::nullopt;
   }
   const Op* inner = r.definition_as<View>(x);
   if (!inner || slides_unevenly(r.function(), op, *inner)) return std::nullopt;
