@@ -52,6 +52,11 @@ const Attribute* AttributeParser::groups_along_axes() {
   expect_field("axes");
   Attributes names;
   scanner_.list("[", "]", [&] {
+    if (scanner_.peek() != '#') {  // valid, but it names no axis
+      attribute();
+      names.push_back(builder_.text(Attribute::Other, ""));
+      return;
+    }
     scanner_.sigil_name('#', "an axis");
     scanner_.expect("<");
     expect_field("name");
